@@ -1,0 +1,1 @@
+//! Gradient boosted trees that train on any loss.

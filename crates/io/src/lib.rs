@@ -1,0 +1,1 @@
+//! Tables from CSV, Parquet and libsvm files.

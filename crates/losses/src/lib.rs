@@ -1,0 +1,1 @@
+//! Losses written as values, and a catalogue of them.

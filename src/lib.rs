@@ -1,0 +1,1 @@
+//! Gradient boosting on any loss that you can write as a value.
