@@ -1,1 +1,3 @@
 //! Scalar automatic differentiation with formulas and a SIMD tape.
+
+pub mod special;
