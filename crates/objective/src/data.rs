@@ -1,0 +1,77 @@
+//! What goes into an evaluation and what comes out.
+
+use std::borrow::Cow;
+
+/// The columns of a table that a loss reads. All have the same length.
+#[derive(Clone, Debug, Default)]
+pub struct Rows<'a> {
+    /// One array for each label.
+    pub labels: Vec<Cow<'a, [f64]>>,
+    /// The loss's named columns, in its order. A text column, such as a group, is given as codes.
+    pub columns: Vec<Cow<'a, [f64]>>,
+    /// Sample weights. `None` weighs every row 1.
+    pub weights: Option<Cow<'a, [f64]>>,
+}
+
+impl Rows<'_> {
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.labels.iter().chain(&self.columns).chain(&self.weights).next().map_or(0, |array| array.len())
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The weight of one row.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+}
+
+/// The numbers of a loss that are the same for all rows but change during training.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Constants {
+    /// Round statistics, such as `quantile(r, 0.9)`.
+    pub statistics: Vec<f64>,
+    /// The values of `learn(…)`.
+    pub learned: Vec<f64>,
+}
+
+/// How far to differentiate. Each order includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Order {
+    /// The value alone.
+    Value,
+    /// The value and the gradient.
+    Gradient,
+    /// The value, the gradient and the diagonal of the Hessian.
+    Hessian,
+}
+
+/// The loss of some rows and its derivatives by their scores, not multiplied by the rows' weights.
+///
+/// With several outputs, entry `k * len + i` belongs to output `k` of row `i`. What the [`Order`] does not
+/// ask for is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Derivatives {
+    /// The loss of each row.
+    pub value: Vec<f64>,
+    /// The first derivative by each score.
+    pub gradient: Vec<f64>,
+    /// The second derivative by each score.
+    pub hessian: Vec<f64>,
+}
+
+/// The weighted mean loss and its derivatives by the learned constants.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SharedDerivatives {
+    /// The weighted mean loss.
+    pub value: f64,
+    /// Its derivative by each learned constant.
+    pub gradient: Vec<f64>,
+    /// Its full Hessian, row-major.
+    pub hessian: Vec<f64>,
+}
