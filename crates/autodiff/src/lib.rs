@@ -1,3 +1,9 @@
 //! Scalar automatic differentiation with formulas and a SIMD tape.
 
+mod gamma_difference;
+mod graph;
+mod primitive;
 pub mod special;
+
+pub use graph::{Graph, Node, NodeId};
+pub use primitive::{Binary, Unary, select};

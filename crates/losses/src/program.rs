@@ -1,0 +1,138 @@
+//! A loss lowered to scalar operations, for one number of labels and classes.
+
+use lossmith_autodiff::{Graph, NodeId};
+
+/// What a loss must know of the data before its vectors can be unrolled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    /// How many label columns there are.
+    pub labels: usize,
+    /// How many classes there are, where the labels are class numbers.
+    pub classes: Option<usize>,
+}
+
+impl Default for Shape {
+    /// One numeric label.
+    fn default() -> Self {
+        Self { labels: 1, classes: None }
+    }
+}
+
+/// Where an input of a program's graph takes its values from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// The raw score of this output.
+    Score(usize),
+    /// This label.
+    Label(usize),
+    /// This one of the loss's columns.
+    Column(usize),
+    /// This one of [`Program::learned`].
+    Learned(usize),
+    /// This one of [`Program::statistics`].
+    Statistic(usize),
+    /// This one of [`Program::aggregates`].
+    Aggregate(usize),
+    /// The graph input with this number, read at the other row of a pair. That input is a score, a label,
+    /// a column or an aggregate. Only the operand of [`Reduction::Pairs`] reads such a source.
+    Other(u32),
+}
+
+/// A weighted quantile over the training rows, taken anew each round and constant to differentiation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Statistic {
+    /// The value of each row. It may read earlier statistics.
+    pub operand: NodeId,
+    /// Which quantile, from 0 to 1.
+    pub q: f64,
+}
+
+/// One number for all rows, fitted beside the trees.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Learned {
+    /// Its name in the formula, such as `theta` or `cuts[2]`.
+    pub name: String,
+    /// Its value before training.
+    pub start: f64,
+}
+
+/// How an aggregate combines the rows of a group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    /// The weighted sum.
+    Sum,
+    /// The weighted mean.
+    Mean,
+    /// The weighted sum over the group's other rows of an operand that reads both rows.
+    Pairs,
+    /// The row's place in increasing order, from 1, with ties in row order. Constant to differentiation.
+    Rank,
+}
+
+/// A value that a row takes from other rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Aggregate {
+    /// How rows are combined.
+    pub reduction: Reduction,
+    /// The value of each row. It may read earlier aggregates.
+    pub operand: NodeId,
+    /// Rows with equal values of this node form a group; without it, all rows do. It reads only labels
+    /// and columns, and is usually one column.
+    pub by: Option<NodeId>,
+    /// For a sum or mean: count only the rows where this node is no less than at this row. It reads only
+    /// labels and columns.
+    pub at_least: Option<NodeId>,
+}
+
+/// One column of a model's predictions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    /// The column's name.
+    pub name: String,
+    /// Its value.
+    pub node: NodeId,
+}
+
+/// A loss as a scalar graph, as it was written: not yet stabilised or differentiated.
+///
+/// Inputs are numbered in dependency order: the operands of a statistic or an aggregate read only inputs
+/// with lower numbers than its own.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// Every node that the other fields name.
+    pub graph: Graph,
+    /// The source of each graph input, by input number.
+    pub sources: Vec<Source>,
+    /// The loss of one row.
+    pub value: NodeId,
+    /// What prediction returns: the raw scores, unless the loss defines `predict`.
+    pub predictions: Vec<Prediction>,
+    /// Whether the loss defines `predict`.
+    pub defines_predict: bool,
+    /// A condition on labels and columns that every row must meet.
+    pub domain: Option<NodeId>,
+    /// The round statistics, in dependency order.
+    pub statistics: Vec<Statistic>,
+    /// The learned constants.
+    pub learned: Vec<Learned>,
+    /// The aggregates, in dependency order.
+    pub aggregates: Vec<Aggregate>,
+    /// The names of the columns, by [`Source::Column`].
+    pub columns: Vec<String>,
+    /// The shape that the program was made for.
+    pub shape: Shape,
+    pub(crate) outputs: usize,
+}
+
+impl Program {
+    /// How many raw scores a row has.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// The number of the graph input with this source. Every score, label, column, learned constant,
+    /// statistic and aggregate has one.
+    pub fn input(&self, source: Source) -> Option<u32> {
+        self.sources.iter().position(|&known| known == source).map(|number| number as u32)
+    }
+}
