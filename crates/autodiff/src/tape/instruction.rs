@@ -1,0 +1,90 @@
+//! The tape's instruction set.
+
+use crate::primitive::{Binary, Unary};
+
+/// A comparison that an instruction makes of its first two operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Test {
+    Less,
+    LessEqual,
+    Equal,
+}
+
+/// What an instruction does with its operands `a`, `b`, `c`, `d`.
+///
+/// Fused arithmetic rounds after each step, so it gives the bits of the steps taken one by one. What it
+/// saves is the store and load between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Op {
+    Copy,
+    Neg,
+    Abs,
+    Sign,
+    Sqrt,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Scale,
+    Min,
+    Max,
+    And,
+    Or,
+    /// `c` where the test holds, else `d`.
+    Choose(Test),
+    /// `a * b + c`.
+    MulAdd,
+    /// `a * b - c`.
+    MulSub,
+    /// `c - a * b`.
+    MulSubFrom,
+    /// `a * b * c`.
+    MulMul,
+    /// `(a + b) * c`.
+    AddMul,
+    /// `(a - b) * c`.
+    SubMul,
+    /// `a + b + c`.
+    AddAdd,
+    Exp,
+    /// `exp(-|a|)`.
+    Decay,
+    Expm1,
+    Log,
+    Log1p,
+    /// `sigmoid(a)`, with `b = Decay(a)`.
+    Sigmoid,
+    /// `softplus(a)`, with `b = Log1p(Decay(a))`.
+    Softplus,
+    /// The derivative of `lgamma` of this order, up to 2.
+    LogGamma(u8),
+    /// That derivative at `a + b` less that at `a`.
+    GammaDifference(u8),
+    // The functions of these names in `math`, which take shared intermediate results as further operands.
+    Pow,
+    Tanh,
+    LogCosh,
+    Sinh,
+    Cosh,
+    Erf,
+    NormalTail,
+    NormalCdf,
+    LogNormalCdf,
+    NormalHazard,
+    NormalHazardExcess,
+    /// A primitive with no vector version, taken lane by lane.
+    ScalarUnary(Unary),
+    /// Likewise, of two operands.
+    ScalarBinary(Binary),
+}
+
+/// The most operands that an instruction has.
+pub(super) const OPERANDS: usize = 4;
+
+/// One step of a tape. Operands and target are slot numbers, and unused operands repeat the first.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Instruction {
+    pub op: Op,
+    pub operands: [u32; OPERANDS],
+    pub target: u32,
+}

@@ -1,0 +1,132 @@
+//! The interpreter's inner loops: each instruction over one block of rows.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8, mask64x8};
+
+use super::instruction::{Instruction, Op, Test};
+use super::math::{self, LANES, or_scalar, splat};
+
+/// The numbers of one vector.
+pub(super) type Lanes = [f64; LANES];
+
+/// Where a value lies during one block.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub start: *mut Lanes,
+    /// The bytes from one vector to the next: 0 if the value is the same in all rows, and kept only once.
+    pub step: usize,
+}
+
+impl Slot {
+    pub fn rows(start: *mut Lanes) -> Self {
+        Self { start, step: size_of::<Lanes>() }
+    }
+
+    pub fn uniform(start: *mut Lanes) -> Self {
+        Self { start, step: 0 }
+    }
+
+    /// # Safety
+    /// The slot must be valid for reading this vector.
+    #[inline(always)]
+    unsafe fn load<S: Simd>(self, simd: S, vector: usize) -> f64x8<S> {
+        // SAFETY: the caller's promise.
+        f64x8::load_array(simd, unsafe { self.start.byte_add(vector * self.step).read() })
+    }
+}
+
+/// Runs the instructions on a block of `vectors` vectors. An instruction whose operands are all uniform
+/// computes one vector, and marks its target as uniform.
+///
+/// # Safety
+/// `vectors` must be at least 1. Every target's slot must be valid for reading and writing that many
+/// vectors, and every other slot for reading them at its step.
+pub(super) unsafe fn execute(level: Level, instructions: &[Instruction], slots: &mut [Slot], vectors: usize) {
+    // SAFETY: the caller's promise.
+    dispatch!(level, simd => unsafe { execute_with(simd, instructions, slots, vectors) });
+}
+
+/// # Safety
+/// As for [`execute`].
+#[inline(always)]
+unsafe fn execute_with<S: Simd>(simd: S, instructions: &[Instruction], slots: &mut [Slot], vectors: usize) {
+    let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
+    for &Instruction { op, operands: [a, b, c, d], target } in instructions {
+        let operands = [slots[a as usize], slots[b as usize], slots[c as usize], slots[d as usize]];
+        let target = &mut slots[target as usize];
+        target.step = operands[0].step | operands[1].step | operands[2].step | operands[3].step;
+        let (target, count) = (target.start, if target.step == 0 { 1 } else { vectors });
+
+        // A closure would lose the processor features of the dispatch, so the loop is a macro.
+        macro_rules! each {
+            (|$($name:ident),+| $result:expr) => {{
+                let [$($name,)+ ..] = operands;
+                for vector in 0..count {
+                    // SAFETY: `vector < vectors`.
+                    let ($($name,)+) = unsafe { ($($name.load(simd, vector),)+) };
+                    let result: f64x8<S> = $result;
+                    // SAFETY: `vector < vectors`.
+                    unsafe { target.add(vector).write(result.to_array()) };
+                }
+            }};
+        }
+
+        match op {
+            Op::Copy => each!(|a| a),
+            Op::Neg => each!(|a| -a),
+            Op::Abs => each!(|a| a.abs()),
+            Op::Sign => each!(|a| a.abs().simd_gt(zero).select(one.copysign(a), a.abs())),
+            Op::Sqrt => each!(|a| a.sqrt()),
+            Op::Add => each!(|a, b| a + b),
+            Op::Sub => each!(|a, b| a - b),
+            Op::Mul => each!(|a, b| a * b),
+            Op::Div => each!(|a, b| a / b),
+            Op::Scale => each!(|a, b| a.simd_eq(zero).select(zero, a * b)),
+            Op::Min => each!(|a, b| (a.simd_lt(b) | a.is_nan()).select(a, b)),
+            Op::Max => each!(|a, b| (a.simd_gt(b) | a.is_nan()).select(a, b)),
+            Op::And => each!(|a, b| (a.simd_eq(zero) | b.simd_eq(zero)).select(zero, one)),
+            Op::Or => each!(|a, b| (a.simd_eq(zero) & b.simd_eq(zero)).select(zero, one)),
+            Op::Choose(Test::Less) => each!(|a, b, c, d| a.simd_lt(b).select(c, d)),
+            Op::Choose(Test::LessEqual) => each!(|a, b, c, d| a.simd_le(b).select(c, d)),
+            Op::Choose(Test::Equal) => each!(|a, b, c, d| a.simd_eq(b).select(c, d)),
+            Op::MulAdd => each!(|a, b, c| a * b + c),
+            Op::MulSub => each!(|a, b, c| a * b - c),
+            Op::MulSubFrom => each!(|a, b, c| c - a * b),
+            Op::MulMul => each!(|a, b, c| a * b * c),
+            Op::AddMul => each!(|a, b, c| (a + b) * c),
+            Op::SubMul => each!(|a, b, c| (a - b) * c),
+            Op::AddAdd => each!(|a, b, c| a + b + c),
+            Op::Exp => each!(|a| math::exp(a)),
+            Op::Decay => each!(|a| math::exp(-a.abs())),
+            Op::Expm1 => each!(|a| math::expm1(a)),
+            Op::Log => each!(|a| math::log(a)),
+            Op::Log1p => each!(|a| math::log1p(a)),
+            Op::Sigmoid => each!(|a, decay| a.simd_lt(zero).select(decay, one) / (one + decay)),
+            Op::Softplus => each!(|a, rest| a.max(zero) + rest),
+            Op::LogGamma(0) => each!(|a| math::log_gamma::<S, 0>(a)),
+            Op::LogGamma(1) => each!(|a| math::log_gamma::<S, 1>(a)),
+            Op::LogGamma(_) => each!(|a| math::log_gamma::<S, 2>(a)),
+            Op::GammaDifference(0) => each!(|a, b| math::gamma_difference::<S, 0>(a, b)),
+            Op::GammaDifference(1) => each!(|a, b| math::gamma_difference::<S, 1>(a, b)),
+            Op::GammaDifference(_) => each!(|a, b| math::gamma_difference::<S, 2>(a, b)),
+            Op::Pow => each!(|a, b, logarithm| math::pow(a, b, logarithm)),
+            Op::Tanh => each!(|a, growth| math::tanh(a, growth)),
+            Op::LogCosh => each!(|a, growth| math::log_cosh(a, growth)),
+            Op::Sinh => each!(|a, growth| math::sinh(a, growth)),
+            Op::Cosh => each!(|a, growth| math::cosh(a, growth)),
+            Op::Erf => each!(|a, cdf| math::erf(a, cdf)),
+            Op::NormalTail => each!(|a| math::normal_tail(a)),
+            Op::NormalCdf => each!(|a, tail| math::normal_cdf(a, tail)),
+            Op::LogNormalCdf => each!(|a, tail| math::log_normal_cdf(a, tail)),
+            Op::NormalHazard => each!(|a, tail| math::normal_hazard(a, tail)),
+            Op::NormalHazardExcess => each!(|a, tail, hazard| math::normal_hazard_excess(a, tail, hazard)),
+            Op::ScalarUnary(op) => each!(|a| by_lane(a, a, &|a, _| op.apply(a))),
+            Op::ScalarBinary(op) => each!(|a, b| by_lane(a, b, &|a, b| op.apply(a, b))),
+        }
+    }
+}
+
+#[inline(always)]
+fn by_lane<S: Simd>(a: f64x8<S>, b: f64x8<S>, scalar: &dyn Fn(f64, f64) -> f64) -> f64x8<S> {
+    or_scalar(mask64x8::splat(a.simd, false), splat(a, 0.0), [a, b], scalar)
+}

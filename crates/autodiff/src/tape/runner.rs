@@ -1,0 +1,160 @@
+//! Points a tape's slots at the caller's arrays, one block of rows after another.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+
+use super::compile::Code;
+use super::kernel::{Lanes, Slot, execute};
+use super::math::LANES;
+
+/// The bytes that a block's inputs, outputs and registers should fit in.
+const CACHE_BYTES: usize = 24 << 10;
+/// The vectors in a block. Fewer would not repay the cost of starting an instruction.
+const BLOCK_VECTORS: std::ops::RangeInclusive<usize> = 16..=64;
+
+/// The values of one graph input.
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    /// One number a row, read in place.
+    Rows(&'a [f64]),
+    /// The same number in all rows. What depends only on such inputs is computed once a block.
+    Uniform(f64),
+}
+
+/// A vector on a cache line of its own.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(64))]
+struct Aligned(Lanes);
+
+/// Runs a [`Tape`](super::Tape). Only a run that is longer than all before it can allocate.
+#[derive(Debug)]
+pub struct Runner {
+    code: Arc<Code>,
+    level: Level,
+    /// One vector for each input, output and constant, and then the registers. Inputs and outputs use
+    /// theirs for uniform values and for the rows that do not fill a vector.
+    memory: Vec<Aligned>,
+    /// The caller's inputs and outputs.
+    arrays: Vec<Slot>,
+    slots: Vec<Slot>,
+}
+
+// SAFETY: the pointers in `arrays` and `slots` are set anew by each run, and not used after it.
+unsafe impl Send for Runner {}
+// SAFETY: nothing reads those pointers through a shared reference.
+unsafe impl Sync for Runner {}
+
+impl Runner {
+    pub(super) fn new(code: Arc<Code>, level: Level) -> Self {
+        let arrays = code.inputs.len() + code.outputs;
+        let mut memory = vec![Aligned([0.0; LANES]); arrays];
+        memory.extend(code.constants.iter().map(|&constant| Aligned([constant; LANES])));
+        let slots = Vec::with_capacity(memory.len() + code.registers);
+        Self { code, level, memory, arrays: Vec::with_capacity(arrays), slots }
+    }
+
+    /// Evaluates `len` rows. `input` gives the values of a graph input by its number, and `outputs` has an
+    /// array for each of the tape's outputs.
+    ///
+    /// # Panics
+    /// If the number of outputs is wrong, or an array does not have `len` values.
+    pub fn run<'a>(
+        &mut self,
+        len: usize,
+        mut input: impl FnMut(u32) -> Input<'a>,
+        outputs: impl IntoIterator<Item = &'a mut [f64]>,
+    ) {
+        if len == 0 {
+            return;
+        }
+        let block = self.reserve(len.div_ceil(LANES));
+        let memory = self.memory.as_mut_ptr().cast::<Lanes>();
+        self.arrays.clear();
+        for (index, &number) in self.code.inputs.iter().enumerate() {
+            self.arrays.push(match input(number) {
+                Input::Rows(values) => {
+                    assert_eq!(values.len(), len, "input {number} has the wrong length");
+                    Slot::rows(values.as_ptr().cast_mut().cast())
+                }
+                // SAFETY: `memory` starts with a vector for each input.
+                Input::Uniform(value) => unsafe {
+                    memory.add(index).write([value; LANES]);
+                    Slot::uniform(memory.add(index))
+                },
+            });
+        }
+        for values in outputs {
+            assert_eq!(values.len(), len, "an output has the wrong length");
+            self.arrays.push(Slot::rows(values.as_mut_ptr().cast()));
+        }
+        assert_eq!(self.arrays.len(), self.code.inputs.len() + self.code.outputs, "wrong number of outputs");
+        // SAFETY: the arrays were checked above, and are borrowed until this function returns.
+        unsafe { self.run_arrays(memory, len, block) };
+    }
+
+    /// Evaluates one row, with the same bits as [`Runner::run`] gives it.
+    pub fn run_one(&mut self, mut input: impl FnMut(u32) -> f64, outputs: &mut [f64]) {
+        self.run(1, |number| Input::Uniform(input(number)), outputs.chunks_exact_mut(1));
+    }
+
+    /// Chooses the vectors in a block, and makes room for registers of that size.
+    fn reserve(&mut self, vectors: usize) -> usize {
+        let code = &self.code;
+        let arrays = code.inputs.len() + code.outputs;
+        let fitting = CACHE_BYTES / size_of::<Lanes>() / (arrays + code.registers).max(1);
+        let block = fitting.clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end()).min(vectors);
+        let needed = arrays + code.constants.len() + code.registers * block;
+        if self.memory.len() < needed {
+            self.memory.resize(needed, Aligned([0.0; LANES]));
+        }
+        block
+    }
+
+    /// # Safety
+    /// `memory` must be the start of `self.memory`, reserved for `block`. `self.arrays` must hold every input
+    /// and output, each valid for `len` values or uniform in its own vector of `memory`.
+    unsafe fn run_arrays(&mut self, memory: *mut Lanes, len: usize, block: usize) {
+        let Self { code, level, arrays, slots, .. } = self;
+        let (inputs, fixed) = (0..code.inputs.len(), arrays.len() + code.constants.len());
+        let outputs = inputs.end..arrays.len();
+        let (whole, rest) = (len / LANES, len % LANES);
+        let spare = |index| memory.wrapping_add(index);
+        let advanced = |slot: Slot, by: usize| slot.start.wrapping_byte_add(by * slot.step);
+        slots.clear();
+        slots.extend((0..fixed).map(|index| Slot::uniform(spare(index))));
+        slots.extend((0..code.registers).map(|register| Slot::rows(spare(fixed + register * block))));
+
+        for first in (0..whole).step_by(block) {
+            let vectors = block.min(whole - first);
+            for (slot, &array) in slots.iter_mut().zip(arrays.iter()) {
+                *slot = Slot { start: advanced(array, first), step: array.step };
+            }
+            // SAFETY: the arrays have `whole` vectors, the registers `block`, and no input is a target.
+            unsafe {
+                execute(*level, &code.instructions, slots, vectors);
+                for output in slots[outputs.clone()].iter().filter(|output| output.step == 0) {
+                    let lanes = output.start.read();
+                    std::slice::from_raw_parts_mut(output.start, vectors).fill(lanes);
+                }
+            }
+        }
+        if rest == 0 {
+            return;
+        }
+        // SAFETY: the arrays have `rest` more values, and each has a spare vector to hold them.
+        unsafe {
+            for index in inputs.filter(|&index| arrays[index].step != 0) {
+                let values = advanced(arrays[index], whole).cast::<f64>();
+                spare(index).write(std::array::from_fn(|lane| values.add(lane.min(rest - 1)).read()));
+            }
+            for (index, slot) in slots[..arrays.len()].iter_mut().enumerate() {
+                *slot = Slot::uniform(spare(index));
+            }
+            execute(*level, &code.instructions, slots, 1);
+            for index in outputs {
+                advanced(arrays[index], whole).cast::<f64>().copy_from(spare(index).cast(), rest);
+            }
+        }
+    }
+}
