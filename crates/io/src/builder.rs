@@ -1,0 +1,243 @@
+//! A column while its rows arrive.
+//!
+//! Cells become numbers at once where the column's kind and style say what they mean. Otherwise they wait
+//! as text, until later rows or other columns settle it.
+
+use std::mem::take;
+
+use crate::cell::{self, Missing, Style, date, number};
+use crate::dictionary::Dictionary;
+use crate::error::{Cause, Result, excerpt};
+use crate::table::Places;
+use crate::{Column, Decimal, Kind, MAX_CLASSES, MISSING, ReadOptions, Text, Values, infer};
+
+/// The number of filled cells from which a column's kind is judged before the file ends.
+const SAMPLE_SIZE: usize = 1000;
+
+/// Consecutive rows of one column.
+pub(crate) enum Piece {
+    Numbers(Vec<f64>),
+    Text(Dictionary),
+}
+
+/// What all columns of a file have in common.
+pub(crate) struct Context {
+    pub missing: Missing,
+    /// Whether `1.234` has a decimal point unless the file shows otherwise.
+    pub presume_point: bool,
+    /// Whether the format has types, so that digits stored as text are meant as text.
+    pub is_typed: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct ColumnBuilder {
+    pub name: String,
+    pub kind: Option<Kind>,
+    is_kind_given: bool,
+    pub style: Style,
+    /// Whether to keep the cells' spellings, because they may name classes.
+    pub keeps_spellings: bool,
+    /// The sample held words. Whether they are booleans or text is judged at the end, from all of them.
+    looks_like_words: bool,
+    n_rows: usize,
+    n_filled: usize,
+    numbers: Vec<f64>,
+    /// The cells that wait, from row `waiting_from` on.
+    waiting: Dictionary,
+    waiting_from: usize,
+    written: Option<Text>,
+}
+
+impl ColumnBuilder {
+    pub fn new(name: &str, options: &ReadOptions) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind: options.kinds.get(name).copied(),
+            is_kind_given: options.kinds.contains_key(name),
+            style: Style { decimal: options.decimal, currency: None, date_order: options.date_order },
+            keeps_spellings: options.targets.iter().any(|target| target == name),
+            ..Self::default()
+        }
+    }
+
+    /// Parses the trimmed cells of a text file, or leaves them all as text if the meaning of any is open.
+    pub fn parse<'a>(&self, cells: impl Iterator<Item = &'a str> + Clone, missing: &Missing) -> Piece {
+        let numbers = || {
+            let kind = self.kind.filter(|kind| matches!(kind, Kind::Number | Kind::Date))?;
+            let mut numbers = Vec::with_capacity(cells.size_hint().0);
+            for cell in cells.clone() {
+                numbers.push(self.value(cell, kind, missing)?);
+            }
+            Some(Piece::Numbers(numbers))
+        };
+        let text = || Piece::Text(cells.clone().map(|cell| (!cell.is_empty()).then_some(cell)).collect());
+        if self.keeps_spellings { text() } else { numbers().unwrap_or_else(text) }
+    }
+
+    #[inline]
+    fn value(&self, cell: &str, kind: Kind, missing: &Missing) -> Option<f64> {
+        if cell.is_empty() || missing.is_added(cell) {
+            return Some(f64::NAN);
+        }
+        cell::parse(cell, kind, self.style).or_else(|| missing.in_numbers(cell).then_some(f64::NAN))
+    }
+
+    pub fn push(&mut self, piece: Piece) {
+        match piece {
+            Piece::Numbers(numbers) => {
+                self.numbers.resize(self.n_rows, f64::NAN);
+                self.numbers.extend(numbers);
+                self.n_rows = self.numbers.len();
+            }
+            Piece::Text(text) => {
+                if self.waiting.codes.is_empty() {
+                    self.waiting_from = self.n_rows;
+                }
+                self.waiting.codes.resize(self.n_rows - self.waiting_from, MISSING);
+                self.n_rows += text.codes.len();
+                self.n_filled += text.codes.iter().filter(|&&code| code != MISSING).count();
+                self.waiting.append(text);
+            }
+        }
+    }
+
+    /// Whether later rows may yet tell how to read these.
+    pub fn needs_more_rows(&self) -> bool {
+        match self.kind {
+            None => !self.looks_like_words,
+            Some(Kind::Number | Kind::Date) => self.waiting.n_levels() > 0 && !self.keeps_spellings,
+            Some(_) => false,
+        }
+    }
+
+    /// Learns the kind and the style from the cells that wait. `is_last` demands a kind.
+    pub fn learn(&mut self, context: &Context, is_last: bool) {
+        if self.kind.is_none() && (is_last || (self.n_filled >= SAMPLE_SIZE && !self.looks_like_words)) {
+            match self.judge_kind(context) {
+                Some(Kind::Text | Kind::Boolean) if !is_last => self.looks_like_words = true,
+                None if is_last => self.kind = Some(Kind::Number),
+                kind => self.kind = kind,
+            }
+        }
+        let values = || self.waiting.levels().map(String::as_str).collect::<Vec<_>>();
+        let style = &mut self.style;
+        match self.kind {
+            Some(Kind::Number) => {
+                let values = values();
+                style.currency = style.currency.or_else(|| values.iter().find_map(|v| number::currency(v)));
+                style.decimal = style.decimal.or_else(|| infer::decimal(&values, style.currency));
+            }
+            Some(Kind::Date) => style.date_order = style.date_order.or_else(|| infer::date_order(&values())),
+            _ => {}
+        }
+    }
+
+    /// The kind of the cells that wait, unless all are missing.
+    fn judge_kind(&self, context: &Context) -> Option<Kind> {
+        let missing = &context.missing;
+        let levels = || self.waiting.levels().map(String::as_str);
+        if levels().all(|level| missing.in_text(level)) {
+            return None;
+        }
+        let values: Vec<_> =
+            levels().zip(self.waiting.counts()).filter(|(level, _)| !missing.in_numbers(level)).collect();
+        if values.is_empty() {
+            // Placeholders such as `None` have no numbers beside them, so far.
+            return Some(Kind::Text);
+        }
+        let is_all_dates = || values.iter().all(|(value, _)| date::is_date(value));
+        Some(match infer::kind(&values) {
+            Kind::Date if !context.is_typed || is_all_dates() => Kind::Date,
+            _ if context.is_typed => Kind::Text,
+            // `None` beside `Yes` and `No` is a class of its own.
+            Kind::Boolean if self.keeps_spellings && self.has_placeholders(missing) => Kind::Text,
+            kind => kind,
+        })
+    }
+
+    fn has_placeholders(&self, missing: &Missing) -> bool {
+        self.waiting.levels().any(|level| missing.in_numbers(level) && !missing.in_text(level))
+    }
+
+    /// Turns the cells that wait into numbers, if their meaning is settled. Where the column does not show
+    /// its own style it takes `shared`, that of the other columns. With `is_last`, doubt is an error.
+    pub fn convert(
+        &mut self,
+        context: &Context,
+        shared: Style,
+        places: &Places,
+        is_last: bool,
+    ) -> Result<()> {
+        let Some(kind @ (Kind::Number | Kind::Boolean | Kind::Date)) = self.kind else { return Ok(()) };
+        self.keeps_spellings &= self.waiting.n_levels() <= MAX_CLASSES;
+        if self.waiting.codes.is_empty() || (self.keeps_spellings && !is_last) {
+            return Ok(());
+        }
+
+        let mut values = Vec::with_capacity(self.waiting.n_levels());
+        let waiting = take(&mut self.waiting);
+        for level in waiting.levels() {
+            match self.resolve(level.trim(), kind, context, shared) {
+                Ok(value) => values.push(value),
+                Err(Cause::AmbiguousNumber(_) | Cause::AmbiguousDate(_)) if !is_last => break,
+                Err(cause) => {
+                    let row = waiting.codes.iter().take_while(|&&code| code as usize != values.len()).count();
+                    return Err(cause.at(places.get(self.waiting_from + row)).in_column(&self.name));
+                }
+            }
+        }
+        if values.len() < waiting.n_levels() {
+            self.waiting = waiting;
+            return Ok(());
+        }
+
+        self.numbers.resize(self.n_rows, f64::NAN);
+        for (number, &code) in self.numbers[self.waiting_from..].iter_mut().zip(&waiting.codes) {
+            *number = values.get(code as usize).copied().unwrap_or(*number);
+        }
+        if self.keeps_spellings && waiting.codes.len() == self.n_rows {
+            self.written = Some(waiting.into_text(|_| false));
+        }
+        Ok(())
+    }
+
+    /// The value of a cell, completing the column's style from `shared` if the cell needs that.
+    fn resolve(&mut self, cell: &str, kind: Kind, context: &Context, shared: Style) -> Result<f64, Cause> {
+        if let Some(value) = self.value(cell, kind, &context.missing) {
+            return Ok(value);
+        }
+        if kind == Kind::Number && self.style.decimal.is_none() && number::is_number(cell) {
+            let presumed = (context.presume_point && !cell.contains(',')).then_some(Decimal::Point);
+            let decimal = shared.decimal.or(presumed).ok_or_else(|| Cause::AmbiguousNumber(excerpt(cell)))?;
+            self.style.decimal = Some(decimal);
+        }
+        if kind == Kind::Date && self.style.date_order.is_none() && date::is_date(cell) {
+            let order = shared.date_order.ok_or_else(|| Cause::AmbiguousDate(excerpt(cell)))?;
+            self.style.date_order = Some(order);
+        }
+        let stray = || Cause::Stray { value: excerpt(cell), kind, column: self.name.clone() };
+        // A feature that was 0 and 1 in one file is often true and false in the next.
+        let takes_truth = kind == Kind::Number && self.is_kind_given && cell.len() > 1;
+        let truth = || cell::boolean(cell).filter(|_| takes_truth);
+        cell::parse(cell, kind, self.style).or_else(truth).ok_or_else(stray)
+    }
+
+    /// Takes the rows so far, after a last `learn` and `convert`. The kind and style hold for later rows.
+    pub fn take(&mut self, missing: &Missing, notes: &mut Vec<String>) -> Column {
+        let kind = self.kind.unwrap_or(Kind::Number);
+        let values = if kind == Kind::Text {
+            let markers: Vec<_> = self.waiting.levels().filter(|level| missing.in_text(level)).collect();
+            if markers.iter().any(|marker| !missing.is_added(marker)) {
+                let name = &self.name;
+                notes
+                    .push(format!("read {markers:?} as missing in {name:?}; --not-missing keeps a category"));
+            }
+            Values::Text(take(&mut self.waiting).into_text(|level| missing.in_text(level)))
+        } else {
+            self.numbers.shrink_to_fit();
+            Values::Numbers(take(&mut self.numbers))
+        };
+        self.n_rows = 0;
+        Column { name: self.name.clone(), kind, values, written: self.written.take() }
+    }
+}

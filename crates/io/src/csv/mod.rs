@@ -1,0 +1,116 @@
+//! Text with a header and separated fields.
+
+mod header;
+pub(crate) mod quotes;
+mod records;
+
+use crate::blocks::{Block, Blocks};
+use crate::builder::{ColumnBuilder, Context};
+use crate::cell::Missing;
+use crate::error::{Cause, Result, excerpt};
+use crate::source::{Chunk, Opened, Source};
+use crate::{Place, ReadOptions};
+use records::{Records, Row};
+
+struct Csv {
+    blocks: Blocks,
+    layout: Layout,
+}
+
+struct Layout {
+    separator: u8,
+    /// The fields that a row must have.
+    width: usize,
+    /// The fields of the header, trailing empty ones included. Any further ones must be empty.
+    n_names: usize,
+    /// The position of each column that is read.
+    positions: Vec<usize>,
+    /// The positions without a name, which must be empty.
+    unnamed: Vec<usize>,
+    keep_empty_rows: bool,
+}
+
+pub(crate) fn open(mut blocks: Blocks, options: &ReadOptions) -> Result<Opened> {
+    blocks.skip_to(options.skip_rows.unwrap_or(0).saturating_add(1))?;
+    let first_line = blocks.line;
+    let header = header::find(blocks.head()?, first_line, options)?;
+    blocks.skip_to(header.first_data_line)?;
+    blocks.expect_csv(header.separator, header.names.len());
+
+    let mut notes = Vec::new();
+    if header.is_below_title {
+        notes.push(format!("took line {} as the header; --skip-rows overrides that", header.line));
+    }
+    let name = |(index, name): (usize, &String)| match name.as_str() {
+        "" => header::default_name(index + 1),
+        name => name.to_owned(),
+    };
+    let names: Vec<String> = header.names.iter().enumerate().map(name).collect();
+    let selected = options.select(&names.iter().map(String::as_str).collect::<Vec<_>>(), |_| false)?;
+    let is_named = |&at: &usize| !header.names[at].is_empty() || options.requested().any(|n| *n == names[at]);
+    let (positions, mut unnamed): (Vec<usize>, Vec<usize>) = selected.into_iter().partition(is_named);
+    if unnamed.first() == Some(&0) {
+        // pandas and R write their row numbers this way.
+        notes.push("left out the first column, which has no name; --kind column_1=KIND reads it".to_owned());
+        unnamed.remove(0);
+    }
+
+    let last_named = header.names.iter().rposition(|name| !name.is_empty());
+    let width = last_named.max(positions.last().copied()).map_or(0, |last| last + 1);
+    let columns = positions.iter().map(|&at| ColumnBuilder::new(&names[at], options)).collect();
+    let (separator, keep_empty_rows) = (header.separator, options.keep_empty_rows);
+    let layout = Layout { separator, width, n_names: names.len(), positions, unnamed, keep_empty_rows };
+    // Semicolons are the mark of countries that write 1.234 for a thousand and more.
+    let presume_point = separator != b';';
+    let context = Context { missing: Missing::new(options, false), presume_point, is_typed: false };
+    Ok(Opened { source: Box::new(Csv { blocks, layout }), columns, context, is_sparse: false, notes })
+}
+
+impl Source for Csv {
+    fn next_chunks(&mut self, columns: &[ColumnBuilder], context: &Context) -> Result<Vec<Chunk>> {
+        self.blocks.map(|block| self.layout.parse(&block, columns, &context.missing))
+    }
+}
+
+impl Layout {
+    fn parse(&self, block: &Block, columns: &[ColumnBuilder], missing: &Missing) -> Result<Chunk> {
+        let records = Records::split(&block.bytes, block.first_line, self.separator, usize::MAX);
+        if let Some(line) = records.open_quote {
+            return Err(Cause::OpenQuote.at_line(line));
+        }
+        let mut chunk = Chunk::default();
+        let mut starts = Vec::with_capacity(records.rows.len());
+        for row in &records.rows {
+            let is_kept = self.keep_empty_rows && row.fields.len() >= self.width;
+            if !is_kept && records.fields(row).all(str::is_empty) {
+                chunk.n_empty_rows += 1;
+                continue;
+            }
+            self.check_shape(&records, row).map_err(|cause| cause.at_line(row.line))?;
+            starts.push(row.fields.start);
+            chunk.places.push(Place::Line(row.line), 1);
+        }
+        for (column, position) in columns.iter().zip(&self.positions) {
+            let cells = starts.iter().map(|start| records.field(start + position));
+            if records.is_damaged
+                && let Some(row) = cells.clone().position(|cell| cell.contains(char::REPLACEMENT_CHARACTER))
+            {
+                return Err(Cause::Encoding.at(chunk.places.get(row)).in_column(&column.name));
+            }
+            chunk.pieces.push(column.parse(cells, missing));
+        }
+        Ok(chunk)
+    }
+
+    fn check_shape(&self, records: &Records, row: &Row) -> Result<(), Cause> {
+        let n_fields = row.fields.len();
+        let field = |position: usize| records.field(row.fields.start + position);
+        if n_fields < self.width || (self.n_names..n_fields).any(|position| !field(position).is_empty()) {
+            return Err(header::ragged(row, self.width, self.separator));
+        }
+        match self.unnamed.iter().find(|&&position| position < n_fields && !field(position).is_empty()) {
+            Some(&at) => Err(Cause::EmptyName { position: at + 1, value: excerpt(field(at)) }),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Parquet files, a few thousand rows of every column at a time.
+
+mod file;
+mod values;
+
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use parquet::column::reader::ColumnReader;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use rayon::prelude::*;
+
+use crate::builder::{ColumnBuilder, Context, Piece};
+use crate::cell::Missing;
+use crate::error::{Cause, Error, Result};
+use crate::source::{Chunk, Opened, Source};
+use crate::{Kind, Place, ReadOptions};
+use file::SharedFile;
+use values::{Meaning, fault};
+
+const CHUNK_CELLS: usize = 1 << 20;
+
+struct Parquet {
+    file: SerializedFileReader<SharedFile>,
+    /// The index in the file and the meaning of each column that is read.
+    leaves: Vec<(usize, Meaning)>,
+    /// The columns of the current row group.
+    readers: Vec<ColumnReader>,
+    /// The numbers that the caller says stand for no value.
+    sentinels: Vec<f64>,
+    next_group: usize,
+    rows_left: usize,
+    rows_read: u64,
+}
+
+pub(crate) fn open(file: File, options: &ReadOptions) -> Result<Opened> {
+    let file = SharedFile::new(file)?;
+    let file = guard(|| SerializedFileReader::new(file).map_err(fault))?;
+    let schema = file.metadata().file_metadata().schema_descr_ptr();
+    let names: Vec<&str> = schema.root_schema().get_fields().iter().map(|field| field.name()).collect();
+    let mut leaf_of = vec![None; names.len()];
+    for (leaf, column) in schema.columns().iter().enumerate() {
+        let is_flat = column.path().parts().len() == 1 && column.max_rep_level() == 0;
+        leaf_of[schema.get_column_root_idx(leaf)] = is_flat.then_some(leaf);
+    }
+
+    let (mut leaves, mut columns) = (Vec::new(), Vec::new());
+    for position in options.select(&names, |_| false)? {
+        let name = names[position];
+        // pandas stores the row numbers of a filtered or shuffled frame under this name.
+        if name.starts_with("__index_level_") && !options.requested().any(|requested| requested == name) {
+            continue;
+        }
+        let nested = || Error::from(fault("the column is a list or a struct; leave it out with --drop"));
+        let leaf = leaf_of[position].ok_or_else(|| nested().in_column(name))?;
+        let meaning = Meaning::of(&schema.column(leaf));
+        let mut column = ColumnBuilder::new(name, options);
+        column.kind = column.kind.or(meaning.kind());
+        leaves.push((leaf, meaning));
+        columns.push(column);
+    }
+    let sentinels = options.missing.iter().filter_map(|spelling| spelling.parse().ok()).collect();
+    let source =
+        Parquet { file, leaves, readers: Vec::new(), sentinels, next_group: 0, rows_left: 0, rows_read: 0 };
+    let context = Context { missing: Missing::new(options, true), presume_point: true, is_typed: true };
+    Ok(Opened { source: Box::new(source), columns, context, is_sparse: false, notes: Vec::new() })
+}
+
+/// The library asserts some of what it reads, and a damaged file must end as an error.
+fn guard<T>(read: impl FnOnce() -> Result<T, Cause>) -> Result<T> {
+    Ok(catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(fault("the file is damaged")))?)
+}
+
+impl Parquet {
+    fn start_group(&mut self) -> Result<(), Cause> {
+        let group = self.file.get_row_group(self.next_group).map_err(fault)?;
+        let readers = self.leaves.iter().map(|&(leaf, _)| group.get_column_reader(leaf).map_err(fault));
+        self.readers = readers.collect::<Result<_, _>>()?;
+        self.rows_left = group.metadata().num_rows().try_into().map_err(fault)?;
+        self.next_group += 1;
+        Ok(())
+    }
+}
+
+impl Source for Parquet {
+    fn next_chunks(&mut self, columns: &[ColumnBuilder], _: &Context) -> Result<Vec<Chunk>> {
+        while self.rows_left == 0 {
+            if self.next_group == self.file.num_row_groups() {
+                return Ok(Vec::new());
+            }
+            guard(|| self.start_group())?;
+        }
+        let n_rows = self.rows_left.min((CHUNK_CELLS / columns.len().max(1)).clamp(256, 1 << 16));
+        let read =
+            |(reader, &(_, meaning), column): (&mut ColumnReader, &(usize, Meaning), &ColumnBuilder)| {
+                // Values of another kind than was asked for go through text, and so meet the checks of CSV.
+                let is_other_kind = column.kind != meaning.kind() && column.kind != Some(Kind::Number);
+                let is_label =
+                    column.keeps_spellings && matches!(meaning, Meaning::Number | Meaning::Unsigned);
+                let mut piece = guard(|| meaning.read(reader, n_rows, is_other_kind || is_label))
+                    .map_err(|error| error.in_column(&column.name))?;
+                if let Piece::Numbers(numbers) = &mut piece {
+                    numbers.iter_mut().filter(|x| self.sentinels.contains(x)).for_each(|x| *x = f64::NAN);
+                }
+                Ok(piece)
+            };
+        let pieces: Vec<Result<Piece>> =
+            (&mut self.readers, &self.leaves, columns).into_par_iter().map(read).collect();
+
+        let mut chunk = Chunk { pieces: pieces.into_iter().collect::<Result<_>>()?, ..Chunk::default() };
+        chunk.places.push(Place::Row(self.rows_read + 1), n_rows);
+        self.rows_left -= n_rows;
+        self.rows_read += n_rows as u64;
+        Ok(vec![chunk])
+    }
+}
