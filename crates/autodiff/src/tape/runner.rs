@@ -59,11 +59,11 @@ impl Runner {
     ///
     /// # Panics
     /// If the number of outputs is wrong, or an array does not have `len` values.
-    pub fn run<'a>(
+    pub fn run<'a, 'o>(
         &mut self,
         len: usize,
         mut input: impl FnMut(u32) -> Input<'a>,
-        outputs: impl IntoIterator<Item = &'a mut [f64]>,
+        outputs: impl IntoIterator<Item = &'o mut [f64]>,
     ) {
         if len == 0 {
             return;
