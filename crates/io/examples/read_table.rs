@@ -27,13 +27,21 @@ fn run() -> Result<(), Box<dyn Error>> {
     let mut reader = Reader::open(path, &ReadOptions::default())?;
     if std::env::args_os().nth(2).is_some_and(|flag| flag == "--stream") {
         let n_rows = reader.try_fold(0, |n_rows, batch| batch.map(|batch| n_rows + batch.n_rows()))?;
-        eprintln!("read in {:.4} s", start.elapsed().as_secs_f64());
+        report_cost(start);
         return Ok(writeln!(stdout(), "{n_rows} rows")?);
     }
     let table = reader.read_all()?;
-    eprintln!("read in {:.4} s", start.elapsed().as_secs_f64());
+    report_cost(start);
     table.notes().iter().for_each(|note| eprintln!("note: {note}"));
     Ok(print(&table, stdout().lock())?)
+}
+
+/// Prints the time taken and, on Linux, the peak memory.
+fn report_cost(start: Instant) {
+    let seconds = start.elapsed().as_secs_f64();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find(|line| line.starts_with("VmHWM")).unwrap_or_default();
+    eprintln!("read in {seconds:.4} s {peak}");
 }
 
 fn print(table: &Table, mut output: impl Write) -> std::io::Result<()> {

@@ -71,7 +71,7 @@ pub(crate) fn stream(stream: Stream, path: Option<&Path>, options: &ReadOptions)
     if head.trim_ascii().is_empty() {
         return Err(Cause::Empty.into());
     }
-    if head.iter().take(16).any(|&byte| byte == 0) {
+    if head.iter().take(4).any(|&byte| byte == 0) {
         return Err(Cause::WrongFormat("binary data, or UTF-16 that needs --encoding utf-16le").into());
     }
     if options.format.map_or_else(|| libsvm::recognise(head), |format| format == Format::Libsvm) {

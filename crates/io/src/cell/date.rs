@@ -62,11 +62,23 @@ fn iso(text: &str) -> Option<f64> {
 }
 
 fn rewrite(cell: &str, order: Option<DateOrder>) -> Option<String> {
+    // SAS writes 31JAN2024:13:30:00, and Stata the date alone.
+    if let (Some(day), Some(month), Some(rest)) = (cell.get(..2), cell.get(2..5), cell.get(5..))
+        && month_by_name(month).is_some()
+        && rest.starts_with(|c: char| c.is_ascii_digit())
+    {
+        let (year, clock) = rest.split_once([':', ' ']).unwrap_or((rest, ""));
+        return rewrite_parts(&format!("{day} {month} {year}"), clock, order);
+    }
     let clock_start = match cell.find(':') {
         Some(colon) => cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len(),
         None => cell.len(),
     };
     let (date, clock) = cell.split_at(clock_start);
+    rewrite_parts(date, clock, order)
+}
+
+fn rewrite_parts(date: &str, clock: &str, order: Option<DateOrder>) -> Option<String> {
     let (year, month, day) = match date.trim_end_matches([' ', ',', 'T']) {
         "" if !clock.is_empty() => (1970, 1, 1),
         date => calendar_date(date, order)?,
@@ -121,6 +133,7 @@ fn calendar_date(date: &str, order: Option<DateOrder>) -> Option<(u16, u16, u16)
         (2, year) => 2000 + year,
         _ => return None,
     };
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending)).unwrap_or(day);
     Some((year, month_by_name(month).or_else(|| month.parse().ok())?, day.parse().ok()?))
 }
 

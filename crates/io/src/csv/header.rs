@@ -41,11 +41,14 @@ pub(super) fn find(head: &[u8], first_line: u64, options: &ReadOptions) -> Resul
     let position = if is_placed { 0 } else { count_titles(&records, &rows) };
     let row = rows[position];
     let mut names: Vec<String> = records.fields(row).map(str::to_owned).collect();
-    if options.no_header {
+    let is_expected = options.requested().any(|name| names.contains(name));
+    if let Some(line) = records.open_quote.filter(|line| (row.line..row.next_line).contains(line)) {
+        return Err(Cause::OpenQuote.at_line(line));
+    } else if options.no_header {
         names = (1..=names.len()).map(default_name).collect();
     } else if records.is_damaged && names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
         return Err(Cause::Encoding.at_line(row.line));
-    } else if !is_placed && looks_like_data(&records, row, &rows[position + 1..]) {
+    } else if !is_placed && !is_expected && looks_like_data(&records, row, &rows[position + 1..]) {
         return Err(match position.checked_sub(1).map(|above| rows[above]) {
             Some(above) if above.next_line == row.line && above.fields.len() < row.fields.len() => {
                 ragged(row, above.fields.len(), separator).at_line(row.line)

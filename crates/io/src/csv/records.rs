@@ -72,7 +72,7 @@ impl Records {
         if is_bare(field.as_bytes().first()) && is_bare(field.as_bytes().last()) {
             field
         } else {
-            field.trim()
+            field.trim_matches(|c: char| c.is_whitespace() || c == '\0')
         }
     }
 

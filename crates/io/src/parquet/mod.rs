@@ -14,7 +14,7 @@ use crate::builder::{ColumnBuilder, Context, Piece};
 use crate::cell::Missing;
 use crate::error::{Cause, Error, Result};
 use crate::source::{Chunk, Opened, Source};
-use crate::{Kind, Place, ReadOptions};
+use crate::{Decimal, Kind, Place, ReadOptions};
 use file::SharedFile;
 use values::{Meaning, fault};
 
@@ -56,6 +56,9 @@ pub(crate) fn open(file: File, options: &ReadOptions) -> Result<Opened> {
         let meaning = Meaning::of(&schema.column(leaf));
         let mut column = ColumnBuilder::new(name, options);
         column.kind = column.kind.or(meaning.kind());
+        if meaning != Meaning::Text {
+            column.style.decimal = Some(Decimal::Point);
+        }
         leaves.push((leaf, meaning));
         columns.push(column);
     }
@@ -95,8 +98,10 @@ impl Source for Parquet {
             |(reader, &(_, meaning), column): (&mut ColumnReader, &(usize, Meaning), &ColumnBuilder)| {
                 // Values of another kind than was asked for go through text, and so meet the checks of CSV.
                 let is_other_kind = column.kind != meaning.kind() && column.kind != Some(Kind::Number);
-                let is_label =
-                    column.keeps_spellings && matches!(meaning, Meaning::Number | Meaning::Unsigned);
+                // Long integers that name classes have more digits than a float.
+                let is_long = matches!(reader, ColumnReader::Int64ColumnReader(_))
+                    && meaning.kind() == Some(Kind::Number);
+                let is_label = column.keeps_spellings && is_long;
                 let mut piece = guard(|| meaning.read(reader, n_rows, is_other_kind || is_label))
                     .map_err(|error| error.in_column(&column.name))?;
                 if let Piece::Numbers(numbers) = &mut piece {

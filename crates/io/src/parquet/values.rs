@@ -89,8 +89,8 @@ impl Meaning {
 
     fn bytes<'a>(self, cells: impl Iterator<Item = Option<&'a [u8]>>, as_text: bool) -> Result<Piece, Cause> {
         Ok(match self {
-            Self::Decimal { scale } => {
-                let value = |bytes| big_endian(bytes).map(|stored| Self::Decimal { scale }.number(stored));
+            Self::Decimal { .. } => {
+                let value = |bytes| big_endian(bytes).map(|stored| self.number(stored));
                 let values = cells.map(|cell| cell.map(value).transpose());
                 self.floats(values.collect::<Result<Vec<_>, _>>()?.into_iter(), as_text)
             }

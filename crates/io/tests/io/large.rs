@@ -1,0 +1,99 @@
+//! Files of many blocks: cuts between rows, late evidence, batches and threads.
+
+use lossmith_io::{Decimal, Place};
+
+use super::*;
+
+/// Enough rows of [`padded`] for three waves of blocks.
+const N_ROWS: usize = 40_000;
+
+fn padded(cell: impl Fn(usize) -> String) -> String {
+    let filler = "-=".repeat(60);
+    (0..N_ROWS).fold("x;filler\n".to_owned(), |file, row| file + &cell(row) + ";" + &filler + "\n")
+}
+
+fn streamed(file: &str, options: &ReadOptions, name: &str) -> Vec<Vec<String>> {
+    reader(file, options).unwrap().map(|batch| cells(&batch.unwrap(), name)).collect()
+}
+
+#[test]
+fn quoted_line_ends_read_as_the_csv_crate_wrote_them() {
+    let texts = ["plain", "a\nb", "\"", "say \"hi\",\n\"bye\"", "1,2\n3,4\n\n5", "é,\"\nz"];
+    let text = |row: usize| texts[row * row % 7 % texts.len()].to_owned() + &"x".repeat(row % 200);
+    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    writer.write_record(["n", "text"]).unwrap();
+    (0..N_ROWS).for_each(|row| writer.write_record([row.to_string(), text(row)]).unwrap());
+    let file = String::from_utf8(writer.into_inner().unwrap()).unwrap();
+    let expected: Vec<String> = (0..N_ROWS).map(text).collect();
+
+    for n_threads in [1, 3] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap();
+        let table = pool.install(|| read(&file));
+        assert!(cells(&table, "text") == expected);
+        assert!(table.columns()[0].numbers().unwrap().iter().copied().eq((0..N_ROWS).map(|row| row as f64)));
+        let mut line = 2;
+        for (row, text) in expected.iter().enumerate() {
+            assert_eq!(table.place(row), Place::Line(line));
+            line += text.lines().count() as u64;
+        }
+    }
+    let batches = streamed(&file, &ReadOptions::default(), "text");
+    assert!(batches.len() > 1 && batches.concat() == expected);
+}
+
+#[test]
+fn the_last_row_can_settle_a_column() {
+    for (early, late, first_and_last) in [
+        ("01/02/2024", "02/13/2024", ["1704153600", "1707782400"]),
+        ("1,234", "0,5", ["1.234", "0.5"]),
+        ("7", "0,5", ["7", "0.5"]),
+        ("", "word", ["", "word"]),
+        ("NA", "2024-01-15", ["", "1705276800"]),
+    ] {
+        let file = padded(|row| if row + 1 < N_ROWS { early } else { late }.to_owned());
+        let whole = cells(&read(&file), "x");
+        assert_eq!([&whole[0], &whole[N_ROWS - 1]], first_and_last);
+        assert!(streamed(&file, &ReadOptions::default(), "x").concat() == whole);
+    }
+}
+
+#[test]
+fn numbers_between_rows_that_wait_keep_their_rows() {
+    let special = [(10_000, "1,234", "1.234"), (N_ROWS - 1, "2,5", "2.5")];
+    let find = |row| special.iter().find(|special| special.0 == row);
+    let table = read(padded(|row| find(row).map_or(row.to_string(), |special| special.1.to_owned())));
+    let expected = (0..N_ROWS).map(|row| find(row).map_or(row.to_string(), |special| special.2.to_owned()));
+    assert!(cells(&table, "x").into_iter().eq(expected));
+}
+
+#[test]
+fn a_late_third_answer_makes_booleans_text() {
+    let table =
+        read(padded(|row| ["yes", "no", "maybe"][if row + 1 < N_ROWS { row % 2 } else { 2 }].to_owned()));
+    assert_eq!(table.columns()[0].text().unwrap().levels, ["maybe", "no", "yes"]);
+}
+
+#[test]
+fn a_late_stray_word_has_its_line_in_a_table_and_in_batches() {
+    let file = padded(|row| if row == 39_000 { "oops".to_owned() } else { row.to_string() });
+    let start = "line 39002, column \"x\": \"oops\" is not a number";
+    assert!(refusal(&file).starts_with(start));
+    let last = reader(&file, &ReadOptions::default()).unwrap().last().unwrap();
+    assert!(last.unwrap_err().to_string().starts_with(start));
+}
+
+#[test]
+fn an_empty_column_of_a_given_kind_does_not_hold_batches_back() {
+    let batches = streamed(&padded(|_| String::new()), &with_kinds(&[("x", Kind::Date)]), "x");
+    assert!(batches.len() > 2 && batches.concat() == vec![""; N_ROWS]);
+}
+
+#[test]
+fn a_continuous_target_is_numbers_and_no_classes() {
+    let file = (0..200_000).fold("y\n".to_owned(), |file, row| file + &format!("{row}.5\n"));
+    let options =
+        ReadOptions { targets: strings(&["y"]), decimal: Some(Decimal::Point), ..ReadOptions::default() };
+    let target = read_with(file, &options).unwrap().remove("y").unwrap();
+    assert!(target.numbers().unwrap().iter().copied().eq((0..200_000).map(|row| f64::from(row) + 0.5)));
+    assert!(target.classes().unwrap_err().to_string().contains("too many for classes"));
+}

@@ -1,0 +1,81 @@
+//! Files written by pyarrow, with `data/make_parquet.py`.
+
+use lossmith_io::Place;
+
+use super::*;
+
+const TYPES: &[u8] = include_bytes!("data/types.parquet");
+
+fn without_list(options: ReadOptions) -> ReadOptions {
+    ReadOptions { drop: strings(&["list"]), ..options }
+}
+
+#[test]
+fn every_type_reads_as_its_value() {
+    use Kind::*;
+    let expected = [
+        ("id", Number, "9007199254740992", "9007199254740992"),
+        ("unsigned", Number, "4294967295", "0"),
+        ("half", Number, "0.5", "-2"),
+        ("single", Number, "0.25", "-inf"),
+        ("double", Number, "0.1", &1e300.to_string()),
+        ("decimal", Number, "19.99", "-0.07"),
+        ("wide", Number, "19.99", "-0.07"),
+        ("flag", Boolean, "1", "0"),
+        ("day", Date, "1705276800", "-86400"),
+        ("millis", Date, "1705325400.25", "-86400"),
+        ("nanos", Date, "1705325400.25", "-86400"),
+        ("clock", Date, "3601", "0"),
+        ("city", Text, "Köln", "NA"),
+        ("zip", Text, "007", "12"),
+        ("written", Date, "1705276800", "-86400"),
+    ]
+    .map(|(name, kind, first, last)| (name.to_owned(), kind, strings(&[first, "", last])));
+    let table = read_with(TYPES, &without_list(ReadOptions::default())).unwrap();
+    assert_eq!(content(&table), expected);
+    assert_eq!(table.place(2), Place::Row(3));
+    assert_eq!(
+        content(&read(include_bytes!("data/spark.parquet"))),
+        [expected[10].clone(), expected[5].clone()]
+    );
+}
+
+#[test]
+fn given_kinds_convert_or_refuse() {
+    let options = with_kinds(&[("id", Kind::Text), ("day", Kind::Text), ("zip", Kind::Number)]);
+    let table = read_with(TYPES, &without_list(options)).unwrap();
+    assert_eq!(cells(&table, "id"), ["9007199254740993", "", "9007199254740992"]);
+    assert_eq!(cells(&table, "day"), ["2024-01-15", "", "1969-12-31"]);
+    assert_eq!(cells(&table, "zip"), ["7", "", "12"]);
+
+    let error = read_with(TYPES, &without_list(with_kinds(&[("double", Kind::Date)]))).unwrap_err();
+    assert!(error.to_string().starts_with("row 1, column \"double\": \"0.1\" is not a date"));
+}
+
+#[test]
+fn classes_keep_all_their_digits() {
+    let options = without_list(ReadOptions { targets: strings(&["id", "flag"]), ..ReadOptions::default() });
+    let table = read_with(TYPES, &options).unwrap();
+    let classes = |name| table.column(name).unwrap().classes().unwrap().levels;
+    assert_eq!(classes("id"), ["9007199254740992", "9007199254740993"]);
+    assert_eq!(classes("flag"), ["false", "true"]);
+}
+
+#[test]
+fn one_long_row_group_comes_in_batches() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/io/data/long.parquet");
+    let batches: Vec<Table> =
+        Reader::open(path, &ReadOptions::default()).unwrap().map(Result::unwrap).collect();
+    let numbers = batches.iter().flat_map(|batch| batch.columns()[0].numbers().unwrap());
+    assert!(batches.len() > 1 && numbers.copied().eq((0..150_000).map(f64::from)));
+    assert_eq!(batches[1].place(0), Place::Row(batches[0].n_rows() as u64 + 1));
+}
+
+#[test]
+fn lists_and_cut_files_are_refused() {
+    assert!(
+        refusal(TYPES).starts_with("column \"list\": cannot read this Parquet file: the column is a list")
+    );
+    assert!(refusal(&TYPES[..TYPES.len() / 2]).starts_with("cannot read this Parquet file"));
+    assert_eq!(cells(&read("PAR1,PAR2\n1,2\n"), "PAR1"), ["1"]);
+}
