@@ -18,6 +18,8 @@ const SAMPLE_SIZE: usize = 1000;
 pub(crate) enum Piece {
     Numbers(Vec<f64>),
     Text(Dictionary),
+    /// Text whose levels are all among the cells that wait, so that it needs no dictionary of its own.
+    Codes(Vec<u32>),
 }
 
 /// What all columns of a file have in common.
@@ -70,11 +72,14 @@ impl ColumnBuilder {
             }
             Some(Piece::Numbers(numbers))
         };
-        let text = || Piece::Text(cells.clone().map(|cell| (!cell.is_empty()).then_some(cell)).collect());
+        let text = || match self.waiting.look_up(cells.clone()) {
+            Some(codes) => Piece::Codes(codes),
+            None => Piece::Text(cells.clone().map(|cell| (!cell.is_empty()).then_some(cell)).collect()),
+        };
         if self.keeps_spellings { text() } else { numbers().unwrap_or_else(text) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, cell: &str, kind: Kind, missing: &Missing) -> Option<f64> {
         if cell.is_empty() || missing.is_added(cell) {
             return Some(f64::NAN);
@@ -90,15 +95,24 @@ impl ColumnBuilder {
                 self.n_rows = self.numbers.len();
             }
             Piece::Text(text) => {
-                if self.waiting.codes.is_empty() {
-                    self.waiting_from = self.n_rows;
-                }
-                self.waiting.codes.resize(self.n_rows - self.waiting_from, MISSING);
-                self.n_rows += text.codes.len();
-                self.n_filled += text.codes.iter().filter(|&&code| code != MISSING).count();
+                self.make_wait(&text.codes);
                 self.waiting.append(text);
             }
+            Piece::Codes(codes) => {
+                self.make_wait(&codes);
+                self.waiting.codes.extend(codes);
+            }
         }
+    }
+
+    /// Counts rows that are about to wait, and leaves gaps for the numbers that came since the last such.
+    fn make_wait(&mut self, codes: &[u32]) {
+        if self.waiting.codes.is_empty() {
+            self.waiting_from = self.n_rows;
+        }
+        self.waiting.codes.resize(self.n_rows - self.waiting_from, MISSING);
+        self.n_rows += codes.len();
+        self.n_filled += codes.iter().filter(|&&code| code != MISSING).count();
     }
 
     /// Whether later rows may yet tell how to read these.

@@ -72,6 +72,15 @@ impl<T: Hash + Eq + Send> Dictionary<T> {
 }
 
 impl Dictionary {
+    /// The codes of the cells, if every one is empty or a known level.
+    pub fn look_up<'a>(&self, cells: impl Iterator<Item = &'a str>) -> Option<Vec<u32>> {
+        let mut codes = Vec::with_capacity(cells.size_hint().0);
+        for cell in cells {
+            codes.push(if cell.is_empty() { MISSING } else { self.levels.get_index_of(cell)? as u32 });
+        }
+        Some(codes)
+    }
+
     pub fn into_text(self, is_missing: impl Fn(&str) -> bool) -> Text {
         let (codes, levels) = self.sorted(|level| !is_missing(level), String::cmp);
         Text { codes, levels: levels.into_iter().map(|(_, level)| level).collect() }

@@ -1,7 +1,7 @@
 //! Dates and times as seconds since 1970 UTC. Other forms are rewritten as ISO 8601, which jiff reads.
 
 use jiff::SignedDuration;
-use jiff::civil::{DateTime, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 
 use crate::DateOrder;
@@ -25,6 +25,9 @@ const MONTHS: [&str; 12] = [
 
 /// A date, a date with a time, or a time of day. Without an order, only a date that shows its own.
 pub(crate) fn parse(cell: &str, order: Option<DateOrder>) -> Option<f64> {
+    if let Some(seconds) = fixed_width(cell.as_bytes()) {
+        return Some(seconds);
+    }
     let may_be_iso = cell.len() >= 8 && cell.bytes().take(4).all(|byte| byte.is_ascii_digit());
     may_be_iso.then(|| iso(cell)).flatten().or_else(|| iso(&rewrite(cell, order)?))
 }
@@ -50,15 +53,33 @@ pub(crate) fn spell(seconds: f64) -> Option<String> {
     Some(if moment.time() == Time::midnight() { moment.date().to_string() } else { moment.to_string() })
 }
 
+/// `2024-01-31` or `2024-01-31 13:30:00`, which most large files hold, faster than the general parser.
+fn fixed_width(cell: &[u8]) -> Option<f64> {
+    let pair = |at: usize| {
+        let (tens, ones) = (cell[at].wrapping_sub(b'0'), cell[at + 1].wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
+    };
+    let [_, _, _, _, b'-', _, _, b'-', _, _, clock @ ..] = cell else { return None };
+    let time = match clock {
+        [] => Time::midnight(),
+        [b' ' | b'T', _, _, b':', _, _, b':', _, _] => Time::new(pair(11)?, pair(14)?, pair(17)?, 0).ok()?,
+        _ => return None,
+    };
+    let year = i16::from(pair(0)?) * 100 + i16::from(pair(2)?);
+    Some(seconds(Date::new(year, pair(5)?, pair(8)?).ok()?, time, 0))
+}
+
 fn iso(text: &str) -> Option<f64> {
     let pieces = Pieces::parse(text).ok()?;
-    let local = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
     let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
-    let since = local.duration_since(EPOCH) - SignedDuration::from_secs(offset.into());
-    Some(match since.subsec_nanos() {
-        0 => since.as_secs() as f64,
-        _ => from_ticks(since.as_nanos(), 1_000_000_000),
-    })
+    Some(seconds(pieces.date(), pieces.time().unwrap_or(Time::midnight()), offset))
+}
+
+#[inline]
+fn seconds(date: Date, time: Time, offset: i32) -> f64 {
+    let clock = i32::from(time.hour()) * 3600 + i32::from(time.minute()) * 60 + i32::from(time.second());
+    let whole = date.duration_since(EPOCH.date()).as_secs() + i64::from(clock - offset);
+    whole as f64 + f64::from(time.subsec_nanosecond()) / 1e9
 }
 
 fn rewrite(cell: &str, order: Option<DateOrder>) -> Option<String> {

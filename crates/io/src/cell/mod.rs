@@ -14,7 +14,7 @@ pub(crate) struct Style {
 }
 
 /// The value of a cell, unless it is not of this kind or depends on a part of the style that is not known.
-#[inline]
+#[inline(always)]
 pub(crate) fn parse(cell: &str, kind: Kind, style: Style) -> Option<f64> {
     match kind {
         Kind::Number => number::parse(cell, style.decimal, style.currency),

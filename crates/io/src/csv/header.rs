@@ -31,7 +31,7 @@ pub(super) fn find(head: &[u8], first_line: u64, options: &ReadOptions) -> Resul
         Some(given) => return Err(bad_option("separator", &given.to_string(), "an ASCII character")),
         None => guess_separator(head),
     };
-    let records = Records::split(head, first_line, separator, SAMPLE_ROWS);
+    let records = Records::parse(head, first_line, separator, SAMPLE_ROWS);
     let rows: Vec<&Row> = records.rows.iter().filter(|row| n_filled(&records, row) > 0).collect();
     if rows.is_empty() {
         return Err(records.open_quote.map_or(Cause::Empty.into(), |line| Cause::OpenQuote.at_line(line)));
@@ -71,7 +71,7 @@ pub(super) fn ragged(row: &Row, expected: usize, separator: u8) -> Cause {
 
 /// The separator that gives most rows one width. On a tie the comma loses, as it also stands in numbers.
 fn guess_separator(head: &[u8]) -> u8 {
-    let split = |separator| Records::split(head, 1, separator, SAMPLE_ROWS);
+    let split = |separator| Records::parse(head, 1, separator, SAMPLE_ROWS);
     let score = |separator| {
         let records = split(separator);
         let (width, n_rows) = usual_width(records.rows.iter());

@@ -74,7 +74,7 @@ impl Source for Csv {
 
 impl Layout {
     fn parse(&self, block: &Block, columns: &[ColumnBuilder], missing: &Missing) -> Result<Chunk> {
-        let records = Records::split(&block.bytes, block.first_line, self.separator, usize::MAX);
+        let records = Records::split(&block.bytes, block.first_line, self.separator);
         if let Some(line) = records.open_quote {
             return Err(Cause::OpenQuote.at_line(line));
         }

@@ -33,13 +33,22 @@ fn is_at_edge<'a>(mut bytes: impl Iterator<Item = &'a u8>, separator: u8) -> boo
 
 /// The last line end outside quotes, in text that starts with a row.
 pub(crate) fn last_row_end(text: &[u8], separator: u8) -> Option<usize> {
+    // A quote between a letter and a separator closes a field or is plain text. Either way what follows is
+    // outside quotes, so a scan from there spares one of the whole block.
+    let lines = &text[..=memrchr(b'\n', text)?];
+    let closes = |&at: &usize| {
+        let follows_letter = at > 0 && lines[at - 1].is_ascii_alphanumeric() && lines[at - 1] != separator;
+        follows_letter && [separator, b'\n'].contains(&lines[at + 1])
+    };
+    let start = memchr_iter(b'"', lines).rev().find(closes).map_or(0, |at| at + 1);
+    let late = scan_for_row_end(&lines[start..], separator).map(|end| start + end);
+    late.or_else(|| scan_for_row_end(lines, separator))
+}
+
+fn scan_for_row_end(text: &[u8], separator: u8) -> Option<usize> {
     let mut end = memrchr(b'\n', text)?;
-    let fields: Vec<_> = fields(&text[..end], separator).collect();
-    for field in fields.iter().rev() {
-        if field.end <= end {
-            break;
-        }
-        if field.start < end {
+    for field in fields(text, separator).collect::<Vec<_>>().iter().rev() {
+        if field.contains(&end) {
             end = memrchr(b'\n', &text[..field.start])?;
         }
     }

@@ -97,3 +97,18 @@ fn a_continuous_target_is_numbers_and_no_classes() {
     assert!(target.numbers().unwrap().iter().copied().eq((0..200_000).map(|row| f64::from(row) + 0.5)));
     assert!(target.classes().unwrap_err().to_string().contains("too many for classes"));
 }
+
+#[test]
+fn numbers_of_any_length_round_as_the_standard_library_does() {
+    let number = |row: usize| {
+        let digits = (row as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (row % 61);
+        let mut text = digits.to_string();
+        text.insert(row % 7 % text.len(), '.');
+        ["", "-"][row % 2].to_owned() + &text
+    };
+    let expected: Vec<f64> = (0..N_ROWS).map(|row| number(row).parse().unwrap()).collect();
+    for mark in [".", ","] {
+        let table = read(padded(|row| number(row).replace('.', mark)));
+        assert!(table.columns()[0].numbers().unwrap() == expected);
+    }
+}
