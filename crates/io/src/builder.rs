@@ -9,7 +9,7 @@ use crate::cell::{self, Missing, Style, date, number};
 use crate::dictionary::Dictionary;
 use crate::error::{Cause, Result, excerpt};
 use crate::table::Places;
-use crate::{Column, Decimal, Kind, MAX_CLASSES, MISSING, ReadOptions, Text, Values, infer};
+use crate::{Column, Decimal, Kind, MAX_CLASSES, MISSING, ReadOptions, Text, Values, advice, infer};
 
 /// The number of filled cells from which a column's kind is judged before the file ends.
 const SAMPLE_SIZE: usize = 1000;
@@ -240,7 +240,10 @@ impl ColumnBuilder {
     pub fn take(&mut self, missing: &Missing, notes: &mut Vec<String>) -> Column {
         let kind = self.kind.unwrap_or(Kind::Number);
         let values = if kind == Kind::Text {
-            notes.extend(self.notes_on_text(missing));
+            notes.extend(advice::on_markers(&self.name, &self.waiting, missing));
+            if !self.is_kind_given {
+                notes.extend(advice::on_levels(&self.name, &self.waiting, missing));
+            }
             Values::Text(take(&mut self.waiting).into_text(|level| missing.in_text(level)))
         } else {
             self.numbers.shrink_to_fit();
@@ -248,20 +251,5 @@ impl ColumnBuilder {
         };
         self.n_rows = 0;
         Column { name: self.name.clone(), kind, values, written: self.written.take() }
-    }
-
-    fn notes_on_text(&self, missing: &Missing) -> Vec<String> {
-        let (name, n_levels, mut notes) = (&self.name, self.waiting.n_levels(), Vec::new());
-        let is_marker = |level: &&String| missing.in_text(level) && !missing.is_added(level);
-        let markers: Vec<_> = self.waiting.levels().filter(is_marker).collect();
-        if !markers.is_empty() {
-            notes.push(format!("read {markers:?} as missing in {name:?}; --not-missing keeps a category"));
-        }
-        if !self.is_kind_given && n_levels > 100 && n_levels * 2 > self.n_rows {
-            notes.push(format!(
-                "{name:?} is text with {n_levels} distinct values; --drop it if it is an identifier"
-            ));
-        }
-        notes
     }
 }

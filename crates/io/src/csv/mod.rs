@@ -82,7 +82,8 @@ impl Layout {
         let mut starts = Vec::with_capacity(records.rows.len());
         for row in &records.rows {
             let is_kept = self.keep_empty_rows && row.fields.len() >= self.width;
-            if !is_kept && records.fields(row).all(str::is_empty) {
+            let is_ruler = |field: &str| row.fields.len() > 1 && field.bytes().all(|byte| byte == b'-');
+            if !is_kept && records.fields(row).all(|field| field.is_empty() || is_ruler(field)) {
                 chunk.n_empty_rows += 1;
                 continue;
             }

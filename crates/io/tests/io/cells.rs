@@ -134,3 +134,21 @@ fn a_header_alone_is_one_empty_batch() {
     let shapes: Vec<_> = batches.iter().map(|batch| (batch.n_rows(), batch.columns().len())).collect();
     assert_eq!(shapes, [(0, 2)]);
 }
+
+#[test]
+fn levels_that_look_alike_stay_apart_with_a_note() {
+    for twin in ["SÃO PAULO", "São\u{a0}Paulo", "Sa\u{303}o Paulo", "São Paulo."] {
+        let table = read(column(&["São Paulo", twin]));
+        assert_eq!(cells(&table, "x"), ["São Paulo", twin]);
+        assert_eq!(
+            table.notes(),
+            [format!("\"São Paulo\" and {twin:?} look alike, but are two categories of \"x\"")]
+        );
+    }
+}
+
+#[test]
+fn a_column_of_identifiers_gets_a_note() {
+    let table = read((0..200).fold("key\n".to_owned(), |file, n| file + &format!("K{n}\n")));
+    assert_eq!(table.notes(), ["\"key\" is text with 200 distinct values; --drop it if it is an identifier"]);
+}

@@ -66,7 +66,7 @@ fn separators_quotes_and_padding() {
 
 #[test]
 fn line_ends_and_empty_rows() {
-    for line_end in ["\r\n", "\r", "\n\n", "\r\r\n", "\n  \n", "\n,,,,\n"] {
+    for line_end in ["\r\n", "\r", "\n\n", "\r\r\n", "\n  \n", "\n,,,,\n", "\n-,-,-,---,-\n"] {
         assert_same(clean().replace('\n', line_end));
     }
     assert_same(clean().trim_end());
