@@ -8,18 +8,46 @@ use super::lower::Value;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Code {
     pub instructions: Vec<Instruction>,
+    /// What runs instead on a block where `instructions` give up.
+    pub fallback: Vec<Instruction>,
     pub inputs: Vec<u32>,
     pub outputs: usize,
     pub constants: Vec<f64>,
     pub registers: usize,
 }
 
-pub(super) fn compile(mut values: Vec<Value>, roots: &[usize]) -> Code {
-    fuse(&mut values, roots);
-    let mut uses = count_uses(&values, roots);
+/// Code that computes `roots`, or in a block where `exception.0` is not 0 throughout, `exception.1`.
+pub(super) fn compile(mut values: Vec<Value>, roots: &[usize], exception: Option<(usize, &[usize])>) -> Code {
+    let (flag, fallback) = exception.unzip();
+    let bail = flag.map(|flag| {
+        values.push(Value::Result(Op::Bail, vec![flag]));
+        values.len() - 1
+    });
+    let needed = [roots, bail.as_slice()].concat();
     let mut code = Code { outputs: roots.len(), ..Code::default() };
-    let mut slots = assign_fixed_slots(&values, roots, &uses, &mut code);
+    let slots = assign_fixed_slots(&values, &[&needed, fallback.unwrap_or_default()].concat(), &mut code);
+    if let Some(roots) = fallback {
+        code.fallback = allocate(values.clone(), roots, roots, slots.clone(), &mut code);
+    }
+    code.instructions = allocate(values, &needed, roots, slots, &mut code);
+    code
+}
+
+/// The instructions for the `needed` values. Each computed root lives in its output from the start.
+fn allocate(
+    mut values: Vec<Value>,
+    needed: &[usize],
+    roots: &[usize],
+    mut slots: Vec<Option<usize>>,
+    code: &mut Code,
+) -> Vec<Instruction> {
+    fuse(&mut values, needed);
+    let mut uses = count_uses(&values, needed);
+    for (&root, output) in roots.iter().zip(code.inputs.len()..) {
+        slots[root].get_or_insert(output);
+    }
     let first_register = code.inputs.len() + code.outputs + code.constants.len();
+    let (mut instructions, mut registers) = (Vec::new(), 0);
     let mut free = Vec::new();
     for (index, value) in values.iter().enumerate() {
         let Value::Result(op, operands) = value else { continue };
@@ -29,8 +57,8 @@ pub(super) fn compile(mut values: Vec<Value>, roots: &[usize]) -> Code {
         let operand_slots: Vec<usize> = operands.iter().filter_map(|&operand| slots[operand]).collect();
         let target = *slots[index].get_or_insert_with(|| {
             free.pop().unwrap_or_else(|| {
-                code.registers += 1;
-                first_register + code.registers - 1
+                registers += 1;
+                first_register + registers - 1
             })
         });
         // Freed only now: a uniform operand is read again for every vector, so it cannot be the target.
@@ -40,14 +68,15 @@ pub(super) fn compile(mut values: Vec<Value>, roots: &[usize]) -> Code {
                 free.push(slot);
             }
         }
-        code.instructions.push(instruction(*op, &operand_slots, target));
+        instructions.push(instruction(*op, &operand_slots, target));
     }
     for (&root, output) in roots.iter().zip(code.inputs.len()..) {
         if let Some(slot) = slots[root].filter(|&slot| slot != output) {
-            code.instructions.push(instruction(Op::Copy, &[slot], output));
+            instructions.push(instruction(Op::Copy, &[slot], output));
         }
     }
-    code
+    code.registers = code.registers.max(registers);
+    instructions
 }
 
 fn instruction(op: Op, operands: &[usize], target: usize) -> Instruction {
@@ -55,14 +84,9 @@ fn instruction(op: Op, operands: &[usize], target: usize) -> Instruction {
     Instruction { op, operands, target: target as u32 }
 }
 
-/// Gives slots to inputs and constants, and lets each computed root live in its output.
-fn assign_fixed_slots(
-    values: &[Value],
-    roots: &[usize],
-    uses: &[usize],
-    code: &mut Code,
-) -> Vec<Option<usize>> {
-    let mut slots = vec![None; values.len()];
+/// Gives slots to the inputs and constants that `roots` need.
+fn assign_fixed_slots(values: &[Value], roots: &[usize], code: &mut Code) -> Vec<Option<usize>> {
+    let (uses, mut slots) = (count_uses(values, roots), vec![None; values.len()]);
     let used = || values.iter().enumerate().filter(|&(index, _)| uses[index] > 0);
     for (index, value) in used() {
         if let Value::Input(number) = *value {
@@ -75,9 +99,6 @@ fn assign_fixed_slots(
             slots[index] = Some(code.inputs.len() + code.outputs + code.constants.len());
             code.constants.push(f64::from_bits(bits));
         }
-    }
-    for (&root, output) in roots.iter().zip(code.inputs.len()..) {
-        slots[root].get_or_insert(output);
     }
     slots
 }

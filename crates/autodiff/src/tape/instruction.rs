@@ -16,6 +16,8 @@ pub(super) enum Test {
 /// saves is the store and load between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Op {
+    /// Gives up on the block if `a` is not 0 in some row. It writes nothing.
+    Bail,
     Copy,
     Neg,
     Abs,

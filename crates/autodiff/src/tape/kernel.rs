@@ -36,23 +36,44 @@ impl Slot {
 }
 
 /// Runs the instructions on a block of `vectors` vectors. An instruction whose operands are all uniform
-/// computes one vector, and marks its target as uniform.
+/// computes one vector, and marks its target as uniform. Returns false if it gave up at an [`Op::Bail`].
 ///
 /// # Safety
 /// `vectors` must be at least 1. Every target's slot must be valid for reading and writing that many
 /// vectors, and every other slot for reading them at its step.
-pub(super) unsafe fn execute(level: Level, instructions: &[Instruction], slots: &mut [Slot], vectors: usize) {
+pub(super) unsafe fn execute(
+    level: Level,
+    instructions: &[Instruction],
+    slots: &mut [Slot],
+    vectors: usize,
+) -> bool {
     // SAFETY: the caller's promise.
-    dispatch!(level, simd => unsafe { execute_with(simd, instructions, slots, vectors) });
+    dispatch!(level, simd => unsafe { execute_with(simd, instructions, slots, vectors) })
 }
 
 /// # Safety
 /// As for [`execute`].
 #[inline(always)]
-unsafe fn execute_with<S: Simd>(simd: S, instructions: &[Instruction], slots: &mut [Slot], vectors: usize) {
+unsafe fn execute_with<S: Simd>(
+    simd: S,
+    instructions: &[Instruction],
+    slots: &mut [Slot],
+    vectors: usize,
+) -> bool {
     let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
     for &Instruction { op, operands: [a, b, c, d], target } in instructions {
         let operands = [slots[a as usize], slots[b as usize], slots[c as usize], slots[d as usize]];
+        if op == Op::Bail {
+            let mut raised = mask64x8::splat(simd, false);
+            for vector in 0..vectors {
+                // SAFETY: `vector < vectors`.
+                raised |= unsafe { operands[0].load(simd, vector) }.simd_ne(zero);
+            }
+            if raised.any_true() {
+                return false;
+            }
+            continue;
+        }
         let target = &mut slots[target as usize];
         target.step = operands[0].step | operands[1].step | operands[2].step | operands[3].step;
         let (target, count) = (target.start, if target.step == 0 { 1 } else { vectors });
@@ -72,6 +93,7 @@ unsafe fn execute_with<S: Simd>(simd: S, instructions: &[Instruction], slots: &m
         }
 
         match op {
+            Op::Bail => {}
             Op::Copy => each!(|a| a),
             Op::Neg => each!(|a| -a),
             Op::Abs => each!(|a| a.abs()),
@@ -124,6 +146,7 @@ unsafe fn execute_with<S: Simd>(simd: S, instructions: &[Instruction], slots: &m
             Op::ScalarBinary(op) => each!(|a, b| by_lane(a, b, &|a, b| op.apply(a, b))),
         }
     }
+    true
 }
 
 #[inline(always)]

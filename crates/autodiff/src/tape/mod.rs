@@ -43,7 +43,25 @@ impl Tape {
     /// Compiles what `outputs` need.
     pub fn new(graph: &Graph, outputs: &[NodeId]) -> Self {
         let (values, roots) = lower::lower(graph, outputs);
-        Self(Arc::new(compile::compile(values, &roots)))
+        Self(Arc::new(compile::compile(values, &roots, None)))
+    }
+
+    /// Compiles `usual`, but for the rows where `flag` is not 0, which take `rare` instead. Only a block that
+    /// holds such a row pays for `rare`.
+    ///
+    /// # Panics
+    /// If `usual` and `rare` differ in length.
+    pub fn with_exception(graph: &Graph, usual: &[NodeId], flag: NodeId, rare: &[NodeId]) -> Self {
+        assert_eq!(usual.len(), rare.len(), "each output needs a usual and a rare form");
+        if usual == rare {
+            return Self::new(graph, usual);
+        }
+        let mut graph = graph.clone();
+        let either: Vec<NodeId> =
+            rare.iter().zip(usual).map(|(&rare, &usual)| graph.select(flag, rare, usual)).collect();
+        let (values, roots) = lower::lower(&graph, &[&[flag], usual, &either].concat());
+        let (usual, either) = roots[1..].split_at(usual.len());
+        Self(Arc::new(compile::compile(values, usual, Some((roots[0], either)))))
     }
 
     /// The numbers of the graph inputs that the tape reads.

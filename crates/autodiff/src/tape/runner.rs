@@ -121,6 +121,11 @@ impl Runner {
         let (whole, rest) = (len / LANES, len % LANES);
         let spare = |index| memory.wrapping_add(index);
         let advanced = |slot: Slot, by: usize| slot.start.wrapping_byte_add(by * slot.step);
+        // SAFETY: the two uses below state why their slots are valid.
+        let run_block = |slots: &mut [Slot], vectors| unsafe {
+            execute(*level, &code.instructions, slots, vectors)
+                || execute(*level, &code.fallback, slots, vectors)
+        };
         slots.clear();
         slots.extend((0..fixed).map(|index| Slot::uniform(spare(index))));
         slots.extend((0..code.registers).map(|register| Slot::rows(spare(fixed + register * block))));
@@ -132,7 +137,7 @@ impl Runner {
             }
             // SAFETY: the arrays have `whole` vectors, the registers `block`, and no input is a target.
             unsafe {
-                execute(*level, &code.instructions, slots, vectors);
+                run_block(slots, vectors);
                 for output in slots[outputs.clone()].iter().filter(|output| output.step == 0) {
                     let lanes = output.start.read();
                     std::slice::from_raw_parts_mut(output.start, vectors).fill(lanes);
@@ -151,7 +156,7 @@ impl Runner {
             for (index, slot) in slots[..arrays.len()].iter_mut().enumerate() {
                 *slot = Slot::uniform(spare(index));
             }
-            execute(*level, &code.instructions, slots, 1);
+            run_block(slots, 1);
             for index in outputs {
                 advanced(arrays[index], whole).cast::<f64>().copy_from(spare(index).cast(), rest);
             }

@@ -16,12 +16,12 @@ const EXACT_BINARY: [Binary; 13] = {
     [Add, Sub, Mul, Div, Scale, Min, Max, Less, LessEqual, Equal, NotEqual, And, Or]
 };
 
-fn runners(graph: &Graph, outputs: &[NodeId]) -> Vec<Runner> {
+fn runners(tape: &Tape) -> Vec<Runner> {
     let best = Level::new();
     let mut levels = vec![best, Level::baseline()];
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     levels.extend(best.as_avx2().map(Level::Avx2).into_iter().chain(best.as_sse4_2().map(Level::Sse4_2)));
-    let tape = Tape::new(graph, outputs);
+
     levels.into_iter().map(|level| Runner::new(Arc::clone(&tape.0), level)).collect()
 }
 
@@ -47,7 +47,7 @@ fn same(a: f64, b: f64) -> bool {
 /// Checks a node of inputs 0 and 1 against the oracle, and each row against that row run alone.
 fn check(graph: &Graph, node: NodeId, inputs: [&[f64]; 2], relative: f64, absolute: f64) {
     let len = inputs[0].len();
-    for mut runner in runners(graph, &[node]) {
+    for mut runner in runners(&Tape::new(graph, &[node])) {
         let mut results = vec![0.0; len];
         runner.run(len, |number| Input::Rows(inputs[number as usize]), [&mut results[..]]);
         for (row, &found) in results.iter().enumerate() {
@@ -133,6 +133,21 @@ fn constant_powers_match_the_oracle() {
     }
 }
 
+#[test]
+fn only_flagged_rows_take_the_exception() {
+    let mut graph = Graph::new();
+    let (x, zero) = (graph.input(0), graph.constant(0.0));
+    let (flag, negated) = (graph.binary(Binary::Less, x, zero), graph.unary(Unary::Neg, x));
+    let x_values: Vec<f64> = (0..2003).map(|row| if row % 1001 == 0 { -2.0 } else { 3.0 }).collect();
+    for mut runner in runners(&Tape::with_exception(&graph, &[x, negated], flag, &[negated, flag])) {
+        let (mut first, mut second) = (vec![0.0; 2003], vec![0.0; 2003]);
+        runner.run(2003, |_| Input::Rows(&x_values), [&mut first[..], &mut second[..]]);
+        for (row, &x) in x_values.iter().enumerate() {
+            assert_eq!([first[row], second[row]], if x < 0.0 { [2.0, 1.0] } else { [3.0, -3.0] });
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -158,7 +173,7 @@ proptest! {
         let x: Vec<f64> = (0..len).map(|row| (row as f64).sin()).collect();
         let y: Vec<f64> = (0..len).map(|row| (row % 3) as f64).collect();
         let inputs = [Input::Rows(&x), Input::Rows(&y), Input::Uniform(-1.7)];
-        for mut runner in runners(&graph, &outputs) {
+        for mut runner in runners(&Tape::new(&graph, &outputs)) {
             let mut results = vec![0.0; outputs.len() * len];
             runner.run(len, |number| inputs[number as usize], results.chunks_mut(len));
             for row in 0..len {
