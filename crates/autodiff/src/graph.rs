@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
-use crate::primitive::{Binary, Unary, select};
+use crate::primitive::{Binary, Unary};
+use crate::real::Real;
 
 /// The place of a node in its [`Graph`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,22 +19,22 @@ impl NodeId {
 
 /// One operation and its operands.
 #[derive(Clone, Copy, Debug)]
-pub enum Node {
+pub enum Node<Id = NodeId> {
     /// A number.
     Constant(f64),
     /// The input with this number.
     Input(u32),
     /// A function of one node.
-    Unary(Unary, NodeId),
+    Unary(Unary, Id),
     /// A function of two nodes.
-    Binary(Binary, NodeId, NodeId),
+    Binary(Binary, Id, Id),
     /// `where(condition, then, otherwise)`.
-    Select(NodeId, NodeId, NodeId),
+    Select(Id, Id, Id),
 }
 
-impl Node {
+impl<Id: Copy> Node<Id> {
     /// The operands, in order.
-    pub fn children(self) -> impl Iterator<Item = NodeId> {
+    pub fn children(self) -> impl Iterator<Item = Id> {
         let children = match self {
             Self::Constant(_) | Self::Input(_) => [None; 3],
             Self::Unary(_, a) => [Some(a), None, None],
@@ -44,15 +45,31 @@ impl Node {
     }
 
     /// The same operation on other operands.
-    pub fn map(self, mut replace: impl FnMut(NodeId) -> NodeId) -> Self {
+    pub fn map<To>(self, mut replace: impl FnMut(Id) -> To) -> Node<To> {
         match self {
-            Self::Constant(_) | Self::Input(_) => self,
-            Self::Unary(op, a) => Self::Unary(op, replace(a)),
-            Self::Binary(op, a, b) => Self::Binary(op, replace(a), replace(b)),
-            Self::Select(c, a, b) => Self::Select(replace(c), replace(a), replace(b)),
+            Self::Constant(value) => Node::Constant(value),
+            Self::Input(number) => Node::Input(number),
+            Self::Unary(op, a) => Node::Unary(op, replace(a)),
+            Self::Binary(op, a, b) => Node::Binary(op, replace(a), replace(b)),
+            Self::Select(c, a, b) => Node::Select(replace(c), replace(a), replace(b)),
         }
     }
+}
 
+impl<T: Real> Node<T> {
+    /// Carries out the operation. `input` gives the value of an input by its number.
+    pub fn apply(self, input: impl FnOnce(u32) -> T) -> T {
+        match self {
+            Self::Constant(value) => T::from(value),
+            Self::Input(number) => input(number),
+            Self::Unary(op, a) => a.unary(op),
+            Self::Binary(op, a, b) => a.binary(op, b),
+            Self::Select(c, a, b) => c.select(a, b),
+        }
+    }
+}
+
+impl Node {
     /// What identifies the node. Constants compare by their bits, so that NaN equals itself.
     fn key(self) -> (Option<Unary>, Option<Binary>, u8, u64, u32) {
         let pair = |a: NodeId, b: NodeId| u64::from(a.0) << 32 | u64::from(b.0);
@@ -111,6 +128,28 @@ impl Graph {
         }
     }
 
+    /// The place of a node, if the graph has it.
+    pub fn find(&self, node: Node) -> Option<NodeId> {
+        self.ids.get(&node).copied()
+    }
+
+    /// Adds a node, or its value where its operands are constants that decide it.
+    pub fn fold(&mut self, node: Node) -> NodeId {
+        let constant = |id| self.as_constant(id);
+        match node {
+            Node::Select(condition, then, otherwise) => match constant(condition) {
+                Some(value) if value != 0.0 => then,
+                Some(_) => otherwise,
+                None => self.insert(node),
+            },
+            Node::Unary(..) | Node::Binary(..) if node.children().all(|id| constant(id).is_some()) => {
+                let value = node.map(|id| constant(id).unwrap_or_default()).apply(|_| f64::NAN);
+                self.constant(value)
+            }
+            _ => self.insert(node),
+        }
+    }
+
     /// Adds a node as it stands, or finds it if it is there already.
     pub fn insert(&mut self, node: Node) -> NodeId {
         *self.ids.entry(node).or_insert_with(|| {
@@ -144,6 +183,24 @@ impl Graph {
         self.insert(Node::Select(condition, then, otherwise))
     }
 
+    /// Copies `roots` of another graph into this one. `input` gives the node that stands for each input.
+    pub fn substitute(
+        &mut self,
+        from: &Graph,
+        roots: &[NodeId],
+        mut input: impl FnMut(&mut Graph, u32) -> NodeId,
+    ) -> Vec<NodeId> {
+        let mut copies = HashMap::new();
+        for id in from.reachable(roots) {
+            let copy = match from.node(id) {
+                Node::Input(number) => input(self, number),
+                node => self.fold(node.map(|child| copies[&child])),
+            };
+            copies.insert(id, copy);
+        }
+        roots.iter().map(|root| copies[root]).collect()
+    }
+
     /// The nodes that `roots` need, themselves included, children before parents.
     pub fn reachable(&self, roots: &[NodeId]) -> Vec<NodeId> {
         let mut needed = vec![false; roots.iter().map(|root| root.index() + 1).max().unwrap_or(0)];
@@ -171,14 +228,8 @@ impl Graph {
     pub fn evaluate_all(&self, inputs: &[f64]) -> Vec<f64> {
         let mut values: Vec<f64> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
-            let at = |id: NodeId| values[id.index()];
-            values.push(match *node {
-                Node::Constant(value) => value,
-                Node::Input(number) => inputs.get(number as usize).copied().unwrap_or(f64::NAN),
-                Node::Unary(op, a) => op.apply(at(a)),
-                Node::Binary(op, a, b) => op.apply(at(a), at(b)),
-                Node::Select(c, a, b) => select(at(c), at(a), at(b)),
-            });
+            let input = |number: u32| inputs.get(number as usize).copied().unwrap_or(f64::NAN);
+            values.push(node.map(|id| values[id.index()]).apply(input));
         }
         values
     }
@@ -186,6 +237,15 @@ impl Graph {
     /// The values of `roots`, one number at a time.
     pub fn evaluate(&self, roots: &[NodeId], inputs: &[f64]) -> Vec<f64> {
         let values = self.evaluate_all(inputs);
+        roots.iter().map(|root| values[root.index()]).collect()
+    }
+
+    /// The values of `roots` on any kind of number, such as duals. `input` gives each input by its number.
+    pub fn evaluate_with<T: Real>(&self, roots: &[NodeId], mut input: impl FnMut(u32) -> T) -> Vec<T> {
+        let mut values = vec![T::zero(); self.nodes.len()];
+        for id in self.reachable(roots) {
+            values[id.index()] = self.node(id).map(|child| values[child.index()]).apply(&mut input);
+        }
         roots.iter().map(|root| values[root.index()]).collect()
     }
 }

@@ -17,6 +17,8 @@ pub enum Unary {
     Abs,
     /// −1, 0 or 1; NaN for NaN.
     Sign,
+    /// The largest whole number that is no more than `x`.
+    Floor,
     /// 1 where `x` is 0, else 0.
     Not,
     /// `x`, with derivative zero.
@@ -71,12 +73,14 @@ pub enum Unary {
 
 impl Unary {
     /// The function's value.
+    #[inline]
     pub fn apply(self, x: f64) -> f64 {
         match self {
             Self::Neg => -x,
             Self::Abs => x.abs(),
             Self::Sign if x == 0.0 => 0.0,
             Self::Sign => x.signum(),
+            Self::Floor => x.floor(),
             Self::Not => f64::from(x == 0.0),
             Self::Fixed => x,
             Self::Sqrt => x.sqrt(),
@@ -150,6 +154,7 @@ pub enum Binary {
 
 impl Binary {
     /// The function's value.
+    #[inline]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Add => a + b,
@@ -179,6 +184,7 @@ impl Binary {
 }
 
 /// The value of `where(condition, then, otherwise)`. The branch not taken has no effect, even as NaN.
+#[inline]
 pub fn select(condition: f64, then: f64, otherwise: f64) -> f64 {
     if condition != 0.0 { then } else { otherwise }
 }

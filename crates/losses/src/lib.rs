@@ -1,5 +1,36 @@
 //! Losses written as values, and a catalogue of them.
+//!
+//! A [`Loss`] comes from a catalogue name, a formula, a file or a Rust function. Whichever it was, the loss
+//! is then formula text, which a model file can store. [`Loss::program`] unrolls it into a scalar graph.
+//! There is not one derivative in this crate.
+//!
+//! ```
+//! use lossmith_losses::{Loss, Real};
+//!
+//! fn pseudo_huber<T: Real>(f: T, y: T) -> T {
+//!     let r = f - y;
+//!     (r * r + 1.0).sqrt() - 1.0
+//! }
+//!
+//! assert_eq!(Loss::from_fn(pseudo_huber)?.formula(), "sqrt((f - y)*(f - y) + 1) - 1");
+//! Loss::new("quantile")?.with_parameter("alpha", 0.9)?;
+//! Loss::new("abs(f - y)/y")?;
+//! # Ok::<(), lossmith_losses::LossError>(())
+//! ```
 
+pub mod catalogue;
+mod context;
+mod error;
+mod loss;
+mod lower;
+mod outline;
+mod parameter;
 mod program;
 
+pub use context::{Context, Rows};
+pub use error::LossError;
+pub use loss::Loss;
+pub use lossmith_autodiff::{Expr, Real};
+pub use lower::{MAX_OUTPUTS, MAX_SOURCES};
+pub use parameter::{Parameter, ParameterValue};
 pub use program::{Aggregate, Learned, Prediction, Program, Reduction, Shape, Source, Statistic};

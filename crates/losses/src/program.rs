@@ -1,6 +1,7 @@
 //! A loss lowered to scalar operations, for one number of labels and classes.
 
-use lossmith_autodiff::{Graph, NodeId};
+use lossmith_autodiff::formula::{Piece, Printer, number_text, quoted};
+use lossmith_autodiff::{Graph, Node, NodeId};
 
 /// What a loss must know of the data before its vectors can be unrolled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,10 +85,10 @@ pub struct Aggregate {
     pub at_least: Option<NodeId>,
 }
 
-/// One column of a model's predictions.
+/// A named value: a column of a model's predictions, or a fitted constant.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
-    /// The column's name.
+    /// Its name.
     pub name: String,
     /// Its value.
     pub node: NodeId,
@@ -115,6 +116,8 @@ pub struct Program {
     pub statistics: Vec<Statistic>,
     /// The learned constants.
     pub learned: Vec<Learned>,
+    /// The definitions that depend on learned constants alone, such as `theta` in `theta = exp(learn(0))`.
+    pub fitted: Vec<Prediction>,
     /// The aggregates, in dependency order.
     pub aggregates: Vec<Aggregate>,
     /// The names of the columns, by [`Source::Column`].
@@ -122,6 +125,7 @@ pub struct Program {
     /// The shape that the program was made for.
     pub shape: Shape,
     pub(crate) outputs: usize,
+    pub(crate) names: Vec<(String, NodeId)>,
 }
 
 impl Program {
@@ -134,5 +138,58 @@ impl Program {
     /// statistic and aggregate has one.
     pub fn input(&self, source: Source) -> Option<u32> {
         self.sources.iter().position(|&known| known == source).map(|number| number as u32)
+    }
+
+    /// The formula's definitions that are one number a row and not constant, in order.
+    pub fn definitions(&self) -> &[(String, NodeId)] {
+        &self.names
+    }
+
+    /// A node as one line of formula text, for a message.
+    pub fn describe(&self, node: NodeId) -> String {
+        let mut printer = self.printer(&self.graph);
+        self.names.iter().for_each(|(name, node)| printer.name(*node, name));
+        printer.expression(node)
+    }
+
+    /// A printer that writes each input as a formula does. `graph` is this program's, or a copy with more
+    /// nodes.
+    pub fn printer<'a>(&self, graph: &'a Graph) -> Printer<'a> {
+        Printer::new(graph, self.sources.iter().map(|&source| self.pieces(source)).collect())
+    }
+
+    fn pieces(&self, source: Source) -> Vec<Piece> {
+        let text = |text: &str| Piece::Text(text.into());
+        let element = |name: &str, k: usize, count: usize| {
+            vec![Piece::Text(if count == 1 { name.into() } else { format!("{name}[{k}]") })]
+        };
+        match source {
+            Source::Score(k) => element("f", k, self.outputs),
+            Source::Label(k) => element("y", k, self.shape.labels),
+            Source::Column(index) => vec![Piece::Text(quoted(&self.columns[index]))],
+            Source::Learned(index) => vec![Piece::Text(quoted(&self.learned[index].name))],
+            Source::Statistic(index) => {
+                let Statistic { operand, q } = self.statistics[index];
+                vec![text("quantile("), Piece::Node(operand), Piece::Text(format!(", {})", number_text(q)))]
+            }
+            Source::Other(number) => {
+                let own = self.graph.find(Node::Input(number)).map(Piece::Node);
+                [text("other(")].into_iter().chain(own).chain([text(")")]).collect()
+            }
+            Source::Aggregate(index) => {
+                let Aggregate { reduction, operand, by, at_least } = self.aggregates[index];
+                let call = match reduction {
+                    Reduction::Sum => "sum(",
+                    Reduction::Mean => "mean(",
+                    Reduction::Pairs => "pairs(",
+                    Reduction::Rank => "rank(",
+                };
+                let keyword = |name, node: Option<NodeId>| {
+                    node.into_iter().flat_map(move |it| [text(name), Piece::Node(it)])
+                };
+                let keywords = keyword(", by=", by).chain(keyword(", at_least=", at_least));
+                [text(call), Piece::Node(operand)].into_iter().chain(keywords).chain([text(")")]).collect()
+            }
+        }
     }
 }

@@ -1,0 +1,134 @@
+//! Collects like factors and like terms, so that a derivative reads as a person would write it.
+//!
+//! This reorders sums and cancels factors, so it is for display and never for training.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::graph::Node;
+use crate::primitive::{Binary, Unary};
+use crate::real::Real;
+use crate::term::{Term, reachable, rewrite};
+
+/// Longer sums and products are left as they are.
+const MAX_PARTS: usize = 24;
+
+/// A constant times powers of terms.
+#[derive(Clone, PartialEq)]
+struct Product {
+    factor: f64,
+    powers: BTreeMap<Term, f64>,
+}
+
+impl Product {
+    fn of(term: Term) -> Self {
+        let mut product = Self { factor: 1.0, powers: BTreeMap::new() };
+        let (mut pending, mut opened) = (vec![(term, 1.0)], 0);
+        while let Some((term, power)) = pending.pop() {
+            opened += 1;
+            match term.node() {
+                Node::Constant(c) if power == -1.0 => product.factor /= c,
+                Node::Constant(c) => product.factor *= c.powf(power),
+                _ if opened > 4 * MAX_PARTS => product.raise(term, power),
+                Node::Unary(Unary::Neg, x) => pending.extend([(x, power), ((-1.0).into(), power)]),
+                Node::Binary(Binary::Mul | Binary::Scale, a, b) => pending.extend([(a, power), (b, power)]),
+                Node::Binary(Binary::Div, a, b) => pending.extend([(a, power), (b, -power)]),
+                Node::Binary(Binary::Pow, x, exponent) => match exponent.as_constant() {
+                    Some(c) if c.fract() == 0.0 => pending.push((x, power * c)),
+                    _ => product.raise(term, power),
+                },
+                _ => product.raise(term, power),
+            }
+        }
+        product.absorb_signs();
+        product.powers.retain(|_, power| *power != 0.0);
+        product
+    }
+
+    fn raise(&mut self, term: Term, power: f64) {
+        *self.powers.entry(term).or_default() += power;
+    }
+
+    /// Away from 0, `sign(x)^2` is 1 and `sign(x) * abs(x)` is `x`.
+    fn absorb_signs(&mut self) {
+        for (sign, power) in self.powers.clone() {
+            let Some(x) = sign.operand_of(Unary::Sign) else { continue };
+            let odd = power % 2.0 != 0.0;
+            let absorbed = odd && self.powers.get(&x.abs()).is_some_and(|&power| power >= 1.0);
+            self.powers.insert(sign, f64::from(odd && !absorbed));
+            if absorbed {
+                self.raise(x.abs(), -1.0);
+                self.raise(x, 1.0);
+            }
+        }
+    }
+
+    fn build(&self) -> Term {
+        let side = |sign: f64, first: f64| {
+            let factors = self.powers.iter().filter(|(_, power)| *power * sign > 0.0);
+            factors.fold(Term::from(first), |product, (term, power)| product * term.powf(power.abs()))
+        };
+        let (above, below) = (side(1.0, self.factor.abs()), side(-1.0, 1.0));
+        let magnitude = if below.is(1.0) { above } else { above / below };
+        if self.factor < 0.0 { -magnitude } else { magnitude }
+    }
+}
+
+/// The terms of a sum, with like ones added up. Sums in `whole` are not opened.
+fn like_terms(sum: Term, whole: &HashSet<Term>) -> Option<Vec<Product>> {
+    let (mut found, mut pending): (Vec<Product>, _) = (Vec::new(), vec![(sum, 1.0)]);
+    for _ in 0..4 * MAX_PARTS {
+        let Some((term, sign)) = pending.pop() else { return Some(found) };
+        match term.node() {
+            Node::Binary(op @ (Binary::Add | Binary::Sub), a, b) if term == sum || !whole.contains(&term) => {
+                pending.extend([(b, if op == Binary::Add { sign } else { -sign }), (a, sign)]);
+            }
+            _ => {
+                let product = Product::of(term);
+                match found.iter_mut().find(|known| known.powers == product.powers) {
+                    Some(known) => known.factor += sign * product.factor,
+                    None => found.push(Product { factor: sign * product.factor, ..product }),
+                }
+            }
+        }
+    }
+    None
+}
+
+/// Adds up products, with the factors that all share taken outside.
+fn build_sum(mut terms: Vec<Product>) -> Term {
+    terms.retain(|term| term.factor != 0.0);
+    terms.sort_by_key(|term| term.factor < 0.0);
+    let [first, _, ..] = &terms[..] else { return terms.iter().map(Product::build).sum() };
+    let mut common = first.powers.clone();
+    common.retain(|term, power| terms.iter().all(|other| other.powers.get(term) == Some(power)));
+    for term in &mut terms {
+        term.powers.retain(|factor, _| !common.contains_key(factor));
+    }
+    let add = |sum: Term, term: &Product| {
+        let magnitude = Product { factor: term.factor.abs(), ..term.clone() }.build();
+        if term.factor < 0.0 { sum - magnitude } else { sum + magnitude }
+    };
+    let sum = terms.iter().fold(Term::from(0.0), add);
+    if common.is_empty() {
+        sum
+    } else {
+        Product::of(Product { factor: 1.0, powers: common }.build() * sum).build()
+    }
+}
+
+/// Collects all of `roots`. The first is the function itself, whose own sums, such as `f - y`, are kept
+/// whole wherever they occur.
+pub(crate) fn collect(roots: &[Term]) -> Vec<Term> {
+    let own: HashSet<Term> = reachable(&roots[..1]).into_iter().collect();
+    rewrite(roots, |old, node| {
+        let term = Term::build(node);
+        match term.node() {
+            _ if own.contains(&old) => old,
+            Node::Binary(Binary::Add | Binary::Sub, ..) => like_terms(term, &own).map_or(term, build_sum),
+            Node::Binary(Binary::Mul | Binary::Scale | Binary::Div | Binary::Pow, ..) => {
+                Product::of(term).build()
+            }
+            _ => term,
+        }
+    })
+}

@@ -1,0 +1,152 @@
+//! The exact diagonal of a Hessian, without the rest of it.
+//!
+//! This is edge pushing. A sweep from the result to the inputs keeps a symmetric matrix of second
+//! derivatives by the terms not yet visited, and replaces each term in it by its operands. Two things keep
+//! that matrix sparse. Pairs of terms with no input in common cannot reach the diagonal, and are dropped.
+//! And a long sum is not opened into all pairs of its terms: its row is multiplied by its gradient, which
+//! one reverse sweep gives.
+
+use std::collections::{BTreeMap, HashMap};
+
+use num_traits::Zero;
+
+use super::sweep::{Edge, adjoints, edges, reverse};
+use crate::dual::Dual;
+use crate::graph::Node;
+use crate::primitive::Binary;
+use crate::real::Real;
+use crate::rules::{left_slope, right_slope, unary_slope};
+use crate::term::{Term, reachable};
+
+/// From this many terms, a sum is long.
+const LONG_SUM: usize = 5;
+
+/// The lower triangle of the matrix of second derivatives.
+struct Pairs {
+    /// For each term, its entries with itself and with earlier terms. Variables come before all others.
+    rows: HashMap<Term, BTreeMap<Term, Term>>,
+    /// For each moving term, the first and last variable that it reads.
+    spans: HashMap<Term, (usize, usize)>,
+}
+
+impl Pairs {
+    /// Adds to the entry of `a` and `b`, and so to its mirror image.
+    fn add(&mut self, a: Term, b: Term, weight: impl FnOnce() -> Term) {
+        let (first, second) = (self.spans[&a], self.spans[&b]);
+        if first.0 <= second.1 && second.0 <= first.1 {
+            let weight = weight();
+            if !weight.is_zero() {
+                let row = self.rows.entry(Ord::max(a, b)).or_default();
+                *row.entry(Ord::min(a, b)).or_insert_with(Term::zero) += weight;
+            }
+        }
+    }
+
+    /// Adds a weight that stands on both sides of the diagonal, and so counts twice if it lands on it.
+    fn add_mirrored(&mut self, a: Term, b: Term, weight: impl FnOnce() -> Term) {
+        self.add(a, b, || if a == b { 2.0 * weight() } else { weight() });
+    }
+
+    /// Replaces `term` by its operands.
+    fn push(&mut self, term: Term, row: BTreeMap<Term, Term>, operands: &[(Term, Edge)]) {
+        for (other, weight) in row {
+            for (i, &(a, edge)) in operands.iter().enumerate() {
+                if other != term {
+                    self.add_mirrored(a, other, || edge.backward(weight));
+                    continue;
+                }
+                self.add(a, a, || edge.backward(edge.backward(weight)));
+                if !matches!(edge, Edge::If(_)) {
+                    for &(b, second) in &operands[..i] {
+                        self.add_mirrored(a, b, || second.backward(edge.backward(weight)));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Adds the second derivatives of the operation of `term` itself.
+    fn create(&mut self, term: Term, adjoint: Term) {
+        let weight = |slope: Dual<Term>| adjoint.scale(slope.tangent);
+        let moves = |x: Term| self.spans.contains_key(&x);
+        match term.node() {
+            // These are linear between their kinks.
+            Node::Unary(crate::Unary::Abs, _) | Node::Binary(Binary::Min | Binary::Max, ..) => {}
+            Node::Unary(op, x) => {
+                let at = Dual::variable(x);
+                self.add(x, x, || weight(unary_slope(op, at, at.unary(op)).factor()));
+            }
+            Node::Binary(op, a, b) => {
+                let (left_moves, right_moves) = (moves(a), moves(b));
+                let left = |a: Dual<Term>, b| weight(left_slope(op, a, b, a.binary(op, b)).factor());
+                let right = |a: Dual<Term>, b| weight(right_slope(op, a, b, a.binary(op, b)).factor());
+                if left_moves {
+                    self.add(a, a, || left(Dual::variable(a), Dual::constant(b)));
+                }
+                if right_moves {
+                    self.add(b, b, || right(Dual::constant(a), Dual::variable(b)));
+                }
+                if left_moves && right_moves {
+                    self.add_mirrored(a, b, || left(Dual::constant(a), Dual::variable(b)));
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn hessian_diagonal(root: Term, variables: &[Term]) -> Vec<Term> {
+    let order = reachable(&[root]);
+    let spans = variables.iter().enumerate().map(|(k, &variable)| (variable, (k, k))).collect();
+    let mut pairs = Pairs { rows: HashMap::new(), spans };
+    let mut operands: HashMap<Term, Vec<(Term, Edge)>> = HashMap::new();
+    for &term in &order {
+        let found = edges(term, |operand| pairs.spans.contains_key(&operand));
+        let spans = found.iter().map(|(operand, _)| pairs.spans[operand]);
+        if let Some(span) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
+            pairs.spans.insert(term, span);
+            operands.insert(term, found);
+        }
+    }
+    let lengths = sum_lengths(&order, &operands);
+    let adjoints = adjoints(&[(root, 1.0.into())], variables);
+    let mut diagonal = vec![Term::zero(); variables.len()];
+    for &term in order.iter().rev().filter(|term| operands.contains_key(term)) {
+        let row = pairs.rows.remove(&term).unwrap_or_default();
+        if lengths[&term] >= LONG_SUM && !row.is_empty() {
+            let seeds: Vec<_> =
+                row.iter().map(|(&other, &w)| (other, if other == term { w } else { 2.0 * w })).collect();
+            let products =
+                reverse(&seeds, variables).into_iter().zip(reverse(&[(term, 1.0.into())], variables));
+            diagonal.iter_mut().zip(products).for_each(|(entry, (row, slope))| *entry += row.scale(slope));
+        } else {
+            pairs.push(term, row, &operands[&term]);
+        }
+        if let Some(&adjoint) = adjoints.get(&term) {
+            pairs.create(term, adjoint);
+        }
+    }
+    let own = |variable| pairs.rows.get(variable).and_then(|row| row.get(variable)).copied();
+    diagonal
+        .into_iter()
+        .zip(variables)
+        .map(|(sum, variable)| sum + own(variable).unwrap_or_else(Term::zero))
+        .collect()
+}
+
+/// How many terms each moving term adds up or chooses from. A shared part counts as one.
+fn sum_lengths(order: &[Term], operands: &HashMap<Term, Vec<(Term, Edge)>>) -> HashMap<Term, usize> {
+    let mut uses: HashMap<Term, usize> = HashMap::new();
+    for (operand, _) in operands.values().flatten() {
+        *uses.entry(*operand).or_default() += 1;
+    }
+    let mut lengths: HashMap<Term, usize> = HashMap::new();
+    for (&term, found) in order.iter().filter_map(|term| Some((term, operands.get(term)?))) {
+        let length = |(operand, _): &(Term, Edge)| {
+            lengths.get(operand).filter(|_| uses[operand] == 1).copied().unwrap_or(1)
+        };
+        let linear = matches!(term.node(), Node::Binary(Binary::Add | Binary::Sub, ..) | Node::Select(..));
+        lengths.insert(term, if linear { found.iter().map(length).sum() } else { 1 });
+    }
+    lengths
+}

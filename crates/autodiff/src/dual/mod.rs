@@ -1,0 +1,139 @@
+//! Dual numbers: forward mode without a graph.
+
+mod float;
+
+use num_traits::Zero;
+
+use crate::primitive::{Binary, Unary};
+use crate::real::{Real, arithmetic};
+use crate::rules::{Slope, compare_moving, left_slope, right_slope, unary_slope};
+
+/// A value and its rate of change. Nest it, as in `Dual<Dual<f64>>`, for higher orders.
+///
+/// At a kink the tangent is the one-sided derivative in the direction of travel; [`derivative`] and
+/// [`second_derivative`] take the mean of both sides. Duals also implement [`num_traits::Float`], so
+/// existing generic code with ordinary `if` differentiates.
+///
+/// ```
+/// use lossmith_autodiff::{Dual, Real};
+///
+/// let cube = Dual::variable(2.0).powi(3);
+/// assert_eq!((cube.value, cube.tangent), (8.0, 12.0));
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dual<T = f64> {
+    /// The value.
+    pub value: T,
+    /// Its rate of change.
+    pub tangent: T,
+}
+
+impl<T: Real> Dual<T> {
+    /// A value that changes at the given rate.
+    pub fn new(value: T, tangent: T) -> Self {
+        Self { value, tangent }
+    }
+
+    /// The variable to differentiate by.
+    pub fn variable(value: T) -> Self {
+        Self::new(value, T::one())
+    }
+
+    /// A value that does not change.
+    pub fn constant(value: T) -> Self {
+        Self::new(value, T::zero())
+    }
+
+    /// This operand's part in a result's tangent.
+    #[inline(always)]
+    fn chain(self, slope: impl FnOnce() -> Slope<T>) -> T {
+        if self.tangent.as_constant() == Some(0.0) { T::zero() } else { slope().times(self.tangent) }
+    }
+}
+
+impl<T: Real> Real for Dual<T> {
+    #[inline(always)]
+    fn unary(self, op: Unary) -> Self {
+        match op {
+            Unary::Sign => {
+                let moving = self.value.equal(0.0).and(self.tangent.not_equal(0.0));
+                Self::constant(moving.select(self.tangent, self.value).sign())
+            }
+            Unary::Abs => {
+                let tangent =
+                    compare_moving(Binary::Less, (self.value, self.tangent), (T::zero(), T::zero()))
+                        .select(-self.tangent, self.tangent);
+                Self::new(self.value.abs(), tangent)
+            }
+            _ => {
+                let value = self.value.unary(op);
+                Self::new(value, self.chain(|| unary_slope(op, self.value, value)))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn binary(self, op: Binary, other: Self) -> Self {
+        let (a, b) = (self.value, other.value);
+        let compare = |op| compare_moving(op, (a, self.tangent), (b, other.tangent));
+        let value = a.binary(op, b);
+        match op {
+            Binary::Less | Binary::LessEqual => Self::constant(compare(op)),
+            Binary::Min => Self::new(value, compare(Binary::Less).select(self.tangent, other.tangent)),
+            Binary::Max => Self::new(value, compare(Binary::Less).select(other.tangent, self.tangent)),
+            _ => {
+                let left = self.chain(|| left_slope(op, a, b, value));
+                Self::new(value, left + other.chain(|| right_slope(op, a, b, value)))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn select(self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
+        let (a, b) = (then.into(), otherwise.into());
+        Self::new(self.value.select(a.value, b.value), self.value.select(a.tangent, b.tangent))
+    }
+
+    #[inline(always)]
+    fn as_constant(self) -> Option<f64> {
+        self.value.as_constant().filter(|_| self.tangent.as_constant() == Some(0.0))
+    }
+}
+
+impl<T: Real> From<f64> for Dual<T> {
+    #[inline]
+    fn from(value: f64) -> Self {
+        Self::constant(value.into())
+    }
+}
+
+impl<T: Real> Zero for Dual<T> {
+    fn zero() -> Self {
+        0.0.into()
+    }
+
+    fn is_zero(&self) -> bool {
+        self.value.is_zero()
+    }
+}
+
+arithmetic!([T: Real] Dual<T>);
+
+/// The derivative of `function` at `x`; at a kink, the mean of both sides.
+///
+/// ```
+/// use lossmith_autodiff::{Real, derivative};
+///
+/// assert_eq!(derivative(|x| x.max(0.0), 0.0), 0.5);
+/// ```
+pub fn derivative(function: impl Fn(Dual) -> Dual, x: f64) -> f64 {
+    let side = |direction: f64| direction * function(Dual::new(x, direction)).tangent;
+    0.5 * side(1.0) + 0.5 * side(-1.0)
+}
+
+/// The second derivative of `function` at `x`; at a kink, the mean of both sides.
+pub fn second_derivative(function: impl Fn(Dual<Dual>) -> Dual<Dual>, x: f64) -> f64 {
+    let side =
+        |direction: f64| function(Dual::new(Dual::new(x, direction), direction.into())).tangent.tangent;
+    0.5 * side(1.0) + 0.5 * side(-1.0)
+}

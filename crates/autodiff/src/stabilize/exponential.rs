@@ -1,0 +1,91 @@
+//! Rules for products, quotients and powers of exponentials.
+
+use super::REACH;
+use super::logarithm::Logarithms;
+use crate::graph::Node;
+use crate::primitive::{Binary, Unary};
+use crate::real::Real;
+use crate::term::Term;
+
+/// The factor and exponent of `factor * exp(exponent)`.
+fn split(x: Term) -> Option<(Term, Term)> {
+    let exponent = |x: Term| x.operand_of(Unary::Exp);
+    match x.node() {
+        Node::Unary(Unary::Exp, exponent) => Some((1.0.into(), exponent)),
+        Node::Binary(Binary::Mul, a, b) => {
+            exponent(b).map(|z| (a, z)).or_else(|| exponent(a).map(|z| (b, z)))
+        }
+        Node::Binary(Binary::Div, a, b) => exponent(a).map(|z| (b.recip(), z)),
+        _ => None,
+    }
+}
+
+pub(super) fn product(a: Term, b: Term) -> Option<Term> {
+    let odds_times_chance = |odds: Term, chance: Term| {
+        let (factor, exponent) = split(odds)?;
+        (chance.operand_of(Unary::Sigmoid)? == -exponent).then(|| factor * exponent.sigmoid())
+    };
+    match (split(a), split(b)) {
+        (Some((u, x)), Some((v, y))) => Some(u * v * (x + y).exp()),
+        _ => odds_times_chance(a, b).or_else(|| odds_times_chance(b, a)),
+    }
+}
+
+pub(super) fn quotient(a: Term, b: Term, logarithms: &mut Logarithms) -> Option<Term> {
+    let times = |a: Term, b: Term| product(a, b).unwrap_or_else(|| a * b);
+    if let Some((factor, exponent)) = split(b) {
+        let numerator = if factor.is(1.0) { a } else { a / factor };
+        return Some(times(numerator, (-exponent).exp()));
+    }
+    // Only a sum that can overflow needs more.
+    let (p, q) = b.operands_of(Binary::Add).filter(|_| b.range().high == f64::INFINITY)?;
+    if (a == p || a == q) && p.range().positive && q.range().positive {
+        let rest = if a == p { q } else { p };
+        if logarithms.gain(a, REACH).or(logarithms.gain(rest, REACH)).is_some() {
+            return Some((logarithms.of(a, REACH) - logarithms.of(rest, REACH)).sigmoid());
+        }
+    }
+    if p.is(1.0) || q.is(1.0) {
+        let odds = Some(if p.is(1.0) { q } else { p }).filter(|odds| odds.range().positive)?;
+        return Some(times(a, (-logarithms.gain(odds, REACH)?).sigmoid()));
+    }
+    let (factor, exponent) = split(a)?;
+    let (shift, sum) = logarithms.shifted_sum(b, REACH)?;
+    Some(factor * (exponent - shift).exp() / sum)
+}
+
+pub(super) fn power(base: Term, exponent: Term, logarithms: &mut Logarithms) -> Option<Term> {
+    if let Some((factor, inner)) = split(base) {
+        let factor = if factor.is(1.0) { factor } else { factor.powf(exponent) };
+        return Some(factor * (exponent * inner).exp());
+    }
+    let constant = exponent.as_constant();
+    if let Some((x, inner)) = base.operands_of(Binary::Pow)
+        && inner.as_constant().is_some_and(|c| c % 2.0 == 0.0)
+    {
+        return Some(away_from_zero(x.abs(), inner * exponent));
+    }
+    if constant.is_some_and(|c| c > 0.0 && c.fract() == 0.0) {
+        return None;
+    }
+    // A fractional or negative power of a number that has underflowed has an infinite slope.
+    let extreme = !base.range().nonzero() || constant.is_some_and(|c| c < 0.0);
+    if base.range().positive
+        && extreme
+        && let Some(logarithm) = logarithms.gain(base, REACH)
+    {
+        return Some((exponent * logarithm).exp());
+    }
+    Some(away_from_zero(base, exponent))
+}
+
+/// `base^exponent`, with slope zero where a base that cannot be negative is at its least value, 0.
+///
+/// That is the mean of both sides at the tip of a cone such as `sqrt(a^2 + b^2)`, where the chain rule
+/// alone gives `0 * inf`.
+fn away_from_zero(base: Term, exponent: Term) -> Term {
+    let steep_below = if base.operand_of(Unary::Abs).is_some() { 1.0 } else { 2.0 };
+    let steep = exponent.as_constant().is_some_and(|c| c > 0.0 && c < steep_below && c != 1.0);
+    let power = base.powf(exponent);
+    if steep && base.range().low == 0.0 { base.equal(0.0).select(0.0, power) } else { power }
+}

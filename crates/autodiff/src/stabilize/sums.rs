@@ -1,0 +1,96 @@
+//! Rules for sums and differences whose terms cancel.
+
+use super::REACH;
+use crate::graph::Node;
+use crate::primitive::{Binary, Unary};
+use crate::real::Real;
+use crate::term::Term;
+
+/// The terms of a sum, each with its sign, if there are at most `limit`.
+pub(super) fn terms(sum: Term, limit: usize) -> Option<Vec<(f64, Term)>> {
+    let (mut found, mut pending) = (Vec::new(), vec![(1.0, sum)]);
+    while let Some((sign, term)) = pending.pop() {
+        match term.node() {
+            Node::Binary(Binary::Add, a, b) => pending.extend([(sign, b), (sign, a)]),
+            Node::Binary(Binary::Sub, a, b) => pending.extend([(-sign, b), (sign, a)]),
+            Node::Unary(Unary::Neg, a) => pending.push((-sign, a)),
+            _ => found.push((sign, term)),
+        }
+        if found.len() + pending.len() > limit {
+            return None;
+        }
+    }
+    Some(found)
+}
+
+pub(super) fn improve(sum: Term) -> Option<Term> {
+    let terms = terms(sum, 16)?;
+    let Node::Binary(op, a, b) = sum.node() else { return None };
+    let b = if op == Binary::Sub { -b } else { b };
+    let with_constant = |constant: Term, other: Term| {
+        let c = constant.as_constant().filter(|c| c.is_finite())?;
+        Some(c * complement(factor_out(-c, other)?, REACH)?)
+    };
+    with_constant(a, b).or_else(|| with_constant(b, a)).or_else(|| gamma_ratio(terms))
+}
+
+/// `x / c`, if `x` is written as plus or minus `c` times something.
+fn factor_out(c: f64, x: Term) -> Option<Term> {
+    let (factor, rest) = x.factored();
+    if c.abs() == 1.0 { Some(c * x) } else { (factor.abs() == c.abs()).then(|| factor / c * rest) }
+}
+
+/// `1 - x` without a subtraction, where `x` has such a form.
+pub(super) fn complement(x: Term, reach: u32) -> Option<Term> {
+    // Most rules below branch in two.
+    let reach = reach.checked_sub(8)?;
+    let both = |a: Term, b: Term| match (complement(a, reach), complement(b, reach)) {
+        (None, None) => None,
+        (first, second) => Some((first.unwrap_or_else(|| 1.0 - a), second.unwrap_or_else(|| 1.0 - b))),
+    };
+    Some(match x.node() {
+        Node::Unary(op @ (Unary::Sigmoid | Unary::NormalCdf), z) => (-z).unary(op),
+        Node::Unary(Unary::Exp, z) => -z.exp_m1(),
+        Node::Unary(Unary::Erf, z) => z.erfc(),
+        Node::Unary(Unary::Tanh, z) => 2.0 * (-2.0 * z).sigmoid(),
+        Node::Unary(Unary::Neg, inner) => match inner.node() {
+            Node::Unary(Unary::Expm1, z) => z.exp(),
+            Node::Unary(Unary::Erf, z) => (-z).erfc(),
+            Node::Unary(Unary::Tanh, z) => 2.0 * (2.0 * z).sigmoid(),
+            _ => return None,
+        },
+        Node::Binary(Binary::Mul, half, rest) if half.is(0.5) => {
+            half * (-rest.operand_of(Unary::Erfc)?).erfc()
+        }
+        Node::Binary(Binary::Sub, one, rest) if one.is(1.0) => rest,
+        Node::Binary(Binary::Min, a, b) => both(a, b).map(|(a, b)| Real::max(a, b))?,
+        Node::Binary(Binary::Max, a, b) => both(a, b).map(|(a, b)| Real::min(a, b))?,
+        Node::Select(condition, a, b) => both(a, b).map(|(a, b)| condition.select(a, b))?,
+        Node::Binary(Binary::Add, first, second) => {
+            let [(u, a), (v, b)] = blend(first, second)?;
+            both(a, b).map(|(a, b)| u * a + v * b)?
+        }
+        _ => return None,
+    })
+}
+
+/// The weights and values of `w*a + (1 - w)*b`, in whatever order it is written.
+fn blend(first: Term, second: Term) -> Option<[(Term, Term); 2]> {
+    let orders = |product: Term| product.operands_of(Binary::Mul).map(|(a, b)| [(a, b), (b, a)]);
+    let (first, second) = (orders(first)?, orders(second)?);
+    let add_to_one = |u: Term, v: Term| 1.0 - u == v || 1.0 - v == u;
+    first.into_iter().flat_map(|a| second.map(|b| [a, b])).find(|[(u, _), (v, _)]| add_to_one(*u, *v))
+}
+
+/// Joins `lgamma(a + b) - lgamma(a)` into one operation, wherever the two stand in a sum.
+fn gamma_ratio(mut terms: Vec<(f64, Term)>) -> Option<Term> {
+    let argument = |i: usize| terms[i].1.operand_of(Unary::Lgamma);
+    let pairs = (0..terms.len()).flat_map(|i| (0..terms.len()).map(move |j| (i, j)));
+    let (i, j, ratio) = pairs.filter(|&(i, j)| terms[i].0 != terms[j].0).find_map(|(i, j)| {
+        let ((p, q), a) = (argument(i)?.operands_of(Binary::Add)?, argument(j)?);
+        (p == a || q == a).then(|| (i, j, a.binary(Binary::LgammaDifference, if p == a { q } else { p })))
+    })?;
+    terms[i].1 = ratio;
+    terms.remove(j);
+    Some(terms.into_iter().map(|(sign, term)| sign * term).sum())
+}

@@ -1,0 +1,233 @@
+//! The loss itself.
+
+use std::fmt;
+use std::io::Read;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use lossmith_autodiff::Expr;
+use lossmith_autodiff::formula::{Form, MAX_LENGTH, Span, Syntax, did_you_mean};
+
+use crate::catalogue;
+use crate::context::Context;
+use crate::error::LossError;
+use crate::lower::{self, Refusal};
+use crate::outline::{Labels, Outline};
+use crate::parameter::{Parameter, ParameterValue};
+use crate::program::{Program, Shape};
+
+/// The loss of one row, as a value. It is immutable and cheap to clone.
+#[derive(Clone)]
+pub struct Loss {
+    name: Option<&'static str>,
+    syntax: Arc<Syntax>,
+    outline: Arc<Outline>,
+}
+
+impl Loss {
+    /// A catalogue name, a formula, or the path of a file that ends in `.loss`.
+    pub fn new(spec: &str) -> Result<Self, LossError> {
+        let word = spec.trim();
+        if let Some(entry) = catalogue::find(word) {
+            return Ok(entry.loss());
+        }
+        if word.ends_with(".loss") && !word.contains('\n') {
+            let mut text = String::new();
+            std::fs::File::open(word)
+                .and_then(|file| file.take(MAX_LENGTH as u64 + 1).read_to_string(&mut text))
+                .map_err(|cause| LossError::File { path: word.into(), cause })?;
+            return Self::from_formula(&text);
+        }
+        let is_word = word.len() > 1 && word.chars().all(|c| c.is_alphanumeric() || "_:".contains(c));
+        if is_word && word.starts_with(char::is_alphabetic) {
+            return Err(LossError::UnknownLoss { name: word.into(), hint: catalogue::suggestion(word) });
+        }
+        Self::from_formula(spec)
+    }
+
+    /// A formula. This never reads a file, so it is safe on text from a model file or another machine.
+    pub fn from_formula(text: &str) -> Result<Self, LossError> {
+        let syntax = Syntax::parse(text)?;
+        Ok(Self { name: None, outline: Arc::new(Outline::new(&syntax)?), syntax: Arc::new(syntax) })
+    }
+
+    /// A function of the raw score and the label. It is called once.
+    ///
+    /// ```
+    /// use lossmith_losses::{Loss, Real};
+    ///
+    /// let loss = Loss::from_fn(|f, y| f.less(y).select(8.0 * (y - f), (f - y).square()))?;
+    /// assert_eq!(loss.formula(), "where(f < y, 8*(y - f), (f - y)^2)");
+    /// # Ok::<(), lossmith_losses::LossError>(())
+    /// ```
+    pub fn from_fn(function: impl FnOnce(Expr, Expr) -> Expr) -> Result<Self, LossError> {
+        Self::from_context(|_, f, y| function(f, y))
+    }
+
+    /// A function that also takes a [`Context`], for parameters, columns, a link, several outputs and all
+    /// else that a formula can say.
+    ///
+    /// ```
+    /// use lossmith_losses::{Loss, Real};
+    ///
+    /// let loss = Loss::from_context(|c, f, y| {
+    ///     let mu = c.name("mu", c.column("exposure") * f.exp());
+    ///     c.predict(mu);
+    ///     mu - y * mu.ln()
+    /// })?;
+    /// assert_eq!(loss.formula(), "mu = exposure*exp(f)\npredict = mu\nmu - y*log(mu)");
+    /// # Ok::<(), lossmith_losses::LossError>(())
+    /// ```
+    pub fn from_context(function: impl FnOnce(&Context, Expr, Expr) -> Expr) -> Result<Self, LossError> {
+        Self::from_formula(&Context::record(function)?)
+    }
+
+    pub(crate) fn named(self, name: &'static str) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    /// The same loss with another value for one parameter.
+    pub fn with_parameter(&self, name: &str, value: impl Into<ParameterValue>) -> Result<Self, LossError> {
+        let value = value.into();
+        if value.as_slice().is_empty() || value.as_slice().iter().any(|number| number.is_nan()) {
+            return Err(LossError::ParameterValue(value.to_string()));
+        }
+        let statement = &self.syntax.statements()[self.definition_of(name)?];
+        self.edited(statement.expression.clone(), &value.to_string())
+    }
+
+    /// The same loss with one parameter read from the column of that name instead.
+    pub fn with_parameter_as_column(&self, name: &str) -> Result<Self, LossError> {
+        self.edited(self.syntax.statements()[self.definition_of(name)?].span.clone(), "")
+    }
+
+    fn definition_of(&self, parameter: &str) -> Result<usize, LossError> {
+        let names: Vec<&str> = self.parameters().iter().map(|known| known.name.as_str()).collect();
+        let Some(index) = names.iter().position(|&known| known == parameter) else {
+            let hint = match did_you_mean(parameter, names.iter().copied()) {
+                _ if names.is_empty() => "; it has none".into(),
+                none if none.is_empty() => format!("; it has {}", names.join(", ")),
+                nearest => nearest,
+            };
+            return Err(LossError::UnknownParameter { name: parameter.into(), hint });
+        };
+        Ok(self.outline.parameter_statements[index])
+    }
+
+    fn edited(&self, place: Span, replacement: &str) -> Result<Self, LossError> {
+        let mut text = self.formula().to_owned();
+        text.replace_range(place, replacement);
+        Ok(Self { name: self.name, ..Self::from_formula(&text)? })
+    }
+
+    /// The form of this loss for a table with this many labels. Only the catalogue's `aft` has two: it reads
+    /// a lower and an upper bound, or one time and the column `event`. Call it before [`columns`](Self::columns).
+    pub fn for_labels(&self, labels: usize) -> Self {
+        let variant = self.name.and_then(catalogue::find).and_then(|entry| entry.for_labels(labels));
+        let keep =
+            |loss: Self, it: &Parameter| loss.with_parameter(&it.name, it.value.clone()).unwrap_or(loss);
+        variant.map_or_else(|| self.clone(), |variant| self.parameters().iter().fold(variant, keep))
+    }
+
+    /// The parameters, in the order of their definitions.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.outline.parameters
+    }
+
+    /// Text that holds the whole loss, overrides included, and gives it back through
+    /// [`from_formula`](Self::from_formula).
+    pub fn formula(&self) -> &str {
+        self.syntax.text()
+    }
+
+    /// The catalogue name, if the loss came from there.
+    pub fn name(&self) -> Option<&str> {
+        self.name
+    }
+
+    /// The names that are read from the data, in the order of [`Source::Column`](crate::Source::Column).
+    pub fn columns(&self) -> &[String] {
+        &self.outline.columns
+    }
+
+    /// The error for one of [`columns`](Self::columns) that the data lacks. It points at the name, and
+    /// suggests the nearest of those that the formula defines and of `available`.
+    pub fn missing_column<'a>(
+        &'a self,
+        name: &str,
+        available: impl IntoIterator<Item = &'a str>,
+    ) -> LossError {
+        let index = self.columns().iter().position(|column| column == name);
+        let place = index.map_or(0..0, |index| self.outline.column_places[index].clone());
+        let defined = self.syntax.statements().iter().filter_map(|statement| statement.name.as_deref());
+        let hint = did_you_mean(name, defined.chain(available).filter(|&known| known != name));
+        self.syntax
+            .error(&place, format!("`{name}` is not defined, and is no column of the data{hint}"))
+            .into()
+    }
+
+    /// Whether the loss declares its labels to be classes, as the catalogue's classification losses do.
+    pub fn is_classification(&self) -> bool {
+        self.outline.labels != Labels::Numbers
+    }
+
+    /// Whether labels from 0 to 1 may stand for the share of class 1, as for `logistic`.
+    pub fn takes_fractions(&self) -> bool {
+        self.outline.labels == Labels::ClassesOrFractions
+    }
+
+    /// Whether the loss cannot be lowered without the number of classes, as `logsumexp(f) - f[y]` cannot.
+    pub fn needs_classes(&self) -> bool {
+        let has_vectors = |form: &Form| matches!(form, Form::Index(..) | Form::Call { .. });
+        let needs = |labels| {
+            let lowered = lower::lower(&self.syntax, &self.outline, Shape { labels, classes: None });
+            matches!(lowered, Err(Refusal::NeedsClasses(_)))
+        };
+        // Several labels may settle the number of outputs, as they do for `total(y*log(softmax(f)))`.
+        self.syntax.items().iter().any(|item| has_vectors(&item.form)) && needs(1) && needs(2)
+    }
+
+    /// The loss as a scalar graph, for data of this shape.
+    pub fn program(&self, shape: Shape) -> Result<Program, LossError> {
+        lower::lower(&self.syntax, &self.outline, shape).map_err(|refusal| match refusal {
+            Refusal::NeedsClasses(error) | Refusal::Other(error) => error.into(),
+        })
+    }
+
+    /// This loss's definitions, with the value of `formula` in place of the loss. The formula may use any
+    /// name that the loss defines.
+    pub fn with_value(&self, formula: &str) -> Result<Self, LossError> {
+        Syntax::parse(formula)?;
+        let (value, text) = (&self.syntax.statements()[self.outline.value], self.formula());
+        // The old value stays, under a name, since it may settle the number of outputs.
+        let label = if value.name.is_some() { "" } else { "`the loss` = " };
+        let (before, after) = text.split_at(value.span.start);
+        Self::from_formula(&format!("{before}{label}{after}\n{formula}"))
+    }
+}
+
+impl fmt::Debug for Loss {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Loss").field("name", &self.name).field("formula", &self.formula()).finish()
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.formula())
+    }
+}
+
+impl PartialEq for Loss {
+    fn eq(&self, other: &Self) -> bool {
+        self.formula() == other.formula()
+    }
+}
+
+impl FromStr for Loss {
+    type Err = LossError;
+
+    fn from_str(spec: &str) -> Result<Self, LossError> {
+        Self::new(spec)
+    }
+}

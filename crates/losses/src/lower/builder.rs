@@ -1,0 +1,167 @@
+//! The program under construction, and the limits on its size.
+
+use std::collections::HashMap;
+use std::ops::{BitOr, Not};
+
+use lossmith_autodiff::{Binary, Graph, MAX_NODES, Node, NodeId};
+
+use super::array::Array;
+use super::{Lowered, MAX_SOURCES};
+use crate::program::{Prediction, Program, Shape, Source};
+
+/// The most values that lowering handles, counting those that turn out to be known already.
+const MAX_WORK: usize = 16 * MAX_NODES;
+
+/// The kinds of input that a node depends on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Reads(u8);
+
+impl Reads {
+    pub const LABEL: Self = Self(1);
+    pub const COLUMN: Self = Self(2);
+    pub const DATA: Self = Self(Self::LABEL.0 | Self::COLUMN.0);
+    pub const LEARNED: Self = Self(4);
+    pub const OTHER_ROW: Self = Self(8);
+    /// Scores, statistics and aggregates.
+    const TRAINING: Self = Self(16);
+
+    pub fn any(self, kinds: Self) -> bool {
+        self.0 & kinds.0 != 0
+    }
+}
+
+impl BitOr for Reads {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Not for Reads {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(!self.0)
+    }
+}
+
+pub(super) struct Builder {
+    pub program: Program,
+    inputs: HashMap<Source, NodeId>,
+    reads: Vec<Reads>,
+    work: usize,
+}
+
+impl Builder {
+    pub fn new(shape: Shape, outputs: usize, columns: &[String]) -> Self {
+        let mut graph = Graph::new();
+        let program = Program {
+            value: graph.constant(0.0),
+            graph,
+            sources: Vec::new(),
+            predictions: Vec::new(),
+            defines_predict: false,
+            domain: None,
+            statistics: Vec::new(),
+            learned: Vec::new(),
+            fitted: Vec::new(),
+            aggregates: Vec::new(),
+            columns: columns.to_vec(),
+            shape,
+            outputs,
+            names: Vec::new(),
+        };
+        Self { program, inputs: HashMap::new(), reads: Vec::new(), work: 0 }
+    }
+
+    /// Counts work done or about to be done, and refuses too much.
+    pub fn charge(&mut self, work: usize) -> Lowered<()> {
+        self.work = self.work.saturating_add(work);
+        let Program { graph, statistics, learned, aggregates, .. } = &self.program;
+        if self.work > MAX_WORK || graph.nodes().len() > MAX_NODES {
+            return Err(format!(
+                "the loss has more than {MAX_NODES} operations once its vectors are unrolled"
+            )
+            .into());
+        }
+        if statistics.len() + learned.len() + aggregates.len() > MAX_SOURCES {
+            return Err(format!(
+                "the loss has more than {MAX_SOURCES} statistics, learned constants and sums"
+            )
+            .into());
+        }
+        Ok(())
+    }
+
+    pub fn input(&mut self, source: Source) -> NodeId {
+        let Program { graph, sources, .. } = &mut self.program;
+        *self.inputs.entry(source).or_insert_with(|| {
+            sources.push(source);
+            graph.input(sources.len() as u32 - 1)
+        })
+    }
+
+    pub fn add(&mut self, node: Node) -> NodeId {
+        self.program.graph.fold(node)
+    }
+
+    pub fn constant(&mut self, value: f64) -> NodeId {
+        self.add(Node::Constant(value))
+    }
+
+    pub fn binary(&mut self, op: Binary, a: NodeId, b: NodeId) -> NodeId {
+        self.add(Node::Binary(op, a, b))
+    }
+
+    /// Combines nodes, of which there is at least one, from left to right.
+    pub fn reduce(&mut self, op: Binary, nodes: &[NodeId]) -> NodeId {
+        nodes[1..].iter().fold(nodes[0], |a, &b| self.binary(op, a, b))
+    }
+
+    pub fn reads(&mut self, node: NodeId) -> Reads {
+        for node in &self.program.graph.nodes()[self.reads.len()..] {
+            self.reads.push(match *node {
+                Node::Input(number) => match self.program.sources[number as usize] {
+                    Source::Label(_) => Reads::LABEL,
+                    Source::Column(_) => Reads::COLUMN,
+                    Source::Learned(_) => Reads::LEARNED,
+                    Source::Other(_) => Reads::OTHER_ROW,
+                    Source::Score(_) | Source::Statistic(_) | Source::Aggregate(_) => Reads::TRAINING,
+                },
+                _ => node.children().fold(Reads::default(), |reads, child| reads | self.reads[child.index()]),
+            });
+        }
+        self.reads[node.index()]
+    }
+
+    pub fn forbid(&mut self, node: NodeId, kinds: Reads, message: &str) -> Lowered<()> {
+        if self.reads(node).any(kinds) { Err(message.into()) } else { Ok(()) }
+    }
+
+    pub fn number(&self, node: NodeId, what: &str) -> Lowered<f64> {
+        self.program.graph.as_constant(node).ok_or_else(|| format!("{what} must be a constant").into())
+    }
+
+    pub fn whole_number(&self, value: &Array, what: &str) -> Lowered<i64> {
+        let node =
+            value.single().ok_or_else(|| format!("{what} must be one number, not {}", value.describe()))?;
+        match self.number(node, what)? {
+            number if number.fract() == 0.0 => Ok(number as i64),
+            number => Err(format!("{what} must be a whole number, not {number}").into()),
+        }
+    }
+
+    /// Keeps a definition's name, for messages and for reporting what was learned.
+    pub fn name(&mut self, name: &str, value: &Array) {
+        for (k, &node) in value.nodes.iter().enumerate() {
+            let name = || if value.nodes.len() == 1 { name.into() } else { format!("{name}[{k}]") };
+            if self.reads(node) == Reads::LEARNED && self.program.fitted.len() < MAX_SOURCES {
+                self.program.fitted.push(Prediction { name: name(), node });
+            }
+        }
+        if let Some(node) = value.single().filter(|&node| self.program.graph.as_constant(node).is_none()) {
+            self.program.names.push((name.into(), node));
+        }
+    }
+}
