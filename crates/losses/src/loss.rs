@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use lossmith_autodiff::Expr;
-use lossmith_autodiff::formula::{Form, MAX_LENGTH, Span, Syntax, did_you_mean};
+use lossmith_autodiff::formula::{MAX_LENGTH, Span, Syntax, did_you_mean};
 
 use crate::catalogue;
 use crate::context::Context;
@@ -178,13 +178,9 @@ impl Loss {
 
     /// Whether the loss cannot be lowered without the number of classes, as `logsumexp(f) - f[y]` cannot.
     pub fn needs_classes(&self) -> bool {
-        let has_vectors = |form: &Form| matches!(form, Form::Index(..) | Form::Call { .. });
-        let needs = |labels| {
-            let lowered = lower::lower(&self.syntax, &self.outline, Shape { labels, classes: None });
-            matches!(lowered, Err(Refusal::NeedsClasses(_)))
-        };
+        let lowered = |labels| lower::lower(&self.syntax, &self.outline, Shape { labels, classes: None });
         // Several labels may settle the number of outputs, as they do for `total(y*log(softmax(f)))`.
-        self.syntax.items().iter().any(|item| has_vectors(&item.form)) && needs(1) && needs(2)
+        matches!(lowered(1), Err(Refusal::NeedsClasses(_))) && lowered(2).is_err()
     }
 
     /// The loss as a scalar graph, for data of this shape.

@@ -33,7 +33,7 @@ pub fn quoted(name: &str) -> String {
 pub enum Piece {
     /// Text as it stands.
     Text(String),
-    /// A node that comes before the input's own, in a place where it needs no brackets.
+    /// A constant, or a node that comes before the input's own, in a place where it needs no brackets.
     Node(NodeId),
     /// The same, in brackets unless it is a name or a call.
     Atom(NodeId),
@@ -152,7 +152,7 @@ impl<'a> Printer<'a> {
             }
         }
         let mut order: Vec<NodeId> = seen.into_iter().collect();
-        order.sort_unstable();
+        order.sort_unstable_by_key(|&id| (self.graph.as_constant(id).is_none(), id));
         order
     }
 

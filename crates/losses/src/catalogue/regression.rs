@@ -114,9 +114,9 @@ fn cauchy(c: &Context, f: Expr, y: Expr) -> Expr {
 
 fn tukey(c: &Context, f: Expr, y: Expr) -> Expr {
     let scale = positive(c, "c", 4.685);
-    let z = c.name("z", ((f - y) / scale).square().min(1.0));
+    let z = c.name("z", ((f - y) / scale).square());
     // This is 1 - (1 - z)^3, multiplied out to keep the digits of small errors.
-    scale.square() / 6.0 * z * (3.0 - z * (3.0 - z))
+    scale.square() / 6.0 * z.less(1.0).select(z * (3.0 - z * (3.0 - z)), 1.0)
 }
 
 fn asymmetric_squared(c: &Context, f: Expr, y: Expr) -> Expr {
