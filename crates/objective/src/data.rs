@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::inputs::split;
+
 /// The columns of a table that a loss reads. All have the same length.
 #[derive(Clone, Debug, Default)]
 pub struct Rows<'a> {
@@ -41,7 +43,7 @@ pub struct Constants {
 }
 
 /// How far to differentiate. Each order includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Order {
     /// The value alone.
     Value,
@@ -74,4 +76,22 @@ pub struct SharedDerivatives {
     pub gradient: Vec<f64>,
     /// Its full Hessian, row-major.
     pub hessian: Vec<f64>,
+}
+
+impl Derivatives {
+    /// Sizes the arrays for an evaluation.
+    pub(crate) fn resize(&mut self, len: usize, outputs: usize, order: Order) {
+        let size = |needed_from| if order >= needed_from { outputs * len } else { 0 };
+        self.value.resize(len, 0.0);
+        self.gradient.resize(size(Order::Gradient), 0.0);
+        self.hessian.resize(size(Order::Hessian), 0.0);
+    }
+
+    /// One array for each output of a tape: the value, each gradient, each Hessian.
+    pub(crate) fn arrays(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        let len = self.value.len();
+        [&mut self.value, &mut self.gradient, &mut self.hessian]
+            .into_iter()
+            .flat_map(move |all| split(all, len))
+    }
 }

@@ -1,9 +1,47 @@
 //! The value, gradient and Hessian of a loss over the rows of a table.
+//!
+//! An [`Objective`] stabilises a loss, differentiates it and compiles it to SIMD tapes. An [`Evaluator`] runs
+//! those on a range of rows, and a [`TableEvaluator`] on a whole table, whose rows may be coupled.
+//!
+//! Arrays with several outputs are flat and output-major: `scores[k * len + i]`. Scores include the offset.
+//! Values and derivatives are never multiplied by the row's own weight.
+//!
+//! ```
+//! use lossmith_losses::{Loss, Shape};
+//! use lossmith_objective::{Objective, Order, Rows};
+//!
+//! let objective = Objective::new(&Loss::new("(f - y)^2")?, Shape::default())?;
+//! let rows = Rows { labels: vec![vec![1.0, 5.0].into()], ..Rows::default() };
+//! let mut evaluator = objective.evaluator(Order::Hessian);
+//! let derivatives = evaluator.evaluate(&rows, 0..2, &[2.0, 2.0], &objective.initial_constants());
+//! assert_eq!(derivatives.gradient, [2.0, -6.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod cluster;
+mod coupled;
 mod data;
 mod error;
+mod evaluator;
+mod explain;
+mod hand_written;
+mod import;
+mod inputs;
+mod link;
+mod objective;
+mod order_key;
+mod precompute;
+mod statistics;
+mod symbols;
+mod table;
+mod validate;
 
 pub use cluster::{Cluster, Exchange};
+pub use coupled::MOST_PAIRS;
 pub use data::{Constants, Derivatives, Order, Rows, SharedDerivatives};
 pub use error::ObjectiveError;
+pub use evaluator::Evaluator;
+pub use hand_written::HandWritten;
+pub use link::{Link, LinkScratch};
+pub use objective::Objective;
+pub use table::TableEvaluator;

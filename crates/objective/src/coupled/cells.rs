@@ -1,0 +1,114 @@
+//! A table's rows, sorted into cells of equal keys.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::Direction;
+use crate::inputs::CHUNK;
+use crate::order_key::to_key;
+
+/// Cells are numbered in the order of their keys.
+#[derive(Clone, Debug)]
+pub(super) struct Cells {
+    /// The cell of each row.
+    pub of_row: Vec<u32>,
+    /// The rows, cell by cell, and in table order within a cell.
+    pub rows: Vec<u32>,
+    /// Where each cell starts in `rows`, and where the last ends.
+    starts: Vec<u32>,
+    /// The same for the cells that these were refined from, in cell numbers.
+    parents: Vec<u32>,
+}
+
+impl Cells {
+    /// One cell of all rows.
+    pub fn whole(len: usize) -> Self {
+        Self {
+            of_row: vec![0; len],
+            rows: (0..len as u32).collect(),
+            starts: vec![0, len as u32],
+            parents: vec![0, 1],
+        }
+    }
+
+    /// Splits each cell by a further key.
+    pub fn refine(&self, key: &[f64]) -> Self {
+        let sorted = self.sort_within(|row| to_key(key[row]));
+        let mut cells =
+            Self { of_row: vec![0; key.len()], rows: Vec::new(), starts: Vec::new(), parents: Vec::new() };
+        for parent in self.ranges() {
+            cells.parents.push(cells.starts.len() as u32);
+            for cell in sorted[parent].chunk_by(|a, b| a.0 == b.0) {
+                cell.iter().for_each(|&(_, row)| cells.of_row[row as usize] = cells.starts.len() as u32);
+                cells.starts.push(cells.rows.len() as u32);
+                cells.rows.extend(cell.iter().map(|&(_, row)| row));
+            }
+        }
+        cells.parents.push(cells.starts.len() as u32);
+        cells.starts.push(cells.rows.len() as u32);
+        cells
+    }
+
+    /// Each cell's part of `rows`.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        ranges(&self.starts)
+    }
+
+    /// Whether each cell lies within one cell of `other`.
+    pub fn lies_within(&self, other: &Self) -> bool {
+        let same = |pair: &[u32]| other.of_row[pair[0] as usize] == other.of_row[pair[1] as usize];
+        self.ranges().all(|cell| self.rows[cell].windows(2).all(same))
+    }
+
+    /// Replaces each row's value by the sum over its cell. With a direction, that sum takes in the later
+    /// (forward) or earlier (backward) cells of the same parent too.
+    pub fn sum(&self, values: &mut [f64], running: Option<Direction>) {
+        let mut sums = vec![0.0; self.starts.len() - 1];
+        for (&cell, value) in self.of_row.iter().zip(values.iter()) {
+            sums[cell as usize] += value;
+        }
+        let add = |before: f64, sum: &mut f64| {
+            *sum += before;
+            *sum
+        };
+        for parent in ranges(&self.parents) {
+            match running {
+                Some(Direction::Forward) => sums[parent].iter_mut().rfold(0.0, add),
+                Some(Direction::Backward) => sums[parent].iter_mut().fold(0.0, add),
+                None => break,
+            };
+        }
+        let rows = values.par_iter_mut().zip(&self.of_row).with_min_len(4 * CHUNK);
+        rows.for_each(|(value, &cell)| *value = sums[cell as usize]);
+    }
+
+    /// Replaces each row's value by its place in its cell, from 1. Rows of weight 0 take up no place.
+    pub fn rank(&self, values: &mut [f64], weights: Option<&[f64]>) {
+        let sorted = self.sort_within(|row| to_key(values[row]));
+        for cell in self.ranges() {
+            let mut place = 1.0;
+            for &(_, row) in &sorted[cell] {
+                values[row as usize] = place;
+                place += f64::from(weights.is_none_or(|weights| weights[row as usize] != 0.0));
+            }
+        }
+    }
+
+    /// `rows` with their keys, and with each cell sorted by key and then by row.
+    fn sort_within(&self, key: impl Fn(usize) -> u64 + Sync) -> Vec<(u64, u32)> {
+        let mut keyed: Vec<_> =
+            self.rows.par_iter().with_min_len(CHUNK).map(|&row| (key(row as usize), row)).collect();
+        let mut rest = &mut keyed[..];
+        let cells: Vec<_> = self.ranges().filter_map(|cell| rest.split_off_mut(..cell.len())).collect();
+        cells.into_par_iter().for_each(|cell| match cell.len() {
+            0..CHUNK => cell.sort_unstable_by_key(|&(key, row)| u128::from(key) << 32 | u128::from(row)),
+            _ => cell.par_sort_unstable(),
+        });
+        keyed
+    }
+}
+
+fn ranges(starts: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    starts.windows(2).map(|bounds| bounds[0] as usize..bounds[1] as usize)
+}

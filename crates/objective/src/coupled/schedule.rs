@@ -1,0 +1,225 @@
+//! Computes the reductions that some expressions need, from the innermost out.
+
+use std::collections::BTreeSet;
+
+use lossmith_autodiff::NodeId;
+use lossmith_autodiff::tape::Tape;
+use rayon::prelude::*;
+
+use super::layout::Layout;
+use super::pair_sums::PairSums;
+use super::{PairSet, Reduction, Relation, Side};
+use crate::inputs::{Inputs, Stored};
+use crate::objective::Compiled;
+use crate::symbols::{Symbols, Variable};
+use crate::{Cluster, Constants, ObjectiveError, Rows};
+
+/// The stages that fill in reductions, and the tape that then gives the expressions.
+#[derive(Debug)]
+pub(crate) struct Schedule {
+    stages: Vec<Stage>,
+    pub tape: Tape,
+}
+
+/// Reductions that do not depend on each other, and share a pass over the table.
+#[derive(Debug)]
+struct Stage {
+    numbers: Vec<u32>,
+    /// If not, they are computed only once.
+    moves: bool,
+    work: Work,
+}
+
+#[derive(Debug)]
+enum Work {
+    Totals(Tape),
+    Cells(Tape, Vec<Reduction>),
+    Pairs(PairSet, PairSums),
+}
+
+/// Which reductions of one level can share a stage.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Totals,
+    Cells,
+    Pairs(PairSet),
+}
+
+#[derive(Clone, Copy)]
+struct Needed {
+    number: u32,
+    reduction: Reduction,
+    operand: NodeId,
+}
+
+/// A loss on one table: its expressions, the table's indexes, and the last values of the reductions.
+#[derive(Debug)]
+pub(crate) struct Workspace<'a> {
+    pub symbols: Symbols,
+    pub layout: Layout<'a>,
+    rows: &'a Rows<'a>,
+    cluster: Cluster,
+    /// By input number.
+    reduced: Vec<Stored>,
+    computed: BTreeSet<u32>,
+}
+
+impl<'a> Workspace<'a> {
+    /// A workspace for `root` and its derivatives, if the table allows its reductions.
+    pub fn new(
+        compiled: &'a Compiled,
+        root: NodeId,
+        rows: &'a Rows<'a>,
+        cluster: &Cluster,
+    ) -> Result<Self, ObjectiveError> {
+        let symbols = compiled.symbols.clone();
+        let reductions: Vec<Reduction> =
+            needed(&symbols, &[root]).iter().map(|needed| needed.reduction).collect();
+        let layout = Layout::new(&symbols, &compiled.keys, &reductions, rows, cluster)?;
+        Ok(Self {
+            symbols,
+            layout,
+            rows,
+            cluster: cluster.clone(),
+            reduced: Vec::new(),
+            computed: BTreeSet::new(),
+        })
+    }
+
+    pub fn schedule(&mut self, roots: &[NodeId]) -> Schedule {
+        let roots = &self.symbols.graph.simplify(roots);
+        let mut batches: Vec<((usize, bool, Kind), Vec<Needed>)> = Vec::new();
+        for needed in needed(&self.symbols, roots) {
+            self.layout.index(&mut self.symbols, needed.reduction);
+            let reads = self.symbols.reads(needed.operand);
+            let kind = match needed.reduction {
+                Reduction::Pairs(set, _) => Kind::Pairs(set),
+                reduction if reduction.is_total() => Kind::Totals,
+                _ => Kind::Cells,
+            };
+            let key = (reads.depth, reads.moves(), kind);
+            match batches.iter_mut().find(|(known, _)| *known == key) {
+                Some((_, batch)) => batch.push(needed),
+                None => batches.push((key, vec![needed])),
+            }
+        }
+        batches.sort_by_key(|&((depth, ..), _)| depth);
+        let stages =
+            batches.iter().map(|&((_, moves, kind), ref batch)| self.stage(moves, kind, batch)).collect();
+        Schedule { stages, tape: Tape::new(&self.symbols.graph, roots) }
+    }
+
+    fn stage(&mut self, moves: bool, kind: Kind, batch: &[Needed]) -> Stage {
+        let operands: Vec<NodeId> = batch.iter().map(|needed| needed.operand).collect();
+        let operands = self.symbols.graph.simplify(&operands);
+        let reductions = batch.iter().map(|needed| needed.reduction);
+        let work = match kind {
+            Kind::Totals => Work::Totals(Tape::new(&self.symbols.graph, &operands)),
+            Kind::Cells => Work::Cells(Tape::new(&self.symbols.graph, &operands), reductions.collect()),
+            Kind::Pairs(set) => {
+                let side =
+                    |reduction| if let Reduction::Pairs(_, side) = reduction { side } else { Side::Own };
+                let sums: Vec<(Side, NodeId)> = reductions.map(side).zip(operands).collect();
+                Work::Pairs(set, PairSums::new(&mut self.symbols, &sums))
+            }
+        };
+        Stage { numbers: batch.iter().map(|needed| needed.number).collect(), moves, work }
+    }
+
+    /// Runs a schedule's stages, and returns the inputs for its tape.
+    pub fn reduce<'s>(
+        &'s mut self,
+        schedule: &Schedule,
+        scores: &'s [f64],
+        constants: &'s Constants,
+    ) -> Result<Inputs<'s>, ObjectiveError> {
+        self.reduced.resize(self.symbols.variables.len(), Stored::Uniform(f64::NAN));
+        for stage in &schedule.stages {
+            if !stage.moves && stage.numbers.iter().all(|number| self.computed.contains(number)) {
+                continue;
+            }
+            let results = match &stage.work {
+                Work::Totals(tape) => {
+                    let mut totals = totals(&self.inputs(scores, constants), tape);
+                    self.cluster.sum(&mut totals)?;
+                    totals.into_iter().map(Stored::Uniform).collect()
+                }
+                Work::Cells(tape, reductions) => self.with_arrays(stage, |this, arrays| {
+                    this.inputs(scores, constants).fill(tape, arrays.iter_mut().map(Vec::as_mut_slice));
+                    arrays
+                        .par_iter_mut()
+                        .zip(reductions)
+                        .for_each(|(values, &how)| this.reduce_cells(how, values));
+                }),
+                Work::Pairs(set, sums) => self.with_arrays(stage, |this, arrays| {
+                    sums.run(&this.layout.pairs[set], &this.inputs(scores, constants), arrays);
+                }),
+            };
+            for (&number, result) in stage.numbers.iter().zip::<Vec<Stored>>(results) {
+                self.reduced[number as usize] = result;
+                self.computed.insert(number);
+            }
+        }
+        Ok(self.inputs(scores, constants))
+    }
+
+    fn inputs<'s>(&'s self, scores: &'s [f64], constants: &'s Constants) -> Inputs<'s> {
+        Inputs {
+            reduced: &self.reduced,
+            ..Inputs::new(&self.symbols.variables, self.rows, scores, constants)
+        }
+    }
+
+    /// Lets `fill` write a stage's results into the arrays of its last results.
+    fn with_arrays(&mut self, stage: &Stage, fill: impl FnOnce(&Self, &mut [Vec<f64>])) -> Vec<Stored> {
+        let take = |&number: &u32| match &mut self.reduced[number as usize] {
+            Stored::Rows(values) => std::mem::take(values),
+            Stored::Uniform(_) => vec![0.0; self.rows.len()],
+        };
+        let mut arrays: Vec<Vec<f64>> = stage.numbers.iter().map(take).collect();
+        fill(self, &mut arrays);
+        arrays.into_iter().map(Stored::Rows).collect()
+    }
+
+    fn reduce_cells(&self, reduction: Reduction, values: &mut [f64]) {
+        let cells = &self.layout.cells;
+        if let Reduction::Sum(relation, direction) = reduction {
+            cells[&relation].sum(values, relation.order.map(|_| direction));
+        } else {
+            cells[&Relation { grouping: reduction.grouping(), order: None }]
+                .rank(values, self.rows.weights.as_deref());
+        }
+    }
+}
+
+/// The reductions that `roots` read, directly or through others.
+fn needed(symbols: &Symbols, roots: &[NodeId]) -> Vec<Needed> {
+    let mut pending: BTreeSet<u32> = symbols.graph.inputs_of(roots).into_iter().collect();
+    let mut found = Vec::new();
+    while let Some(number) = pending.pop_last() {
+        match symbols.variable(number) {
+            Variable::Other(number) => _ = pending.insert(number),
+            Variable::Reduced(reduction, operand) => {
+                pending.extend(symbols.graph.inputs_of(&[operand]));
+                found.push(Needed { number, reduction, operand });
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The sum of each of a tape's outputs over this worker's rows.
+fn totals(inputs: &Inputs, tape: &Tape) -> Vec<f64> {
+    let chunks: Vec<Vec<f64>> =
+        inputs.summarise(tape, |range, values| values.chunks(range.len()).map(sum).collect());
+    (0..tape.outputs()).map(|output| chunks.iter().map(|chunk| chunk[output]).sum()).collect()
+}
+
+/// Separate running sums let the additions overlap.
+fn sum(values: &[f64]) -> f64 {
+    let (blocks, rest) = values.as_chunks::<16>();
+    let lanes =
+        blocks.iter().fold([0.0; 16], |sums, block| std::array::from_fn(|lane| sums[lane] + block[lane]));
+    lanes.iter().chain(rest).sum()
+}

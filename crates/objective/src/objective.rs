@@ -1,0 +1,179 @@
+//! A loss, stabilised, differentiated and compiled.
+
+use std::sync::Arc;
+
+use lossmith_autodiff::tape::Tape;
+use lossmith_autodiff::{Binary, Curvature, Node, NodeId, Unary};
+use lossmith_losses::{Loss, Program, Shape};
+
+use crate::coupled::{self, Grouping};
+use crate::import::Importer;
+use crate::symbols::{Symbols, Variable};
+use crate::{Constants, HandWritten, ObjectiveError, Order};
+
+/// A loss that is ready to be evaluated with its derivatives. Clones share everything.
+#[derive(Clone, Debug)]
+pub struct Objective {
+    program: Arc<Program>,
+    pub(crate) compiled: Arc<Compiled>,
+    by_hand: Option<HandWritten>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Compiled {
+    pub symbols: Symbols,
+    /// The expressions that rows are grouped by.
+    pub keys: Vec<NodeId>,
+    /// The value, the gradient and the Hessian's diagonal. Coupled rows have only the first two here, as
+    /// their Hessian depends on how the table's groups nest.
+    pub roots: Vec<NodeId>,
+    /// Cheaper roots for the rows that lie on no kink, and last the node that tells the others.
+    pub between_kinks: Vec<NodeId>,
+    /// The first roots, by [`Order`].
+    pub tapes: [Tape; 3],
+    /// The operand of each round statistic.
+    pub statistics: Vec<(NodeId, Tape)>,
+    pub domain: Option<NodeId>,
+    /// How many columns the tapes read, precomputed ones included.
+    pub columns: usize,
+    coupled: bool,
+    quadratic: bool,
+}
+
+impl Objective {
+    /// Prepares a loss for data of this shape.
+    pub fn new(loss: &Loss, shape: Shape) -> Result<Self, ObjectiveError> {
+        let program = loss.program(shape)?;
+        let mut importer = Importer::new(&program);
+        let value = importer.import(program.value);
+        let domain = program.domain.map(|domain| importer.import(domain));
+        let operands: Vec<NodeId> = program.statistics.iter().map(|s| importer.import(s.operand)).collect();
+        let Importer { mut symbols, keys, .. } = importer;
+        if keys.len() > Grouping::MOST_KEYS {
+            let limit = Grouping::MOST_KEYS;
+            return Err(ObjectiveError::Unsupported(format!("a loss can group by at most {limit} columns")));
+        }
+
+        let outputs = program.outputs();
+        let coupled = symbols.reads(value).depth > 0;
+        let (mut roots, mut between_kinks) = (vec![value], Vec::new());
+        if coupled {
+            roots.extend(coupled::Derivation::new(&mut symbols, value).gradient(outputs));
+        } else {
+            let scores: Vec<u32> = (0..outputs).map(|k| symbols.number(Variable::Score(k))).collect();
+            let found = symbols.graph.derivatives(value, &scores, Curvature::Diagonal);
+            roots = [vec![found.value], found.gradient, found.hessian].concat();
+            if let Some(cheap) = found.between_kinks {
+                between_kinks =
+                    [vec![found.value], cheap.gradient, cheap.hessian, vec![cheap.on_kink]].concat();
+            }
+        }
+        let quadratic = !coupled && outputs == 1 && is_quadratic(&mut symbols, value, roots[2]);
+        let tapes = compile(&symbols, &roots, &between_kinks, outputs);
+        let statistics =
+            operands.into_iter().map(|node| (node, Tape::new(&symbols.graph, &[node]))).collect();
+        let columns = program.columns.len();
+        let compiled = Compiled {
+            symbols,
+            keys,
+            roots,
+            between_kinks,
+            tapes,
+            statistics,
+            domain,
+            columns,
+            coupled,
+            quadratic,
+        };
+        Ok(Self { program: Arc::new(program), compiled: Arc::new(compiled), by_hand: None })
+    }
+
+    /// Takes the gradient and Hessian from `by_hand`. The value still comes from the loss.
+    pub fn with_derivatives(self, by_hand: HandWritten) -> Result<Self, ObjectiveError> {
+        if self.outputs() != 1 || self.program.shape.labels != 1 || self.is_coupled() {
+            return Err(ObjectiveError::Unsupported(
+                "hand-written derivatives need a loss with one output, one label and no coupled rows".into(),
+            ));
+        }
+        Ok(Self { by_hand: Some(by_hand), ..self })
+    }
+
+    /// The loss as a scalar graph, as it was written.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// How many raw scores a row has.
+    pub fn outputs(&self) -> usize {
+        self.program.outputs()
+    }
+
+    /// Whether a row's loss depends on other rows.
+    pub fn is_coupled(&self) -> bool {
+        self.compiled.coupled
+    }
+
+    /// Whether the loss has round statistics.
+    pub fn has_statistics(&self) -> bool {
+        !self.program.statistics.is_empty()
+    }
+
+    /// Whether each row's loss is a parabola in its one score, so that Newton's step is exact. It is false
+    /// with hand-written derivatives, which may be surrogates.
+    pub fn is_quadratic(&self) -> bool {
+        self.compiled.quadratic && self.by_hand.is_none()
+    }
+
+    /// False if the gradient is zero for all scores and labels.
+    pub fn has_slope(&self) -> bool {
+        let Compiled { symbols, roots, .. } = &*self.compiled;
+        self.by_hand.is_some() || roots[1..=self.outputs()].iter().any(|&slope| !symbols.is_zero(slope))
+    }
+
+    /// The learned constants at their start. Statistics are NaN until [`Objective::refresh_statistics`].
+    pub fn initial_constants(&self) -> Constants {
+        Constants {
+            statistics: vec![f64::NAN; self.program.statistics.len()],
+            learned: self.program.learned.iter().map(|learned| learned.start).collect(),
+        }
+    }
+
+    /// The hand-written derivatives, if there are any and `order` needs them.
+    pub(crate) fn by_hand(&self, order: Order) -> Option<&HandWritten> {
+        self.by_hand.as_ref().filter(|_| order > Order::Value)
+    }
+
+    /// The tape for what `order` needs and is not written by hand.
+    pub(crate) fn tape(&self, order: Order) -> &Tape {
+        &self.compiled.tapes[if self.by_hand.is_some() { Order::Value } else { order } as usize]
+    }
+
+    pub(crate) fn with_compiled(&self, compiled: Compiled) -> Self {
+        Self { compiled: Arc::new(compiled), ..self.clone() }
+    }
+}
+
+pub(crate) fn compile(
+    symbols: &Symbols,
+    roots: &[NodeId],
+    between_kinks: &[NodeId],
+    outputs: usize,
+) -> [Tape; 3] {
+    [1, 1 + outputs, roots.len()].map(|count| match between_kinks.last() {
+        Some(&on_kink) => {
+            Tape::with_exception(&symbols.graph, &between_kinks[..count], on_kink, &roots[..count])
+        }
+        None => Tape::new(&symbols.graph, &roots[..count]),
+    })
+}
+
+/// A Hessian that is free of the score is not enough: `abs(f)` and `fixed(f)` have one too.
+fn is_quadratic(symbols: &mut Symbols, value: NodeId, hessian: NodeId) -> bool {
+    use Binary::{Add, Div, Mul, Pow, Scale, Sub};
+    let polynomial = symbols.graph.reachable(&[value]).into_iter().all(|id| match symbols.graph.node(id) {
+        Node::Input(_) | Node::Unary(Unary::Neg, _) | Node::Binary(Add | Sub | Mul | Scale, ..) => true,
+        Node::Binary(Div | Pow, _, decisive) | Node::Select(decisive, ..) => !symbols.reads(decisive).scores,
+        _ => !symbols.reads(id).scores,
+    });
+    polynomial && !symbols.reads(hessian).scores
+}

@@ -1,0 +1,170 @@
+//! Any loss on a whole table, in parallel.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use lossmith_autodiff::{Curvature, NodeId};
+use rayon::prelude::*;
+
+use crate::coupled::{Derivation, Schedule, Workspace, learned_derivatives};
+use crate::inputs::{CHUNK, Inputs};
+use crate::symbols::{Symbols, Variable};
+use crate::{Cluster, Constants, Derivatives, Objective, ObjectiveError, Order, Rows, SharedDerivatives};
+
+/// Evaluates a loss on all rows of a table, on the current rayon pool, with the same bits at any number
+/// of threads. See [`Objective::table`].
+///
+/// On a cluster, every worker must make the same calls in the same order.
+#[derive(Debug)]
+pub struct TableEvaluator<'a> {
+    objective: &'a Objective,
+    rows: &'a Rows<'a>,
+    workspace: Workspace<'a>,
+    /// Each is derived and compiled when it is first asked for.
+    schedules: HashMap<Task, Schedule>,
+    derivatives: Derivatives,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Task {
+    Rows(Order),
+    Mean,
+    Shared,
+}
+
+impl Objective {
+    /// An evaluator for all of `rows`. Groups and sort orders are indexed once.
+    pub fn table<'a>(
+        &'a self,
+        rows: &'a Rows<'a>,
+        cluster: &Cluster,
+    ) -> Result<TableEvaluator<'a>, ObjectiveError> {
+        self.check_rows(rows)?;
+        let workspace = Workspace::new(&self.compiled, self.compiled.roots[0], rows, cluster)?;
+        let (schedules, derivatives) = Default::default();
+        Ok(TableEvaluator { objective: self, rows, workspace, schedules, derivatives })
+    }
+
+    /// The full Hessian of each row's loss by its `K` scores: entry `(j * K + k) * len + i` belongs to
+    /// outputs `j` and `k` of row `i`. For coupled rows it is scaled as in [`TableEvaluator::evaluate`].
+    pub fn full_hessian(
+        &self,
+        rows: &Rows,
+        scores: &[f64],
+        constants: &Constants,
+    ) -> Result<Vec<f64>, ObjectiveError> {
+        self.check_rows(rows)?;
+        self.check_state(rows, scores, constants)?;
+        let (value, outputs) = (self.compiled.roots[0], self.outputs());
+        let mut workspace = Workspace::new(&self.compiled, value, rows, &Cluster::default())?;
+        let Workspace { symbols, layout, .. } = &mut workspace;
+        let roots = if self.is_coupled() {
+            let entries = (0..outputs).flat_map(|j| (0..outputs).map(move |k| (j.min(k), j.max(k))));
+            Derivation::new(symbols, value).hessian(layout.nesting(), entries)?
+        } else {
+            row_hessian(symbols, value, outputs)
+        };
+        let schedule = workspace.schedule(&roots);
+        Ok(workspace.reduce(&schedule, scores, constants)?.collect(&schedule.tape))
+    }
+}
+
+fn row_hessian(symbols: &mut Symbols, value: NodeId, outputs: usize) -> Vec<NodeId> {
+    let scores: Vec<u32> = (0..outputs).map(|k| symbols.number(Variable::Score(k))).collect();
+    symbols.graph.derivatives(value, &scores, Curvature::Full).hessian
+}
+
+impl TableEvaluator<'_> {
+    /// The loss and its derivatives in every row.
+    ///
+    /// For coupled rows, with `T` the weighted sum of all rows' values, the gradient of row `i` is
+    /// `(dT/df_i) / w_i` and its Hessian is `(d²T/df_i²) / w_i`. Both are 0 where `w_i` is.
+    pub fn evaluate(
+        &mut self,
+        scores: &[f64],
+        constants: &Constants,
+        order: Order,
+    ) -> Result<&mut Derivatives, ObjectiveError> {
+        let (objective, rows) = (self.objective, self.rows);
+        objective.check_state(rows, scores, constants)?;
+        let inputs = Inputs::new(&objective.compiled.symbols.variables, rows, scores, constants);
+        if let Some(by_hand) = objective.by_hand(order) {
+            self.derivatives.resize(rows.len(), 1, Order::Hessian);
+            let Derivatives { value, gradient, hessian } = &mut self.derivatives;
+            inputs.fill(objective.tape(order), [&mut value[..]]);
+            let results = (gradient.par_chunks_mut(CHUNK), hessian.par_chunks_mut(CHUNK));
+            (scores.par_chunks(CHUNK), rows.labels[0].par_chunks(CHUNK), results.0, results.1)
+                .into_par_iter()
+                .for_each(|(scores, labels, gradient, hessian)| {
+                    by_hand.apply(scores, labels, gradient, hessian)
+                });
+            self.derivatives.resize(rows.len(), 1, order);
+            return Ok(&mut self.derivatives);
+        }
+        self.derivatives.resize(rows.len(), objective.outputs(), order);
+        if objective.is_coupled() {
+            self.prepare(Task::Rows(order))?;
+            let schedule = &self.schedules[&Task::Rows(order)];
+            self.workspace
+                .reduce(schedule, scores, constants)?
+                .fill(&schedule.tape, self.derivatives.arrays());
+        } else {
+            inputs.fill(objective.tape(order), self.derivatives.arrays());
+        }
+        Ok(&mut self.derivatives)
+    }
+
+    /// The weighted mean loss over the cluster. Rows of weight 0 do not count, even where they are NaN.
+    pub fn mean_loss(&mut self, scores: &[f64], constants: &Constants) -> Result<f64, ObjectiveError> {
+        Ok(self.totals(Task::Mean, scores, constants)?[0])
+    }
+
+    /// The weighted mean loss over the cluster, with its derivatives by the learned constants.
+    pub fn shared_derivatives(
+        &mut self,
+        scores: &[f64],
+        constants: &Constants,
+    ) -> Result<SharedDerivatives, ObjectiveError> {
+        let totals = self.totals(Task::Shared, scores, constants)?;
+        let (gradient, hessian) = totals[1..].split_at(constants.learned.len());
+        Ok(SharedDerivatives { value: totals[0], gradient: gradient.to_vec(), hessian: hessian.to_vec() })
+    }
+
+    /// The results of a task that are the same for all rows.
+    fn totals(
+        &mut self,
+        task: Task,
+        scores: &[f64],
+        constants: &Constants,
+    ) -> Result<Vec<f64>, ObjectiveError> {
+        self.objective.check_state(self.rows, scores, constants)?;
+        self.prepare(task)?;
+        let schedule = &self.schedules[&task];
+        let inputs = self.workspace.reduce(schedule, scores, constants)?;
+        let mut totals = vec![0.0; schedule.tape.outputs()];
+        inputs.run(&mut schedule.tape.runner(), 0..1, totals.chunks_mut(1));
+        Ok(totals)
+    }
+
+    fn prepare(&mut self, task: Task) -> Result<(), ObjectiveError> {
+        let Entry::Vacant(entry) = self.schedules.entry(task) else { return Ok(()) };
+        let Workspace { symbols, layout, .. } = &mut self.workspace;
+        let known = &self.objective.compiled.roots;
+        let roots = match task {
+            Task::Rows(Order::Value) => known[..1].to_vec(),
+            Task::Rows(Order::Gradient) => known.clone(),
+            Task::Rows(Order::Hessian) => {
+                let diagonal = (0..self.objective.outputs()).map(|k| (k, k));
+                [known.clone(), Derivation::new(symbols, known[0]).hessian(layout.nesting(), diagonal)?]
+                    .concat()
+            }
+            Task::Mean => vec![symbols.table_mean(known[0])],
+            Task::Shared => {
+                let mean = symbols.table_mean(known[0]);
+                learned_derivatives(symbols, mean, self.objective.program().learned.len())
+            }
+        };
+        entry.insert(self.workspace.schedule(&roots));
+        Ok(())
+    }
+}

@@ -1,0 +1,8 @@
+//! The objective against slow, plain evaluations of the same losses.
+
+mod cluster;
+mod coupled;
+mod naive;
+mod row_wise;
+mod statistics;
+mod support;
