@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lossmith_autodiff::tape::Tape;
 use lossmith_autodiff::{Binary, Curvature, Node, NodeId, Unary};
-use lossmith_losses::{Loss, Program, Shape};
+use lossmith_losses::{Aggregate, Loss, Program, Reduction, Shape, Source};
 
 use crate::coupled::{self, Grouping};
 use crate::import::Importer;
@@ -111,6 +111,22 @@ impl Objective {
     /// Whether a row's loss depends on other rows.
     pub fn is_coupled(&self) -> bool {
         self.compiled.coupled
+    }
+
+    /// Whether the gradient is that of the value. It is not where `fixed` or `rank` hides a dependence on the scores.
+    pub fn is_conservative(&self) -> bool {
+        let Program { graph, sources, aggregates, value, .. } = self.program();
+        let moves = |node| {
+            let is_data =
+                |input: &u32| matches!(sources[*input as usize], Source::Label(_) | Source::Column(_));
+            !graph.inputs_of(&[node]).iter().all(is_data)
+        };
+        let roots: Vec<_> = aggregates.iter().map(|aggregate| aggregate.operand).chain([*value]).collect();
+        let is_fixed =
+            |node| matches!(graph.node(node), Node::Unary(Unary::Fixed, operand) if moves(operand));
+        let is_ranked =
+            |aggregate: &Aggregate| aggregate.reduction == Reduction::Rank && moves(aggregate.operand);
+        !(graph.reachable(&roots).into_iter().any(is_fixed) || aggregates.iter().any(is_ranked))
     }
 
     /// Whether the loss has round statistics.
