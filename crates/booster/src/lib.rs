@@ -1,1 +1,51 @@
 //! Gradient boosted trees that train on any loss.
+//!
+//! [`Params`] are checked once into a [`Booster`], which fits a loss to a [`Dataset`] and returns an immutable
+//! [`Model`]. [`Booster::training`] adds validation sets, metrics and callbacks.
+//!
+//! ```
+//! use lossmith_booster::{Dataset, Params};
+//! use lossmith_losses::Loss;
+//! use ndarray::Array2;
+//!
+//! let x = Array2::from_shape_fn((200, 1), |(row, _)| row as f64);
+//! let y = x.column(0).mapv(|x| if x < 100.0 { 1.0 } else { 5.0 });
+//! let model = Params::default().max_depth(2).build()?.fit(&Loss::new("abs(f - y)")?, &Dataset::new(&x, &y))?;
+//! assert!((model.predict(&x)?[150] - 5.0).abs() < 0.1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod bins;
+mod cluster;
+mod data;
+mod error;
+mod learner;
+mod linear;
+mod metric;
+mod model;
+mod params;
+mod random;
+mod simd;
+mod step;
+mod threads;
+mod train;
+mod tree;
+
+pub use data::{
+    Aligned, Classes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers, Roles,
+    Schema,
+};
+pub use error::{Error, Result};
+pub use learner::{Learner, Slopes};
+pub use linear::{Effect, Linear};
+pub use metric::{Metric, Scored};
+pub use model::{
+    Curve, FORMAT_VERSION, History, Importance, Model, Predictor, RowPredictor, Stages, Stop, Term,
+    write_atomically,
+};
+pub use params::{
+    FeatureRef, LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,
+};
+pub use threads::{thread_count, with_threads};
+pub use train::{Booster, Round, Training};
+pub use tree::{Branch, Node, Penalty, Rule, Tree};

@@ -1,0 +1,266 @@
+//! Where each feature is cut into bins.
+
+use lossmith_objective::Cluster;
+use rayon::prelude::*;
+
+use super::FeatureBins;
+use crate::data::{Aligned, FeatureKind, Place, Schema};
+use crate::error::Result;
+use crate::random::spread_sample;
+
+/// Rows that the edges are taken from, for each bin and at the least.
+const SAMPLE_PER_BIN: usize = 64;
+const LEAST_SAMPLE: usize = 50_000;
+/// Features that are sampled together: in a row-major table they share cache lines.
+const NEIGHBOURS: usize = 8;
+/// Features whose samples are held, and exchanged, at one time.
+const BATCH: usize = 128;
+
+/// One feature's bins, and how much of it is a single value.
+#[derive(Clone, Debug)]
+pub(crate) struct BinPlan {
+    pub bins: FeatureBins,
+    pub commonest_bin: u16,
+    pub commonest_share: f64,
+}
+
+/// A distinct value with its total weight, and the number of rows that have it. NaN is the missing value.
+type Mass = [f64; 3];
+
+pub(crate) fn plan_bins(
+    schema: &Schema,
+    columns: &[Aligned],
+    weights: Option<&[f64]>,
+    max_bin: usize,
+    place: &Place,
+) -> Result<Vec<BinPlan>> {
+    let wanted = LEAST_SAMPLE.max(max_bin * SAMPLE_PER_BIN);
+    let rows = spread_sample(place.first_row, place.rows, place.total_rows, wanted);
+    let weights: Option<Vec<f64>> = weights.map(|weights| rows.iter().map(|&row| weights[row]).collect());
+    let sample = Sample {
+        total_weight: weights.as_ref().map_or(rows.len() as f64, |w| w.iter().sum()),
+        rows,
+        weights,
+    };
+    let mut plans = Vec::with_capacity(columns.len());
+    for (columns, infos) in columns.chunks(BATCH).zip(schema.features.chunks(BATCH)) {
+        let group = (columns.len() / rayon::current_num_threads()).clamp(1, NEIGHBOURS);
+        let plan = |(masses, info): (Vec<Mass>, &crate::data::FeatureInfo)| {
+            let bins = match info.kind {
+                FeatureKind::Category => FeatureBins::levels(info.levels.len()),
+                _ => FeatureBins::from_edges(edges(&masses, max_bin - 1, place.total_rows > wanted)),
+            };
+            let commonest =
+                masses.iter().max_by(|a, b| a[2].total_cmp(&b[2])).unwrap_or(&[f64::NAN, 1.0, 1.0]);
+            let sampled = masses.iter().map(|mass| mass[2]).sum::<f64>().max(1.0);
+            BinPlan { commonest_bin: bins.bin(commonest[0]), commonest_share: commonest[2] / sampled, bins }
+        };
+        if place.cluster.is_local() {
+            let groups = columns.par_chunks(group).zip(infos.par_chunks(group));
+            plans.par_extend(
+                groups.flat_map_iter(|(columns, infos)| sample.masses(columns).zip(infos).map(plan)),
+            );
+        } else {
+            let mine = columns.par_chunks(group).flat_map_iter(|columns| sample.masses(columns)).collect();
+            plans.par_extend(merge_workers(mine, &place.cluster)?.into_par_iter().zip(infos).map(plan));
+        }
+    }
+    Ok(plans)
+}
+
+struct Sample {
+    rows: Vec<usize>,
+    weights: Option<Vec<f64>>,
+    total_weight: f64,
+}
+
+impl Sample {
+    /// The distinct values of each column, rising, and NaN last.
+    fn masses(&self, columns: &[Aligned]) -> impl Iterator<Item = Vec<Mass>> {
+        // Zeros are left out here and counted by difference, which makes sparse columns cheap.
+        let mut nonzero: Vec<Vec<(u64, u32)>> = vec![Vec::new(); columns.len()];
+        for (block, rows) in self.rows.chunks(128).enumerate() {
+            for (column, nonzero) in
+                columns.iter().zip(&mut nonzero).filter(|(column, _)| column.sparse().is_none())
+            {
+                let values = rows.iter().map(|&row| column.get(row)).zip(block as u32 * 128..);
+                nonzero.extend(
+                    values.filter(|(value, _)| *value != 0.0).map(|(value, at)| (sort_key(value), at)),
+                );
+            }
+        }
+        for (column, nonzero) in columns.iter().zip(&mut nonzero) {
+            let Some((rows, values)) = column.sparse() else { continue };
+            nonzero.extend(rows.iter().zip(values).filter(|(_, value)| **value != 0.0).filter_map(
+                |(&row, &value)| {
+                    self.rows.binary_search(&(row as usize)).ok().map(|at| (sort_key(value), at as u32))
+                },
+            ));
+        }
+        nonzero.into_iter().map(|nonzero| self.tally(nonzero))
+    }
+
+    fn tally(&self, mut nonzero: Vec<(u64, u32)>) -> Vec<Mass> {
+        let zeros = (self.rows.len() - nonzero.len()) as f64;
+        let mut masses: Vec<Mass> = if let Some(weights) = &self.weights {
+            nonzero.sort_unstable();
+            let weight = |run: &[(u64, u32)]| run.iter().map(|&(_, at)| weights[at as usize]).sum();
+            nonzero
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|run| [key_value(run[0].0), weight(run), run.len() as f64])
+                .collect()
+        } else {
+            let mut keys: Vec<u64> = nonzero.iter().map(|&(key, _)| key).collect();
+            keys.sort_unstable();
+            keys.chunk_by(|a, b| a == b)
+                .map(|run| [key_value(run[0]), run.len() as f64, run.len() as f64])
+                .collect()
+        };
+        if zeros > 0.0 {
+            let weight = self.total_weight - masses.iter().map(|mass| mass[1]).sum::<f64>();
+            masses.insert(masses.partition_point(|mass| mass[0] < 0.0), [0.0, weight.max(0.0), zeros]);
+        }
+        masses
+    }
+}
+
+/// An integer that sorts as the number does, with every NaN last.
+fn sort_key(value: f64) -> u64 {
+    let bits = if value.is_nan() { f64::NAN.abs() } else { value }.to_bits();
+    bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)
+}
+
+fn key_value(key: u64) -> f64 {
+    f64::from_bits(key ^ (((!key as i64 >> 63) as u64) | 1 << 63))
+}
+
+fn merge_workers(mine: Vec<Vec<Mass>>, cluster: &Cluster) -> Result<Vec<Vec<Mass>>> {
+    let lengths = cluster.gather(&mine.iter().map(|masses| masses.len() as u64).collect::<Vec<_>>())?;
+    let mut merged: Vec<Vec<Mass>> = vec![Vec::new(); mine.len()];
+    for (lengths, masses) in lengths.iter().zip(cluster.gather(&mine.concat())?) {
+        let mut masses = masses.into_iter();
+        for (all, &len) in merged.iter_mut().zip(lengths) {
+            all.extend(masses.by_ref().take(len as usize));
+        }
+    }
+    merged.par_iter_mut().for_each(|all| {
+        all.sort_by_key(|mass| sort_key(mass[0]));
+        let add = |run: &[Mass]| run[1..].iter().fold(run[0], |a, b| [a[0], a[1] + b[1], a[2] + b[2]]);
+        *all = all.chunk_by(|a, b| sort_key(a[0]) == sort_key(b[0])).map(add).collect();
+    });
+    Ok(merged)
+}
+
+/// Edges for at most `most` bins. A value belongs below an edge that it does not exceed.
+fn edges(masses: &[Mass], most: usize, sampled: bool) -> Vec<f64> {
+    let masses = &masses[..masses.partition_point(|mass| !mass[0].is_nan())];
+    if masses.len() > most {
+        return equal_mass_edges(masses, most);
+    }
+    let mut edges: Vec<f64> = masses.windows(2).map(|pair| between(pair[0][0], pair[1][0])).collect();
+    if let (true, Some(first), Some(last)) =
+        (sampled && masses.len() + 2 <= most, masses.first(), masses.last())
+    {
+        // A value too rare to be in the sample, as in a flag that is set once in a million, can still be split off.
+        edges.extend([first[0].next_down(), last[0]].into_iter().filter(|edge| edge.is_finite()));
+        edges.sort_by(f64::total_cmp);
+        edges.dedup();
+    }
+    edges
+}
+
+/// Bins of about equal weight. No value counts for more than two bins: that is enough to give it one to
+/// itself, and leaves the others to the rest of the column.
+fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
+    let mut best = Vec::new();
+    let mut cells = most as f64;
+    // Cells that frequent values leave empty are handed back, by asking for more than there are.
+    for _ in 0..4 {
+        let edges = cut_into_cells(masses, cells);
+        let bins = edges.len() + 1;
+        if bins > most {
+            break;
+        }
+        best = edges;
+        if bins * 32 >= most * 31 {
+            break;
+        }
+        cells += (most - bins) as f64;
+    }
+    best
+}
+
+fn cut_into_cells(masses: &[Mass], cells: f64) -> Vec<f64> {
+    let mut cell = masses.iter().map(|mass| mass[1]).sum::<f64>() / cells;
+    for _ in 0..64 {
+        let (heavy, light) = masses.iter().fold((0.0, 0.0), |(heavy, light), mass| {
+            if mass[1] > 2.0 * cell { (heavy + 2.0, light) } else { (heavy, light + mass[1]) }
+        });
+        let smaller = light / (cells - heavy);
+        if !(smaller > 0.0 && smaller < cell * (1.0 - 1e-9)) {
+            break;
+        }
+        cell = smaller;
+    }
+    let (mut edges, mut filled, mut current, per_cell) = (Vec::new(), 0.0, 0, 1.0 / cell);
+    for (at, mass) in masses.iter().enumerate() {
+        let width = (mass[1] * per_cell).min(2.0);
+        // The nudge keeps a value whose middle is exactly on a boundary from falling by rounding.
+        let index = (filled + width / 2.0 + 1e-7).min(cells - 1.0) as usize;
+        if at > 0 && index > current {
+            edges.push(between(masses[at - 1][0], mass[0]));
+        }
+        (filled, current) = (filled + width, index);
+    }
+    edges
+}
+
+/// A number from `low` up to, but not including, `high`: the middle where there is one.
+fn between(low: f64, high: f64) -> f64 {
+    let middle = low.max(f64::MIN).midpoint(high.min(f64::MAX));
+    if middle < high { middle } else { low }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn masses(values: impl IntoIterator<Item = (f64, f64)>) -> Vec<Mass> {
+        values.into_iter().map(|(value, weight)| [value, weight, weight]).collect()
+    }
+
+    #[test]
+    fn few_values_get_a_bin_each() {
+        let values = masses([
+            (f64::NEG_INFINITY, 1.0),
+            (1.0, 900.0),
+            (2.0, 1.0),
+            (f64::INFINITY, 1.0),
+            (f64::NAN, 5.0),
+        ]);
+        let bins = FeatureBins::from_edges(edges(&values, 255, false));
+        let found: Vec<u16> = values.iter().map(|mass| bins.bin(mass[0])).collect();
+        assert_eq!(found, [1, 2, 3, 4, 0]);
+    }
+
+    #[test]
+    fn a_frequent_value_has_one_bin_to_itself_and_leaves_the_rest() {
+        let values = masses((-1000..=1000).map(|at| (f64::from(at), if at == 0 { 1e6 } else { 1.0 })));
+        let edges = edges(&values, 255, false);
+        assert!(edges.contains(&-0.5) && edges.contains(&0.5));
+        assert!((245..255).contains(&edges.len()), "{} edges", edges.len());
+    }
+
+    #[test]
+    fn values_outside_a_sample_can_be_split_off() {
+        let bins = FeatureBins::from_edges(edges(&masses([(0.0, 5e4)]), 255, true));
+        assert_eq!([-1.0, 0.0, 1.0].map(|value| bins.bin(value)), [1, 2, 3]);
+    }
+
+    #[test]
+    fn sort_keys_keep_order_and_value() {
+        let values = [f64::NEG_INFINITY, -2.5, -1e-300, 1e-300, 3.0, f64::INFINITY];
+        assert!(values.map(sort_key).is_sorted() && sort_key(-f64::NAN) > sort_key(f64::INFINITY));
+        assert_eq!(values.map(|value| key_value(sort_key(value))), values);
+    }
+}

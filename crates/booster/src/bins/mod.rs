@@ -1,0 +1,11 @@
+//! Feature values become small integers, once a fit. Bin 0 is always the missing value.
+
+mod columns;
+mod edges;
+mod layout;
+mod matrix;
+
+pub(crate) use columns::{BinColumn, BinColumns, FeatureBins};
+pub(crate) use edges::{BinPlan, plan_bins};
+pub(crate) use layout::{LANES, Layout, Part, Tile};
+pub(crate) use matrix::{BinMatrix, PartRows};

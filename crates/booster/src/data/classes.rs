@@ -1,0 +1,131 @@
+use std::collections::BTreeSet;
+
+use lossmith_losses::Loss;
+use lossmith_objective::Cluster;
+use serde::{Deserialize, Serialize};
+
+use super::Column;
+use crate::cluster::gather_values;
+use crate::error::{Error, Result};
+
+/// The most classes of one model.
+pub const MAX_CLASSES: usize = 1000;
+
+/// The distinct labels of a classifier, sorted. The loss sees their positions as `y`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Classes {
+    /// Labels that were given as numbers.
+    Numbers(Vec<f64>),
+    /// Labels that were given as text.
+    Text(Vec<String>),
+}
+
+impl Classes {
+    /// The classes, if `loss` on these labels is classification.
+    pub(crate) fn for_loss(
+        loss: &Loss,
+        labels: &[Column],
+        asked: bool,
+        cluster: &Cluster,
+    ) -> Result<Option<Self>> {
+        let text = labels.iter().any(|label| label.levels().is_some());
+        if !(asked || text || loss.is_classification() || loss.needs_classes()) {
+            return Ok(None);
+        }
+        let [label] = labels else {
+            return Err(Error::Data(format!("classes need one label a row, but there are {}", labels.len())));
+        };
+        if loss.takes_fractions() && !asked && !text {
+            let numbers = label.numbers();
+            let any = |test: fn(&f64) -> bool| f64::from(numbers.iter().any(test));
+            let mut found = [any(|y| *y > 0.0 && *y < 1.0), any(|y| y.abs() > 1.0 && y.fract() == 0.0)];
+            cluster.max(&mut found)?;
+            if found == [1.0, 0.0] {
+                return Ok(None);
+            }
+        }
+        Self::find(label, cluster).map(Some)
+    }
+
+    /// The distinct labels on all workers. Missing ones are left for [`Classes::encode`] to name.
+    pub(crate) fn find(label: &Column, cluster: &Cluster) -> Result<Self> {
+        let mut seen: Vec<f64> = Vec::new();
+        for value in label.numbers().iter().filter(|value| value.is_finite()) {
+            if seen.len() <= MAX_CLASSES
+                && let Err(at) = search(&seen, *value)
+            {
+                seen.insert(at, *value + 0.0);
+            }
+        }
+        let classes = if let Some(levels) = label.levels() {
+            let mine: Vec<String> = seen.iter().map(|&code| levels[code as usize].clone()).collect();
+            let all: BTreeSet<String> = gather_values(cluster, mine)?.into_iter().flatten().collect();
+            Self::Text(all.into_iter().collect())
+        } else {
+            let mut all = cluster.gather(&seen)?.concat();
+            all.sort_by(f64::total_cmp);
+            all.dedup();
+            Self::Numbers(all)
+        };
+        match classes.len() {
+            1 => Err(Error::Data(format!("the labels have only one class, `{}`", classes.name(0)))),
+            count if count > MAX_CLASSES => Err(Error::Data(format!(
+                "the labels have more than {MAX_CLASSES} classes. If they are quantities, use a regression loss"
+            ))),
+            _ => Ok(classes),
+        }
+    }
+
+    /// The number of classes.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Numbers(values) => values.len(),
+            Self::Text(names) => names.len(),
+        }
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// One class as text.
+    pub fn name(&self, class: usize) -> String {
+        match self {
+            Self::Numbers(values) => values[class].to_string(),
+            Self::Text(names) => names[class].clone(),
+        }
+    }
+
+    /// Each row's class, or the first row that has none and why.
+    pub(crate) fn encode(&self, label: &Column) -> Result<Vec<f64>, (usize, String)> {
+        let by_text = |text: &str| match self {
+            Self::Numbers(values) => search(values, text.parse().ok()?).ok(),
+            Self::Text(names) => names.iter().position(|name| name == text),
+        };
+        let by_level: Option<Vec<_>> =
+            label.levels().map(|levels| levels.iter().map(|level| by_text(level)).collect());
+        let encode = |(row, &value): (usize, &f64)| {
+            if value.is_nan() {
+                return Err((row, "the label is missing (NaN)".to_owned()));
+            }
+            let class = match (&by_level, self) {
+                (Some(by_level), _) => by_level[value as usize],
+                (None, Self::Numbers(values)) => search(values, value).ok(),
+                (None, Self::Text(_)) => by_text(&value.to_string()),
+            };
+            class.map(|class| class as f64).ok_or_else(|| {
+                let text =
+                    label.levels().map_or_else(|| value.to_string(), |levels| levels[value as usize].clone());
+                (row, format!("the label `{text}` is not one of the training classes"))
+            })
+        };
+        label.numbers().iter().enumerate().map(encode).collect()
+    }
+}
+
+/// Adding zero makes -0 the same class as 0.
+fn search(sorted: &[f64], value: f64) -> Result<usize, usize> {
+    sorted.binary_search_by(|class| class.total_cmp(&(value + 0.0)))
+}

@@ -1,0 +1,210 @@
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::Range;
+
+use ndarray::{Array1, ArrayBase, ArrayView1, Ix1, ViewRepr, s};
+
+/// Numbers that are borrowed at any stride, or owned. ndarray's `CowArray` is the same, but its lifetime cannot shrink.
+#[derive(Clone, Debug)]
+pub enum Numbers<'a, T> {
+    /// An [`ArrayView1`], spelled out because that alias fixes the lifetime too.
+    Borrowed(ArrayBase<ViewRepr<&'a T>, Ix1, T>),
+    /// A list.
+    Owned(Vec<T>),
+}
+
+impl<T> Numbers<'_, T> {
+    /// The numbers.
+    #[inline]
+    pub fn view(&self) -> ArrayView1<'_, T> {
+        match self {
+            Self::Borrowed(view) => view.view(),
+            Self::Owned(list) => list.into(),
+        }
+    }
+}
+
+/// One column of a table. Views of any stride are read in place. NaN is a missing number.
+#[derive(Clone, Debug)]
+pub enum Column<'a> {
+    /// Single-precision numbers.
+    F32(Numbers<'a, f32>),
+    /// Double-precision numbers.
+    F64(Numbers<'a, f64>),
+    /// Categories.
+    Text {
+        /// Each row's position in `levels`. Any code past its end is missing.
+        codes: Cow<'a, [u32]>,
+        /// The names.
+        levels: Cow<'a, [String]>,
+    },
+    /// Numbers that are zero except in the listed rows; see [`Features::from_csr`](super::Features::from_csr).
+    #[non_exhaustive]
+    Sparse {
+        /// The number of rows.
+        len: usize,
+        /// The listed rows, rising.
+        rows: Cow<'a, [u32]>,
+        /// Their values.
+        values: Cow<'a, [f64]>,
+    },
+}
+
+impl Column<'_> {
+    /// Categories from each row's text. `None` is missing.
+    pub fn from_text<S: AsRef<str>>(cells: impl IntoIterator<Item = Option<S>>) -> Column<'static> {
+        let mut levels: Vec<String> = Vec::new();
+        let mut known: HashMap<String, u32> = HashMap::new();
+        let mut code = |text: &str| {
+            known.get(text).copied().unwrap_or_else(|| {
+                known.insert(text.to_owned(), levels.len() as u32);
+                levels.push(text.to_owned());
+                levels.len() as u32 - 1
+            })
+        };
+        let codes = cells.into_iter().map(|cell| cell.map_or(u32::MAX, |text| code(text.as_ref()))).collect();
+        Column::Text { codes: Cow::Owned(codes), levels: levels.into() }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::F32(values) => values.view().len(),
+            Self::F64(values) => values.view().len(),
+            Self::Text { codes, .. } => codes.len(),
+            Self::Sparse { len, .. } => *len,
+        }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The names of the categories, if the column is text.
+    pub fn levels(&self) -> Option<&[String]> {
+        match self {
+            Self::Text { levels, .. } => Some(levels),
+            _ => None,
+        }
+    }
+
+    /// The same column, borrowed.
+    pub fn view(&self) -> Column<'_> {
+        match self {
+            Self::F32(values) => values.view().into(),
+            Self::F64(values) => values.view().into(),
+            Self::Text { codes, levels } => {
+                Column::Text { codes: codes[..].into(), levels: levels[..].into() }
+            }
+            Self::Sparse { len, rows, values } => {
+                Column::Sparse { len: *len, rows: rows[..].into(), values: values[..].into() }
+            }
+        }
+    }
+
+    /// One row's number, or the code of its category.
+    pub fn get(&self, row: usize) -> f64 {
+        match self {
+            Self::F32(values) => values.view()[row].into(),
+            Self::F64(values) => values.view()[row],
+            Self::Text { codes, levels } => code_as_number(codes[row], levels.len()),
+            Self::Sparse { rows, values, .. } => {
+                rows.binary_search(&(row as u32)).map_or(0.0, |at| values[at])
+            }
+        }
+    }
+
+    /// Writes the numbers, or codes, of the rows in `range` to `out`.
+    pub(crate) fn read(&self, range: Range<usize>, out: &mut [f64]) {
+        fn widen<T: Copy + Into<f64>>(values: ArrayView1<T>, out: &mut [f64]) {
+            ndarray::Zip::from(out).and(values).for_each(|out, &value| *out = value.into());
+        }
+        match self {
+            Self::F32(values) => widen(values.view().slice_move(s![range]), out),
+            Self::F64(values) => widen(values.view().slice_move(s![range]), out),
+            Self::Text { codes, levels } => {
+                out.iter_mut()
+                    .zip(&codes[range])
+                    .for_each(|(out, &code)| *out = code_as_number(code, levels.len()));
+            }
+            Self::Sparse { rows, values, .. } => {
+                out.fill(0.0);
+                for at in Self::listed_within(rows, &range) {
+                    out[rows[at] as usize - range.start] = values[at];
+                }
+            }
+        }
+    }
+
+    /// All numbers, or codes, without a copy where they are contiguous `f64`.
+    pub fn numbers(&self) -> Cow<'_, [f64]> {
+        if let Self::F64(values) = self
+            && let Some(slice) = values.view().to_slice()
+        {
+            return slice.into();
+        }
+        let mut all = vec![0.0; self.len()];
+        self.read(0..self.len(), &mut all);
+        all.into()
+    }
+
+    /// A copy of the given rows, which must rise.
+    pub(crate) fn take(&self, chosen: &[usize]) -> Column<'static> {
+        match self {
+            Self::F32(values) => chosen.iter().map(|&row| values.view()[row]).collect::<Vec<_>>().into(),
+            Self::F64(values) => chosen.iter().map(|&row| values.view()[row]).collect::<Vec<_>>().into(),
+            Self::Text { codes, levels } => Column::Text {
+                codes: chosen.iter().map(|&row| codes[row]).collect(),
+                levels: levels.to_vec().into(),
+            },
+            Self::Sparse { rows, values, .. } => {
+                let kept = rows.iter().zip(values.iter()).filter_map(|(&row, &value)| {
+                    chosen.binary_search(&(row as usize)).ok().map(|at| (at as u32, value))
+                });
+                let (rows, values): (Vec<_>, Vec<_>) = kept.unzip();
+                Column::Sparse { len: chosen.len(), rows: rows.into(), values: values.into() }
+            }
+        }
+    }
+
+    /// The positions in a sparse column's lists of the rows in `range`.
+    pub(crate) fn listed_within(rows: &[u32], range: &Range<usize>) -> Range<usize> {
+        let position = |bound: usize| rows.partition_point(|&row| (row as usize) < bound);
+        position(range.start)..position(range.end)
+    }
+}
+
+fn code_as_number(code: u32, levels: usize) -> f64 {
+    if (code as usize) < levels { code.into() } else { f64::NAN }
+}
+
+macro_rules! numbers_into_column {
+    ($($number:ty => $variant:ident),*) => {$(
+        impl<'a> From<ArrayView1<'a, $number>> for Column<'a> {
+            fn from(values: ArrayView1<'a, $number>) -> Self {
+                Self::$variant(Numbers::Borrowed(values))
+            }
+        }
+
+        impl<'a> From<&'a Array1<$number>> for Column<'a> {
+            fn from(values: &'a Array1<$number>) -> Self {
+                values.view().into()
+            }
+        }
+
+        impl<'a> From<&'a [$number]> for Column<'a> {
+            fn from(values: &'a [$number]) -> Self {
+                ArrayView1::from(values).into()
+            }
+        }
+
+        impl From<Vec<$number>> for Column<'_> {
+            fn from(values: Vec<$number>) -> Self {
+                Self::$variant(Numbers::Owned(values))
+            }
+        }
+    )*};
+}
+
+numbers_into_column!(f32 => F32, f64 => F64);

@@ -1,0 +1,149 @@
+use lossmith_losses::Loss;
+use lossmith_objective::Cluster;
+use serde::{Deserialize, Serialize};
+
+use super::{Classes, Column, Features};
+use crate::error::{Error, Result};
+
+/// The names of the columns of one table that are not features. The model remembers them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Roles {
+    /// The labels.
+    pub targets: Vec<String>,
+    /// The sample weight.
+    pub weight: Option<String>,
+    /// The offset, one column for each output.
+    pub offsets: Vec<String>,
+    /// The column that the loss knows as `group`.
+    pub group: Option<String>,
+}
+
+impl Roles {
+    /// Moves the offset and the group of a table into their places, as prediction needs.
+    pub fn assign<'a>(&self, mut table: Features<'a>) -> Result<Features<'a>> {
+        table.check()?;
+        for name in &self.offsets {
+            table.offset.push(table.require(name, "which is the offset")?.clone());
+        }
+        for name in self.targets.iter().chain(&self.weight).chain(&self.offsets).chain(&self.group) {
+            table.set_aside(name);
+        }
+        if let Some(group) = self.group.as_ref().and_then(|name| table.column(name)) {
+            table.extra.insert(0, ("group".into(), group.clone()));
+        }
+        Ok(table)
+    }
+}
+
+/// Features with their labels, to train on or to score.
+#[derive(Clone, Debug)]
+pub struct Dataset<'a> {
+    pub(crate) features: Features<'a>,
+    pub(crate) labels: Vec<Column<'a>>,
+    pub(crate) weights: Option<Column<'a>>,
+    pub(crate) roles: Roles,
+}
+
+impl<'a> Dataset<'a> {
+    /// Features and one label a row. Text labels are classes.
+    pub fn new(features: impl Into<Features<'a>>, labels: impl Into<Column<'a>>) -> Self {
+        Self {
+            features: features.into(),
+            labels: vec![labels.into()],
+            weights: None,
+            roles: Roles::default(),
+        }
+    }
+
+    /// Picks the labels, weight, offset and group out of one table by name. The rest are features.
+    pub fn from_table(table: Features<'a>, roles: &Roles) -> Result<Self> {
+        let features = roles.assign(table)?;
+        let pick = |name: &String, reason| features.require(name, reason).cloned();
+        let labels =
+            roles.targets.iter().map(|name| pick(name, "which is the target")).collect::<Result<_>>()?;
+        let weights = roles.weight.as_ref().map(|name| pick(name, "which is the weight")).transpose()?;
+        roles.group.as_ref().map(|name| features.require(name, "which is the group")).transpose()?;
+        Ok(Self { features, labels, weights, roles: roles.clone() })
+    }
+
+    /// Adds a further label: `y[1]`, then `y[2]`, and so on.
+    #[must_use]
+    pub fn with_label(mut self, label: impl Into<Column<'a>>) -> Self {
+        self.labels.push(label.into());
+        self
+    }
+
+    /// Weights the rows. A weight of 2 is the same as the row twice.
+    #[must_use]
+    pub fn with_weights(mut self, weights: impl Into<Column<'a>>) -> Self {
+        self.weights = Some(weights.into());
+        self
+    }
+
+    /// See [`Features::with_offset`].
+    #[must_use]
+    pub fn with_offset(self, offset: impl Into<Column<'a>>) -> Self {
+        Self { features: self.features.with_offset(offset), ..self }
+    }
+
+    /// See [`Features::with_column`]. Groups go in the column `group`.
+    #[must_use]
+    pub fn with_column(self, name: impl Into<String>, column: impl Into<Column<'a>>) -> Self {
+        Self { features: self.features.with_column(name, column), ..self }
+    }
+
+    /// The features, with the offset and the loss's columns.
+    pub fn features(&self) -> &Features<'a> {
+        &self.features
+    }
+
+    /// The labels.
+    pub fn labels(&self) -> &[Column<'a>] {
+        &self.labels
+    }
+
+    /// The weights, if any.
+    pub fn weights(&self) -> Option<&Column<'a>> {
+        self.weights.as_ref()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.features.rows
+    }
+
+    /// The loss to use when none is given: `squared`, or for classes `logistic` or `softmax`.
+    pub fn default_loss(&self, classify: bool) -> Result<Loss> {
+        let classes = self.labels.first().filter(|label| classify || label.levels().is_some());
+        let name = match classes.map(|label| Classes::find(label, &Cluster::default())).transpose()? {
+            Some(classes) if classes.len() > 2 => "softmax",
+            Some(_) => "logistic",
+            None if self.labels.len() > 1 => "multi_squared",
+            None => "squared",
+        };
+        Ok(Loss::new(name)?)
+    }
+
+    /// A copy of the given rows, which must be in range and rise.
+    pub fn take(&self, rows: &[usize]) -> Result<Dataset<'static>> {
+        self.check()?;
+        if !rows.is_sorted_by(|a, b| a < b) || rows.last().is_some_and(|&last| last >= self.rows()) {
+            return Err(Error::Data(format!("the rows to take must rise, and be below {}", self.rows())));
+        }
+        Ok(Dataset {
+            features: self.features.take(rows),
+            labels: self.labels.iter().map(|label| label.take(rows)).collect(),
+            weights: self.weights.as_ref().map(|weights| weights.take(rows)),
+            roles: self.roles.clone(),
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.features.check()?;
+        if self.labels.is_empty() {
+            return Err(Error::Data("there is no target".into()));
+        }
+        self.labels.iter().try_for_each(|label| self.features.check_len(label, || "the label".into()))?;
+        self.weights.iter().try_for_each(|weights| self.features.check_len(weights, || "the weight".into()))
+    }
+}

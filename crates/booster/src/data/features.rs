@@ -1,0 +1,237 @@
+use std::collections::HashSet;
+
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
+
+use super::Column;
+use crate::error::{Error, Result};
+
+/// What a feature's values stand for. The model remembers it, so that new files are read the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FeatureKind {
+    /// A number.
+    Number,
+    /// False or true, as 0 or 1.
+    Boolean,
+    /// Seconds since 1970, UTC.
+    Time,
+    /// A category.
+    Category,
+}
+
+/// The columns that a model predicts from: an array of any layout, a sparse matrix, or named columns.
+///
+/// A column that the loss names is handed to the loss, and is then not a feature.
+#[derive(Clone, Debug, Default)]
+pub struct Features<'a> {
+    pub(crate) rows: usize,
+    pub(crate) columns: Vec<Column<'a>>,
+    pub(crate) names: Option<Vec<String>>,
+    pub(crate) kinds: Vec<FeatureKind>,
+    /// Columns for the loss that are never features.
+    pub(crate) extra: Vec<(String, Column<'a>)>,
+    pub(crate) offset: Vec<Column<'a>>,
+}
+
+impl<'a> Features<'a> {
+    /// Unnamed columns of `rows` rows each.
+    pub fn from_columns(rows: usize, columns: Vec<Column<'a>>) -> Self {
+        let kind = |column: &Column| {
+            if column.levels().is_some() { FeatureKind::Category } else { FeatureKind::Number }
+        };
+        Self { rows, kinds: columns.iter().map(kind).collect(), columns, ..Self::default() }
+    }
+
+    /// Named columns, as in a data frame.
+    pub fn named<S: Into<String>>(columns: impl IntoIterator<Item = (S, Column<'a>)>) -> Self {
+        let (names, columns): (Vec<S>, Vec<Column>) = columns.into_iter().unzip();
+        Self::from_columns(columns.first().map_or(0, Column::len), columns).with_names(names)
+    }
+
+    /// A sparse matrix in compressed rows. Entries that are not listed are zero, and repeated ones add up.
+    pub fn from_csr<I, T>(width: usize, starts: &[I], indices: &[I], values: &[T]) -> Result<Self>
+    where
+        I: Copy + TryInto<usize>,
+        T: Copy + Into<f64>,
+    {
+        let broken = || Error::Data("the sparse matrix has an index out of range".into());
+        let index = |index: I| index.try_into().map_err(|_| broken());
+        let len = starts.len().saturating_sub(1);
+        check_row_limit(len)?;
+        let mut lists: Vec<(Vec<u32>, Vec<f64>)> = vec![Default::default(); width];
+        for (row, ends) in starts.windows(2).enumerate() {
+            let range = index(ends[0])?..index(ends[1])?;
+            let (indices, values) = indices.get(range.clone()).zip(values.get(range)).ok_or_else(broken)?;
+            for (&column, &value) in indices.iter().zip(values) {
+                let (rows, values) = lists.get_mut(index(column)?).ok_or_else(broken)?;
+                match values.last_mut() {
+                    Some(last) if rows.last() == Some(&(row as u32)) => *last += value.into(),
+                    _ => {
+                        rows.push(row as u32);
+                        values.push(value.into());
+                    }
+                }
+            }
+        }
+        let column = |(rows, values): (Vec<u32>, Vec<f64>)| Column::Sparse {
+            len,
+            rows: rows.into(),
+            values: values.into(),
+        };
+        Ok(Self::from_columns(len, lists.into_iter().map(column).collect()))
+    }
+
+    /// Names the columns. Prediction then matches them by name, in any order.
+    #[must_use]
+    pub fn with_names<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.names = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Says what each column stands for.
+    #[must_use]
+    pub fn with_kinds(mut self, kinds: Vec<FeatureKind>) -> Self {
+        self.kinds = kinds;
+        self
+    }
+
+    /// Adds a column for the loss, such as an exposure.
+    #[must_use]
+    pub fn with_column(mut self, name: impl Into<String>, column: impl Into<Column<'a>>) -> Self {
+        self.extra.push((name.into(), column.into()));
+        self
+    }
+
+    /// Adds a fixed part of the raw score, such as another model's scores. Call it once for each output.
+    #[must_use]
+    pub fn with_offset(mut self, offset: impl Into<Column<'a>>) -> Self {
+        self.offset.push(offset.into());
+        self
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The columns, without those added for the loss.
+    pub fn into_columns(self) -> Vec<Column<'a>> {
+        self.columns
+    }
+
+    /// The column with this name, whether a feature or added for the loss.
+    pub fn column(&self, name: &str) -> Option<&Column<'a>> {
+        let extra = self.extra.iter().find(|(other, _)| other == name).map(|(_, column)| column);
+        extra.or_else(|| self.columns.get(self.position(name)?))
+    }
+
+    /// The same table, borrowed.
+    pub fn view(&self) -> Features<'_> {
+        self.map(self.rows, Column::view)
+    }
+
+    /// A copy of the given rows, which must be in range and rise.
+    pub(super) fn take(&self, rows: &[usize]) -> Features<'static> {
+        self.map(rows.len(), |column| column.take(rows))
+    }
+
+    fn map<'s, 'b>(&'s self, rows: usize, convert: impl Fn(&'s Column<'a>) -> Column<'b>) -> Features<'b> {
+        Features {
+            rows,
+            columns: self.columns.iter().map(&convert).collect(),
+            names: self.names.clone(),
+            kinds: self.kinds.clone(),
+            extra: self.extra.iter().map(|(name, column)| (name.clone(), convert(column))).collect(),
+            offset: self.offset.iter().map(&convert).collect(),
+        }
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.names.as_ref()?.iter().position(|other| other == name)
+    }
+
+    pub(crate) fn all_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().flatten().chain(self.extra.iter().map(|(name, _)| name)).map(String::as_str)
+    }
+
+    /// The column with this name, or an error that gives `reason` for needing it.
+    pub(crate) fn require(&self, name: &str, reason: &str) -> Result<&Column<'a>> {
+        self.column(name).ok_or_else(|| Error::missing_column(name, reason, self.all_names()))
+    }
+
+    /// Makes a named column no longer a feature, though the loss can still read it.
+    pub(crate) fn set_aside(&mut self, name: &str) {
+        if let Some((at, names)) = self.position(name).zip(self.names.as_mut()) {
+            self.kinds.remove(at);
+            self.extra.push((names.remove(at), self.columns.remove(at)));
+        }
+    }
+
+    /// Refuses columns of unequal length and names that repeat.
+    pub(crate) fn check(&self) -> Result<()> {
+        check_row_limit(self.rows)?;
+        let width = self.columns.len();
+        for (what, count) in
+            [("names", self.names.as_ref().map_or(width, Vec::len)), ("kinds", self.kinds.len())]
+        {
+            if count != width {
+                return Err(Error::Data(format!("there are {count} {what} for {width} columns")));
+            }
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = self.names.iter().flatten().find(|name| !seen.insert(*name)) {
+            return Err(Error::Data(format!("two columns are named `{name}`")));
+        }
+        for (at, column) in self.columns.iter().enumerate() {
+            let name =
+                || self.names.as_ref().map_or_else(|| at.to_string(), |names| format!("`{}`", names[at]));
+            self.check_len(column, || format!("column {}", name()))?;
+        }
+        for (name, column) in &self.extra {
+            self.check_len(column, || format!("column `{name}`"))?;
+        }
+        self.offset.iter().try_for_each(|column| self.check_len(column, || "the offset".into()))
+    }
+
+    pub(crate) fn check_len(&self, column: &Column, what: impl Fn() -> String) -> Result<()> {
+        if column.len() == self.rows {
+            return Ok(());
+        }
+        Err(Error::Data(format!("{} has {} rows, but the features have {}", what(), column.len(), self.rows)))
+    }
+}
+
+fn check_row_limit(rows: usize) -> Result<()> {
+    let most = i32::MAX as usize;
+    if rows <= most {
+        Ok(())
+    } else {
+        Err(Error::Data(format!("{rows} rows are too many: the limit is {most}")))
+    }
+}
+
+impl<'a, T> From<ArrayView2<'a, T>> for Features<'a>
+where
+    Column<'a>: From<ArrayView1<'a, T>>,
+{
+    fn from(array: ArrayView2<'a, T>) -> Self {
+        let columns = (0..array.ncols()).map(|at| array.index_axis_move(Axis(1), at).into());
+        Self::from_columns(array.nrows(), columns.collect())
+    }
+}
+
+impl<'a, T> From<&'a Array2<T>> for Features<'a>
+where
+    Column<'a>: From<ArrayView1<'a, T>>,
+{
+    fn from(array: &'a Array2<T>) -> Self {
+        array.view().into()
+    }
+}
+
+impl<'a> From<&'a Features<'_>> for Features<'a> {
+    fn from(features: &'a Features<'_>) -> Self {
+        features.view()
+    }
+}

@@ -1,0 +1,230 @@
+//! Turns a caller's dataset into the checked numbers that a loss reads.
+
+use std::borrow::Cow;
+
+use lossmith_losses::{Program, Source};
+use lossmith_objective::{Cluster, Objective, ObjectiveError, Rows};
+
+use super::{Classes, Column, Dataset, Features};
+use crate::error::{Error, Result};
+use crate::random::Key;
+
+/// This worker's rows within the whole table. On one machine they are all of it.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub cluster: Cluster,
+    pub first_row: usize,
+    pub rows: usize,
+    pub total_rows: usize,
+    pub total_weight: f64,
+    /// The weight that counts as one row: 1, or the mean where weights are smaller, such as shares of a whole.
+    pub row_weight: f64,
+}
+
+impl Place {
+    pub fn new(rows: &Rows, cluster: &Cluster) -> Result<Self> {
+        let weight = rows.weights.as_ref().map_or(rows.len() as f64, |weights| weights.iter().sum());
+        let workers = cluster.gather(&[rows.len() as f64, weight])?;
+        let rows_of = |workers: &[Vec<f64>]| workers.iter().map(|worker| worker[0] as usize).sum::<usize>();
+        let (total_rows, total_weight) =
+            (rows_of(&workers), workers.iter().map(|worker| worker[1]).sum::<f64>());
+        Ok(Self {
+            cluster: cluster.clone(),
+            first_row: rows_of(&workers[..cluster.rank()]),
+            rows: rows.len(),
+            total_rows,
+            total_weight,
+            row_weight: (total_weight / total_rows as f64).min(1.0),
+        })
+    }
+
+    #[cfg(test)]
+    pub fn alone(rows: usize) -> Self {
+        Self::new(&Rows { labels: vec![vec![0.0; rows].into()], ..Rows::default() }, &Cluster::default())
+            .unwrap()
+    }
+
+    pub fn mean_weight(&self) -> f64 {
+        self.total_weight / self.total_rows as f64
+    }
+}
+
+/// A dataset whose weights have been checked, without its rows of weight 0.
+pub(crate) struct Weighted<'a> {
+    pub name: String,
+    given: &'a Dataset<'a>,
+    /// The rows that have weight, and their places in the given table, if any row has none.
+    kept: Option<(Dataset<'static>, Vec<usize>)>,
+}
+
+impl<'a> Weighted<'a> {
+    pub fn new(name: &str, given: &'a Dataset<'a>) -> Result<Self> {
+        given.check()?;
+        let mut table = Self { name: name.to_owned(), given, kept: None };
+        if let Some(weights) = &given.weights {
+            let weights = numeric(weights, "the weight")?;
+            if let Some(row) = weights.iter().position(|weight| !(*weight >= 0.0 && weight.is_finite())) {
+                return Err(table.error(
+                    row,
+                    format!("its weight is {}; weights must be finite and not negative", weights[row]),
+                ));
+            }
+            if weights.contains(&0.0) {
+                let rows: Vec<usize> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
+                table.kept = Some((given.take(&rows)?, rows));
+            }
+        }
+        Ok(table)
+    }
+
+    pub fn data(&self) -> &Dataset<'a> {
+        self.kept.as_ref().map_or(self.given, |(data, _)| data)
+    }
+
+    /// Refuses a table that has no rows, or none with weight, on any worker.
+    pub fn require_rows(&self, cluster: &Cluster) -> Result<()> {
+        let mut counts = [self.given.rows() as f64, self.data().rows() as f64];
+        cluster.sum(&mut counts)?;
+        match counts {
+            [0.0, _] => Err(Error::Data(format!("the {} data has no rows", self.name))),
+            [_, 0.0] => Err(Error::Data(format!("every weight of the {} data is zero", self.name))),
+            _ => Ok(()),
+        }
+    }
+
+    /// An error about a row, numbered as the caller gave it.
+    pub fn error(&self, row: usize, problem: String) -> Error {
+        let row = self.kept.as_ref().map_or(row, |(_, rows)| rows[row]);
+        Error::Row { table: self.name.clone(), row, problem }
+    }
+}
+
+/// A table, ready for one objective.
+pub(crate) struct Prepared<'a> {
+    pub source: &'a Weighted<'a>,
+    pub rows: Rows<'a>,
+    pub place: Place,
+}
+
+impl<'a> Prepared<'a> {
+    pub fn new(
+        source: &'a Weighted<'a>,
+        objective: &Objective,
+        classes: Option<&Classes>,
+        cluster: &Cluster,
+    ) -> Result<Self> {
+        let (data, program) = (source.data(), objective.program());
+        if data.labels.len() != program.shape.labels {
+            let (name, found, wanted) = (&source.name, data.labels.len(), program.shape.labels);
+            return Err(Error::Data(format!(
+                "the {name} data has {found} labels a row, but the model has {wanted}"
+            )));
+        }
+        let label = |label: &'a Column| match classes {
+            Some(classes) => {
+                classes.encode(label).map(Cow::Owned).map_err(|(row, problem)| source.error(row, problem))
+            }
+            None => numeric(label, "the label"),
+        };
+        let column = |at| loss_column(&data.features, program, at, !cluster.is_local());
+        let rows = Rows {
+            labels: data.labels.iter().map(label).collect::<Result<_>>()?,
+            columns: (0..program.columns.len()).map(column).collect::<Result<_>>()?,
+            weights: data.weights.as_ref().map(Column::numbers),
+        };
+        objective.validate(&rows).map_err(|error| match error {
+            ObjectiveError::BadRow { row, values, problem } => {
+                source.error(row, format!("{problem} ({values})"))
+            }
+            other => other.into(),
+        })?;
+        Ok(Self { source, place: Place::new(&rows, cluster)?, rows })
+    }
+
+    pub fn features(&self) -> &'a Features<'a> {
+        &self.source.data().features
+    }
+
+    /// The offset, for every output.
+    pub fn offset(&self, outputs: usize) -> Result<Option<Vec<f64>>> {
+        offset_scores(self.features(), outputs).map_err(|error| match error {
+            Error::Row { row, problem, .. } => self.source.error(row, problem),
+            other => other,
+        })
+    }
+}
+
+fn numeric<'c>(column: &'c Column, what: &str) -> Result<Cow<'c, [f64]>> {
+    match column.levels() {
+        Some([example, ..]) => {
+            Err(Error::Data(format!("{what} must be a number, but it is text, such as `{example}`")))
+        }
+        _ => Ok(column.numbers()),
+    }
+}
+
+/// One of a loss's columns. Text can only name groups; between workers, codes would not match, but hashes do.
+pub(crate) fn loss_column<'a>(
+    table: &'a Features,
+    program: &Program,
+    at: usize,
+    hashed: bool,
+) -> Result<Cow<'a, [f64]>> {
+    let name = &program.columns[at];
+    let column = table.require(name, "which the loss reads")?;
+    let Some(levels) = column.levels() else { return Ok(column.numbers()) };
+    let mut computed = vec![program.value];
+    computed.extend(program.predictions.iter().map(|prediction| prediction.node));
+    computed.extend(program.statistics.iter().map(|statistic| statistic.operand));
+    computed.extend(
+        program
+            .aggregates
+            .iter()
+            .flat_map(|aggregate| [aggregate.operand, aggregate.at_least.unwrap_or(aggregate.operand)]),
+    );
+    if program
+        .graph
+        .inputs_of(&computed)
+        .iter()
+        .any(|&input| program.sources[input as usize] == Source::Column(at))
+    {
+        return numeric(column, &format!("column `{name}`, which the loss computes with,"));
+    }
+    if !hashed {
+        return Ok(column.numbers());
+    }
+    let hash =
+        |level: &String| (level.bytes().fold(Key(0), |key, byte| key.with(byte.into())).0 >> 11) as f64;
+    let hashes: Vec<f64> = levels.iter().map(hash).collect();
+    Ok(column
+        .numbers()
+        .iter()
+        .map(|&code| if code.is_nan() { code } else { hashes[code as usize] })
+        .collect())
+}
+
+/// A table's offset as flat scores. A single column serves every output.
+pub(crate) fn offset_scores(table: &Features, outputs: usize) -> Result<Option<Vec<f64>>> {
+    if table.offset.is_empty() {
+        return Ok(None);
+    }
+    if ![1, outputs].contains(&table.offset.len()) {
+        return Err(Error::Data(format!(
+            "the offset has {} columns, but the loss has {outputs} outputs",
+            table.offset.len()
+        )));
+    }
+    let mut scores = Vec::with_capacity(outputs * table.rows);
+    for column in table.offset.iter().cycle().take(outputs) {
+        let values = numeric(column, "the offset")?;
+        if let Some(row) = values.iter().position(|value| !value.is_finite()) {
+            return Err(Error::Row {
+                table: "data".into(),
+                row,
+                problem: format!("its offset is {}", values[row]),
+            });
+        }
+        scores.extend_from_slice(&values);
+    }
+    Ok(Some(scores))
+}

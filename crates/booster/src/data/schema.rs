@@ -1,0 +1,200 @@
+//! The features that a model knows, and how a new table's columns are matched to them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::Range;
+
+use lossmith_objective::Cluster;
+use serde::{Deserialize, Serialize};
+
+use super::{Column, FeatureKind, Features};
+use crate::cluster::gather_values;
+use crate::error::{Error, Result};
+use crate::params::{FeatureRef, MAX_BINS};
+
+/// One feature of a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FeatureInfo {
+    /// The column's name, or `f0`, `f1`, … where the columns had none.
+    pub name: String,
+    /// What its values stand for.
+    pub kind: FeatureKind,
+    /// The categories seen in training. Trees refer to them by position.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub levels: Vec<String>,
+}
+
+/// The features of a model, in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Schema {
+    /// The features.
+    pub features: Vec<FeatureInfo>,
+    /// Whether the training columns had names.
+    pub named: bool,
+}
+
+/// A table's column as the model sees it: numbers, or positions among the model's levels. NaN is missing.
+#[derive(Clone, Debug)]
+pub struct Aligned<'a> {
+    pub(crate) column: Column<'a>,
+    recode: Recode,
+}
+
+#[derive(Clone, Debug)]
+enum Recode {
+    None,
+    /// The model's level for each of the column's.
+    Levels(Vec<f64>),
+    /// The model's level for each number that names one, by its bits.
+    Numbers(HashMap<u64, f64>),
+}
+
+impl Aligned<'_> {
+    /// Writes the values of the rows in `range` to `out`, which has that length.
+    pub fn read(&self, range: Range<usize>, out: &mut [f64]) {
+        self.column.read(range, out);
+        if !matches!(self.recode, Recode::None) {
+            out.iter_mut().for_each(|value| *value = self.recoded(*value));
+        }
+    }
+
+    /// One row's value.
+    pub fn get(&self, row: usize) -> f64 {
+        self.recoded(self.column.get(row))
+    }
+
+    /// The listed rows and their values, if all others are zero.
+    pub(crate) fn sparse(&self) -> Option<(&[u32], &[f64])> {
+        match (&self.column, &self.recode) {
+            (Column::Sparse { rows, values, .. }, Recode::None) => Some((rows, values)),
+            _ => None,
+        }
+    }
+
+    fn recoded(&self, value: f64) -> f64 {
+        match &self.recode {
+            Recode::Levels(levels) if !value.is_nan() => levels[value as usize],
+            Recode::Numbers(levels) => levels.get(&(value + 0.0).to_bits()).copied().unwrap_or(f64::NAN),
+            _ => value,
+        }
+    }
+}
+
+impl Schema {
+    /// The features of a training table, as yet without levels.
+    pub(crate) fn of(table: &Features, loss_columns: &[String]) -> Self {
+        let info = |(at, column): (usize, &Column)| FeatureInfo {
+            name: table.names.as_ref().map_or_else(|| format!("f{at}"), |names| names[at].clone()),
+            kind: match (column.levels(), table.kinds[at]) {
+                (Some(_), _) => FeatureKind::Category,
+                (None, FeatureKind::Category) => FeatureKind::Number,
+                (None, kind) => kind,
+            },
+            levels: Vec::new(),
+        };
+        let named = table.names.is_some();
+        let all = table.columns.iter().enumerate().map(info);
+        Self { features: all.filter(|info| !named || !loss_columns.contains(&info.name)).collect(), named }
+    }
+
+    /// Appends the levels that occur in `table` and are not known yet. Past the limit, the rarest are left out,
+    /// and so count as missing.
+    pub(crate) fn learn_levels(&mut self, table: &Features, cluster: &Cluster) -> Result<()> {
+        let columns = self.find(table)?;
+        for (info, column) in self.features.iter_mut().zip(columns) {
+            let Column::Text { codes, levels } = column else { continue };
+            if info.kind != FeatureKind::Category {
+                continue;
+            }
+            let mut counts = vec![0usize; levels.len() + 1];
+            codes.iter().for_each(|&code| counts[levels.len().min(code as usize)] += 1);
+            let mine: Vec<(String, usize)> =
+                levels.iter().cloned().zip(counts).filter(|(_, n)| *n > 0).collect();
+            let known: HashSet<&String> = info.levels.iter().collect();
+            let mut new: BTreeMap<String, usize> = BTreeMap::new();
+            for (level, count) in gather_values(cluster, mine)?.into_iter().flatten() {
+                if !known.contains(&level) {
+                    *new.entry(level).or_default() += count;
+                }
+            }
+            let mut new: Vec<(String, usize)> = new.into_iter().collect();
+            new.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+            new.truncate(MAX_BINS - 1 - info.levels.len());
+            new.sort();
+            info.levels.extend(new.into_iter().map(|(level, _)| level));
+        }
+        Ok(())
+    }
+
+    /// The table's column for each feature: by name where both have names, else by position.
+    fn find<'t, 'a>(&self, table: &'t Features<'a>) -> Result<Vec<&'t Column<'a>>> {
+        table.check()?;
+        let (wanted, given) = (self.features.len(), table.columns.len());
+        match &table.names {
+            Some(names) if self.named => {
+                let by_name: HashMap<&String, &Column> = names.iter().zip(&table.columns).collect();
+                let find = |info: &FeatureInfo| match by_name.get(&info.name) {
+                    Some(column) => Ok(*column),
+                    None => table.require(&info.name, "which is a feature of the model"),
+                };
+                self.features.iter().map(find).collect()
+            }
+            _ if wanted == given => Ok(table.columns.iter().collect()),
+            _ => Err(Error::Data(format!("the data has {given} features, but the model has {wanted}"))),
+        }
+    }
+
+    /// Matches a table to the features. Levels match by name, and an unseen one counts as missing.
+    pub fn align<'t>(&self, table: &'t Features) -> Result<Vec<Aligned<'t>>> {
+        let align = |(info, column): (&FeatureInfo, &'t Column)| {
+            let positions = info.levels.iter().zip((0..).map(f64::from));
+            let recode = match (info.kind, column.levels()) {
+                (FeatureKind::Category, Some(levels)) => {
+                    let known: HashMap<&String, f64> = positions.collect();
+                    Recode::Levels(
+                        levels.iter().map(|level| known.get(level).copied().unwrap_or(f64::NAN)).collect(),
+                    )
+                }
+                (FeatureKind::Category, None) => {
+                    let numeric = |(level, at): (&String, f64)| {
+                        level.parse::<f64>().ok().filter(|n| !n.is_nan()).map(|n| ((n + 0.0).to_bits(), at))
+                    };
+                    let levels: HashMap<u64, f64> = positions.filter_map(numeric).collect();
+                    if levels.is_empty()
+                        && !info.levels.is_empty()
+                        && column.numbers().iter().any(|n| !n.is_nan())
+                    {
+                        return Err(mismatch(info, "numbers", "text"));
+                    }
+                    Recode::Numbers(levels)
+                }
+                (_, Some([_, ..])) => return Err(mismatch(info, "text", "numbers")),
+                _ => Recode::None,
+            };
+            Ok(Aligned { column: column.view(), recode })
+        };
+        self.features.iter().zip(self.find(table)?).map(align).collect()
+    }
+
+    /// The position of a feature that the parameter `parameter` refers to.
+    pub(crate) fn resolve(&self, feature: &FeatureRef, parameter: &str) -> Result<usize> {
+        let names = self.features.iter().map(|info| info.name.as_str());
+        let count = self.features.len();
+        match feature {
+            FeatureRef::Index(at) if *at < count => Ok(*at),
+            FeatureRef::Index(at) => {
+                Err(Error::parameter(parameter, format!("there is no feature {at}: the data has {count}")))
+            }
+            FeatureRef::Name(name) => names.clone().position(|other| other == name).ok_or_else(|| {
+                let nearest = crate::error::suggestion(name, names);
+                Error::parameter(parameter, format!("there is no feature `{name}`{nearest}"))
+            }),
+        }
+    }
+}
+
+fn mismatch(info: &FeatureInfo, found: &str, trained: &str) -> Error {
+    Error::Data(format!(
+        "column `{}` holds {found}, but the model was trained with {trained} there",
+        info.name
+    ))
+}

@@ -1,0 +1,102 @@
+use std::path::PathBuf;
+
+use lossmith_losses::LossError;
+use lossmith_objective::ObjectiveError;
+
+/// Everything that training, prediction and model files can refuse.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A training parameter is unknown, or its value is out of range.
+    #[error("parameter `{name}`: {problem}")]
+    Parameter {
+        /// The parameter's name.
+        name: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The table as a whole cannot be used: its shape, or a column's type.
+    #[error("{0}")]
+    Data(String),
+    /// A column that the loss or the model needs is not there.
+    #[error("the data has no column `{name}`, {reason}")]
+    MissingColumn {
+        /// The column's name.
+        name: String,
+        /// Who needs it, and the nearest name if there is one.
+        reason: String,
+    },
+    /// One row cannot be used.
+    #[error("{table} row {row} (counting from 0): {problem}")]
+    Row {
+        /// `training`, or the name of a validation set.
+        table: String,
+        /// The row's index in that table.
+        row: usize,
+        /// The row's values, and what fails on them.
+        problem: String,
+    },
+    /// The loss does not change smoothly with the score, so there is nothing to follow.
+    #[error(
+        "the loss has no slope: its derivative in `f` is zero everywhere. It must depend on `f`, and \
+         smoothly: in place of a step such as `f > 0.5`, write `sigmoid((f - 0.5)/0.1)`"
+    )]
+    NoSlope,
+    /// The loss falls without end.
+    #[error(
+        "the loss has no minimum: it keeps falling as {score} {direction}. Training minimises the loss: \
+         is its sign reversed, or is an `abs` or a square missing?"
+    )]
+    NoMinimum {
+        /// The score's name in the formula.
+        score: String,
+        /// `rises` or `falls`.
+        direction: &'static str,
+    },
+    /// The caller's interrupt flag was raised before there was a model to return.
+    #[error("interrupted")]
+    Interrupted,
+    /// A model file is damaged, or comes from a newer version.
+    #[error("not a usable lossmith model: {0}")]
+    Model(String),
+    /// A file could not be read or written.
+    #[error("{}: {source}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        source: std::io::Error,
+    },
+    /// The system would not start the threads.
+    #[error("cannot start threads: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
+    /// The loss does not parse, or does not fit the labels.
+    #[error(transparent)]
+    Loss(#[from] LossError),
+    /// The loss cannot be evaluated on this table.
+    #[error(transparent)]
+    Objective(#[from] ObjectiveError),
+}
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub(crate) fn parameter(name: &str, problem: impl Into<String>) -> Self {
+        Self::Parameter { name: name.to_owned(), problem: problem.into() }
+    }
+
+    pub(crate) fn missing_column<'a>(name: &str, reason: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        Self::MissingColumn { name: name.to_owned(), reason: format!("{reason}{}", suggestion(name, known)) }
+    }
+}
+
+/// A clause that offers the known name nearest to `name`, or nothing if none is near.
+pub(crate) fn suggestion<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
+    known
+        .map(|other| (likeness(other), other))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or_else(String::new, |(_, nearest)| format!("; did you mean `{nearest}`?"))
+}

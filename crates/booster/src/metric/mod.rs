@@ -1,0 +1,133 @@
+//! Scores of a model on a table: its own loss, and measures of its predictions.
+
+mod ranking;
+mod scorer;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use lossmith_losses::Loss;
+
+pub(crate) use scorer::Scorer;
+
+use crate::error::{Error, Result};
+
+/// What a custom metric sees. With several columns, arrays are flat: value `k` of row `i` is at `k * rows + i`.
+#[derive(Clone, Copy, Debug)]
+pub struct Scored<'a> {
+    /// What the model predicts.
+    pub predictions: &'a [f64],
+    /// The labels, one slice for each. Classes are numbered from 0.
+    pub labels: &'a [&'a [f64]],
+    /// The weights, if any. Rows of weight 0 are left out of all arrays.
+    pub weights: Option<&'a [f64]>,
+}
+
+type MetricFn = dyn Fn(Scored) -> Result<f64, String> + Send + Sync;
+
+/// A measure of a model on a table. All are weighted.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Metric {
+    /// The model's own loss.
+    Loss,
+    /// The root of the mean squared error.
+    Rmse,
+    /// The mean absolute error.
+    Mae,
+    /// The negative log-likelihood of the predicted probabilities.
+    LogLoss,
+    /// The area under the ROC curve; with more than two classes, the mean over each against the rest.
+    Auc,
+    /// The share of rows whose most likely class is right.
+    Accuracy,
+    /// Normalised discounted cumulative gain within the column `group`, over so many top places.
+    Ndcg(usize),
+    /// The mean of a formula. In it `f` is the prediction, not the raw score, so that different losses compare.
+    Formula(Loss),
+    /// A function of the predictions.
+    Custom {
+        /// Its name in the history.
+        name: String,
+        /// Whether early stopping looks for its greatest value.
+        higher_is_better: bool,
+        /// The function. An error ends training.
+        function: Arc<MetricFn>,
+    },
+}
+
+impl Metric {
+    /// Whether larger values are better.
+    pub fn higher_is_better(&self) -> bool {
+        matches!(
+            self,
+            Self::Auc | Self::Accuracy | Self::Ndcg(_) | Self::Custom { higher_is_better: true, .. }
+        )
+    }
+}
+
+impl FromStr for Metric {
+    type Err = Error;
+
+    /// `loss`, `rmse`, `mae`, `logloss`, `auc`, `accuracy`, `ndcg` or `ndcg@10`; anything else is a formula.
+    fn from_str(text: &str) -> Result<Self> {
+        let name = text.trim().to_lowercase();
+        Ok(match name.as_str() {
+            "loss" => Self::Loss,
+            "rmse" => Self::Rmse,
+            "mae" => Self::Mae,
+            "logloss" | "log_loss" | "log-loss" | "mlogloss" => Self::LogLoss,
+            "auc" => Self::Auc,
+            "accuracy" => Self::Accuracy,
+            "ndcg" => Self::Ndcg(usize::MAX),
+            _ => match name.strip_prefix("ndcg@").map(str::parse) {
+                Some(Ok(places @ 1..)) => Self::Ndcg(places),
+                _ => {
+                    let unknown = |cause: &dyn fmt::Display| {
+                        let names = "loss, rmse, mae, logloss, auc, accuracy, ndcg@K";
+                        Error::Data(format!(
+                            "the metric `{text}` is none of {names}, nor a formula in `f` and `y`: {cause}"
+                        ))
+                    };
+                    Self::Formula(Loss::new(text).map_err(|cause| unknown(&cause))?)
+                }
+            },
+        })
+    }
+}
+
+impl fmt::Display for Metric {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Loss => out.write_str("loss"),
+            Self::Rmse => out.write_str("rmse"),
+            Self::Mae => out.write_str("mae"),
+            Self::LogLoss => out.write_str("logloss"),
+            Self::Auc => out.write_str("auc"),
+            Self::Accuracy => out.write_str("accuracy"),
+            Self::Ndcg(usize::MAX) => out.write_str("ndcg"),
+            Self::Ndcg(places) => write!(out, "ndcg@{places}"),
+            Self::Formula(loss) => match loss.name() {
+                Some(name) => out.write_str(name),
+                None => out.write_str(&loss.formula().trim().replace('\n', "; ")),
+            },
+            Self::Custom { name, .. } => out.write_str(name),
+        }
+    }
+}
+
+impl fmt::Debug for Metric {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "Metric({self})")
+    }
+}
+
+/// The class that one row's predictions stand for: the largest of several, or the nearest to a single one.
+pub(crate) fn likeliest(mut predictions: impl ExactSizeIterator<Item = f64>, classes: usize) -> usize {
+    if predictions.len() == 1 {
+        return predictions.next().map_or(0, |value| ((value - 0.5).ceil() as usize).min(classes - 1));
+    }
+    let first_largest = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
+    predictions.enumerate().fold((0, f64::NEG_INFINITY), first_largest).0.min(classes - 1)
+}

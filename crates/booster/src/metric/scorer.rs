@@ -1,0 +1,211 @@
+//! Evaluates a list of metrics on one table, round after round.
+
+use std::borrow::Cow;
+
+use lossmith_losses::Shape;
+use lossmith_objective::{Constants, Link, Objective, Rows};
+
+use super::{Metric, Scored, likeliest, ranking};
+use crate::cluster::sum_one;
+use crate::data::{Prepared, loss_column};
+use crate::error::{Error, Result};
+use crate::model::Stored;
+use crate::step::{Sweeper, jitter};
+
+pub(crate) struct Scorer<'a> {
+    data: &'a Prepared<'a>,
+    link: &'a Link,
+    metrics: &'a [Metric],
+    sweeper: Sweeper<'a>,
+    /// For each metric that is a formula, its objective and the columns that it reads.
+    formulas: Vec<Option<(Objective, Rows<'a>)>>,
+}
+
+impl<'a> Scorer<'a> {
+    pub fn new(
+        objective: &'a Objective,
+        link: &'a Link,
+        data: &'a Prepared<'a>,
+        metrics: &'a [Metric],
+    ) -> Result<Self> {
+        let cluster = &data.place.cluster;
+        let shape = objective.program().shape;
+        let formula = |metric: &Metric| {
+            if !cluster.is_local() && matches!(metric, Metric::Auc | Metric::Ndcg(_) | Metric::Custom { .. })
+            {
+                return Err(unfit(
+                    metric,
+                    "it needs all rows in one place; on a cluster use `logloss`, `rmse` or a formula",
+                ));
+            }
+            let Metric::Formula(loss) = metric else { return Ok(None) };
+            let formula = Objective::new(
+                loss,
+                Shape { classes: shape.classes.filter(|_| loss.needs_classes()), ..shape },
+            )?;
+            if formula.outputs() > link.names().len() {
+                return Err(unfit(
+                    metric,
+                    &format!(
+                        "it reads {} predictions, but the model makes {}",
+                        formula.outputs(),
+                        link.names().len()
+                    ),
+                ));
+            }
+            let column = |at| loss_column(data.features(), formula.program(), at, !cluster.is_local());
+            let rows = Rows {
+                labels: data.rows.labels.iter().map(|labels| Cow::Borrowed(&**labels)).collect(),
+                columns: (0..formula.program().columns.len()).map(column).collect::<Result<_>>()?,
+                weights: data.rows.weights.as_deref().map(Cow::Borrowed),
+            };
+            Ok(Some((formula, rows)))
+        };
+        let formulas = metrics.iter().map(formula).collect::<Result<_>>()?;
+        Ok(Self { data, link, metrics, sweeper: Sweeper::new(objective, &data.rows, cluster)?, formulas })
+    }
+
+    /// Each metric at these flat scores, which must be within the model's bounds.
+    pub fn score(&mut self, model: &Stored, scores: &[f64]) -> Result<Vec<f64>> {
+        let mut predictions = Cow::Borrowed(scores);
+        if !self.link.is_identity() && self.metrics.iter().any(|metric| !matches!(metric, Metric::Loss)) {
+            let columns: Vec<&[f64]> =
+                self.link.columns().iter().map(|&at| &*self.data.rows.columns[at]).collect();
+            let constants =
+                Constants { statistics: model.statistics.clone(), learned: model.learned.clone() };
+            predictions = self.link.apply(scores, &columns, &constants).into();
+        }
+        let mut values = Vec::new();
+        for (at, metric) in self.metrics.iter().enumerate() {
+            let value = match metric {
+                Metric::Loss => self.loss(model, scores)?,
+                _ => self.measure(at, &predictions)?,
+            };
+            if !value.is_finite() {
+                return Err(unfit(metric, &format!("its value is {value}")));
+            }
+            values.push(value);
+        }
+        Ok(values)
+    }
+
+    fn loss(&mut self, model: &Stored, scores: &[f64]) -> Result<f64> {
+        let mut scores = Cow::Borrowed(scores);
+        if model.jitter > 0.0 {
+            jitter(scores.to_mut(), model.jitter, &self.data.place);
+        }
+        let constants =
+            Constants { statistics: model.scoring_statistics.clone(), learned: model.learned.clone() };
+        mean_loss(&mut self.sweeper, self.data, &scores, &constants, "")
+    }
+
+    fn measure(&self, at: usize, predictions: &[f64]) -> Result<f64> {
+        let (metric, table, place) = (&self.metrics[at], &self.data.rows, &self.data.place);
+        let (rows, columns, label) = (table.len(), self.link.names().len(), &*table.labels[0]);
+        let mean = |term: &dyn Fn(usize) -> f64| {
+            Ok::<_, Error>(
+                sum_one(&place.cluster, (0..rows).map(|row| table.weight(row) * term(row)).sum())?
+                    / place.total_weight,
+            )
+        };
+        // Several labels are compared with as many predictions; one label with the first, such as a mean.
+        let error = |size: fn(f64) -> f64| {
+            let pairs = table.labels.len().min(columns);
+            mean(&|row| {
+                (0..pairs).map(|k| size(predictions[k * rows + row] - table.labels[k][row])).sum::<f64>()
+                    / pairs as f64
+            })
+        };
+        let classes = self.sweeper.objective.program().shape.classes;
+        if matches!(metric, Metric::LogLoss | Metric::Auc | Metric::Accuracy) {
+            let binary = columns == 1 && label.iter().all(|label| (0.0..=1.0).contains(label));
+            if !(binary
+                || classes == Some(columns)
+                || (classes.is_some() && matches!(metric, Metric::Accuracy)))
+            {
+                return Err(unfit(metric, "it needs classes, and a prediction for each"));
+            }
+        }
+        match metric {
+            Metric::Loss => unreachable!("the loss is taken on raw scores"),
+            Metric::Rmse => Ok(error(|error| error * error)?.sqrt()),
+            Metric::Mae => error(f64::abs),
+            Metric::LogLoss => {
+                let surprise = |probability: f64| -probability.clamp(f64::EPSILON, 1.0).ln();
+                mean(&|row| match columns {
+                    1 => {
+                        label[row] * surprise(predictions[row])
+                            + (1.0 - label[row]) * surprise(1.0 - predictions[row])
+                    }
+                    _ => surprise(predictions[label[row] as usize * rows + row]),
+                })
+            }
+            Metric::Accuracy => mean(&|row| {
+                let class = likeliest(predictions[row..].iter().step_by(rows).copied(), classes.unwrap_or(2));
+                f64::from(class as f64 == label[row].round())
+            }),
+            Metric::Auc => {
+                let against_rest = |(class, predictions)| {
+                    let positive = |row: usize| {
+                        if columns == 1 { label[row] } else { f64::from(label[row] as usize == class) }
+                    };
+                    ranking::auc(predictions, positive, |row| table.weight(row))
+                };
+                let areas: Vec<f64> = predictions.chunks(rows).enumerate().filter_map(against_rest).collect();
+                if areas.is_empty() {
+                    Err(unfit(metric, "the table has only one class"))
+                } else {
+                    Ok(areas.iter().sum::<f64>() / areas.len() as f64)
+                }
+            }
+            Metric::Ndcg(places) => {
+                let groups = self.data.features().require("group", "which NDCG needs")?.numbers();
+                let [sum, weight] =
+                    ranking::ndcg(&predictions[..rows], label, &groups, |row| table.weight(row), *places);
+                Ok(sum / weight)
+            }
+            Metric::Formula(_) => {
+                let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
+                let (predictions, mut constants) =
+                    (&predictions[..rows * formula.outputs()], formula.initial_constants());
+                formula.refresh_statistics(table, predictions, &mut constants, &place.cluster)?;
+                let context = format!(", in the metric `{metric}`");
+                mean_loss(
+                    &mut Sweeper::new(formula, table, &place.cluster)?,
+                    self.data,
+                    predictions,
+                    &constants,
+                    &context,
+                )
+            }
+            Metric::Custom { function, .. } => {
+                let labels: Vec<&[f64]> = table.labels.iter().map(|labels| &**labels).collect();
+                function(Scored { predictions, labels: &labels, weights: table.weights.as_deref() })
+                    .map_err(|cause| unfit(metric, &cause))
+            }
+        }
+    }
+}
+
+/// A mean that is not finite is an error that names a row.
+fn mean_loss(
+    sweeper: &mut Sweeper,
+    data: &Prepared,
+    scores: &[f64],
+    constants: &Constants,
+    context: &str,
+) -> Result<f64> {
+    let rows = data.place.rows;
+    let total = sweeper
+        .total_loss(constants, |output, range, out| out.copy_from_slice(&scores[output * rows..][range]))?;
+    if !total.is_finite()
+        && let Some((row, problem)) = sweeper.first_failure(scores, constants)?
+    {
+        return Err(data.source.error(row, format!("{problem}{context}")));
+    }
+    Ok(total / data.place.total_weight)
+}
+
+fn unfit(metric: &Metric, reason: &str) -> Error {
+    Error::Data(format!("the metric `{metric}` cannot be taken here: {reason}"))
+}

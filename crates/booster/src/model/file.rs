@@ -1,0 +1,164 @@
+//! The model file: versioned JSON, checked whole when it is read.
+
+use std::io::Write;
+use std::path::Path;
+
+use lossmith_losses::Program;
+use serde::{Deserialize, Serialize};
+
+use super::{Bounds, Model, Stored};
+use crate::data::MAX_CLASSES;
+use crate::error::{Error, Result};
+use crate::params::MAX_BINS;
+
+const FORMAT: &str = "lossmith";
+/// The version of the model file that this release writes. It reads every version up to this one.
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct File<M> {
+    format: String,
+    version: u32,
+    model: M,
+}
+
+impl Model {
+    /// The model as JSON. The same training gives the same bytes, at any number of threads.
+    pub fn to_json(&self) -> String {
+        let file = File { format: FORMAT.into(), version: FORMAT_VERSION, model: &self.stored };
+        serde_json::to_string(&file).expect("a model has only string keys") + "\n"
+    }
+
+    /// Reads what [`Model::to_json`] wrote.
+    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
+        let damaged = |cause: serde_json::Error| match cause.is_eof() {
+            true => Error::Model(format!("the file is cut short: {cause}")),
+            false => Error::Model(cause.to_string()),
+        };
+        // The version is read first, since a newer model may not have the shape of this one.
+        let header: File<Option<serde::de::IgnoredAny>> =
+            serde_json::from_slice(json.as_ref()).map_err(damaged)?;
+        if header.format != FORMAT || header.version == 0 {
+            return Err(Error::Model(format!(
+                "its format is `{}`, version {}",
+                header.format, header.version
+            )));
+        }
+        if header.version > FORMAT_VERSION {
+            let version = header.version;
+            return Err(Error::Model(format!(
+                "it has format version {version}, from a newer lossmith; this one reads up to {FORMAT_VERSION}. Upgrade lossmith"
+            )));
+        }
+        Self::new(serde_json::from_slice::<File<Stored>>(json.as_ref()).map_err(damaged)?.model)
+    }
+
+    /// Writes the model to a file. A failure leaves any earlier file as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        write_atomically(path, |file| file.write_all(self.to_json().as_bytes()))
+            .map_err(|source| Error::File { path: path.into(), source })
+    }
+
+    /// Reads a model from a file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_json(std::fs::read(path).map_err(|source| Error::File { path: path.into(), source })?)
+            .map_err(|error| match error {
+                Error::Model(problem) => Error::Model(format!("{}: {problem}", path.display())),
+                other => other,
+            })
+    }
+}
+
+/// Lets `write` fill a temporary file, which replaces `path` only once it is whole and on the disk.
+/// A device or pipe, such as `/dev/stdout`, is written directly.
+pub fn write_atomically<E: From<std::io::Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut std::fs::File) -> Result<(), E>,
+) -> Result<(), E> {
+    let existing = std::fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+        return write(&mut std::fs::OpenOptions::new().write(true).open(path)?);
+    }
+    // A link is followed, not replaced.
+    let path = std::fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let create = |temporary: &Path| std::fs::File::create_new(temporary);
+    let mut file =
+        tempfile::Builder::new().prefix(".lossmith").make_in(path.parent().unwrap_or(&path), create)?;
+    if let Some(existing) = existing {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    write(file.as_file_mut())?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map_err(|failure| failure.error)?;
+    Ok(())
+}
+
+fn require(holds: bool, problem: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(problem.to_owned()) }
+}
+
+/// The limits that must hold before the loss is lowered for this model.
+pub(super) fn check_sizes(stored: &Stored) -> Result<(), String> {
+    require(stored.labels > 0, "it has no labels")?;
+    let classes = stored.classes.as_ref().map_or(2, |classes| classes.len());
+    require((2..=MAX_CLASSES).contains(&classes), "its number of classes is out of range")?;
+    require(
+        stored.schema.features.iter().all(|info| info.levels.len() < MAX_BINS),
+        "a feature has too many levels",
+    )
+}
+
+pub(super) fn check_against(stored: &Stored, program: &Program) -> Result<(), String> {
+    let outputs = program.outputs();
+    require(
+        [stored.base_scores.len(), stored.bounds.len()] == [outputs; 2],
+        "its starting scores do not match its loss",
+    )?;
+    require(stored.bounds.iter().all(|Bounds(low, high)| low <= high), "its bounds are out of order")?;
+    require(stored.terms.len().is_multiple_of(outputs), "its last round is not whole")?;
+    require(
+        stored.history.first_round <= stored.terms.len() / outputs,
+        "its history does not match its rounds",
+    )?;
+    let statistics =
+        [stored.statistics.len(), stored.scoring_statistics.len()] == [program.statistics.len(); 2];
+    require(
+        statistics && stored.learned.len() == program.learned.len(),
+        "its constants do not match its loss",
+    )?;
+    // JSON would write any of these as `null`, and the file would not open again.
+    let numbers = [&stored.base_scores, &stored.learned, &stored.statistics, &stored.scoring_statistics];
+    require(
+        numbers.into_iter().flatten().all(|number| number.is_finite()),
+        "one of its constants is not finite",
+    )?;
+    let check = |(at, term): (usize, &super::Term)| {
+        term.check(&stored.schema).map_err(|problem| format!("term {at}: {problem}"))
+    };
+    stored.terms.iter().enumerate().try_for_each(check)
+}
+
+/// A number that may be infinite, which JSON has no form for: it is written as `"inf"` or `"-inf"`.
+pub(crate) mod any_float {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number")]
+    enum Written {
+        Number(f64),
+        Text(String),
+    }
+
+    pub fn serialize<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+        if value.is_finite() { serializer.serialize_f64(*value) } else { serializer.collect_str(value) }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
+        match Written::deserialize(deserializer)? {
+            Written::Number(value) => Ok(value),
+            Written::Text(text) => text.parse().map_err(serde::de::Error::custom),
+        }
+    }
+}

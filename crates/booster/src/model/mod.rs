@@ -1,0 +1,224 @@
+//! A trained model: what it holds, its file, and prediction.
+
+mod compiled;
+mod file;
+mod history;
+mod predict;
+mod term;
+
+use std::sync::OnceLock;
+
+use lossmith_losses::{Loss, Program, Shape};
+use lossmith_objective::{Cluster, Constants, Link, Objective};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use compiled::{Compiled, add_leaf_values, add_term};
+pub(crate) use file::any_float;
+pub use file::{FORMAT_VERSION, write_atomically};
+pub use history::{Curve, History, Stop};
+pub use predict::{Predictor, RowPredictor, Stages};
+pub use term::Term;
+
+use crate::data::{Classes, Dataset, Prepared, Roles, Schema, Weighted};
+use crate::error::{Error, Result};
+use crate::metric::{Metric, Scorer};
+use crate::threads::{thread_count, with_threads};
+use crate::train::Checkpoint;
+
+/// Everything that a model file holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    pub loss: String,
+    pub loss_name: Option<String>,
+    pub labels: usize,
+    pub classes: Option<Classes>,
+    pub schema: Schema,
+    pub roles: Roles,
+    pub uses_offset: bool,
+    pub base_scores: Vec<f64>,
+    pub bounds: Vec<Bounds>,
+    pub learned: Vec<f64>,
+    pub statistics: Vec<f64>,
+    /// The statistics at the start of training. Losses are reported at these, so that rounds compare.
+    pub scoring_statistics: Vec<f64>,
+    /// The size of the fixed noise that is added to scores before a loss is taken, where equal scores have none.
+    pub jitter: f64,
+    /// Round by round, one term for each output.
+    pub terms: Vec<Term>,
+    pub history: History,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Checkpoint>,
+}
+
+/// The range that one raw score is kept in, so that it stays in the loss's domain.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Bounds(#[serde(with = "any_float")] pub f64, #[serde(with = "any_float")] pub f64);
+
+impl Stored {
+    pub fn shape(&self) -> Shape {
+        Shape { labels: self.labels, classes: self.classes.as_ref().map(Classes::len) }
+    }
+
+    /// Keeps flat scores within the bounds.
+    pub fn clamp(&self, scores: &mut [f64]) {
+        let rows = (scores.len() / self.bounds.len()).max(1);
+        for (scores, &Bounds(low, high)) in scores.chunks_mut(rows).zip(&self.bounds) {
+            if low.is_finite() || high.is_finite() {
+                scores.iter_mut().for_each(|score| *score = score.clamp(low, high));
+            }
+        }
+    }
+}
+
+/// The link of a loss. A classifier whose loss defines no `predict` gives probabilities.
+pub(crate) fn link_of(program: &Program) -> Link {
+    let (outputs, classes) = (program.outputs(), program.shape.classes);
+    Link::new(program, classes == Some(outputs) || (classes, outputs) == (Some(2), 1))
+}
+
+/// A trained model. It holds its own loss and link, so it predicts and trains on without the code that made it.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub(crate) stored: Stored,
+    loss: Loss,
+    program: Program,
+    link: Link,
+    constants: Constants,
+    compiled: OnceLock<Compiled>,
+}
+
+/// How a feature's importance is counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Importance {
+    /// The total gain of its splits.
+    Gain,
+    /// The number of its splits.
+    Count,
+    /// The total weight of the rows that its splits divide.
+    Cover,
+}
+
+impl Model {
+    /// Checks every index and length, so that nothing later needs to.
+    pub(crate) fn new(stored: Stored) -> Result<Self> {
+        let loss = Loss::from_formula(&stored.loss)?;
+        file::check_sizes(&stored).map_err(Error::Model)?;
+        let program = loss.program(stored.shape())?;
+        file::check_against(&stored, &program).map_err(Error::Model)?;
+        let constants = Constants { statistics: stored.statistics.clone(), learned: stored.learned.clone() };
+        Ok(Self { link: link_of(&program), stored, loss, program, constants, compiled: OnceLock::new() })
+    }
+
+    /// The loss that the model was trained on.
+    pub fn loss(&self) -> &Loss {
+        &self.loss
+    }
+
+    /// The loss's name, if it came from the catalogue.
+    pub fn loss_name(&self) -> Option<&str> {
+        self.stored.loss_name.as_deref()
+    }
+
+    /// The loss, lowered for the model's labels and classes.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// The transform from raw scores to predictions.
+    pub fn link(&self) -> &Link {
+        &self.link
+    }
+
+    /// The learned constants, and the last round's statistics.
+    pub fn constants(&self) -> &Constants {
+        &self.constants
+    }
+
+    /// The features.
+    pub fn schema(&self) -> &Schema {
+        &self.stored.schema
+    }
+
+    /// The names that the target, weight, offset and group had in the training table.
+    pub fn roles(&self) -> &Roles {
+        &self.stored.roles
+    }
+
+    /// The classes, if the model is a classifier.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.stored.classes.as_ref()
+    }
+
+    /// Whether the model was trained with an offset, and so needs one to predict.
+    pub fn uses_offset(&self) -> bool {
+        self.stored.uses_offset
+    }
+
+    /// The number of raw scores of a row.
+    pub fn outputs(&self) -> usize {
+        self.stored.base_scores.len()
+    }
+
+    /// Each raw score before the first round.
+    pub fn base_scores(&self) -> &[f64] {
+        &self.stored.base_scores
+    }
+
+    /// The least and the greatest value of one raw score. They are finite where the loss is undefined beyond them.
+    pub fn bounds(&self, output: usize) -> (f64, f64) {
+        (self.stored.bounds[output].0, self.stored.bounds[output].1)
+    }
+
+    /// The terms, round by round: term `i` adds to output `i % outputs`.
+    pub fn terms(&self) -> &[Term] {
+        &self.stored.terms
+    }
+
+    /// The number of rounds.
+    pub fn rounds(&self) -> usize {
+        self.stored.terms.len() / self.outputs()
+    }
+
+    /// How training went.
+    pub fn history(&self) -> &History {
+        &self.stored.history
+    }
+
+    /// Whether [`Training::resume`](crate::Training::resume) can take this model up where it stopped.
+    pub fn is_checkpoint(&self) -> bool {
+        self.stored.checkpoint.is_some()
+    }
+
+    /// Each feature's importance in the trees.
+    pub fn importance(&self, kind: Importance) -> Vec<f64> {
+        let mut totals = vec![0.0; self.schema().features.len()];
+        for node in self.terms().iter().filter_map(Term::as_tree).flat_map(|tree| tree.nodes()) {
+            if let Some(branch) = &node.branch {
+                totals[branch.feature] += match kind {
+                    Importance::Gain => branch.gain,
+                    Importance::Count => 1.0,
+                    Importance::Cover => node.cover,
+                };
+            }
+        }
+        totals
+    }
+
+    /// The weighted mean loss on a table.
+    pub fn mean_loss(&self, data: &Dataset) -> Result<f64> {
+        Ok(self.evaluate(data, &[Metric::Loss])?[0])
+    }
+
+    /// The value of each metric on a table.
+    pub fn evaluate(&self, data: &Dataset, metrics: &[Metric]) -> Result<Vec<f64>> {
+        with_threads(thread_count(0), || {
+            let (objective, cluster) = (Objective::new(&self.loss, self.stored.shape())?, Cluster::default());
+            let source = Weighted::new("evaluation", data)?;
+            source.require_rows(&cluster)?;
+            let data = Prepared::new(&source, &objective, self.classes(), &cluster)?;
+            let scores = self.predictor().flat_scores(data.features())?;
+            Scorer::new(&objective, &self.link, &data, metrics)?.score(&self.stored, &scores)
+        })
+    }
+}

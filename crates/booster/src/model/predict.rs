@@ -1,0 +1,303 @@
+//! Prediction: of a table, of a table after each round, and of one row.
+
+use std::borrow::Cow;
+
+use lossmith_objective::LinkScratch;
+use ndarray::{Array1, Array2, Axis};
+
+use super::{Compiled, Model, add_term};
+use crate::bins::BinColumns;
+use crate::data::{Features, loss_column, offset_scores};
+use crate::error::{Error, Result};
+use crate::threads::{thread_count, with_threads};
+
+/// Rows times terms below which starting a thread costs more than it saves.
+const WORK_PER_THREAD: usize = 400_000;
+
+impl Model {
+    /// One prediction for each row. For a loss that predicts several quantities, use [`Model::predictor`].
+    pub fn predict<'f>(&self, features: impl Into<Features<'f>>) -> Result<Array1<f64>> {
+        single(self.predictor().predict(&features.into())?)
+    }
+
+    /// One raw score for each row, offset included.
+    pub fn predict_raw<'f>(&self, features: impl Into<Features<'f>>) -> Result<Array1<f64>> {
+        single(self.predictor().raw(&features.into())?)
+    }
+
+    /// Prediction with options, and with any number of columns.
+    pub fn predictor(&self) -> Predictor<'_> {
+        Predictor { model: self, rounds: self.rounds(), n_jobs: 0 }
+    }
+
+    /// Prediction of one row at a time.
+    pub fn row_predictor(&self) -> RowPredictor<'_> {
+        let (scores, predictions) = (vec![0.0; self.outputs()], vec![0.0; self.link.names().len()]);
+        RowPredictor { model: self, link: self.link.scratch(), scores, predictions }
+    }
+
+    /// The loss's columns that prediction needs, in the order in which [`RowPredictor`] takes them.
+    pub fn prediction_columns(&self) -> impl Iterator<Item = &str> {
+        self.link.columns().iter().map(|&at| self.program.columns[at].as_str())
+    }
+
+    /// Each class's probability, from predictions of a classifier that are probabilities.
+    pub fn probabilities(&self, predictions: Array2<f64>) -> Result<Array2<f64>> {
+        match (self.classes().map(|classes| classes.len()), predictions.ncols()) {
+            (Some(2), 1) => Ok(ndarray::concatenate![Axis(1), 1.0 - &predictions, predictions]),
+            (Some(classes), columns) if classes == columns => Ok(predictions),
+            (Some(classes), columns) => Err(Error::Data(format!(
+                "the loss predicts {columns} values, which are not probabilities of {classes} classes"
+            ))),
+            (None, _) => Err(Error::Data("the model is not a classifier".into())),
+        }
+    }
+
+    /// The position among [`Model::classes`] of each row's most likely class, from its predictions.
+    pub fn likeliest_classes(&self, predictions: &Array2<f64>) -> Vec<usize> {
+        let classes = self.classes().map_or(2, |classes| classes.len());
+        predictions
+            .rows()
+            .into_iter()
+            .map(|row| crate::metric::likeliest(row.iter().copied(), classes))
+            .collect()
+    }
+
+    pub(crate) fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
+    }
+
+    fn require_offset(&self, given: bool) -> Result<()> {
+        if given || !self.uses_offset() {
+            return Ok(());
+        }
+        Err(Error::Data(
+            "the model was trained with an offset (base margin), so it needs one here too".into(),
+        ))
+    }
+
+    /// Flat scores before the first round.
+    fn starting_scores(&self, features: &Features) -> Result<Vec<f64>> {
+        let offset = offset_scores(features, self.outputs())?;
+        self.require_offset(offset.is_some())?;
+        let mut scores = offset.unwrap_or_else(|| vec![0.0; features.rows() * self.outputs()]);
+        for (scores, base) in scores.chunks_mut(features.rows().max(1)).zip(self.base_scores()) {
+            scores.iter_mut().for_each(|score| *score += base);
+        }
+        Ok(scores)
+    }
+
+    fn link_columns<'f>(&self, features: &'f Features) -> Result<Vec<Cow<'f, [f64]>>> {
+        self.link.columns().iter().map(|&at| loss_column(features, &self.program, at, false)).collect()
+    }
+
+    /// Predictions from flat scores. One that is NaN is an error, not a result.
+    fn apply_link(&self, scores: Vec<f64>, columns: &[Cow<[f64]>]) -> Result<Array2<f64>> {
+        let rows = scores.len() / self.outputs();
+        let columns: Vec<&[f64]> = columns.iter().map(|column| &**column).collect();
+        let flat = if self.link.is_identity() {
+            scores
+        } else {
+            self.link.apply(&scores, &columns, &self.constants)
+        };
+        if let Some(row) = flat.iter().position(|value| value.is_nan()).map(|at| at % rows) {
+            let values = self
+                .prediction_columns()
+                .zip(&columns)
+                .map(|(name, column)| format!(", where `{name}` is {}", column[row]));
+            return Err(Error::Row {
+                table: "data".into(),
+                row,
+                problem: format!("its prediction is NaN{}", values.collect::<String>()),
+            });
+        }
+        Ok(by_rows(flat, self.link.names().len()))
+    }
+}
+
+fn single(table: Array2<f64>) -> Result<Array1<f64>> {
+    match table.ncols() {
+        1 => Ok(table.remove_axis(Axis(1))),
+        columns => Err(Error::Data(format!(
+            "the model gives {columns} values a row; `Model::predictor` returns them all"
+        ))),
+    }
+}
+
+/// Output-major values as a table with one row for each row.
+fn by_rows(flat: Vec<f64>, columns: usize) -> Array2<f64> {
+    Array2::from_shape_vec((columns, flat.len() / columns), flat)
+        .expect("each column has every row")
+        .reversed_axes()
+}
+
+/// Predicts tables. Results have one row for each row, and one column for each output or predicted quantity.
+#[derive(Clone, Copy, Debug)]
+pub struct Predictor<'m> {
+    model: &'m Model,
+    rounds: usize,
+    n_jobs: i32,
+}
+
+impl<'m> Predictor<'m> {
+    /// Uses only the first `rounds` rounds, or all if there are fewer.
+    #[must_use]
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds: rounds.min(self.model.rounds()), ..self }
+    }
+
+    /// Uses at most this many threads, counted as in [`Params::n_jobs`](crate::Params::n_jobs).
+    #[must_use]
+    pub fn n_jobs(self, n_jobs: i32) -> Self {
+        Self { n_jobs, ..self }
+    }
+
+    /// The raw scores, offset included.
+    pub fn raw(&self, features: &Features) -> Result<Array2<f64>> {
+        Ok(by_rows(self.flat_scores(features)?, self.model.outputs()))
+    }
+
+    /// What the loss's `predict` names.
+    pub fn predict(&self, features: &Features) -> Result<Array2<f64>> {
+        features.check()?;
+        let columns = self.model.link_columns(features)?;
+        self.model.apply_link(self.flat_scores(features)?, &columns)
+    }
+
+    /// The raw scores or the predictions after each round in turn.
+    pub fn stages<'f>(&self, features: &'f Features, raw: bool) -> Result<Stages<'m, 'f>> {
+        let model = self.model;
+        let sources = model.schema().align(features)?;
+        let link_columns = if raw { None } else { Some(model.link_columns(features)?) };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads(features.rows() * 16)).build()?;
+        let columns =
+            pool.install(|| BinColumns::new(features.rows(), model.compiled().bins.clone(), sources));
+        Ok(Stages {
+            model,
+            rounds: 0..self.rounds,
+            scores: model.starting_scores(features)?,
+            columns,
+            link_columns,
+            pool,
+        })
+    }
+
+    pub(super) fn flat_scores(&self, features: &Features) -> Result<Vec<f64>> {
+        let mut scores = self.unbounded_scores(features)?;
+        self.model.stored.clamp(&mut scores);
+        Ok(scores)
+    }
+
+    /// Flat scores as training had them.
+    pub(crate) fn unbounded_scores(&self, features: &Features) -> Result<Vec<f64>> {
+        let model = self.model;
+        let columns = model.schema().align(features)?;
+        let mut scores = model.starting_scores(features)?;
+        let terms = self.rounds * model.outputs();
+        let threads = self.threads(features.rows() * (terms + 4 * columns.len()));
+        let mut add = || {
+            model.compiled().add(model.terms(), 0..terms, &columns, &mut scores, model.outputs(), threads > 1)
+        };
+        if threads > 1 {
+            with_threads(threads, || {
+                add();
+                Ok(())
+            })?;
+        } else {
+            add();
+        }
+        Ok(scores)
+    }
+
+    fn threads(&self, work: usize) -> usize {
+        if work < 2 * WORK_PER_THREAD { 1 } else { thread_count(self.n_jobs).min(work / WORK_PER_THREAD) }
+    }
+}
+
+/// An iterator over a table's results after each round; see [`Predictor::stages`].
+pub struct Stages<'m, 'f> {
+    model: &'m Model,
+    rounds: std::ops::Range<usize>,
+    scores: Vec<f64>,
+    columns: BinColumns<'f>,
+    link_columns: Option<Vec<Cow<'f, [f64]>>>,
+    pool: rayon::ThreadPool,
+}
+
+impl Iterator for Stages<'_, '_> {
+    type Item = Result<Array2<f64>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (model, first) = (self.model, self.rounds.next()? * self.model.outputs());
+        self.pool.install(|| {
+            for (scores, at) in self.scores.chunks_mut(self.columns.rows.max(1)).zip(first..) {
+                add_term(&self.columns, &model.terms()[at], model.compiled().routes(at), scores);
+            }
+        });
+        let mut scores = self.scores.clone();
+        model.stored.clamp(&mut scores);
+        Some(match &self.link_columns {
+            Some(columns) => model.apply_link(scores, columns),
+            None => Ok(by_rows(scores, model.outputs())),
+        })
+    }
+}
+
+/// Predicts one row at a time, on the calling thread and without allocating.
+///
+/// A row has one number for each feature, in the order of [`Model::schema`]. A category is its level's position in
+/// [`FeatureInfo::levels`](crate::FeatureInfo::levels), and NaN is missing.
+#[derive(Debug)]
+pub struct RowPredictor<'m> {
+    model: &'m Model,
+    link: LinkScratch,
+    scores: Vec<f64>,
+    predictions: Vec<f64>,
+}
+
+impl RowPredictor<'_> {
+    /// The predictions of a model that needs neither an offset nor columns.
+    pub fn predict(&mut self, row: &[f64]) -> Result<&[f64]> {
+        self.predict_with(row, &[], &[])
+    }
+
+    /// The predictions, given the offset (empty, or one for each output) and [`Model::prediction_columns`].
+    pub fn predict_with(&mut self, row: &[f64], offset: &[f64], columns: &[f64]) -> Result<&[f64]> {
+        let model = self.model;
+        if columns.len() != model.link.columns().len() {
+            let names = model.prediction_columns().collect::<Vec<_>>().join(", ");
+            return Err(Error::Data(format!(
+                "prediction needs the columns [{names}], but {} were given",
+                columns.len()
+            )));
+        }
+        self.raw(row, offset)?;
+        model.link.apply_one(&mut self.link, &self.scores, columns, &model.constants, &mut self.predictions);
+        if self.predictions.iter().any(|value| value.is_nan()) {
+            return Err(Error::Data(format!(
+                "the prediction is NaN, with offset {offset:?} and columns {columns:?}"
+            )));
+        }
+        Ok(&self.predictions)
+    }
+
+    /// The raw scores, given the offset (empty, or one for each output).
+    pub fn raw(&mut self, row: &[f64], offset: &[f64]) -> Result<&[f64]> {
+        let (model, features) = (self.model, self.model.schema().features.len());
+        model.require_offset(!offset.is_empty())?;
+        if row.len() != features || ![0, model.outputs()].contains(&offset.len()) {
+            let (found, offsets, outputs) = (row.len(), offset.len(), model.outputs());
+            return Err(Error::Data(format!(
+                "the row has {found} features and {offsets} offsets, but the model has {features} features and {outputs} outputs"
+            )));
+        }
+        for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
+            let terms = model.terms().iter().skip(output).step_by(model.outputs());
+            *score = terms.fold(offset.get(output).unwrap_or(&0.0) + base, |score, term| {
+                score + term.value(|feature| row[feature])
+            });
+        }
+        model.stored.clamp(&mut self.scores);
+        Ok(&self.scores)
+    }
+}

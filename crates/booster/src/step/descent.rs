@@ -1,0 +1,427 @@
+//! The training scores, and how one round moves them.
+
+use std::ops::Range;
+
+use lossmith_objective::{Constants, Order};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::curvature::{Curvature, Scales};
+use super::learned::improve_learned;
+use super::moves::Move;
+use super::search::{Ground, Habit};
+use super::survey::Survey;
+use super::sweep::{Block, Sweeper};
+use crate::data::{Aligned, Prepared, Schema};
+use crate::error::{Error, Result};
+use crate::learner::{Learner, Slopes};
+use crate::model::Term;
+use crate::params::{Params, Step};
+use crate::random::Key;
+use crate::simd::weighted_sum;
+use crate::threads::{by_span, span_len};
+use crate::tree::{Constraints, Penalty};
+
+/// Left out, `reg_lambda` and `min_child_weight` are this many average rows' curvature.
+const PENALTY_ROWS: f64 = 4.0;
+/// Up to this many outputs have their leaves searched one by one.
+const FEW_OUTPUTS: usize = 8;
+/// How often a step that raises the loss is cut to a quarter, before it is dropped.
+const RETREATS: i32 = 8;
+
+/// All that one round hands to the next, besides the scores and the constants.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pace {
+    /// For each output, the typical step and the mean size of a gradient in the last round.
+    reaches: Vec<f64>,
+    gradients: Vec<f64>,
+    habits: Vec<Habit>,
+}
+
+/// Weighted sums over the table at some scores.
+#[derive(Clone, Debug, Default)]
+struct Standing {
+    loss: f64,
+    /// The sum of the losses' magnitudes, which says how much of a change in `loss` is rounding.
+    loss_magnitude: f64,
+    /// For each output, the sums of the magnitudes of gradient and curvature.
+    magnitudes: Vec<[f64; 2]>,
+}
+
+pub(crate) struct Descent<'a> {
+    sweeper: Sweeper<'a>,
+    data: &'a Prepared<'a>,
+    params: &'a Params,
+    constraints: &'a Constraints,
+    pub constants: Constants,
+    pub pace: Pace,
+    scores: Vec<f64>,
+    /// The scores being tried. They replace `scores` only if the loss did not rise.
+    trial: Vec<f64>,
+    gradient: Vec<f32>,
+    curvature: Vec<f32>,
+    rule: Curvature,
+    lengths: Vec<f64>,
+    units: Vec<[f64; 2]>,
+    standing: Standing,
+    /// The mean curvature of each output at the start, where the penalty stays tied to that.
+    first_curvatures: Option<Vec<f64>>,
+    searches: bool,
+    conservative: bool,
+    longest: f64,
+    moves: Vec<Move>,
+}
+
+impl<'a> Descent<'a> {
+    pub fn new(
+        sweeper: Sweeper<'a>,
+        data: &'a Prepared<'a>,
+        params: &'a Params,
+        constraints: &'a Constraints,
+        survey: Survey,
+    ) -> Result<Self> {
+        let (outputs, len, coupled) =
+            (survey.lengths.len(), survey.scores.len(), sweeper.objective.is_coupled());
+        let searches = params.step == Step::Auto && !survey.quadratic;
+        let mut descent = Self {
+            conservative: sweeper.objective.is_conservative(),
+            sweeper,
+            data,
+            params,
+            constraints,
+            constants: survey.constants,
+            pace: Pace {
+                reaches: survey.lengths.clone(),
+                gradients: vec![0.0; outputs],
+                habits: vec![Habit::NEW; outputs],
+            },
+            scores: survey.scores,
+            trial: vec![0.0; len],
+            gradient: vec![0.0; len],
+            curvature: vec![0.0; len],
+            rule: match params.step {
+                Step::Gradient => Curvature::Unit,
+                _ if searches => Curvature::Safe(survey.floor),
+                _ => Curvature::Exact,
+            },
+            lengths: survey.lengths,
+            units: vec![[1.0; 2]; outputs],
+            standing: Standing::default(),
+            first_curvatures: None,
+            searches,
+            longest: if survey.classifies { 1.0 } else { 1e12 },
+            moves: (0..outputs).map(|_| Move::default()).collect(),
+        };
+        // The first look gives the size of the gradients, the second that of the curvatures, which depend on it.
+        for _ in 0..1 + usize::from(searches) {
+            descent.stand()?;
+            descent.pace.gradients = descent.means(0);
+        }
+        // XGBoost's rule compares sums with whole numbers, which only a power of two leaves exact.
+        let unit = |mean: f64| match params.step {
+            _ if mean == 0.0 => 1.0,
+            Step::Auto => mean,
+            _ => mean.log2().round().exp2(),
+        };
+        descent.units = descent
+            .means(0)
+            .into_iter()
+            .zip(descent.means(1))
+            .map(|(gradient, curvature)| [unit(gradient), unit(curvature)])
+            .collect();
+        descent.stand()?;
+        descent.first_curvatures = (survey.classifies || coupled).then(|| descent.means(1));
+        Ok(descent)
+    }
+
+    /// Goes on from a checkpoint, whose further terms `replay` adds to the starting scores.
+    pub fn resume(
+        &mut self,
+        pace: Pace,
+        constants: Constants,
+        replay: impl FnOnce(&mut [f64]),
+    ) -> Result<()> {
+        if [pace.reaches.len(), pace.gradients.len(), pace.habits.len()] != [self.moves.len(); 3] {
+            return Err(Error::Model("its checkpoint does not match its number of outputs".into()));
+        }
+        replay(&mut self.scores);
+        (self.pace, self.constants) = (pace, constants);
+        self.stand()
+    }
+
+    /// The weighted mean loss at the current scores.
+    pub fn loss(&self) -> f64 {
+        self.standing.loss / self.data.place.total_weight
+    }
+
+    /// Whether the last term of this output came from the binned table.
+    pub fn used_bins(&self, output: usize) -> bool {
+        self.moves[output].has_leaves()
+    }
+
+    /// One round: fits a term to each output, finds how far to follow them, and moves the scores there.
+    pub fn round(
+        &mut self,
+        round: usize,
+        learner: &dyn Learner,
+        schema: &Schema,
+        features: &[Aligned],
+    ) -> Result<Vec<Term>> {
+        let subsample = self.subsample(round);
+        let weights = subsample.as_deref().or(self.data.rows.weights.as_deref());
+        let proposed = self.propose(round, learner, schema, features, weights)?;
+        self.pace.gradients = self.means(0);
+
+        let mut lengths = self.lengths_to_go(weights, false)?;
+        let mut searched = false;
+        for retreat in 0..=RETREATS {
+            let shrink = if retreat == RETREATS { 0.0 } else { 0.25f64.powi(retreat) };
+            loop {
+                let terms = self.settle(&proposed, &lengths, shrink);
+                let standing = self.try_moves()?;
+                if self.params.step != Step::Auto || shrink == 0.0 || self.is_no_worse(&standing) {
+                    self.accept(standing, &terms, features)?;
+                    return Ok(terms);
+                }
+                if std::mem::replace(&mut searched, true) || !self.searches {
+                    break;
+                }
+                lengths = self.lengths_to_go(weights, true)?;
+            }
+        }
+        unreachable!("the last retreat is a step of zero, which is always taken")
+    }
+
+    fn propose(
+        &mut self,
+        round: usize,
+        learner: &dyn Learner,
+        schema: &Schema,
+        features: &[Aligned],
+        weights: Option<&[f64]>,
+    ) -> Result<Vec<Term>> {
+        let (place, rows) = (&self.data.place, self.data.place.rows);
+        // With enough outputs, each thread takes whole trees. Workers must make their exchanges in one order.
+        let side_by_side = place.cluster.is_local() && self.moves.len() >= 2 * rayon::current_num_threads();
+        let curvatures = self.first_curvatures.clone().unwrap_or_else(|| self.means(1));
+        let fit = |(output, step): (usize, &mut Move)| {
+            let ([gradient_unit, curvature_unit], magnitudes) =
+                (self.units[output], self.standing.magnitudes[output]);
+            let default = if self.params.step == Step::Auto {
+                PENALTY_ROWS * curvatures[output] * place.row_weight
+            } else {
+                1.0
+            };
+            let slopes = Slopes {
+                round,
+                output,
+                schema,
+                features,
+                gradient: &self.gradient[output * rows..][..rows],
+                curvature: &self.curvature[output * rows..][..rows],
+                weights,
+                penalty: Penalty::new(self.params, default).scaled(1.0 / gradient_unit, 1.0 / curvature_unit),
+                step_unit: gradient_unit / curvature_unit,
+                gradient_unit,
+                gradient_magnitude: magnitudes[0] / gradient_unit,
+                curvature_magnitude: magnitudes[1] / curvature_unit,
+                place,
+                parallel: !side_by_side,
+            };
+            step.leaves.sums.clear();
+            let term = learner.fit_with_leaves(&slopes, &mut step.leaves)?;
+            if !step.has_leaves() {
+                term.check(schema)
+                    .map_err(|problem| Error::Data(format!("the learner gave a faulty term: {problem}")))?;
+            }
+            step.propose(&term, &slopes)?;
+            Ok(term)
+        };
+        if side_by_side {
+            self.moves.par_iter_mut().enumerate().with_max_len(1).map(fit).collect()
+        } else {
+            self.moves.iter_mut().enumerate().map(fit).collect()
+        }
+    }
+
+    /// The length of each cell's step: searched, unless the last searches show that a common one will do.
+    fn lengths_to_go(&mut self, weights: Option<&[f64]>, insist: bool) -> Result<Vec<Vec<f64>>> {
+        let common = |step: &Move, length: f64| vec![length; step.proposed.len()];
+        if !self.searches {
+            return Ok(self.moves.iter().map(|step| common(step, 1.0)).collect());
+        }
+        let rests = |habit: &mut Habit| {
+            let rests = habit.rest > 0 && !insist;
+            habit.rest -= usize::from(rests);
+            rests
+        };
+        let several_classes = self.moves.len() > 1 && self.longest == 1.0;
+        let separate =
+            !self.sweeper.objective.is_coupled() && !several_classes && self.moves.len() <= FEW_OUTPUTS;
+        let mut ground = Ground {
+            sweeper: &mut self.sweeper,
+            scores: &self.scores,
+            weights,
+            constants: &self.constants,
+            longest: self.longest,
+        };
+        if separate && self.moves.iter().all(Move::has_leaves) {
+            let search = |(output, (step, habit)): (usize, (&Move, &mut Habit))| {
+                if rests(habit) {
+                    Ok(common(step, habit.length))
+                } else {
+                    ground.search_leaves(output, step, habit)
+                }
+            };
+            return self.moves.iter().zip(&mut self.pace.habits).enumerate().map(search).collect();
+        }
+        let habit = &mut self.pace.habits[0];
+        let length = if rests(habit) { habit.length } else { ground.search_whole(&self.moves, habit)? };
+        Ok(self.moves.iter().map(|step| common(step, length)).collect())
+    }
+
+    /// Sets the moves to these lengths, and returns the terms that they stand for.
+    fn settle(&mut self, proposed: &[Term], lengths: &[Vec<f64>], shrink: f64) -> Vec<Term> {
+        let settle = |(output, step): (usize, &mut Move)| {
+            step.stretch(|cell| lengths[output][cell]);
+            let leaves = step.leaves.sums.iter().zip(&step.values);
+            let (square, weight) = leaves.fold((0.0, 0.0), |sum, (leaf, value)| {
+                (sum.0 + leaf.weight * value * value, sum.1 + leaf.weight)
+            });
+            if square > 0.0 && matches!(self.rule, Curvature::Safe(Some(_))) {
+                self.pace.reaches[output] = (square / weight).sqrt().max(1e-4 * self.lengths[output]);
+            }
+            step.settle(&proposed[output], self.params.learning_rate * shrink, self.constraints)
+        };
+        self.moves.iter_mut().enumerate().map(settle).collect()
+    }
+
+    fn is_no_worse(&self, new: &Standing) -> bool {
+        // The gradient of a loss with `fixed` or `rank` is not that of its value, which may then rise.
+        new.is_finite()
+            && (!self.conservative
+                || new.loss <= self.standing.loss + 4.0 * f64::EPSILON * self.standing.loss_magnitude)
+    }
+
+    /// Evaluates the moves. Where constants are about to change, the gradients would be of no use yet.
+    fn try_moves(&mut self) -> Result<Standing> {
+        self.evaluate(true, self.constants == Constants::default())
+    }
+
+    fn accept(&mut self, standing: Standing, terms: &[Term], features: &[Aligned]) -> Result<()> {
+        let inexact = self
+            .moves
+            .iter_mut()
+            .zip(terms)
+            .fold(false, |any, (step, term)| any | step.follow_exactly(term, features));
+        self.standing = if inexact { self.try_moves()? } else { standing };
+        std::mem::swap(&mut self.scores, &mut self.trial);
+        self.require_finite()?;
+        if self.constants == Constants::default() {
+            return Ok(());
+        }
+        if !self.constants.learned.is_empty() {
+            improve_learned(&mut self.sweeper.whole, &self.scores, &mut self.constants)?;
+        }
+        self.sweeper.objective.refresh_statistics(
+            &self.data.rows,
+            &self.scores,
+            &mut self.constants,
+            self.sweeper.cluster,
+        )?;
+        self.stand()
+    }
+
+    /// Takes the loss and the gradients at the current scores.
+    fn stand(&mut self) -> Result<()> {
+        self.standing = self.evaluate(false, true)?;
+        self.require_finite()
+    }
+
+    fn require_finite(&mut self) -> Result<()> {
+        if self.standing.is_finite() {
+            return Ok(());
+        }
+        let advice = if self.params.step == Step::Auto {
+            ""
+        } else {
+            ". The step `auto` keeps scores where the loss is finite"
+        };
+        Err(match self.sweeper.first_failure(&self.scores, &self.constants)? {
+            Some((row, problem)) => self.data.source.error(row, format!("{problem}{advice}")),
+            None => Error::Data(format!("the training loss is not finite{advice}")),
+        })
+    }
+
+    /// One pass that writes the trial scores, with the moves or without, and if asked the gradients there.
+    fn evaluate(&mut self, moved: bool, with_slopes: bool) -> Result<Standing> {
+        type State<'s> = ((Vec<&'s mut [f64]>, Vec<&'s mut [f32]>), Vec<&'s mut [f32]>);
+        let (rows, outputs) = (self.data.place.rows, if with_slopes { self.moves.len() } else { 0 });
+        let scales = |output: usize| Scales {
+            length: self.lengths[output],
+            reach: self.pace.reaches[output],
+            gradient: self.pace.gradients[output],
+            units: self.units[output],
+        };
+        let scales: Vec<Scales> = (0..outputs).map(scales).collect();
+        let span = span_len(rows);
+        let within = |range: &Range<usize>| range.start % span..range.start % span + range.len();
+        let fill = |((trial, _), _): &mut State, output: usize, range: Range<usize>, out: &mut [f64]| {
+            let (step, scores) = (&self.moves[output], &self.scores[output * rows..][range.clone()]);
+            if moved {
+                step.add(&step.values, range.clone(), scores, out);
+                trial[output][within(&range)].copy_from_slice(out);
+            } else {
+                out.copy_from_slice(scores);
+            }
+        };
+        let visit = |((_, gradient), curvature): &mut State, block: &Block, sums: &mut [f64]| {
+            fearless_simd::dispatch!(crate::simd::level(), _simd => add_losses(block, sums));
+            for (output, (scales, sums)) in scales.iter().zip(sums[2..].chunks_mut(2)).enumerate() {
+                let out =
+                    [&mut gradient[output][within(&block.rows)], &mut curvature[output][within(&block.rows)]];
+                let magnitudes = self.rule.store(block, output, scales, out);
+                (sums[0], sums[1]) = (sums[0] + magnitudes[0], sums[1] + magnitudes[1]);
+            }
+        };
+        let order = match self.rule {
+            _ if !with_slopes => Order::Value,
+            Curvature::Unit => Order::Gradient,
+            _ => Order::Hessian,
+        };
+        let states = by_span(&mut self.trial, rows)
+            .into_iter()
+            .zip(by_span(&mut self.gradient, rows))
+            .zip(by_span(&mut self.curvature, rows));
+        let sums =
+            self.sweeper.sweep((order, &self.constants), states.collect(), fill, 2 + 2 * outputs, visit)?;
+        Ok(Standing { loss: sums[0], loss_magnitude: sums[1], magnitudes: sums[2..].as_chunks().0.to_vec() })
+    }
+
+    /// For each output, the mean magnitude of the gradient (0) or of the curvature (1).
+    fn means(&self, which: usize) -> Vec<f64> {
+        self.standing.magnitudes.iter().map(|sums| sums[which] / self.data.place.total_weight).collect()
+    }
+
+    /// The weights with the rows that are out of this round set to 0.
+    fn subsample(&self, round: usize) -> Option<Vec<f64>> {
+        let (share, place, key) =
+            (self.params.subsample, &self.data.place, Key(!self.params.random_state).with(round as u64));
+        let weight = |row: usize| {
+            self.data.rows.weight(row) * f64::from(key.with((place.first_row + row) as u64).uniform() < share)
+        };
+        (share < 1.0).then(|| (0..place.rows).into_par_iter().with_min_len(4096).map(weight).collect())
+    }
+}
+
+#[inline(always)]
+fn add_losses(block: &Block, sums: &mut [f64]) {
+    sums[0] += weighted_sum(block.value(), block.weights, |value| value);
+    sums[1] += weighted_sum(block.value(), block.weights, f64::abs);
+}
+
+impl Standing {
+    fn is_finite(&self) -> bool {
+        self.loss_magnitude.is_finite() && self.magnitudes.as_flattened().iter().all(|sum| sum.is_finite())
+    }
+}

@@ -1,0 +1,166 @@
+//! The constant that minimises the loss along one output, with the others held.
+
+use lossmith_objective::{Constants, Order};
+
+use super::sweep::{Block, Sweeper};
+use crate::error::{Error, Result};
+use crate::simd::weighted_sum;
+
+/// A table whose scores are one constant for each output, plus an offset.
+pub(super) struct ConstantScores<'s, 'a> {
+    pub sweeper: &'s mut Sweeper<'a>,
+    pub offset: Option<&'s [f64]>,
+}
+
+/// Weighted sums over the table at one point.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Probe {
+    pub at: f64,
+    pub loss: f64,
+    pub slope: f64,
+    /// The sum of the gradient's magnitudes, against which a slope is small or not.
+    pub magnitude: f64,
+}
+
+impl Probe {
+    pub fn is_finite(&self) -> bool {
+        self.loss.is_finite() && self.magnitude.is_finite()
+    }
+}
+
+impl ConstantScores<'_, '_> {
+    pub fn fill(
+        offset: Option<&[f64]>,
+        rows: usize,
+        point: &[f64],
+    ) -> impl Fn(usize, std::ops::Range<usize>, &mut [f64]) + Sync {
+        move |output, range, out| match offset {
+            Some(offset) => out
+                .iter_mut()
+                .zip(&offset[output * rows..][range])
+                .for_each(|(out, offset)| *out = offset + point[output]),
+            None => out.fill(point[output]),
+        }
+    }
+
+    /// All scores, flat.
+    pub fn scores(&self, point: &[f64]) -> Vec<f64> {
+        let rows = self.sweeper.rows.len();
+        let mut scores = vec![0.0; rows * point.len()];
+        let fill = Self::fill(self.offset, rows, point);
+        scores.chunks_mut(rows.max(1)).enumerate().for_each(|(output, out)| fill(output, 0..rows, out));
+        scores
+    }
+
+    pub fn probe(&mut self, point: &[f64], output: usize, at: f64, constants: &Constants) -> Result<Probe> {
+        let mut point = point.to_vec();
+        point[output] = at;
+        let visit = |block: &Block, sums: &mut [f64]| {
+            sums[0] += weighted_sum(block.value(), block.weights, |value| value);
+            sums[1] += weighted_sum(block.gradient(output), block.weights, |gradient| gradient);
+            sums[2] += weighted_sum(block.gradient(output), block.weights, f64::abs);
+        };
+        let fill = Self::fill(self.offset, self.sweeper.rows.len(), &point);
+        let sums = self.sweeper.sum((Order::Gradient, constants), fill, 3, visit)?;
+        Ok(Probe { at, loss: sums[0], slope: sums[1], magnitude: sums[2] })
+    }
+}
+
+/// The best of `candidates`, which are in order of preference, and the distance to its nearest neighbour.
+/// `None` if the loss is finite at none of them.
+pub(super) fn scan(
+    candidates: &[f64],
+    name: &str,
+    mut probe: impl FnMut(f64) -> Result<Probe>,
+) -> Result<Option<(Probe, f64)>> {
+    let mut probes = candidates.iter().map(|&at| probe(at)).collect::<Result<Vec<_>>>()?;
+    let Some(first) = probes.iter().copied().find(Probe::is_finite) else { return Ok(None) };
+    // Only a clear gain displaces an earlier candidate, so a loss that levels off stops at a moderate score.
+    let finite = probes.iter().copied().filter(Probe::is_finite);
+    let least = finite.clone().map(|probe| probe.loss).fold(f64::INFINITY, f64::min);
+    let level =
+        |probe: &Probe| probe.loss - least <= 1e-13 * (least.abs() + first.loss.abs().min(1.0 + least.abs()));
+    let best = finite.clone().find(level).unwrap_or(first);
+
+    probes.sort_by(|a, b| a.at.total_cmp(&b.at));
+    let place = probes.partition_point(|probe| probe.at < best.at);
+    let neighbours = [place.checked_sub(1).map(|at| probes[at]), probes.get(place + 1).copied()];
+    for (neighbour, direction) in neighbours.iter().zip(["falls", "rises"]) {
+        if neighbour.is_none_or(|neighbour| neighbour.loss == f64::NEG_INFINITY) {
+            return Err(Error::NoMinimum { score: format!("`{name}`"), direction });
+        }
+    }
+    let downhill = neighbours[usize::from(best.slope < 0.0)];
+    Ok(Some((best, downhill.map_or(1.0, |neighbour| (neighbour.at - best.at).abs()))))
+}
+
+/// Goes downhill from `from` to the first minimum, with a first step of `step`. Stops at a slope below `tolerance`
+/// times the gradient's magnitude, or else exactly on the kink: rows that tie there must see that they do.
+pub(super) fn refine(
+    from: Probe,
+    mut step: f64,
+    tolerance: f64,
+    mut probe: impl FnMut(f64) -> Result<Probe>,
+) -> Result<Probe> {
+    let is_level = |probe: &Probe| probe.slope.abs() <= tolerance * probe.magnitude;
+    if is_level(&from) {
+        return Ok(from);
+    }
+    let sign = -from.slope.signum();
+    let beside = |at: f64, sign: f64| at + sign * (at.abs() * f64::EPSILON).max(1e-150);
+    let descends = |probe: &Probe, last: &Probe| {
+        probe.is_finite() && probe.slope * sign < 0.0 && probe.loss <= last.loss + 1e-12 * last.loss.abs()
+    };
+    let past = probe(beside(from.at, sign))?;
+    if !descends(&past, &from) || is_level(&past) {
+        return Ok(from);
+    }
+
+    let mut near = Probe { at: from.at, ..past };
+    let mut far = near;
+    for _ in 0..8 {
+        far = probe(near.at + sign * step)?;
+        if !descends(&far, &near) {
+            break;
+        }
+        // A loss that only approaches its least value has been followed far enough.
+        if near.loss - far.loss <= 1e-13 * near.loss.abs().max(far.loss.abs())
+            && far.magnitude < near.magnitude / 2.0
+        {
+            return Ok(near);
+        }
+        (near, step) = (far, 4.0 * step);
+    }
+    // Secant steps close in fast on a smooth minimum; halving whenever they stall guarantees progress on a kink.
+    let mut stalled = false;
+    for _ in 0..200 {
+        if let Some(level) = [near, far]
+            .into_iter()
+            .find(|end| end.is_finite() && is_level(end) && end.loss <= near.loss + 1e-12 * near.loss.abs())
+        {
+            return Ok(level);
+        }
+        let (width, middle) = (far.at - near.at, near.at.midpoint(far.at));
+        if middle == near.at || middle == far.at {
+            break;
+        }
+        let share = near.slope / (near.slope - far.slope);
+        let secant = near.at + share * width;
+        let usable = !stalled
+            && far.is_finite()
+            && share > 0.0
+            && share < 1.0
+            && secant != near.at
+            && secant != far.at;
+        let next = probe(if usable { secant } else { middle })?;
+        let replaced = std::mem::replace(if descends(&next, &near) { &mut near } else { &mut far }, next);
+        stalled = usable && next.slope.abs() > replaced.slope.abs() / 4.0;
+    }
+    if !far.is_finite() {
+        // The minimum is on the edge of the domain, where nothing could move.
+        return probe(near.at + 1e-3 * (from.at - near.at));
+    }
+    let jump = |end: &Probe, outside: Probe| (end.slope - outside.slope).abs();
+    let far_is_kink = jump(&far, probe(beside(far.at, sign))?) > jump(&near, probe(beside(near.at, -sign))?);
+    Ok(if far_is_kink && far.loss <= near.loss + 1e-12 * near.loss.abs() { far } else { near })
+}

@@ -1,0 +1,103 @@
+//! A term as a change to the training rows' scores.
+
+use std::ops::Range;
+
+use crate::data::Aligned;
+use crate::learner::{Leaves, Slopes};
+use crate::model::Term;
+use crate::tree::Constraints;
+
+/// One output's step in one round. It has one cell for each leaf, or a single cell if the learner gave no leaves;
+/// the search finds a length for each.
+#[derive(Default)]
+pub(super) struct Move {
+    pub leaves: Leaves,
+    /// Where there are no leaves, each row's change.
+    rows: Vec<f64>,
+    /// What each cell adds, or what multiplies `rows`, as the learner proposed it.
+    pub proposed: Vec<f64>,
+    /// The same as it is being tried.
+    pub values: Vec<f64>,
+    /// For each cell, the loss's slope along the proposed step, and that of the penalty at its end.
+    pub slopes: Vec<[f64; 2]>,
+    /// The longest that each cell's step may be made.
+    pub longest: Vec<f64>,
+}
+
+impl Move {
+    pub fn has_leaves(&self) -> bool {
+        !self.leaves.sums.is_empty()
+    }
+
+    /// Takes in what a learner has just fitted to `slopes`.
+    pub fn propose(&mut self, term: &Term, slopes: &Slopes) -> crate::error::Result<()> {
+        let unit = slopes.gradient_unit;
+        // The learner stopped where the penalty's slope cancels that of its quadratic model.
+        let cell = |slope: f64, bend: f64| [unit * slope, unit * (-slope - bend / slopes.step_unit).max(0.0)];
+        if let (Term::Tree(tree), true) = (term, self.has_leaves()) {
+            self.proposed = tree.leaf_values();
+            let leaves = self.leaves.sums.iter().zip(&self.proposed);
+            self.slopes =
+                leaves.map(|(leaf, step)| cell(leaf.gradient * step, leaf.curvature * step * step)).collect();
+            let most = slopes.penalty.max_step * slopes.step_unit;
+            self.longest = self.proposed.iter().map(|step| most / step.abs()).collect();
+        } else {
+            self.rows = term.values(slopes.features, slopes.place.rows);
+            let mut sums = [0.0; 2];
+            for (row, change) in self.rows.iter().enumerate() {
+                let change_by_weight = change * slopes.weights.map_or(1.0, |weights| weights[row]);
+                sums[0] += change_by_weight * f64::from(slopes.gradient[row]);
+                sums[1] += change_by_weight * change * f64::from(slopes.curvature[row]);
+            }
+            slopes.place.cluster.sum(&mut sums)?;
+            (self.proposed, self.slopes, self.longest) =
+                (vec![1.0], vec![cell(sums[0], sums[1])], vec![f64::INFINITY]);
+        }
+        Ok(())
+    }
+
+    /// Tries each cell's proposed step times `length(cell)`.
+    pub fn stretch(&mut self, length: impl Fn(usize) -> f64) {
+        self.values = self
+            .proposed
+            .iter()
+            .enumerate()
+            .map(|(cell, step)| step * length(cell).min(self.longest[cell]))
+            .collect();
+    }
+
+    /// Makes the values being tried obey the constraints, shrinks them, and returns the term that adds them.
+    pub fn settle(&mut self, proposed: &Term, rate: f64, constraints: &Constraints) -> Term {
+        let mut term = proposed.clone();
+        if let (Term::Tree(tree), true) = (&mut term, self.has_leaves()) {
+            let weights: Vec<f64> = self.leaves.sums.iter().map(|leaf| leaf.curvature.max(0.0)).collect();
+            constraints.enforce(tree, &mut self.values, &weights);
+            self.values.iter_mut().for_each(|value| *value *= rate);
+            tree.set_leaf_values(&self.values);
+        } else {
+            self.values[0] *= rate;
+            term.scale(self.values[0]);
+        }
+        term
+    }
+
+    /// The changes of a scaled term differ by rounding from scaled changes. This gives scores that are exactly
+    /// what the model will predict; the proposal cannot be tried again afterwards.
+    pub fn follow_exactly(&mut self, term: &Term, features: &[Aligned]) -> bool {
+        if !self.has_leaves() {
+            (self.rows, self.values) = (term.values(features, self.rows.len()), vec![1.0]);
+        }
+        !self.has_leaves()
+    }
+
+    /// `out = scores + change`, for the rows in `range`.
+    #[inline]
+    pub fn add(&self, values: &[f64], range: Range<usize>, scores: &[f64], out: &mut [f64]) {
+        out.copy_from_slice(scores);
+        if self.has_leaves() {
+            crate::model::add_leaf_values(values, &self.leaves.of_rows[range], out);
+        } else {
+            out.iter_mut().zip(&self.rows[range]).for_each(|(out, change)| *out += values[0] * change);
+        }
+    }
+}

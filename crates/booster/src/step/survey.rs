@@ -1,0 +1,223 @@
+//! What is found out about a loss on a table before the first round.
+
+use lossmith_objective::{Constants, Objective};
+
+use super::floor::{Floor, Minima, find_floor};
+use super::line::ConstantScores;
+use super::reduced::Reduced;
+use super::scale::{bending_length, wall};
+use super::start::Start;
+use super::sweep::Sweeper;
+use crate::cluster::sum_one;
+use crate::data::{Place, Prepared};
+use crate::error::{Error, Result};
+use crate::params::Step;
+use crate::random::Key;
+
+/// Rows that the rough search for a start looks at, for one output.
+const SAMPLE: usize = 4096;
+/// From this many rows, a start need not be exact to rounding.
+const LARGE_TABLE: usize = 100_000;
+
+/// Where training begins.
+pub(crate) struct Origin {
+    /// The fixed part of every score: the offset, and any earlier model.
+    pub offset: Option<Vec<f64>>,
+    /// The constant to add to it, or `None` to fit one.
+    pub base_score: Option<f64>,
+    pub constants: Constants,
+}
+
+pub(crate) struct Survey {
+    pub base_scores: Vec<f64>,
+    pub constants: Constants,
+    /// For each output, the range of scores in which the loss is defined.
+    pub bounds: Vec<[f64; 2]>,
+    /// The size of the fixed noise that a loss needs if it is undefined where all scores are equal, or 0.
+    pub jitter: f64,
+    pub(super) scores: Vec<f64>,
+    pub(super) quadratic: bool,
+    /// For each output, the distance over which the loss bends.
+    pub(super) lengths: Vec<f64>,
+    pub(super) floor: Option<Floor>,
+    /// Whether the loss only approaches its least value, so that a search would always want to go further.
+    pub(super) classifies: bool,
+}
+
+impl Survey {
+    pub fn new(sweeper: &mut Sweeper, data: &Prepared, mut origin: Origin, step: Step) -> Result<Self> {
+        let objective = sweeper.objective;
+        if !objective.has_slope() {
+            return Err(Error::NoSlope);
+        }
+        let mut start = Start::new(objective.outputs(), origin.constants.clone());
+        let mut whole = ConstantScores { sweeper, offset: origin.offset.as_deref() };
+        let fixed = origin.constants == Constants::default();
+        let quadratic = fixed && objective.is_quadratic() && start.solve_quadratic(&mut whole)?;
+        let mut amplitude = 0.0;
+        if !quadratic && !find_start(&mut start, &mut whole, &data.place)? {
+            let failure = failure(&mut whole, data, &start);
+            if !objective.is_coupled() {
+                return Err(failure);
+            }
+            // A correlation, say, exists only once the scores differ.
+            amplitude = 0.01 * label_spread(data)?;
+            jitter(
+                origin.offset.get_or_insert_with(|| vec![0.0; data.place.rows * objective.outputs()]),
+                amplitude,
+                &data.place,
+            );
+            if !find_start(
+                &mut start,
+                &mut ConstantScores { sweeper, offset: origin.offset.as_deref() },
+                &data.place,
+            )? {
+                return Err(failure);
+            }
+        }
+        let mut whole = ConstantScores { sweeper, offset: origin.offset.as_deref() };
+        if let Some(score) = origin.base_score {
+            start.point.fill(score);
+            start.constants.learned = origin.constants.learned;
+        }
+        start.refresh(&whole)?;
+        let outputs = start.point.len();
+        let mut survey = Self {
+            scores: whole.scores(&start.point),
+            base_scores: start.point,
+            constants: start.constants,
+            bounds: vec![[f64::NEG_INFINITY, f64::INFINITY]; outputs],
+            jitter: amplitude,
+            quadratic,
+            lengths: vec![1.0; outputs],
+            floor: None,
+            classifies: outputs > 1 && objective.program().shape.classes.is_some(),
+        };
+        if !quadratic && step == Step::Auto {
+            survey.measure(&mut whole, &data.place)?;
+        }
+        Ok(survey)
+    }
+
+    /// Finds the lengths, the floor and the bounds.
+    fn measure(&mut self, whole: &mut ConstantScores, place: &Place) -> Result<()> {
+        let (objective, rows) = (whole.sweeper.objective, whole.sweeper.rows);
+        with_stand_in(whole, place, |table, _| {
+            let scores = table.scores(&self.base_scores);
+            for (output, length) in self.lengths.iter_mut().enumerate() {
+                *length = bending_length(table.sweeper, &scores, output, &self.constants)?;
+            }
+            if objective.is_coupled() {
+                return Ok(());
+            }
+            let mean_score = |output: usize| {
+                let mean_offset =
+                    table.offset.map(|_| self.scores[output * place.rows..][..place.rows].iter().sum());
+                mean_offset.map_or(Ok(self.base_scores[output]), |sum| {
+                    Ok(sum_one(&place.cluster, sum)? / place.total_rows as f64)
+                })
+            };
+            let centre = (0..self.lengths.len()).map(mean_score).collect::<Result<Vec<f64>>>()?;
+            let mut minima = None;
+            if centre.len() == 1 && self.constants == Constants::default() {
+                let (floor, mine) = find_floor(objective, rows, &self.constants, centre[0], self.lengths[0]);
+                let mut all = [-mine.lowest, mine.highest, f64::from(mine.any_attained)];
+                place.cluster.max(&mut all)?;
+                minima = Some(Minima { lowest: -all[0], highest: all[1], any_attained: all[2] > 0.0 });
+                (self.floor, self.classifies) = (Some(floor), all[2] == 0.0);
+            }
+            for (output, bounds) in self.bounds.iter_mut().enumerate() {
+                for (side, sign) in [-1.0, 1.0].into_iter().enumerate() {
+                    let step = sign * self.lengths[output];
+                    if let Some(wall) = wall(table.sweeper, &centre, output, step, &self.constants)? {
+                        // No row wants a score beyond its own minimum, so nothing is lost by stopping at the last one.
+                        let inside = wall + 1e-6 * (centre[output] - wall);
+                        let last = minima.map_or(inside, |minima| [minima.lowest, minima.highest][side]);
+                        bounds[side] = sign * (sign * inside).min((sign * last).max(sign * centre[output]));
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Runs `work` on a small table that the loss can hardly tell from the whole, and says whether it cannot at all.
+fn with_stand_in<T>(
+    whole: &mut ConstantScores,
+    place: &Place,
+    work: impl FnOnce(&mut ConstantScores, bool) -> Result<T>,
+) -> Result<T> {
+    let (objective, rows): (&Objective, _) = (whole.sweeper.objective, whole.sweeper.rows);
+    if objective.is_coupled() {
+        return work(whole, true);
+    }
+    let merged = Reduced::merged(rows).filter(|_| whole.offset.is_none());
+    let mergeable = sum_one(&place.cluster, f64::from(merged.is_none()))? == 0.0;
+    let size = (SAMPLE / objective.outputs().div_ceil(4)).max(256);
+    let (reduced, exact) = match merged {
+        Some((merged, _)) if mergeable => (merged, true),
+        _ if place.total_rows <= size => return work(whole, true),
+        _ => (Reduced::sample(rows, whole.offset, place, size), false),
+    };
+    let mut sweeper = Sweeper::new(objective, &reduced.rows, &place.cluster)?;
+    work(&mut ConstantScores { sweeper: &mut sweeper, offset: reduced.offset.as_deref() }, exact)
+}
+
+/// Returns false if the loss is finite nowhere.
+fn find_start(start: &mut Start, whole: &mut ConstantScores, place: &Place) -> Result<bool> {
+    if whole.sweeper.objective.is_coupled() && ignores_shift(start, whole)? {
+        return Ok(true);
+    }
+    let tolerance = if place.total_rows < LARGE_TABLE { 1e-13 } else { 1e-7 };
+    let mut was_exact = false;
+    let rough = with_stand_in(whole, place, |table, exact| {
+        was_exact = exact;
+        Ok(start.scan(table)? && start.refine(table, if exact { tolerance } else { 1e-4 }, usize::MAX)?)
+    });
+    if was_exact {
+        return rough;
+    }
+    // A sample can lack the rows that give the loss its minimum, or those that make it undefined.
+    Ok((rough.unwrap_or(false) && start.refine(whole, tolerance, 3)?)
+        || (start.scan(whole)? && start.refine(whole, tolerance, 3)?))
+}
+
+/// Whether a loss on coupled rows depends only on differences of scores, as ranking does. It then starts at 0.
+fn ignores_shift(start: &mut Start, table: &mut ConstantScores) -> Result<bool> {
+    start.point.fill(0.0);
+    start.refresh(table)?;
+    let mut level = start.point.len() == 1 && start.constants.learned.is_empty();
+    for at in [0.0, 1.0] {
+        let probe = table.probe(&start.point, 0, at, &start.constants)?;
+        level &= probe.is_finite() && probe.slope.abs() < 1e-7 * probe.magnitude;
+    }
+    Ok(level)
+}
+
+/// The error for a loss that is finite at no constant score: a row that fails at the best one tried.
+fn failure(whole: &mut ConstantScores, data: &Prepared, start: &Start) -> Error {
+    match whole.sweeper.first_failure(&whole.scores(&start.point), &start.constants) {
+        Ok(Some((row, problem))) => data.source.error(row, problem),
+        Ok(None) => Error::Data("the loss is not finite on the training data at any constant score".into()),
+        Err(error) => error,
+    }
+}
+
+/// The standard deviation of the first label, or 1 if it has none.
+fn label_spread(data: &Prepared) -> Result<f64> {
+    let (labels, place) = (&data.rows.labels[0], &data.place);
+    let mean = |sum: f64| sum_one(&place.cluster, sum).map(|sum| sum / place.total_rows as f64);
+    let centre = mean(labels.iter().sum())?;
+    let spread = mean(labels.iter().map(|label| (label - centre).powi(2)).sum())?.sqrt();
+    Ok(if spread > 0.0 && spread.is_finite() { spread } else { 1.0 })
+}
+
+/// Adds fixed noise of this size to every score.
+pub(crate) fn jitter(scores: &mut [f64], amplitude: f64, place: &Place) {
+    for (output, scores) in scores.chunks_mut(place.rows.max(1)).enumerate() {
+        for (score, row) in scores.iter_mut().zip(place.first_row as u64..) {
+            *score += amplitude * (Key(output as u64).with(row).uniform() - 0.5);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Thread pools, and a division of rows that does not depend on their size.
+
+use std::ops::Range;
+
+use crate::error::Result;
+
+/// The number of threads that `n_jobs` asks for.
+pub fn thread_count(n_jobs: i32) -> usize {
+    if n_jobs > 0 {
+        return n_jobs as usize;
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    cores.saturating_sub((n_jobs.unsigned_abs() as usize).saturating_sub(1)).max(1)
+}
+
+/// Runs `work` in a pool of its own: rayon's global pool would hang in a forked process.
+pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
+}
+
+/// Rows in a block, which stays in the first-level cache through all stages of a pass.
+pub(crate) const BLOCK: usize = 512;
+
+/// The length of the spans that threads take. Floating-point sums are made span by span and added in order,
+/// and this length depends on the number of rows alone, so that results are the same at any thread count.
+pub(crate) fn span_len(rows: usize) -> usize {
+    let wanted = (rows / 2048).clamp(1, (rows >> 16).max(32));
+    let spans = 1 << wanted.ilog2();
+    rows.div_ceil(spans).max(1).next_multiple_of(64)
+}
+
+/// Cuts `range` into consecutive pieces of `len` rows.
+pub(crate) fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let end = range.end;
+    range.step_by(len).map(move |start| start..end.min(start + len))
+}
+
+/// The spans of a table.
+pub(crate) fn spans(rows: usize) -> Vec<Range<usize>> {
+    pieces(0..rows, span_len(rows)).collect()
+}
+
+/// Regroups whole columns, each with its piece length, into one list of slices for each piece of rows.
+pub(crate) fn by_piece<'a, T>(
+    columns: impl IntoIterator<Item = (&'a mut [T], usize)>,
+    count: usize,
+) -> Vec<Vec<&'a mut [T]>> {
+    let mut grouped: Vec<Vec<&mut [T]>> = (0..count).map(|_| Vec::new()).collect();
+    for (column, len) in columns {
+        for (group, piece) in grouped.iter_mut().zip(column.chunks_mut(len)) {
+            group.push(piece);
+        }
+    }
+    grouped
+}
+
+/// For each span, its slice of every output of a flat, output-major array.
+pub(crate) fn by_span<T>(flat: &mut [T], rows: usize) -> Vec<Vec<&mut [T]>> {
+    let len = span_len(rows);
+    by_piece(flat.chunks_mut(rows.max(1)).map(|output| (output, len)), rows.div_ceil(len))
+}
+
+/// Adds up the lists that the spans returned, in order.
+pub(crate) fn add_in_order<'a>(len: usize, parts: impl Iterator<Item = &'a [f64]>) -> Vec<f64> {
+    let mut total = vec![0.0; len];
+    for part in parts {
+        total.iter_mut().zip(part).for_each(|(total, part)| *total += part);
+    }
+    total
+}

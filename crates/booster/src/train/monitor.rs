@@ -1,0 +1,252 @@
+//! Watches a fit: validation scores, the best round, and checkpoints.
+
+use std::borrow::Cow;
+
+use lossmith_objective::{Link, Objective};
+use serde::{Deserialize, Serialize};
+
+use super::Training;
+use crate::bins::{BinColumns, FeatureBins};
+use crate::data::{Aligned, Prepared};
+use crate::error::{Error, Result};
+use crate::metric::{Metric, Scorer};
+use crate::model::{Compiled, Curve, Model, Stop, Stored, add_term};
+use crate::params::Params;
+use crate::step::{Descent, Pace};
+
+/// What a model must hold, besides itself, for its fit to be taken up again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pace: Pace,
+    best: Option<Best>,
+    /// The loss before the first round, which shows whether the data are the same.
+    first_loss: f64,
+}
+
+/// The best round so far, with the constants that it had.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Best {
+    round: usize,
+    score: f64,
+    learned: Vec<f64>,
+    statistics: Vec<f64>,
+}
+
+/// A validation set, with its scores so far.
+pub(super) struct Validation<'a> {
+    name: String,
+    columns: BinColumns<'a>,
+    scores: Vec<f64>,
+    scorer: Scorer<'a>,
+}
+
+impl<'a> Validation<'a> {
+    /// `bins` are those of the training table, where the learner has any.
+    pub fn new(
+        data: &'a Prepared<'a>,
+        objective: &'a Objective,
+        link: &'a Link,
+        metrics: &'a [Metric],
+        bins: Option<&[FeatureBins]>,
+        model: &Stored,
+    ) -> Result<Self> {
+        let (name, rows, outputs) = (data.source.name.clone(), data.place.rows, objective.outputs());
+        let offset = data.offset(outputs)?;
+        if offset.is_some() != model.uses_offset {
+            return Err(Error::Data(format!(
+                "the training data and `{name}` must both have an offset (base margin), or neither"
+            )));
+        }
+        let features = model.schema.align(data.features())?;
+        let mut scores = offset.unwrap_or_else(|| vec![0.0; rows * outputs]);
+        scores.iter_mut().enumerate().for_each(|(at, score)| *score += model.base_scores[at / rows]);
+        add_terms_from(model, 0, &features, &mut scores);
+        let columns = BinColumns::new(rows, bins.unwrap_or_default().to_vec(), features);
+        Ok(Self { name, columns, scores, scorer: Scorer::new(objective, link, data, metrics)? })
+    }
+}
+
+/// Adds the model's terms from this round on to flat scores.
+fn add_terms_from(model: &Stored, round: usize, features: &[Aligned], scores: &mut [f64]) {
+    let outputs = model.base_scores.len();
+    Compiled::new(&model.terms, &model.schema).add(
+        &model.terms,
+        round * outputs..model.terms.len(),
+        features,
+        scores,
+        outputs,
+        true,
+    );
+}
+
+pub(super) struct Monitor<'a> {
+    tables: Vec<Validation<'a>>,
+    metrics: &'a [Metric],
+    stopping_metric: usize,
+    patience: Option<usize>,
+    best: Option<Best>,
+    first_loss: f64,
+}
+
+impl<'a> Monitor<'a> {
+    pub fn new(training: &'a Training, first_loss: f64) -> Self {
+        let (metrics, stopping_metric) = (&training.metrics, training.stopping_metric);
+        Self {
+            tables: Vec::new(),
+            metrics,
+            stopping_metric,
+            patience: training.params.early_stopping_rounds,
+            best: None,
+            first_loss,
+        }
+    }
+
+    /// Brings a model that has no rounds of this fit yet, and its descent, to where `earlier` stopped.
+    pub fn resume(
+        &mut self,
+        earlier: &Model,
+        model: &mut Stored,
+        descent: &mut Descent,
+        features: &[Aligned],
+    ) -> Result<()> {
+        let refuse = |problem: &str| Err(Error::Data(format!("cannot resume: {problem}")));
+        let Some(checkpoint) = &earlier.stored.checkpoint else {
+            return refuse("the model is finished, not a checkpoint");
+        };
+        let settings = |params: &Params| Params { n_estimators: 0, ..params.clone() };
+        if settings(&earlier.history().params) != settings(&model.history.params)
+            || earlier.stored.loss != model.loss
+        {
+            return refuse("the checkpoint was made with other parameters or another loss");
+        }
+        // With an earlier model's learned constants, the start is not repeated exactly.
+        let comparable = model.learned.is_empty() || model.history.first_round == 0;
+        if (comparable && (checkpoint.first_loss - self.first_loss).abs() > 1e-6 * self.first_loss.abs())
+            || earlier.schema() != &model.schema
+        {
+            return refuse("the checkpoint was made on other data");
+        }
+        let params = std::mem::take(&mut model.history.params);
+        *model = Stored { checkpoint: None, ..earlier.stored.clone() };
+        (model.history.params, self.best, self.first_loss) =
+            (params, checkpoint.best.clone(), checkpoint.first_loss);
+        let replay = |scores: &mut [f64]| add_terms_from(model, model.history.first_round, features, scores);
+        descent.resume(checkpoint.pace.clone(), earlier.constants().clone(), replay)
+    }
+
+    /// Takes the validation sets, and gives the model a curve for each of their metrics.
+    pub fn watch(&mut self, tables: Vec<Validation<'a>>, model: &mut Stored) -> Result<()> {
+        let curve = |table: &str, metric: &Metric| Curve {
+            table: table.to_owned(),
+            metric: metric.to_string(),
+            values: Vec::new(),
+        };
+        let mut curves = vec![curve("train", &Metric::Loss)];
+        curves.extend(
+            tables.iter().flat_map(|table| self.metrics.iter().map(|metric| curve(&table.name, metric))),
+        );
+        self.tables = tables;
+        let names = |curves: &[Curve]| {
+            curves.iter().map(|curve| (curve.table.clone(), curve.metric.clone())).collect::<Vec<_>>()
+        };
+        if model.history.curves.is_empty() {
+            model.history.curves = curves;
+        } else if names(&model.history.curves) != names(&curves) {
+            return Err(Error::Data(
+                "cannot resume: the checkpoint was made with other validation sets or metrics".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Scores the model's last round.
+    pub fn record(&mut self, model: &mut Stored, descent: &Descent) -> Result<()> {
+        let outputs = model.base_scores.len();
+        let round = model.terms.len() / outputs - 1;
+        model.learned.clone_from(&descent.constants.learned);
+        model.statistics.clone_from(&descent.constants.statistics);
+        let mut values = vec![descent.loss()];
+        for table in &mut self.tables {
+            for (output, scores) in table.scores.chunks_mut(table.columns.rows.max(1)).enumerate() {
+                add_term(
+                    &table.columns,
+                    &model.terms[round * outputs + output],
+                    descent.used_bins(output),
+                    scores,
+                );
+            }
+            let mut scores = Cow::Borrowed(&table.scores[..]);
+            if model.bounds.iter().any(|bounds| bounds.0.is_finite() || bounds.1.is_finite()) {
+                model.clamp(scores.to_mut());
+            }
+            values.extend(table.scorer.score(model, &scores)?);
+        }
+        model.history.curves.iter_mut().zip(&values).for_each(|(curve, value)| curve.values.push(*value));
+
+        if self.patience.is_some() {
+            let score = values[values.len() - self.metrics.len() + self.stopping_metric];
+            let sign = if self.metrics[self.stopping_metric].higher_is_better() { -1.0 } else { 1.0 };
+            if self.best.as_ref().is_none_or(|best| sign * score < sign * best.score) {
+                self.best = Some(Best {
+                    round,
+                    score,
+                    learned: model.learned.clone(),
+                    statistics: model.statistics.clone(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a model of so many rounds has gone too long without improving.
+    pub fn is_out_of_patience(&self, rounds: usize) -> bool {
+        self.best
+            .as_ref()
+            .zip(self.patience)
+            .is_some_and(|(best, patience)| rounds.saturating_sub(best.round) > patience)
+    }
+
+    /// The final model: with early stopping, as it was in its best round.
+    pub fn finish(&self, mut model: Stored, stop: Stop) -> Result<Model> {
+        model.history.stop = stop;
+        if let Some(best) = self.best.clone() {
+            model.terms.truncate(best.round.saturating_add(1).saturating_mul(model.base_scores.len()));
+            (model.history.best_iteration, model.history.best_score) = (Some(best.round), Some(best.score));
+            (model.learned, model.statistics) = (best.learned, best.statistics);
+        }
+        Model::new(model)
+    }
+
+    pub fn round<'r>(&'r self, model: &'r Stored, pace: &'r Pace) -> Round<'r> {
+        Round { model, pace, best: &self.best, first_loss: self.first_loss }
+    }
+}
+
+/// A fit just after one of its rounds, as a callback sees it.
+pub struct Round<'r> {
+    model: &'r Stored,
+    pace: &'r Pace,
+    best: &'r Option<Best>,
+    first_loss: f64,
+}
+
+impl Round<'_> {
+    /// The rounds that this fit has made, not counting an earlier model's.
+    pub fn done(&self) -> usize {
+        self.model.terms.len() / self.model.base_scores.len() - self.model.history.first_round
+    }
+
+    /// The training loss, then each metric of each validation set, up to this round.
+    pub fn curves(&self) -> &[Curve] {
+        &self.model.history.curves
+    }
+
+    /// The model so far. It predicts like any other, and [`Training::resume`] goes on from it.
+    pub fn checkpoint(&self) -> Result<Model> {
+        let checkpoint =
+            Checkpoint { pace: self.pace.clone(), best: self.best.clone(), first_loss: self.first_loss };
+        let mut model = Stored { checkpoint: Some(checkpoint), ..self.model.clone() };
+        model.history.stop = Stop::Interrupted;
+        Model::new(model)
+    }
+}

@@ -1,0 +1,219 @@
+//! From a dataset to a model.
+
+use std::sync::atomic::Ordering;
+
+use lossmith_losses::Shape;
+use lossmith_objective::{Constants, Objective};
+
+use super::Training;
+use super::monitor::{Monitor, Validation};
+use crate::bins::{BinColumns, BinMatrix, Layout, plan_bins};
+use crate::data::{Aligned, Classes, Prepared, Schema, Weighted};
+use crate::error::{Error, Result};
+use crate::learner::Learner;
+use crate::linear::LinearLearner;
+use crate::model::{Bounds, History, Model, Stop, Stored, link_of};
+use crate::params::{LearnerKind, Params};
+use crate::step::{Descent, Origin, Survey, Sweeper};
+use crate::tree::{Constraints, TreeLearner};
+
+impl Training<'_> {
+    pub(super) fn train(mut self) -> Result<Model> {
+        let mut callback = self.callback.take();
+        let (params, cluster) = (self.params, &self.cluster);
+        self.check()?;
+
+        // The tables, checked against the loss.
+        let source = Weighted::new("training", self.data)?;
+        source.require_rows(cluster)?;
+        let classes = self.classes(&source)?;
+        let objective = self.objective(&source, classes.as_ref())?;
+        let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
+        let schema = self.schema(&data)?;
+        let constraints = Constraints::new(params, &schema)?;
+        let sources = self
+            .validation
+            .iter()
+            .map(|(name, data)| Weighted::new(name, data))
+            .collect::<Result<Vec<_>>>()?;
+        let prepare = |source| {
+            Weighted::require_rows(source, cluster)
+                .and_then(|()| Prepared::new(source, &objective, classes.as_ref(), cluster))
+        };
+        let validation = sources.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+
+        // The start.
+        let training_objective = objective.precompute(&mut data.rows);
+        let mut sweeper = Sweeper::new(&training_objective, &data.rows, cluster)?;
+        let survey = Survey::new(&mut sweeper, &data, self.origin(&data, &objective)?, params.step)?;
+        let mut model = self.empty_model(&data, schema.clone(), classes, &survey);
+        let mut descent = Descent::new(sweeper, &data, params, &constraints, survey)?;
+        self.check_interrupt()?;
+
+        // The learner.
+        let features = schema.align(data.features())?;
+        let uses_trees = self.learner.is_none() && params.learner == LearnerKind::Tree;
+        let matrix = uses_trees.then(|| self.bin(&data, &schema, features.clone())).transpose()?;
+        let trees = matrix.as_ref().map(|matrix| TreeLearner::new(matrix, params, &constraints));
+        let linear = LinearLearner::new(constraints.directions.clone());
+        let learner: &dyn Learner =
+            self.learner.or(trees.as_ref().map(|trees| trees as _)).unwrap_or(&linear);
+
+        // What watches the rounds.
+        let link = link_of(objective.program());
+        let mut monitor = Monitor::new(&self, descent.loss());
+        if let Some(earlier) = self.earlier.filter(|_| self.resumes) {
+            monitor.resume(earlier, &mut model, &mut descent, &features)?;
+        }
+        let bins = matrix.as_ref().map(|matrix| &matrix.columns.bins[..]);
+        let watch = |data| Validation::new(data, &objective, &link, &self.metrics, bins, &model);
+        monitor.watch(validation.iter().map(watch).collect::<Result<_>>()?, &mut model)?;
+        self.check_interrupt()?;
+
+        for round in model.terms.len() / objective.outputs()
+            ..model.history.first_round.saturating_add(params.n_estimators)
+        {
+            if monitor.is_out_of_patience(round) {
+                return monitor.finish(model, Stop::NoImprovement);
+            }
+            model.terms.extend(descent.round(round, learner, &schema, &features)?);
+            monitor.record(&mut model, &descent)?;
+            let state = monitor.round(&model, &descent.pace);
+            if callback.as_mut().is_some_and(|callback| callback(&state).is_break()) {
+                return monitor.finish(model, Stop::Callback);
+            }
+            if self.check_interrupt().is_err() {
+                return state.checkpoint();
+            }
+        }
+        monitor.finish(model, Stop::Finished)
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.params.early_stopping_rounds.is_some() && self.validation.is_empty() {
+            return Err(Error::parameter("early_stopping_rounds", "needs a validation set"));
+        }
+        if self.params.base_score.is_some() && self.earlier.is_some() && !self.resumes {
+            return Err(Error::parameter(
+                "base_score",
+                "cannot be given with an earlier model, which has its own",
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_interrupt(&self) -> Result<()> {
+        if self.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The earlier model with the number of its rounds that this fit starts from, if it starts from one.
+    fn inherited(&self) -> Option<(&Model, usize)> {
+        let earlier = self.earlier?;
+        if self.resumes {
+            Some((earlier, earlier.history().first_round)).filter(|&(_, rounds)| rounds > 0)
+        } else {
+            Some((earlier, earlier.rounds()))
+        }
+    }
+
+    fn classes(&self, source: &Weighted) -> Result<Option<Classes>> {
+        match self.earlier.and_then(Model::classes) {
+            Some(classes) => Ok(Some(classes.clone())),
+            None => Classes::for_loss(&self.loss, &source.data().labels, self.classify, &self.cluster),
+        }
+    }
+
+    fn objective(&self, source: &Weighted, classes: Option<&Classes>) -> Result<Objective> {
+        let shape = Shape { labels: source.data().labels.len(), classes: classes.map(Classes::len) };
+        let objective = Objective::new(&self.loss, shape)?;
+        if let Some(earlier) = self.earlier.filter(|earlier| earlier.outputs() != objective.outputs()) {
+            let (had, has) = (earlier.outputs(), objective.outputs());
+            return Err(Error::Data(format!("the earlier model has {had} outputs, but this loss has {has}")));
+        }
+        Ok(match self.derivatives.clone() {
+            Some(derivatives) => objective.with_derivatives(derivatives)?,
+            None => objective,
+        })
+    }
+
+    fn schema(&self, data: &Prepared) -> Result<Schema> {
+        let fresh = || Schema::of(data.features(), self.loss.columns());
+        let mut schema = self.earlier.map_or_else(fresh, |earlier| earlier.schema().clone());
+        if schema.features.is_empty() {
+            return Err(Error::Data("there are no features to learn from".into()));
+        }
+        schema.learn_levels(data.features(), &self.cluster)?;
+        Ok(schema)
+    }
+
+    fn origin(&self, data: &Prepared, objective: &Objective) -> Result<Origin> {
+        let (offset, mut constants) = (data.offset(objective.outputs())?, objective.initial_constants());
+        let Some((earlier, rounds)) = self.inherited() else {
+            return Ok(Origin { offset, base_score: self.params.base_score, constants });
+        };
+        if earlier.loss().formula() == self.loss.formula() {
+            constants = Constants { learned: earlier.constants().learned.clone(), ..constants };
+        }
+        let predictor = earlier.predictor().rounds(rounds).n_jobs(self.params.n_jobs);
+        Ok(Origin {
+            offset: Some(predictor.unbounded_scores(data.features())?),
+            base_score: Some(0.0),
+            constants,
+        })
+    }
+
+    /// The model before this fit's first round.
+    fn empty_model(
+        &self,
+        data: &Prepared,
+        schema: Schema,
+        classes: Option<Classes>,
+        survey: &Survey,
+    ) -> Stored {
+        let inherited = self.inherited();
+        Stored {
+            loss: self.loss.formula().to_owned(),
+            loss_name: self.loss.name().map(str::to_owned),
+            labels: data.rows.labels.len(),
+            classes,
+            schema,
+            roles: self.data.roles.clone(),
+            uses_offset: !data.features().offset.is_empty(),
+            base_scores: inherited
+                .map_or(&survey.base_scores[..], |(earlier, _)| earlier.base_scores())
+                .to_vec(),
+            bounds: survey.bounds.iter().map(|&[low, high]| Bounds(low, high)).collect(),
+            learned: survey.constants.learned.clone(),
+            statistics: survey.constants.statistics.clone(),
+            scoring_statistics: survey.constants.statistics.clone(),
+            jitter: survey.jitter,
+            terms: inherited.map_or_else(Vec::new, |(earlier, rounds)| {
+                earlier.terms()[..rounds * earlier.outputs()].to_vec()
+            }),
+            history: History {
+                params: Params { n_jobs: 0, ..self.params.clone() },
+                first_round: inherited.map_or(0, |(_, rounds)| rounds),
+                curves: Vec::new(),
+                best_iteration: None,
+                best_score: None,
+                stop: Stop::Finished,
+            },
+            checkpoint: None,
+        }
+    }
+
+    fn bin<'d>(&self, data: &Prepared, schema: &Schema, features: Vec<Aligned<'d>>) -> Result<BinMatrix<'d>> {
+        let plans =
+            plan_bins(schema, &features, data.rows.weights.as_deref(), self.params.max_bin, &data.place)?;
+        let layout = Layout::new(&plans);
+        self.check_interrupt()?;
+        let columns =
+            BinColumns::new(data.place.rows, plans.into_iter().map(|plan| plan.bins).collect(), features);
+        self.check_interrupt()?;
+        Ok(BinMatrix::new(columns, layout))
+    }
+}

@@ -1,0 +1,107 @@
+//! The best division of a categorical feature's levels.
+//!
+//! Sorting levels by their mean gradient and cutting once is optimal on the training rows, but with many levels
+//! it finds a large gain in pure noise. So each level's mean is first shrunk towards the node's by the share of
+//! it that is expected to be noise (empirical Bayes), and the gain is that of the shrunken means.
+
+use super::split::{Judge, Split, Test, TileSums, Totals};
+
+struct Level {
+    bin: usize,
+    totals: Totals,
+    curvature: f64,
+    /// The level's gradient beyond its share of the node's.
+    excess: f64,
+    /// The shrunken mean of that excess.
+    effect: f64,
+}
+
+pub(super) fn best_set(
+    tile: TileSums,
+    lane: usize,
+    feature: usize,
+    bins: usize,
+    judge: &Judge,
+) -> Option<Split> {
+    let total = judge.totals.pair;
+    let mean = total.gradient() / total.curvature();
+    let level = |bin| {
+        let totals = tile.cell(bin, lane);
+        let curvature = totals.pair.curvature();
+        (curvature > 0.0).then(|| Level {
+            bin,
+            totals,
+            curvature,
+            excess: totals.pair.gradient() - mean * curvature,
+            effect: 0.0,
+        })
+    };
+    let mut levels: Vec<Level> = (0..bins).filter_map(level).collect();
+    if levels.len() < 2 {
+        return None;
+    }
+    let free = (levels.len() - 1) as f64;
+
+    // One level that stands out among thousands adds little to their spread, so it is also tried alone. Its gain
+    // is reduced by about the largest that noise would give among so many.
+    let admitted = levels.iter().filter(|level| judge.admits(level.totals));
+    let standing = |level: &Level| level.excess * level.excess / (level.curvature + judge.penalty.lambda);
+    let mut best = admitted.max_by(|a, b| standing(a).total_cmp(&standing(b))).map(|level| {
+        let gain = judge.gain(level.totals.pair.gradient(), level.curvature) - 2.0 * free.ln() * judge.noise;
+        (gain, vec![level.bin])
+    });
+
+    let spread: f64 = levels.iter().map(|level| level.excess * level.excess / level.curvature).sum();
+    let concentration =
+        levels.iter().map(|level| level.curvature * level.curvature).sum::<f64>() / total.curvature();
+    let variance = (spread - free * judge.noise) / (total.curvature() - concentration);
+    if variance > 0.0 && levels.len() > 2 {
+        for level in &mut levels {
+            level.effect = level.excess / (level.curvature + judge.noise / variance);
+        }
+        levels.sort_unstable_by(|a, b| a.effect.total_cmp(&b.effect).then(a.bin.cmp(&b.bin)));
+        let centre =
+            mean - levels.iter().map(|level| level.effect * level.curvature).sum::<f64>() / total.curvature();
+        let (mut left, mut expected, mut cut) = (Totals::default(), 0.0, None);
+        let mut to_beat = best.as_ref().map_or(0.0, |(gain, _)| *gain);
+        for (at, level) in levels.iter().enumerate() {
+            left = left.plus(level.totals);
+            expected += (centre + level.effect) * level.curvature;
+            let gain = judge.gain(expected, left.pair.curvature());
+            if gain > to_beat && judge.admits(left) {
+                (to_beat, cut) = (gain, Some(at));
+            }
+        }
+        if let Some(cut) = cut {
+            best = Some((to_beat, levels[..=cut].iter().map(|level| level.bin).collect()));
+        }
+    }
+
+    let (gain, side) = best?;
+    let members = named_side(side, &levels, tile, lane, judge);
+    let left = members.iter().fold(Totals::default(), |sum, &bin| sum.plus(tile.cell(bin, lane)));
+    judge.admits(left).then(|| Split { feature, test: Test::set(bins, members.into_iter()), left, gain })
+}
+
+/// The side of a division that the rule lists. Levels that the node has not seen go the other way, with the
+/// missing values if it has any, and else with the larger side.
+fn named_side(
+    mut side: Vec<usize>,
+    levels: &[Level],
+    tile: TileSums,
+    lane: usize,
+    judge: &Judge,
+) -> Vec<usize> {
+    side.sort_unstable();
+    let keep = if levels.iter().any(|level| level.bin == 0) {
+        side[0] != 0
+    } else {
+        2.0 * side.iter().map(|&bin| tile.cell(bin, lane).pair.curvature()).sum::<f64>()
+            <= judge.totals.pair.curvature()
+    };
+    if keep {
+        side
+    } else {
+        levels.iter().map(|level| level.bin).filter(|bin| side.binary_search(bin).is_err()).collect()
+    }
+}

@@ -1,0 +1,121 @@
+//! Which features a node may split on, and the order that monotone constraints impose on leaves.
+
+use super::Tree;
+use crate::data::{FeatureKind, Schema};
+use crate::error::{Error, Result};
+use crate::params::{FeatureRef, Monotone, Params};
+use crate::random::Key;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Constraints {
+    /// Each feature's direction, or `None` if all are free.
+    pub directions: Option<Vec<i8>>,
+    /// Sorted lists of the features that may share a path.
+    groups: Option<Vec<Vec<usize>>>,
+}
+
+impl Constraints {
+    pub fn new(params: &Params, schema: &Schema) -> Result<Self> {
+        let resolve = |group: &Vec<FeatureRef>| {
+            let positions = group.iter().map(|feature| schema.resolve(feature, "interaction_constraints"));
+            let mut positions = positions.collect::<Result<Vec<_>>>()?;
+            positions.sort_unstable();
+            Ok(positions)
+        };
+        let lists = params.interaction_constraints.as_ref().filter(|groups| !groups.is_empty());
+        let groups = lists.map(|groups| groups.iter().map(resolve).collect::<Result<_>>()).transpose()?;
+        let directions =
+            params.monotone_constraints.as_ref().map(|given| directions(given, schema)).transpose()?;
+        Ok(Self { directions: directions.filter(|all| all.iter().any(|&direction| direction != 0)), groups })
+    }
+
+    pub(super) fn limits_interactions(&self) -> bool {
+        self.groups.is_some()
+    }
+
+    /// Of `features`, those that may follow the ones in `path`. A feature in no list can only follow itself.
+    pub(super) fn may_follow(&self, path: &[usize], mut features: Vec<usize>) -> Vec<usize> {
+        if let Some(groups) = self.groups.as_ref().filter(|_| !path.is_empty()) {
+            let holds = |group: &[usize], feature: &usize| group.binary_search(feature).is_ok();
+            let open: Vec<_> =
+                groups.iter().filter(|group| path.iter().all(|used| holds(group, used))).collect();
+            features
+                .retain(|feature| path.contains(feature) || open.iter().any(|group| holds(group, feature)));
+        }
+        features
+    }
+
+    /// Moves leaf values as little as it can, by the given weights, until every leaf on the lower side of a
+    /// constrained split is at most every leaf on its upper side. Clamping keeps the order within each side.
+    pub fn enforce(&self, tree: &Tree, values: &mut [f64], weights: &[f64]) {
+        let Some(directions) = &self.directions else { return };
+        let mut below: Vec<Vec<usize>> = vec![Vec::new(); tree.nodes().len()];
+        tree.leaves().enumerate().for_each(|(leaf, at)| below[at].push(leaf));
+        for (at, node) in tree.nodes().iter().enumerate().rev() {
+            let Some(branch) = &node.branch else { continue };
+            let (mut lower, mut upper) =
+                (std::mem::take(&mut below[branch.left]), std::mem::take(&mut below[branch.left + 1]));
+            if directions[branch.feature] < 0 {
+                std::mem::swap(&mut lower, &mut upper);
+            }
+            if directions[branch.feature] != 0 {
+                separate(&lower, &upper, values, weights);
+            }
+            lower.append(&mut upper);
+            below[at] = lower;
+        }
+    }
+}
+
+fn directions(given: &Monotone, schema: &Schema) -> Result<Vec<i8>> {
+    const NAME: &str = "monotone_constraints";
+    let mut directions = vec![0; schema.features.len()];
+    match given {
+        Monotone::ByPosition(list) if list.len() == directions.len() => directions.clone_from(list),
+        Monotone::ByPosition(list) => {
+            return Err(Error::parameter(
+                NAME,
+                format!("has {} entries for {} features", list.len(), directions.len()),
+            ));
+        }
+        Monotone::ByName(map) => {
+            for (name, &direction) in map {
+                directions[schema.resolve(&FeatureRef::Name(name.clone()), NAME)?] = direction;
+            }
+        }
+    }
+    let mut constrained = schema.features.iter().zip(&directions).filter(|(_, direction)| **direction != 0);
+    match constrained.find(|(info, _)| info.kind == FeatureKind::Category) {
+        Some((info, _)) => {
+            Err(Error::parameter(NAME, format!("`{}` is categorical, so it has no order", info.name)))
+        }
+        None => Ok(directions),
+    }
+}
+
+/// Finds the level at which the weight pulling up from `lower` balances that pulling down from `upper`.
+fn separate(lower: &[usize], upper: &[usize], values: &mut [f64], weights: &[f64]) {
+    let mut low = upper.iter().map(|&leaf| values[leaf]).fold(f64::INFINITY, f64::min);
+    let mut high = lower.iter().map(|&leaf| values[leaf]).fold(f64::NEG_INFINITY, f64::max);
+    if high <= low {
+        return;
+    }
+    for _ in 0..24 {
+        let level = low.midpoint(high);
+        let up: f64 = lower.iter().map(|&leaf| weights[leaf] * (values[leaf] - level).max(0.0)).sum();
+        let down: f64 = upper.iter().map(|&leaf| weights[leaf] * (level - values[leaf]).max(0.0)).sum();
+        *(if up > down { &mut low } else { &mut high }) = level;
+    }
+    lower.iter().for_each(|&leaf| values[leaf] = values[leaf].min(low));
+    upper.iter().for_each(|&leaf| values[leaf] = values[leaf].max(low));
+}
+
+/// A random `share` of `features`, and at least one.
+pub(super) fn sample_features(mut features: Vec<usize>, share: f64, key: Key) -> Vec<usize> {
+    let keep = ((features.len() as f64 * share) as usize).max(1);
+    if keep < features.len() {
+        features.select_nth_unstable_by_key(keep, |&feature| key.with(feature as u64));
+        features.truncate(keep);
+    }
+    features
+}

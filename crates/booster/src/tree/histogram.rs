@@ -1,0 +1,241 @@
+//! Sums of gradient and curvature for each bin of each feature. Most of a fit's time is spent here.
+
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::entries::{Entry, Pair, Segment};
+use crate::bins::{BinMatrix, LANES, Part, PartRows, Tile};
+use crate::simd::prefetch;
+
+/// Additions below which handing work to another thread costs more than it saves.
+pub(super) const PARALLEL_WORK: usize = 40_000;
+/// How many rows ahead their bins are asked for.
+const LOOKAHEAD: usize = 24;
+
+/// One bin of the eight features of a tile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Line(pub [u64; LANES]);
+
+impl Line {
+    #[inline(always)]
+    pub fn plus(self, other: &Self) -> Self {
+        Self(std::array::from_fn(|lane| self.0[lane].wrapping_add(other.0[lane])))
+    }
+
+    #[inline(always)]
+    pub fn minus(self, other: &Self) -> Self {
+        Self(std::array::from_fn(|lane| self.0[lane].wrapping_sub(other.0[lane])))
+    }
+}
+
+/// Builds the histograms of one table, a part at a time, and keeps their memory for reuse.
+///
+/// A part's buffer holds its lines of pairs and then, where rows are counted, as many lines of counts.
+pub(super) struct Histograms<'a> {
+    matrix: &'a BinMatrix<'a>,
+    counts_rows: bool,
+    free: Vec<Mutex<Vec<Vec<Line>>>>,
+}
+
+impl<'a> Histograms<'a> {
+    pub fn new(matrix: &'a BinMatrix<'a>, counts_rows: bool) -> Self {
+        Self { matrix, counts_rows, free: matrix.layout().parts.iter().map(|_| Mutex::default()).collect() }
+    }
+
+    pub fn recycle(&self, part: usize, buffer: Vec<Line>) {
+        self.free[part].lock().unwrap_or_else(PoisonError::into_inner).push(buffer);
+    }
+
+    /// One part of the histogram of these rows. With `divide`, large nodes are shared between threads.
+    pub fn build(&self, index: usize, segments: &[Segment], divide: bool) -> Vec<Line> {
+        let (part, rows) = self.matrix.part(index);
+        let entries: usize = segments.iter().map(|segment| segment.entries.len()).sum();
+        if divide && segments.len() > 1 && entries * rows.width() > PARALLEL_WORK + 4 * LANES * part.lines() {
+            let (first, second) = segments.split_at(segments.len() / 2);
+            let (mut sum, other) =
+                rayon::join(|| self.build(index, first, true), || self.build(index, second, true));
+            sum.iter_mut().zip(&other).for_each(|(sum, other)| *sum = sum.plus(other));
+            self.recycle(index, other);
+            return sum;
+        }
+        let mut buffer =
+            self.free[index].lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
+        buffer.clear();
+        buffer.resize(part.lines() << u8::from(self.counts_rows), Line::default());
+        let (sums, counts) = buffer.split_at_mut(part.lines());
+        for segment in segments {
+            accumulate(part, rows, segment.entries, Addend::PAIR, sums);
+            if self.counts_rows {
+                accumulate(part, rows, segment.entries, Addend::ONE, counts);
+            }
+        }
+        buffer
+    }
+
+    /// Fills in the commonest bin of a tile's listed features: it holds whatever the others do not.
+    pub fn complete(&self, tile: &Tile, lines: &mut [Line], total: u64) {
+        let listed = lines.iter().fold(Line::default(), Line::plus);
+        for (lane, &feature) in tile.features.iter().enumerate() {
+            let commonest = usize::from(self.matrix.layout().commonest_bins[feature]);
+            lines[commonest].0[lane] = total.wrapping_sub(listed.0[lane]);
+        }
+    }
+}
+
+/// What each row adds to its cells, as masks on its pair, so that one kernel both sums and counts.
+#[derive(Clone, Copy)]
+struct Addend {
+    keep: u64,
+    set: u64,
+}
+
+impl Addend {
+    const PAIR: Self = Self { keep: u64::MAX, set: 0 };
+    const ONE: Self = Self { keep: 0, set: 1 };
+
+    #[inline(always)]
+    fn of(self, pair: Pair) -> u64 {
+        pair.0 & self.keep | self.set
+    }
+}
+
+fn accumulate(part: &Part, rows: &PartRows, entries: &[Entry], addend: Addend, lines: &mut [Line]) {
+    assert_eq!(lines.len(), part.lines());
+    match rows {
+        PartRows::Dense { stride, bytes } => {
+            let width = part.features().count().next_multiple_of(2);
+            macro_rules! for_width {
+                ($($width:literal)*) => {
+                    match width {
+                        // SAFETY: `bytes` was made for `part`, and `lines` has its length.
+                        $($width => unsafe { add_dense::<$width>(part, bytes, *stride, entries, addend, lines) },)*
+                        _ => unreachable!("a dense part has at most 32 features"),
+                    }
+                };
+            }
+            for_width!(2 4 6 8 10 12 14 16 18 20 22 24 26 28 30 32);
+        }
+        PartRows::Listed { starts, cells } => {
+            add_listed(starts, cells, entries, addend, bytemuck::cast_slice_mut(lines))
+        }
+    }
+}
+
+/// # Safety
+///
+/// `lines` must hold all of `part`'s tiles, and byte `j` of each row of `bytes` must be below the height of tile
+/// `j / 8`. [`BinMatrix`] ensures that: its bytes are bins of the part's own features, or zero.
+#[inline(never)]
+unsafe fn add_dense<const WIDTH: usize>(
+    part: &Part,
+    bytes: &[u8],
+    stride: usize,
+    entries: &[Entry],
+    addend: Addend,
+    lines: &mut [Line],
+) {
+    let first = lines.as_mut_ptr();
+    let tiles: [*mut Line; 4] = std::array::from_fn(|tile| {
+        first.wrapping_add(part.tiles.get(tile).map_or(0, |tile| tile.lines.start))
+    });
+    for (at, entry) in entries.iter().enumerate() {
+        let ahead = entries[(at + LOOKAHEAD).min(entries.len() - 1)].row as usize;
+        prefetch(bytes.as_ptr().wrapping_add(ahead * stride));
+        if WIDTH > 16 && WIDTH < 26 {
+            prefetch(bytes.as_ptr().wrapping_add(ahead * stride + WIDTH - 1));
+        }
+        let words =
+            bytes[entry.row as usize * stride..][..WIDTH.next_multiple_of(LANES)].as_chunks::<LANES>().0;
+        let addend = addend.of(entry.pair);
+        for (tile, word) in words.iter().enumerate() {
+            let word = u64::from_le_bytes(*word);
+            for lane in 0..LANES.min(WIDTH - tile * LANES) {
+                let bin = usize::from((word >> (8 * lane)) as u8);
+                // SAFETY: the bin is below its tile's height, so the line is within `lines`.
+                let cell = unsafe { &mut (*tiles[tile].add(bin)).0[lane] };
+                *cell = cell.wrapping_add(addend);
+            }
+        }
+    }
+}
+
+fn add_listed(starts: &[usize], cells: &[u32], entries: &[Entry], addend: Addend, sums: &mut [u64]) {
+    let row_ahead = |at: usize| entries[at.min(entries.len() - 1)].row as usize;
+    for (at, entry) in entries.iter().enumerate() {
+        prefetch(starts.as_ptr().wrapping_add(row_ahead(at + LOOKAHEAD)));
+        let soon = cells.as_ptr().wrapping_add(starts[row_ahead(at + LOOKAHEAD / 3)]);
+        prefetch(soon);
+        prefetch(soon.wrapping_add(16));
+        let (row, addend) = (entry.row as usize, addend.of(entry.pair));
+        for &cell in &cells[starts[row]..starts[row + 1]] {
+            sums[cell as usize] = sums[cell as usize].wrapping_add(addend);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::bins::{BinColumn, BinColumns, Layout, plan_bins};
+    use crate::data::{Features, Place, Schema};
+    use crate::random::Key;
+
+    /// Every width of a dense part, with listed and two-byte features beside them, against a plain loop.
+    #[test]
+    fn kernels_equal_a_plain_loop() {
+        let rows = 700;
+        for (dense, mostly_zero, max_bin) in
+            (1..=70).map(|dense| (dense, dense % 3 * 20, 256 + dense % 4 / 3 * 200))
+        {
+            let table = Array2::from_shape_fn((rows, dense + mostly_zero), |(row, column)| {
+                let draw = Key(row as u64).with(column as u64).uniform();
+                let value = (draw * (3 + column * column) as f64 * 7.0).floor();
+                if draw < 0.03 {
+                    f64::NAN
+                } else if column >= dense && draw < 0.95 {
+                    0.0
+                } else {
+                    value
+                }
+            });
+            let features = Features::from(&table);
+            let schema = Schema::of(&features, &[]);
+            let sources = schema.align(&features).unwrap();
+            let plans = plan_bins(&schema, &sources, None, max_bin, &Place::alone(rows)).unwrap();
+            let layout = Layout::new(&plans);
+            let bins = plans.into_iter().map(|plan| plan.bins).collect();
+            let matrix = BinMatrix::new(BinColumns::new(rows, bins, sources), layout);
+            let histograms = Histograms::new(&matrix, true);
+            let entry = |row: u32| Entry { pair: Pair::new(300 - row as i32, row as i32 % 7), row };
+            let entries: Vec<Entry> = (0..rows as u32).filter(|row| row % 3 > 0).map(entry).collect();
+            let totals =
+                [entries.iter().fold(Pair(0), |sum, entry| sum.plus(entry.pair)).0, entries.len() as u64];
+            for (index, part) in matrix.layout().parts.iter().enumerate() {
+                let segments = [Segment { entries: &mut entries.clone(), spare: &mut [] }];
+                let mut built = histograms.build(index, &segments, false);
+                for (counting, lines) in built.chunks_mut(part.lines()).enumerate() {
+                    for tile in &part.tiles {
+                        let lines = &mut lines[tile.lines.clone()];
+                        if part.listed {
+                            histograms.complete(tile, lines, totals[counting]);
+                        }
+                        for (lane, &feature) in tile.features.iter().enumerate() {
+                            let wide = matrix.columns.bins[feature].is_wide();
+                            let column = BinColumn { bytes: &matrix.columns.bytes(feature), wide };
+                            let mut expected = vec![0u64; lines.len()];
+                            for entry in &entries {
+                                let cell = &mut expected[usize::from(column.get(entry.row as usize))];
+                                *cell = cell.wrapping_add([entry.pair.0, 1][counting]);
+                            }
+                            assert!(lines.iter().map(|line| line.0[lane]).eq(expected), "{dense} features");
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

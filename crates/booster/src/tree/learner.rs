@@ -1,0 +1,170 @@
+//! The tree as a base learner: splits from a sample of the rows, then leaves from all of them.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::entries::{Entry, Pair, Segment};
+use super::grow::Grower;
+use super::histogram::Histograms;
+use super::sample::{Sampler, sample_size};
+use super::search::Search;
+use super::split::{Judge, Totals};
+use super::{Constraints, Route, Tree};
+use crate::bins::BinMatrix;
+use crate::error::Result;
+use crate::learner::{LeafSums, Learner, Leaves, Slopes};
+use crate::model::Term;
+use crate::params::{Params, SplitRows};
+use crate::random::Key;
+use crate::threads::{BLOCK, add_in_order, pieces, span_len, spans};
+
+/// The entries of one segment, and the room to divide them.
+type Buffers = [Vec<Entry>; 2];
+
+pub(crate) struct TreeLearner<'a> {
+    matrix: &'a BinMatrix<'a>,
+    params: &'a Params,
+    constraints: &'a Constraints,
+    histograms: Histograms<'a>,
+    free: Mutex<Vec<Vec<Buffers>>>,
+}
+
+impl<'a> TreeLearner<'a> {
+    pub fn new(matrix: &'a BinMatrix<'a>, params: &'a Params, constraints: &'a Constraints) -> Self {
+        let histograms = Histograms::new(matrix, params.min_child_samples > 1);
+        Self { matrix, params, constraints, histograms, free: Mutex::default() }
+    }
+
+    fn find_splits(&self, slopes: &Slopes) -> Result<Tree> {
+        let (params, cluster) = (self.params, &slopes.place.cluster);
+        let (max_depth, max_leaves) = (params.depth_limit(), params.max_leaves.filter(|&leaves| leaves > 0));
+        let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
+        let rows = (slopes.place.total_rows as f64 * params.subsample) as usize;
+        let size = sample_size(rows, leaves).filter(|_| params.split_rows == SplitRows::Auto);
+        let key = Key(params.random_state).with(slopes.round as u64).with(slopes.output as u64);
+        let sampler = Sampler::new(slopes, size.map(|size| size / params.subsample), key.with(5));
+
+        // Each thread keeps to one segment of the table while nodes are large.
+        let rows = self.matrix.columns.rows;
+        let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
+        let stretches: Vec<_> =
+            pieces(0..rows, rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(16)).collect();
+        let mut buffers = self.free.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
+        buffers.resize_with(stretches.len(), Buffers::default);
+        let categorical = self.matrix.columns.bins.iter().any(|bins| bins.is_categorical());
+        let draw = |(stretch, [entries, spare]): (Range<usize>, &mut Buffers)| {
+            let sum = sampler.draw(stretch, entries);
+            spare.resize(spare.len().max(entries.len()), Entry::default());
+            [sum.0, entries.len() as u64, if categorical { sampler.energy(entries) } else { 0 }]
+        };
+        let add = |a: [u64; 3], b: [u64; 3]| [0, 1, 2].map(|at| a[at].wrapping_add(b[at]));
+        let mut sums = stretches.into_par_iter().zip(&mut buffers).map(draw).reduce(|| [0; 3], add);
+        cluster.sum_integers(&mut sums)?;
+
+        let totals = Totals { pair: Pair(sums[0]), count: sums[1] };
+        let mut penalty = slopes.penalty.scaled(sampler.gradient_scale, sampler.curvature_scale);
+        // A leaf that has exactly the least weight must not fail by rounding, and an empty one must.
+        penalty.min_child_weight = (penalty.min_child_weight * (1.0 - 1e-6)).max(1.0);
+        let judge = Judge {
+            penalty,
+            min_count: if params.min_child_samples > 1 {
+                params.min_child_samples.min(i32::MAX as usize) as u64
+            } else {
+                0
+            },
+            noise: sums[2] as f64 / totals.pair.curvature().max(1.0),
+            totals,
+            bounds: (f64::NEG_INFINITY, f64::INFINITY),
+        };
+        let step_unit = slopes.step_unit * sampler.curvature_scale / sampler.gradient_scale;
+        let grower = Grower {
+            matrix: self.matrix,
+            histograms: &self.histograms,
+            search: Search { matrix: self.matrix, params, constraints: self.constraints, judge, key },
+            cluster,
+            max_depth,
+            max_leaves,
+            gain_unit: step_unit * slopes.gradient_unit / sampler.gradient_scale,
+            parallel: threads > 1,
+        };
+        let segments = buffers
+            .iter_mut()
+            .map(|[entries, spare]| Segment { spare: &mut spare[..entries.len()], entries });
+        let tree = grower.grow(segments.collect(), totals);
+        self.free.lock().unwrap_or_else(PoisonError::into_inner).push(buffers);
+        tree
+    }
+
+    /// Writes each row's leaf to `rows`, and returns each leaf's sums.
+    fn sum_leaves(&self, tree: &Tree, slopes: &Slopes, rows: &mut [u16]) -> Result<Vec<LeafSums>> {
+        let columns = &self.matrix.columns;
+        let (route, count) = (Route::new(tree, &columns.bins), tree.leaves().count());
+        let parts: Vec<Vec<LeafSums>> = columns.with_columns(&route.features, |bins| {
+            let sum_span = |(span, rows): (Range<usize>, &mut [u16])| {
+                let mut sums = vec![[LeafSums::default(); 2]; count];
+                for (block, rows) in pieces(span, 4 * BLOCK).zip(rows.chunks_mut(4 * BLOCK)) {
+                    route.leaves(bins, block.start, rows);
+                    fearless_simd::dispatch!(crate::simd::level(), simd => add_rows(simd, slopes, block, rows, &mut sums));
+                }
+                sums.iter().map(|[even, odd]| even.plus(odd)).collect()
+            };
+            let spans = spans(columns.rows).into_par_iter().zip(rows.par_chunks_mut(span_len(columns.rows)));
+            spans.with_min_len(if slopes.parallel { 1 } else { usize::MAX }).map(sum_span).collect()
+        });
+        let mut sums = add_in_order(4 * count, parts.iter().map(|part| bytemuck::cast_slice(part)));
+        slopes.place.cluster.sum(&mut sums)?;
+        Ok(bytemuck::cast_slice(&sums).to_vec())
+    }
+}
+
+/// Even and odd rows have sums of their own, so that neighbours in one leaf do not wait for each other.
+#[inline(always)]
+fn add_rows<S: fearless_simd::Simd>(
+    simd: S,
+    slopes: &Slopes,
+    rows: Range<usize>,
+    leaves: &[u16],
+    sums: &mut [[LeafSums; 2]],
+) {
+    use fearless_simd::{f64x4, prelude::*};
+    let sums: &mut [[f64; 4]] = bytemuck::cast_slice_mut(sums);
+    let terms =
+        slopes.gradient[rows.clone()].iter().zip(&slopes.curvature[rows.clone()]).zip(leaves).enumerate();
+    let terms = terms.map(|(at, ((&gradient, &curvature), &leaf))| {
+        (2 * usize::from(leaf) + at % 2, [gradient.into(), curvature.into(), 1.0, 0.0])
+    });
+    match slopes.weights {
+        Some(weights) => {
+            for ((at, term), &weight) in terms.zip(&weights[rows]) {
+                (f64x4::load_array(simd, sums[at]) + f64x4::load_array(simd, term) * weight)
+                    .store_array(&mut sums[at]);
+            }
+        }
+        None => {
+            for (at, term) in terms {
+                (f64x4::load_array(simd, sums[at]) + f64x4::load_array(simd, term))
+                    .store_array(&mut sums[at]);
+            }
+        }
+    }
+}
+
+impl Learner for TreeLearner<'_> {
+    fn fit(&self, slopes: &Slopes) -> Result<Term> {
+        self.fit_with_leaves(slopes, &mut Leaves::default())
+    }
+
+    fn fit_with_leaves(&self, slopes: &Slopes, leaves: &mut Leaves) -> Result<Term> {
+        let mut tree = self.find_splits(slopes)?;
+        leaves.of_rows.resize(self.matrix.columns.rows, 0);
+        let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
+        let steps =
+            sums.iter().map(|leaf| slopes.penalty.step(leaf.gradient, leaf.curvature) * slopes.step_unit);
+        tree.set_leaf_values(&steps.collect::<Vec<_>>());
+        tree.set_leaf_covers(sums.iter().map(|leaf| leaf.weight));
+        leaves.sums = sums;
+        Ok(Term::Tree(tree))
+    }
+}

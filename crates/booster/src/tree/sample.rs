@@ -1,0 +1,168 @@
+//! Chooses the rows that splits are searched on, and turns their gradients into integers.
+//!
+//! A row is kept with a probability that follows its share of the gradient, and is weighted by the inverse, so
+//! that every histogram is an unbiased estimate of the one over all rows.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, i32x16, u32x16};
+
+use super::entries::{Entry, Pair};
+use crate::learner::Slopes;
+use crate::random::Key;
+use crate::threads::{BLOCK, pieces};
+
+/// Tables up to this size always use every row.
+const SMALL_TABLE: f64 = 10_000.0;
+/// The rows for each leaf at which a sample from a very large table stops costing accuracy.
+const ROWS_PER_LEAF: f64 = 4_000.0;
+/// From this many rows, one row's share of the integers is small enough for plain rounding to be biased.
+const DITHER_FROM: usize = 100_000;
+
+/// The number of rows to draw from a table for a tree of so many leaves. The noise that sampling adds to a
+/// split goes as `1/sample - 1/rows`, and what it costs as that times the number of leaves.
+pub(super) fn sample_size(rows: usize, leaves: usize) -> Option<f64> {
+    let (rows, enough) = (rows as f64, ROWS_PER_LEAF * leaves as f64);
+    (rows > SMALL_TABLE).then(|| rows * enough / (rows + enough))
+}
+
+/// How one tree's entries are drawn.
+pub(super) struct Sampler<'a> {
+    slopes: &'a Slopes<'a>,
+    /// The integers for one unit of gradient and of curvature. Powers of two, so that small whole numbers stay exact.
+    pub gradient_scale: f64,
+    pub curvature_scale: f64,
+    /// A row's probability for each unit of gradient and of curvature, or `None` to keep every row.
+    chance: Option<[f32; 2]>,
+    seed: u32,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(slopes: &'a Slopes<'a>, size: Option<f64>, key: Key) -> Self {
+        // Half the range is left for the sample's fluctuation.
+        let place = slopes.place;
+        let (most, mean_weight) = (0.93 * f64::from(1 << 30) * place.row_weight, place.mean_weight());
+        let bounds = (1e-25 / mean_weight.max(1.0), 1e25 / mean_weight.max(1.0));
+        let scale =
+            |total: f64| (most / total).clamp(bounds.0, bounds.1).log2().floor().exp2() / place.row_weight;
+        let (gradient, curvature) = (slopes.gradient_magnitude, slopes.curvature_magnitude);
+        let chance = size.map(|size| {
+            [0.75 * size / gradient, 0.25 * size / curvature]
+                .map(|chance| (chance * mean_weight).min(1e25) as f32)
+        });
+        let seed = (key.0 as u32).wrapping_add(place.first_row as u32);
+        Self { slopes, gradient_scale: scale(gradient), curvature_scale: scale(curvature), chance, seed }
+    }
+
+    /// Replaces `out` by the entries drawn from `rows`, and returns their sum.
+    pub fn draw(&self, rows: Range<usize>, out: &mut Vec<Entry>) -> Pair {
+        out.clear();
+        let place = self.slopes.place;
+        let dither = self.chance.is_some() || place.total_rows >= DITHER_FROM;
+        match self.slopes.weights {
+            Some(weights) if !dither && place.total_weight < DITHER_FROM as f64 => {
+                out.extend(rows.filter(|&row| weights[row] > 0.0).map(|row| self.exact(row, weights[row])))
+            }
+            _ => {
+                for block in pieces(rows, BLOCK) {
+                    dispatch!(crate::simd::level(), simd => self.draw_block(simd, block, dither, out));
+                }
+            }
+        }
+        out.iter().fold(Pair(0), |sum, entry| sum.plus(entry.pair))
+    }
+
+    /// Rounds before weighting, so that a weight of 2 gives exactly what the row twice would.
+    fn exact(&self, row: usize, weight: f64) -> Entry {
+        let unit = self.slopes.place.row_weight;
+        let fixed = |value: f32, scale: f64| {
+            ((f64::from(value) * f64::from((scale * unit) as f32)).round_ties_even() * (weight / unit))
+                .round() as i32
+        };
+        let gradient = fixed(self.slopes.gradient[row], self.gradient_scale);
+        Entry {
+            pair: Pair::new(gradient, fixed(self.slopes.curvature[row], self.curvature_scale)),
+            row: row as u32,
+        }
+    }
+
+    #[inline(always)]
+    fn draw_block<S: Simd>(&self, simd: S, rows: Range<usize>, dither: bool, out: &mut Vec<Entry>) {
+        // Each array has room for a whole vector after the last row that is kept.
+        let [mut kept_rows, mut gradients, mut curvatures] = [[0i32; BLOCK + 16]; 3];
+        let mut weights = [1.0f32; BLOCK];
+        // Weights of any size must fit single precision.
+        let mean_weight = self.slopes.place.mean_weight();
+        let scales = [self.gradient_scale, self.curvature_scale].map(|scale| (scale * mean_weight) as f32);
+        if let Some(given) = self.slopes.weights {
+            let per_mean = 1.0 / mean_weight;
+            weights
+                .iter_mut()
+                .zip(&given[rows.clone()])
+                .for_each(|(weight, given)| *weight = (given * per_mean) as f32);
+        }
+        weights[rows.len()..].fill(0.0);
+        let lanes = u32x16::from_fn(simd, |lane| lane as u32);
+        let mut kept = 0;
+        for (first, weights) in rows.clone().step_by(16).zip(weights.as_chunks::<16>().0) {
+            let weight = f32x16::load_array_ref(simd, weights);
+            let mut gradient = load(simd, &self.slopes.gradient[first..]) * weight;
+            let mut curvature = load(simd, &self.slopes.curvature[first..]) * weight;
+            let numbers = lanes + first as u32;
+            let random = hash(numbers + self.seed);
+            let mut keep = weight.simd_gt(0.0);
+            if let Some([by_gradient, by_curvature]) = self.chance {
+                let chance = (gradient.abs() * by_gradient + curvature.abs() * by_curvature).min(1.0);
+                keep = unit_interval(random >> 8, 24).simd_lt(chance);
+                let inverse = f32x16::splat(simd, 1.0) / chance.max(1e-9);
+                (gradient, curvature) = (gradient * inverse, curvature * inverse);
+            }
+            let noise = if dither { unit_interval(random & 0xFF, 8) - 0.5 } else { f32x16::splat(simd, 0.0) };
+            let gradient: i32x16<S> = (gradient * scales[0] + noise).round_ties_even().to_int();
+            let curvature: i32x16<S> = (curvature * scales[1] + noise).round_ties_even().to_int();
+            numbers.bitcast::<i32x16<S>>().compress(keep).store_slice(&mut kept_rows[kept..][..16]);
+            gradient.compress(keep).store_slice(&mut gradients[kept..][..16]);
+            curvature.compress(keep).store_slice(&mut curvatures[kept..][..16]);
+            kept += keep.to_bitmask().count_ones() as usize;
+        }
+        let pairs =
+            gradients.iter().zip(&curvatures).map(|(&gradient, &curvature)| Pair::new(gradient, curvature));
+        out.extend(kept_rows[..kept].iter().zip(pairs).map(|(&row, pair)| Entry { pair, row: row as u32 }));
+    }
+
+    /// The sum of squared gradients of `entries`, where a weight counts as that many rows.
+    pub fn energy(&self, entries: &[Entry]) -> u64 {
+        let repeats = |row: u32| {
+            self.slopes.weights.map_or(1.0, |weights| weights[row as usize] / self.slopes.place.row_weight)
+        };
+        entries
+            .iter()
+            .map(|entry| ({ entry.pair }.gradient().powi(2) / repeats(entry.row)) as u64)
+            .fold(0, u64::saturating_add)
+    }
+}
+
+/// The first sixteen values, with zeros past the end.
+#[inline(always)]
+fn load<S: Simd>(simd: S, values: &[f32]) -> f32x16<S> {
+    match values.first_chunk() {
+        Some(chunk) => f32x16::load_array_ref(simd, chunk),
+        None => f32x16::from_fn(simd, |lane| values.get(lane).copied().unwrap_or(0.0)),
+    }
+}
+
+#[inline(always)]
+fn hash<S: Simd>(mut bits: u32x16<S>) -> u32x16<S> {
+    bits *= 0x9E37_79B1;
+    bits = (bits ^ (bits >> 16)) * 0x21F0_AAAD;
+    bits = (bits ^ (bits >> 15)) * 0x735A_2D97;
+    bits ^ (bits >> 15)
+}
+
+/// Random integers of so many bits as numbers strictly between 0 and 1.
+#[inline(always)]
+fn unit_interval<S: Simd>(random: u32x16<S>, bits: u32) -> f32x16<S> {
+    let width = 1.0 / (1u32 << bits) as f32;
+    (random.bitcast::<i32x16<S>>().to_float::<f32x16<S>>() * width + width / 2.0).min(1.0f32.next_down())
+}

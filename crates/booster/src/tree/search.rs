@@ -1,0 +1,229 @@
+//! Finds the best split of a node in its histogram.
+
+use fearless_simd::{Simd, dispatch};
+
+use super::categorical::best_set;
+use super::constraints::{Constraints, sample_features};
+use super::histogram::{Histograms, Line};
+use super::scan::{Cut, best_cuts};
+use super::split::{Judge, Split, TileSums, Totals};
+use crate::bins::{BinMatrix, Part, Tile};
+use crate::params::{Params, Step};
+use crate::random::Key;
+
+/// A node's place in its tree, and what follows from that.
+pub(super) struct Site {
+    pub judge: Judge,
+    pub depth: usize,
+    key: Key,
+    /// The features split on above, where interactions are constrained.
+    path: Vec<usize>,
+    /// For each feature, whether the node may split on it. `None` allows all.
+    allowed: Option<Vec<bool>>,
+}
+
+impl Site {
+    fn allows(&self, feature: usize) -> bool {
+        self.allowed.as_ref().is_none_or(|allowed| allowed[feature])
+    }
+}
+
+/// The best splits in one part of a histogram. A threshold's exact sums are worked out only if it wins.
+#[derive(Default)]
+pub(super) struct Candidates {
+    threshold: Option<Threshold>,
+    set: Option<Split>,
+}
+
+#[derive(Clone, Copy)]
+struct Threshold {
+    cut: Cut,
+    feature: usize,
+    tile: usize,
+    lane: usize,
+}
+
+impl Threshold {
+    /// Ties go to the first feature, whatever the layout.
+    fn beats(&self, other: Option<&Self>) -> bool {
+        let (merit, feature) = other.map_or((f32::NEG_INFINITY, 0), |other| (other.cut.merit, other.feature));
+        self.cut.merit > merit || (self.cut.merit == merit && self.feature < feature)
+    }
+}
+
+fn better_split(best: Option<Split>, split: Split) -> Option<Split> {
+    Some(best.filter(|best| (best.gain, split.feature) > (split.gain, best.feature)).unwrap_or(split))
+}
+
+/// The search for one tree.
+pub(super) struct Search<'a> {
+    pub matrix: &'a BinMatrix<'a>,
+    pub params: &'a Params,
+    pub constraints: &'a Constraints,
+    /// The judge of every node, but for its totals and bounds.
+    pub judge: Judge,
+    pub key: Key,
+}
+
+impl Search<'_> {
+    pub fn root(&self, totals: Totals) -> Site {
+        self.site(Judge { totals, ..self.judge }, 0, self.key, Vec::new())
+    }
+
+    pub fn children(&self, parent: &Site, split: &Split) -> [Site; 2] {
+        let judge = &parent.judge;
+        let mut judges =
+            [split.left, judge.totals.minus(split.left)].map(|totals| Judge { totals, ..*judge });
+        let direction =
+            self.constraints.directions.as_ref().map_or(0, |directions| directions[split.feature]);
+        if direction != 0 {
+            let steps =
+                judges.map(|child| judge.step(child.totals.pair.gradient(), child.totals.pair.curvature()));
+            let lower = usize::from(direction < 0);
+            judges[lower].bounds.1 = steps[0].midpoint(steps[1]);
+            judges[1 - lower].bounds.0 = steps[0].midpoint(steps[1]);
+        }
+        let mut path = parent.path.clone();
+        if self.constraints.limits_interactions() {
+            path.push(split.feature);
+        }
+        [0, 1]
+            .map(|side| self.site(judges[side], parent.depth + 1, parent.key.with(side as u64), path.clone()))
+    }
+
+    fn site(&self, judge: Judge, depth: usize, key: Key, path: Vec<usize>) -> Site {
+        let params = self.params;
+        let sampled = params.colsample_bytree * params.colsample_bylevel * params.colsample_bynode < 1.0;
+        let allowed = (sampled || !path.is_empty()).then(|| {
+            let count = self.matrix.columns.bins.len();
+            let features = sample_features((0..count).collect(), params.colsample_bytree, self.key.with(2));
+            let features =
+                sample_features(features, params.colsample_bylevel, self.key.with(3).with(depth as u64));
+            let features = sample_features(features, params.colsample_bynode, key.with(4));
+            let mut allowed = vec![false; count];
+            self.constraints
+                .may_follow(&path, features)
+                .into_iter()
+                .for_each(|feature| allowed[feature] = true);
+            allowed
+        });
+        Site { judge, depth, key, path, allowed }
+    }
+
+    /// Takes the first sibling's buffer from the second's, and searches both, a tile at a time.
+    pub fn part(
+        &self,
+        histograms: &Histograms,
+        index: usize,
+        sites: &[Site; 2],
+        buffers: &mut [Vec<Line>; 2],
+    ) -> [Candidates; 2] {
+        dispatch!(crate::simd::level(), simd => self.search_part(simd, histograms, index, sites, buffers))
+    }
+
+    #[inline(always)]
+    fn search_part<S: Simd>(
+        &self,
+        simd: S,
+        histograms: &Histograms,
+        index: usize,
+        sites: &[Site; 2],
+        buffers: &mut [Vec<Line>; 2],
+    ) -> [Candidates; 2] {
+        let part = &self.matrix.layout().parts[index];
+        let totals = sites[0].judge.totals;
+        let mut found = [Candidates::default(), Candidates::default()];
+        for (at, tile) in part.tiles.iter().enumerate() {
+            let [first, second] = buffers;
+            for (skip, total) in (0..first.len()).step_by(part.lines()).zip([totals.pair.0, totals.count]) {
+                let lines = skip + tile.lines.start..skip + tile.lines.end;
+                if part.listed {
+                    histograms.complete(tile, &mut first[lines.clone()], total);
+                }
+                if let Some(second) = second.get_mut(lines.clone()) {
+                    for (second, first) in second.iter_mut().zip(&first[lines]) {
+                        *second = second.minus(first);
+                    }
+                }
+            }
+            for side in 0..2 {
+                if sites[side].judge.can_split() {
+                    self.search_tile(
+                        simd,
+                        at,
+                        tile,
+                        tile_sums(part, tile, &buffers[side]),
+                        &sites[side],
+                        &mut found[side],
+                    );
+                }
+            }
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn search_tile<S: Simd>(
+        &self,
+        simd: S,
+        at: usize,
+        tile: &Tile,
+        sums: TileSums,
+        site: &Site,
+        found: &mut Candidates,
+    ) {
+        let bins = &self.matrix.columns.bins;
+        let lanes = tile.features.iter().copied().enumerate().filter(|&(_, feature)| site.allows(feature));
+        let mut cuts = None;
+        for (lane, feature) in lanes {
+            if bins[feature].is_categorical() {
+                if let Some(split) = best_set(sums, lane, feature, bins[feature].count(), &site.judge) {
+                    found.set = better_split(found.set.take(), split);
+                }
+                continue;
+            }
+            let cut = match cuts {
+                Some(cuts) => cuts,
+                None => *cuts.insert(best_cuts(simd, sums, &site.judge, self.directions(tile))),
+            }[lane];
+            let threshold = Threshold { cut, feature, tile: at, lane };
+            if threshold.beats(found.threshold.as_ref()) {
+                found.threshold = Some(threshold);
+            }
+        }
+    }
+
+    fn directions(&self, tile: &Tile) -> Option<[f32; crate::bins::LANES]> {
+        let directions = self.constraints.directions.as_ref()?;
+        Some(std::array::from_fn(|lane| {
+            tile.features.get(lane).map_or(0.0, |&feature| directions[feature].into())
+        }))
+    }
+
+    /// The best of the parts' candidates, if it is worth making.
+    pub fn choose(&self, site: &Site, candidates: Vec<Candidates>, histogram: &[Vec<Line>]) -> Option<Split> {
+        let (mut best, mut threshold): (_, Option<(usize, Threshold)>) = (None, None);
+        for (index, candidates) in candidates.into_iter().enumerate() {
+            best = candidates.set.into_iter().fold(best, better_split);
+            if let Some(other) =
+                candidates.threshold.filter(|other| other.beats(threshold.as_ref().map(|best| &best.1)))
+            {
+                threshold = Some((index, other));
+            }
+        }
+        if let Some((index, Threshold { cut, feature, tile, lane })) = threshold {
+            let part = &self.matrix.layout().parts[index];
+            let sums = tile_sums(part, &part.tiles[tile], &histogram[index]);
+            let bins = self.matrix.columns.bins[feature].count();
+            let (test, left) = cut.resolve(sums, lane, &site.judge, bins, self.params.step == Step::Auto);
+            let gain = site.judge.gain(left.pair.gradient(), left.pair.curvature());
+            best = better_split(best, Split { feature, test, left, gain });
+        }
+        best.filter(|split| site.judge.is_worthwhile(split.gain))
+    }
+}
+
+fn tile_sums<'a>(part: &Part, tile: &Tile, buffer: &'a [Line]) -> TileSums<'a> {
+    let (pairs, counts) = buffer.split_at(part.lines());
+    TileSums { pairs: &pairs[tile.lines.clone()], counts: counts.get(tile.lines.clone()).unwrap_or_default() }
+}
