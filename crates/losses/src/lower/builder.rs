@@ -22,8 +22,9 @@ impl Reads {
     pub const DATA: Self = Self(Self::LABEL.0 | Self::COLUMN.0);
     pub const LEARNED: Self = Self(4);
     pub const OTHER_ROW: Self = Self(8);
-    /// Scores, statistics and aggregates.
+    /// Scores and statistics.
     const TRAINING: Self = Self(16);
+    pub const AGGREGATE: Self = Self(32);
 
     pub fn any(self, kinds: Self) -> bool {
         self.0 & kinds.0 != 0
@@ -127,7 +128,8 @@ impl Builder {
                     Source::Column(_) => Reads::COLUMN,
                     Source::Learned(_) => Reads::LEARNED,
                     Source::Other(_) => Reads::OTHER_ROW,
-                    Source::Score(_) | Source::Statistic(_) | Source::Aggregate(_) => Reads::TRAINING,
+                    Source::Score(_) | Source::Statistic(_) => Reads::TRAINING,
+                    Source::Aggregate(_) => Reads::AGGREGATE,
                 },
                 _ => node.children().fold(Reads::default(), |reads, child| reads | self.reads[child.index()]),
             });

@@ -241,6 +241,8 @@ impl<'a> Lowering<'a> {
                         Reads::LABEL | Reads::OTHER_ROW,
                         "`predict` cannot read the label",
                     )?;
+                    let message = "`predict` cannot combine rows, as each row is predicted by itself";
+                    self.builder.forbid(node, Reads::AGGREGATE, message)?;
                 }
                 self.builder.program.predictions = self.predictions(&value, Some(self.statement.root()));
                 self.builder.program.defines_predict = true;
