@@ -22,6 +22,7 @@ pub(super) enum Op {
     Neg,
     Abs,
     Sign,
+    Floor,
     Sqrt,
     Add,
     Sub,

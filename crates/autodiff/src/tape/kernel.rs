@@ -98,6 +98,7 @@ unsafe fn execute_with<S: Simd>(
             Op::Neg => each!(|a| -a),
             Op::Abs => each!(|a| a.abs()),
             Op::Sign => each!(|a| a.abs().simd_gt(zero).select(one.copysign(a), a.abs())),
+            Op::Floor => each!(|a| a.floor()),
             Op::Sqrt => each!(|a| a.sqrt()),
             Op::Add => each!(|a, b| a + b),
             Op::Sub => each!(|a, b| a - b),

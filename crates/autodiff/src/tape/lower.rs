@@ -97,6 +97,7 @@ impl Builder {
             Unary::Neg => self.emit(Op::Neg, &[a]),
             Unary::Abs => self.even(Op::Abs, a),
             Unary::Sign => self.emit(Op::Sign, &[a]),
+            Unary::Floor => self.emit(Op::Floor, &[a]),
             Unary::Sqrt => self.emit(Op::Sqrt, &[a]),
             Unary::Exp => self.emit(Op::Exp, &[a]),
             Unary::Expm1 => self.emit(Op::Expm1, &[a]),

@@ -73,7 +73,7 @@ fn functions_of_one_number_match_the_oracle() {
     let x = probes(500);
     let groups: [(&[Unary], f64, f64); 5] = [
         (&EXACT_UNARY, 0.0, 0.0),
-        (&[Exp, Expm1, Log, Log1p, Sin, Cos, Atan], 7e-16, 1e-323),
+        (&[Exp, Expm1, Log, Log1p, Floor, Sin, Cos, Atan], 7e-16, 1e-323),
         (&[Sinh, Cosh, Tanh, Sigmoid, Softplus, LogCosh, Log1mExp, Erf], 2e-15, 1e-322),
         (&[Lgamma, Polygamma(0), Polygamma(1), Polygamma(2)], 1e-14, 1e-14),
         (&[Erfc, NormalCdf, LogNormalCdf, NormalHazard, NormalHazardExcess], 5e-13, 1e-320),

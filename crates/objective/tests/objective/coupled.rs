@@ -113,6 +113,11 @@ fn pairs_inside_and_around_other_sums() {
     check("pairs((y > other(y)) * sigmoid(f - other(f))) / (1 + pairs(sigmoid(other(f) * f), by=group))");
 }
 
+#[test]
+fn the_catalogue() {
+    ["cox", "pairwise", "lambdarank"].into_iter().for_each(check);
+}
+
 const TWO_OUTPUTS: &str = "(f[0] - y)^2 * exp(f[1]) + sin(mean(f[0] * f[1], by=group)) + pairs(tanh(f[0] * other(f[1])), by=group)^2";
 
 #[test]

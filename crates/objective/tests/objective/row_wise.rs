@@ -34,6 +34,13 @@ fn hand_written_derivatives_replace_only_the_derivatives() {
 }
 
 #[test]
+fn measuring_overhead_shows_a_wrong_derivative() {
+    let own = |gradient: &mut [f64], hessian: &mut [f64]| (gradient[0], hessian[0]) = (4.0, 1.0);
+    let overhead = objective("(f - y)^2").overhead(&labelled(vec![1.0]), &[3.0], &Constants::default(), own);
+    assert_eq!(overhead.unwrap().difference, 0.5);
+}
+
+#[test]
 fn the_mean_loss_is_weighted_and_skips_weightless_rows() {
     let objective = objective("f * sqrt(y)");
     let rows = Rows { weights: Some(vec![1.0, 0.0, 3.0].into()), ..labelled(vec![4.0, -1.0, 1.0]) };

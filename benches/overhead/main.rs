@@ -1,0 +1,73 @@
+//! What automatic differentiation costs, for every catalogue loss.
+//!
+//! `cargo bench --bench overhead` runs criterion. `cargo bench --bench overhead -- table [ROWS] [LOSS…]`
+//! prints one table instead, in under a minute.
+
+mod coupled;
+mod duals;
+mod fused;
+mod methods;
+mod table;
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use criterion::{BenchmarkId, Criterion, Throughput};
+use lossmith_objective::{Cluster, Order};
+use lossmith_reference::references;
+
+const SIZES: [usize; 2] = [1_000, 1_000_000];
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    if arguments.first().is_some_and(|mode| mode == "table") {
+        let (sizes, names): (Vec<&String>, Vec<&String>) =
+            arguments[1..].iter().partition(|word| word.parse::<usize>().is_ok());
+        let sizes: Vec<usize> = sizes.iter().flat_map(|size| size.parse()).collect();
+        let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| *wanted == name);
+        for &len in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
+            one_thread.install(|| table::print(len.max(1).next_multiple_of(8), wanted));
+        }
+        return;
+    }
+    one_thread.install(|| {
+        let mut criterion = criterion();
+        for len in SIZES {
+            row_wise(&mut criterion, len);
+            coupled(&mut criterion, len);
+        }
+    });
+}
+
+fn criterion() -> Criterion {
+    let brief = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(100));
+    brief.measurement_time(Duration::from_millis(500)).configure_from_args()
+}
+
+fn row_wise(criterion: &mut Criterion, len: usize) {
+    for reference in references() {
+        let (rows, scores) = reference.sample(len, 1);
+        let mut group = criterion.benchmark_group(reference.name);
+        group.throughput(Throughput::Elements(len as u64));
+        for (mut method, name) in methods::methods(&reference, &rows, &scores).into_iter().zip(methods::NAMES)
+        {
+            group.bench_function(BenchmarkId::new(name, len), |bencher| {
+                bencher.iter(|| method(&mut |found| _ = black_box(found)));
+            });
+        }
+    }
+}
+
+fn coupled(criterion: &mut Criterion, len: usize) {
+    for name in coupled::NAMES {
+        let (objective, rows, scores) = coupled::problem(name, len);
+        let (mut table, constants) =
+            (objective.table(&rows, &Cluster::default()).unwrap(), objective.initial_constants());
+        let mut group = criterion.benchmark_group(name);
+        group.throughput(Throughput::Elements(len as u64));
+        group.bench_function(BenchmarkId::new("derived", len), |bencher| {
+            bencher.iter(|| _ = black_box(table.evaluate(&scores, &constants, Order::Hessian).unwrap()));
+        });
+    }
+}

@@ -1,0 +1,31 @@
+//! Times the derived gradient and Hessian of a loss against hand-written ones. Put in your own two functions.
+//!
+//! `cargo run --release --example measure_overhead`
+
+use lossmith_losses::{Loss, Real, Shape};
+use lossmith_objective::{HandWritten, Objective, Rows};
+
+/// The LINEX loss: exponential above the label, and linear below it.
+fn linex<T: Real>(f: T, y: T) -> T {
+    (f - y).exp() - (f - y) - 1.0
+}
+
+fn linex_derivatives(f: f64, y: f64) -> (f64, f64) {
+    let growth = (f - y).exp();
+    (growth - 1.0, growth)
+}
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let labels: Vec<f64> = (0..4096).map(|row| f64::from(row).sin()).collect();
+    let scores: Vec<f64> = (0..4096).map(|row| f64::from(row).cos()).collect();
+    let rows = Rows { labels: vec![labels.as_slice().into()], ..Rows::default() };
+
+    let objective = Objective::new(&Loss::from_fn(linex)?, Shape::default())?;
+    let by_hand = HandWritten::new(linex_derivatives);
+    let overhead =
+        objective.overhead(&rows, &scores, &objective.initial_constants(), |gradient, hessian| {
+            by_hand.apply(&scores, &labels, gradient, hessian);
+        })?;
+    println!("{overhead}");
+    Ok(())
+}
