@@ -23,6 +23,7 @@ pub trait Learner: Sync {
 }
 
 /// One output's gradients in one round. They are scaled to be near 1, whatever the loss's own units.
+#[derive(Clone, Copy)]
 pub struct Slopes<'a> {
     /// The round, from 0.
     pub round: usize,
@@ -42,6 +43,8 @@ pub struct Slopes<'a> {
     pub penalty: Penalty,
     /// The change of the raw score for which a gradient over a curvature of 1 stands.
     pub step_unit: f64,
+    /// The weights before rows were sampled for this round.
+    pub(crate) table_weights: Option<&'a [f64]>,
     pub(crate) gradient_unit: f64,
     /// The weighted sums of magnitudes, over all workers.
     pub(crate) gradient_magnitude: f64,

@@ -85,6 +85,7 @@ impl LinearLearner {
         if let Some(moments) = self.moments.get() {
             return Ok(moments);
         }
+        let slopes = &Slopes { weights: slopes.table_weights, ..*slopes };
         let mut unused = vec![0.0; slopes.place.rows];
         let mut mean_of = |column, term: &(dyn Fn(f64) -> f64 + Sync)| {
             let sums = pass(slopes, column, &mut unused, 2, |sums, value, row| {

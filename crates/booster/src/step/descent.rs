@@ -80,8 +80,7 @@ impl<'a> Descent<'a> {
         constraints: &'a Constraints,
         survey: Survey,
     ) -> Result<Self> {
-        let (outputs, len, coupled) =
-            (survey.lengths.len(), survey.scores.len(), sweeper.objective.is_coupled());
+        let (outputs, len) = (survey.lengths.len(), survey.scores.len());
         let searches = params.step == Step::Auto && !survey.quadratic;
         let mut descent = Self {
             conservative: sweeper.objective.is_conservative(),
@@ -130,7 +129,7 @@ impl<'a> Descent<'a> {
             .map(|(gradient, curvature)| [unit(gradient), unit(curvature)])
             .collect();
         descent.stand()?;
-        descent.first_curvatures = (survey.classifies || coupled).then(|| descent.means(1));
+        descent.first_curvatures = survey.classifies.then(|| descent.means(1));
         Ok(descent)
     }
 
@@ -222,6 +221,7 @@ impl<'a> Descent<'a> {
                 weights,
                 penalty: Penalty::new(self.params, default).scaled(1.0 / gradient_unit, 1.0 / curvature_unit),
                 step_unit: gradient_unit / curvature_unit,
+                table_weights: self.data.rows.weights.as_deref(),
                 gradient_unit,
                 gradient_magnitude: magnitudes[0] / gradient_unit,
                 curvature_magnitude: magnitudes[1] / curvature_unit,

@@ -94,6 +94,11 @@ pub(super) fn scan(
     Ok(Some((best, downhill.map_or(1.0, |neighbour| (neighbour.at - best.at).abs()))))
 }
 
+/// The nearest score on one side whose distance can still be squared.
+pub(super) fn beside(at: f64, sign: f64) -> f64 {
+    at + sign * (at.abs() * f64::EPSILON).max(1e-150)
+}
+
 /// Goes downhill from `from` to the first minimum, with a first step of `step`. Stops at a slope below `tolerance`
 /// times the gradient's magnitude, or else exactly on the kink: rows that tie there must see that they do.
 pub(super) fn refine(
@@ -107,7 +112,6 @@ pub(super) fn refine(
         return Ok(from);
     }
     let sign = -from.slope.signum();
-    let beside = |at: f64, sign: f64| at + sign * (at.abs() * f64::EPSILON).max(1e-150);
     let descends = |probe: &Probe, last: &Probe| {
         probe.is_finite() && probe.slope * sign < 0.0 && probe.loss <= last.loss + 1e-12 * last.loss.abs()
     };

@@ -20,8 +20,7 @@ pub(super) fn bending_length(
     constants: &Constants,
 ) -> Result<f64> {
     let (rows, coupled) = (sweeper.rows.len(), sweeper.objective.is_coupled());
-    let own = output * rows..(output + 1) * rows;
-    let base = sweeper.whole.evaluate(scores, constants, Order::Gradient)?.gradient[own].to_vec();
+    let base = smooth_gradients(sweeper, scores, output, constants)?;
     let mut too_far = |distance: f64| -> Result<bool> {
         let mut sums = [0.0; 2];
         for sign in [1.0, -1.0].into_iter().take(if coupled { 1 } else { 2 }) {
@@ -73,6 +72,28 @@ pub(super) fn bending_length(
         }
     }
     Ok(near.exp2())
+}
+
+/// One output's gradients, with NaN in the rows that sit on a kink: any move changes theirs, so they show no length.
+fn smooth_gradients(
+    sweeper: &mut Sweeper,
+    scores: &[f64],
+    output: usize,
+    constants: &Constants,
+) -> Result<Vec<f64>> {
+    let own = output * sweeper.rows.len()..(output + 1) * sweeper.rows.len();
+    let mut beside = |sign: f64| {
+        let mut moved = scores.to_vec();
+        moved[own.clone()].iter_mut().for_each(|score| *score = super::line::beside(*score, sign));
+        sweeper
+            .whole
+            .evaluate(&moved, constants, Order::Gradient)
+            .map(|found| found.gradient[own.clone()].to_vec())
+    };
+    let smooth = |(below, above): (f64, f64)| {
+        if (above - below).abs() <= 0.01 * above.abs() { above } else { f64::NAN }
+    };
+    Ok(beside(-1.0)?.into_iter().zip(beside(1.0)?).map(smooth).collect())
 }
 
 /// The score, on one side of `point`, past which the loss of every row is undefined.

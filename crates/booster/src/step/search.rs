@@ -88,11 +88,13 @@ impl Bracket {
         }
         let (low, low_slope) = self.low;
         self.trial = match self.high {
-            None if slope.abs() <= LEVEL => at / (1.0 + slope),
+            _ if slope.abs() <= LEVEL => {
+                (at / (1.0 + slope)).clamp(low, self.high.map_or(f64::INFINITY, |high| high.0))
+            }
             None if slope > last.1 => (at - slope * (at - last.0) / (slope - last.1)).min(4.0 * at),
             None => 4.0 * at,
             // Twice past the minimum with nothing short of it: it is very near 0, or on a kink there.
-            Some((high, _)) if low == 0.0 && was_past && slope > LEVEL => high / 8.0,
+            Some((high, _)) if low == 0.0 && was_past => high / 8.0,
             Some((high, high_slope)) => {
                 low + (high - low) * (low_slope / (low_slope - high_slope)).clamp(0.1, 0.95)
             }

@@ -50,38 +50,21 @@ impl Survey {
         if !objective.has_slope() {
             return Err(Error::NoSlope);
         }
-        let mut start = Start::new(objective.outputs(), origin.constants.clone());
+        let outputs = objective.outputs();
+        let mut start = Start::new(outputs, origin.constants.clone());
+        let amplitude =
+            if objective.is_coupled() { part_scores(sweeper, data, &mut origin, &mut start)? } else { 0.0 };
         let mut whole = ConstantScores { sweeper, offset: origin.offset.as_deref() };
         let fixed = origin.constants == Constants::default();
         let quadratic = fixed && objective.is_quadratic() && start.solve_quadratic(&mut whole)?;
-        let mut amplitude = 0.0;
         if !quadratic && !find_start(&mut start, &mut whole, &data.place)? {
-            let failure = failure(&mut whole, data, &start);
-            if !objective.is_coupled() {
-                return Err(failure);
-            }
-            // A correlation, say, exists only once the scores differ.
-            amplitude = 0.01 * label_spread(data)?;
-            jitter(
-                origin.offset.get_or_insert_with(|| vec![0.0; data.place.rows * objective.outputs()]),
-                amplitude,
-                &data.place,
-            );
-            if !find_start(
-                &mut start,
-                &mut ConstantScores { sweeper, offset: origin.offset.as_deref() },
-                &data.place,
-            )? {
-                return Err(failure);
-            }
+            return Err(failure(&mut whole, data, &start));
         }
-        let mut whole = ConstantScores { sweeper, offset: origin.offset.as_deref() };
         if let Some(score) = origin.base_score {
             start.point.fill(score);
             start.constants.learned = origin.constants.learned;
         }
         start.refresh(&whole)?;
-        let outputs = start.point.len();
         let mut survey = Self {
             scores: whole.scores(&start.point),
             base_scores: start.point,
@@ -162,6 +145,34 @@ fn with_stand_in<T>(
     };
     let mut sweeper = Sweeper::new(objective, &reduced.rows, &place.cluster)?;
     work(&mut ConstantScores { sweeper: &mut sweeper, offset: reduced.offset.as_deref() }, exact)
+}
+
+/// A loss such as a correlation exists only once the scores differ. If that is so here, this adds a little noise to
+/// the offset, and returns its size.
+fn part_scores(
+    sweeper: &mut Sweeper,
+    data: &Prepared,
+    origin: &mut Origin,
+    start: &mut Start,
+) -> Result<f64> {
+    let outputs = start.point.len();
+    let mut is_defined = |offset: Option<&[f64]>| {
+        let mut table = ConstantScores { sweeper: &mut *sweeper, offset };
+        Ok::<_, Error>(
+            start.refresh(&table).is_ok() && table.probe(&start.point, 0, 0.0, &start.constants)?.is_finite(),
+        )
+    };
+    if is_defined(origin.offset.as_deref())? {
+        return Ok(0.0);
+    }
+    let amplitude = 0.01 * label_spread(data)?;
+    let mut parted = origin.offset.clone().unwrap_or_else(|| vec![0.0; data.place.rows * outputs]);
+    jitter(&mut parted, amplitude, &data.place);
+    if !is_defined(Some(&parted))? {
+        return Ok(0.0);
+    }
+    origin.offset = Some(parted);
+    Ok(amplitude)
 }
 
 /// Returns false if the loss is finite nowhere.
