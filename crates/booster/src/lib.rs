@@ -18,6 +18,7 @@
 mod bins;
 mod cluster;
 mod data;
+mod differentiated;
 mod error;
 mod learner;
 mod linear;
@@ -35,6 +36,7 @@ pub use data::{
     Aligned, Classes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers, Roles,
     Schema,
 };
+pub use differentiated::Differentiated;
 pub use error::{Error, Result};
 pub use learner::{Learner, Slopes};
 pub use linear::{Effect, Linear};
@@ -46,6 +48,7 @@ pub use model::{
 pub use params::{
     FeatureRef, LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,
 };
+pub use step::{Guide, HessianRule};
 pub use threads::{thread_count, with_threads};
 pub use train::{Booster, Round, Training};
 pub use tree::{Branch, Node, Penalty, Rule, Tree};

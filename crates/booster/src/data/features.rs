@@ -115,6 +115,11 @@ impl<'a> Features<'a> {
         self.rows
     }
 
+    /// The number of columns, without those added for the loss.
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
     /// The columns, without those added for the loss.
     pub fn into_columns(self) -> Vec<Column<'a>> {
         self.columns

@@ -154,7 +154,7 @@ impl<'a> Prepared<'a> {
     }
 }
 
-fn numeric<'c>(column: &'c Column, what: &str) -> Result<Cow<'c, [f64]>> {
+pub(crate) fn numeric<'c>(column: &'c Column, what: &str) -> Result<Cow<'c, [f64]>> {
     match column.levels() {
         Some([example, ..]) => {
             Err(Error::Data(format!("{what} must be a number, but it is text, such as `{example}`")))

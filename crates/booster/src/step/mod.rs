@@ -3,6 +3,7 @@
 mod curvature;
 mod descent;
 mod floor;
+mod guide;
 mod learned;
 mod line;
 mod moves;
@@ -14,5 +15,6 @@ mod survey;
 mod sweep;
 
 pub(crate) use descent::{Descent, Pace};
+pub use guide::{Guide, HessianRule};
 pub(crate) use survey::{Origin, Survey, jitter};
 pub(crate) use sweep::Sweeper;

@@ -1,0 +1,199 @@
+//! The start and the safe curvature, for libraries that take only a gradient and a Hessian.
+
+use std::str::FromStr;
+
+use lossmith_losses::Loss;
+use lossmith_objective::{Cluster, Constants, Order};
+
+use super::curvature::{Curvature, Scales};
+use super::survey::{Origin, Survey};
+use super::sweep::{Block, Sweeper};
+use crate::data::{Dataset, Prepared, Weighted};
+use crate::differentiated::{Differentiated, threads_for};
+use crate::error::{Error, Result};
+use crate::params::Step;
+use crate::threads::{by_span, spans, thread_count, with_threads};
+
+/// Nothing is known of the other library's steps, so they are taken to be this share of the bending length.
+const REACH: f64 = 0.25;
+/// Newton's method suits a loss whose safe curvature is at most this many times its Hessian.
+const TOLERATED: f64 = 3.0;
+
+/// What a [`Guide`] gives as the Hessian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HessianRule {
+    /// The exact one if, at the start, it is positive on every row and near the safe one; else the safe one.
+    Auto,
+    /// The second derivative.
+    Exact,
+    /// A positive curvature. The loss is scaled so that its mean starts at 1, as default penalties assume.
+    Safe,
+}
+
+impl FromStr for HessianRule {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "exact" => Ok(Self::Exact),
+            "safe" => Ok(Self::Safe),
+            _ => Err(Error::parameter("hessian", format!("must be auto, exact or safe, not `{text}`"))),
+        }
+    }
+}
+
+/// What another boosting library needs to train on one loss and one table. Learned constants stay where
+/// they were fitted beside the start.
+pub struct Guide {
+    loss: Differentiated,
+    base_scores: Vec<f64>,
+    weighted_rows: usize,
+    /// `None` where the Hessian is exact.
+    safe: Option<Safe>,
+}
+
+impl Guide {
+    /// Surveys the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`.
+    pub fn new(loss: &Loss, data: &Dataset, outputs: Option<usize>, rule: HessianRule) -> Result<Self> {
+        let mut loss = Differentiated::new(loss, data, outputs)?;
+        with_threads(thread_count(0), || {
+            let (source, cluster, objective) =
+                (Weighted::new("training", data)?, Cluster::default(), loss.objective.clone());
+            source.require_rows(&cluster)?;
+            let data = Prepared::new(&source, &objective, None, &cluster)?;
+            let mut sweeper = Sweeper::new(&objective, &data.rows, &cluster)?;
+            let origin = Origin { offset: None, base_score: None, constants: loss.constants.clone() };
+            let step = if rule == HessianRule::Exact { Step::Newton } else { Step::Auto };
+            let survey = Survey::new(&mut sweeper, &data, origin, step)?;
+            loss.constants = survey.constants.clone();
+            let base_scores = survey.base_scores.clone();
+            let safe = choose(rule, survey, &mut sweeper, data.place.total_weight)?;
+            Ok(Self { loss, base_scores, weighted_rows: data.place.rows, safe })
+        })
+    }
+
+    /// The constant scores that minimise the loss.
+    pub fn base_scores(&self) -> &[f64] {
+        &self.base_scores
+    }
+
+    /// Writes the gradient and the curvature, times each row's weight. `data` is the table that was surveyed.
+    pub fn slopes(&self, data: &Dataset, scores: &[f64], mut out: [&mut [f64]; 2]) -> Result<()> {
+        self.loss.check_lengths(data, &[scores.len(), out[0].len(), out[1].len()])?;
+        let (source, cluster, objective) =
+            (Weighted::new("training", data)?, Cluster::default(), &self.loss.objective);
+        let (rows, weights) = (data.rows(), data.weights().map(|weights| weights.numbers()));
+        let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row]);
+        let kept: Vec<usize> = (0..rows).filter(|&row| weight(row) > 0.0).collect();
+        if kept.len() != self.weighted_rows {
+            return Err(Error::Data("this is not the table that the loss was surveyed on".into()));
+        }
+        let scores: Vec<f64> =
+            scores.chunks(rows).flat_map(|output| kept.iter().map(|&row| output[row])).collect();
+        let found = with_threads(threads_for(&scores), || {
+            let data = Prepared::new(&source, objective, None, &cluster)?;
+            let mut sweeper = Sweeper::new(objective, &data.rows, &cluster)?;
+            let constants = self.loss.constants_at(&data.rows, &scores)?;
+            let found = slopes_at(&mut sweeper, &scores, &constants, self.safe.as_ref())?;
+            if found.iter().flatten().all(|value| value.is_finite()) {
+                return Ok(found);
+            }
+            Err(match sweeper.first_failure(&scores, &constants)? {
+                Some((row, problem)) => source.error(row, problem),
+                None => Error::Data("the loss's derivatives overflow at these scores".into()),
+            })
+        })?;
+        for (out, found) in out.iter_mut().zip(found) {
+            out.fill(0.0);
+            for (out, found) in out.chunks_mut(rows).zip(found.chunks(kept.len())) {
+                kept.iter().zip(found).for_each(|(&row, value)| out[row] = weight(row) * value);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A curvature, and each output's scales.
+type Safe = (Curvature, Vec<Scales>);
+
+/// The safe curvature, if the rule calls for it.
+fn choose(
+    rule: HessianRule,
+    survey: Survey,
+    sweeper: &mut Sweeper,
+    total_weight: f64,
+) -> Result<Option<Safe>> {
+    if rule == HessianRule::Exact || (rule == HessianRule::Auto && survey.quadratic) {
+        return Ok(None);
+    }
+    let rows = sweeper.rows;
+    let means = |flat: &[f64]| -> Vec<f64> {
+        let mean = |output: &[f64]| {
+            output.iter().enumerate().map(|(row, value)| rows.weight(row) * value.abs()).sum::<f64>()
+                / total_weight
+        };
+        flat.chunks(rows.len()).map(mean).collect()
+    };
+    let [gradient, hessian] = slopes_at(sweeper, &survey.scores, &survey.constants, None)?;
+    let scales = |(&length, gradient): (&f64, f64)| Scales {
+        length,
+        reach: REACH * length,
+        gradient,
+        units: [1.0; 2],
+    };
+    let curvature = if survey.quadratic { Curvature::Exact } else { Curvature::Safe(survey.floor) };
+    let mut safe = (curvature, survey.lengths.iter().zip(means(&gradient)).map(scales).collect::<Vec<_>>());
+    let safe_means = means(&slopes_at(sweeper, &survey.scores, &survey.constants, Some(&safe))?[1]);
+    let is_near = |(exact, safe): (f64, &f64)| *safe <= TOLERATED * exact;
+    let is_positive = hessian.iter().zip(&gradient).all(|(&h, &g)| h > 0.0 || (h == 0.0 && g == 0.0));
+    if rule == HessianRule::Auto
+        && is_positive
+        && (survey.classifies || means(&hessian).into_iter().zip(&safe_means).all(is_near))
+    {
+        return Ok(None);
+    }
+    for (scales, mean) in safe.1.iter_mut().zip(safe_means) {
+        scales.units = [if mean > 0.0 { mean } else { 1.0 }; 2];
+    }
+    Ok(Some(safe))
+}
+
+/// Every row's gradient, and its Hessian or safe curvature.
+fn slopes_at(
+    sweeper: &mut Sweeper,
+    scores: &[f64],
+    constants: &Constants,
+    safe: Option<&Safe>,
+) -> Result<[Vec<f64>; 2]> {
+    let rows = sweeper.rows.len();
+    let mut found = [vec![0.0; scores.len()], vec![0.0; scores.len()]];
+    let [gradients, curvatures] = found.each_mut().map(|flat| by_span(flat, rows));
+    let states: Vec<_> = spans(rows).into_iter().zip(gradients.into_iter().zip(curvatures)).collect();
+    sweeper.sweep(
+        (Order::Hessian, constants),
+        states,
+        |_, output, block, out| out.copy_from_slice(&scores[output * rows..][block]),
+        0,
+        |(span, (gradients, curvatures)), block: &Block, _| {
+            let place = block.rows.start - span.start..block.rows.end - span.start;
+            for (output, (gradient, curvature)) in gradients.iter_mut().zip(curvatures).enumerate() {
+                let out = [&mut gradient[place.clone()], &mut curvature[place.clone()]];
+                copy_slopes(block, output, safe, out);
+            }
+        },
+    )?;
+    Ok(found)
+}
+
+fn copy_slopes(block: &Block, output: usize, safe: Option<&Safe>, out: [&mut [f64]; 2]) {
+    let Some((curvature, scales)) = safe else {
+        let exact = [block.gradient(output), block.hessian(output)];
+        return out.into_iter().zip(exact).for_each(|(out, exact)| out.copy_from_slice(exact));
+    };
+    let mut stored = [(); 2].map(|()| vec![0.0; block.rows.len()]);
+    curvature.store(block, output, &scales[output], stored.each_mut().map(Vec::as_mut_slice));
+    for (out, stored) in out.into_iter().zip(stored) {
+        out.iter_mut().zip(stored).for_each(|(out, value)| *out = value.into());
+    }
+}
