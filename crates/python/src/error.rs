@@ -1,0 +1,32 @@
+//! The booster's errors as Python's exceptions.
+
+use std::path::Path;
+
+use lossmith_booster::Error;
+use lossmith_losses::LossError;
+use lossmith_objective::ObjectiveError;
+use pyo3::exceptions::{PyConnectionError, PyKeyboardInterrupt, PyOSError, PyValueError};
+use pyo3::prelude::*;
+
+/// Bad input is a `ValueError`, and what the system refuses an `OSError`.
+pub fn exception(error: impl Into<Error>) -> PyErr {
+    match error.into() {
+        Error::File { path, source } | Error::Loss(LossError::File { path, cause: source }) => {
+            file_exception(&path, &source)
+        }
+        Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+        error @ Error::Threads(_) => PyOSError::new_err(error.to_string()),
+        error @ Error::Objective(ObjectiveError::Exchange(_)) => {
+            PyConnectionError::new_err(error.to_string())
+        }
+        error => PyValueError::new_err(error.to_string()),
+    }
+}
+
+/// Given the error's number, Python picks the subclass, such as `FileNotFoundError`.
+fn file_exception(path: &Path, cause: &std::io::Error) -> PyErr {
+    match cause.raw_os_error() {
+        Some(number) => PyOSError::new_err((number, cause.kind().to_string(), path.as_os_str().to_owned())),
+        None => PyOSError::new_err(format!("{}: {cause}", path.display())),
+    }
+}

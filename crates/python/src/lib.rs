@@ -1,0 +1,28 @@
+//! `lossmith._core`: converts between Python's types and the booster's. The package in `python/` wraps it.
+
+mod error;
+mod fit;
+mod loss;
+mod model;
+mod params;
+mod table;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::fit::{PyRound, fit};
+    #[pymodule_export]
+    use crate::loss::{PyGuide, PyLoss, catalogue};
+    #[pymodule_export]
+    use crate::model::{PyModel, PyStages};
+    #[pymodule_export]
+    use crate::params::parameters;
+    #[pymodule_export]
+    use crate::table::Table;
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

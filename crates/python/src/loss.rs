@@ -1,0 +1,150 @@
+//! Losses, and their derivatives at the caller's scores.
+
+use lossmith_booster::{Differentiated, Guide, HessianRule};
+use lossmith_losses::{Loss, ParameterValue};
+use numpy::prelude::*;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::error::exception;
+use crate::table::Table;
+
+type Flat<'py> = Bound<'py, PyArray1<f64>>;
+
+/// The name and description of each loss of the catalogue.
+#[pyfunction]
+pub fn catalogue() -> Vec<(&'static str, &'static str)> {
+    lossmith_losses::catalogue::entries().map(|entry| (entry.name, entry.description)).collect()
+}
+
+/// A loss.
+#[pyclass(frozen, name = "Loss", module = "lossmith._core")]
+pub struct PyLoss(pub Loss);
+
+#[derive(FromPyObject)]
+enum GivenValue {
+    List(Vec<f64>),
+    Number(f64),
+}
+
+#[pymethods]
+impl PyLoss {
+    #[new]
+    fn new(spec: &str) -> PyResult<Self> {
+        Loss::new(spec).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn from_formula(text: &str) -> PyResult<Self> {
+        Loss::from_formula(text).map(Self).map_err(exception)
+    }
+
+    fn with_parameter(&self, name: &str, value: GivenValue) -> PyResult<Self> {
+        let value = match value {
+            GivenValue::List(values) => ParameterValue::List(values),
+            GivenValue::Number(value) => ParameterValue::Number(value),
+        };
+        self.0.with_parameter(name, value).map(Self).map_err(exception)
+    }
+
+    #[getter]
+    fn formula(&self) -> &str {
+        self.0.formula()
+    }
+
+    #[getter]
+    fn name(&self) -> Option<&str> {
+        self.0.name()
+    }
+
+    #[getter]
+    fn columns(&self) -> &[String] {
+        self.0.columns()
+    }
+
+    /// Whether predictions are other than the raw scores, for one numeric label.
+    #[getter]
+    fn defines_predict(&self) -> PyResult<bool> {
+        Ok(self.0.program(Default::default()).map_err(exception)?.defines_predict)
+    }
+
+    #[getter]
+    fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let all = PyDict::new(py);
+        for parameter in self.0.parameters() {
+            let value = match &parameter.value {
+                ParameterValue::Number(value) => value.into_bound_py_any(py),
+                ParameterValue::List(values) => values.into_bound_py_any(py),
+            };
+            all.set_item(&parameter.name, value?)?;
+        }
+        Ok(all)
+    }
+
+    /// Each row's value, gradient and Hessian diagonal. Arrays are flat, output by output.
+    fn derivatives<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        scores: PyReadonlyArray1<f64>,
+        outputs: usize,
+        learned: Option<Vec<f64>>,
+    ) -> PyResult<[Flat<'py>; 3]> {
+        let (data, scores) = (table.dataset()?, scores.as_slice()?);
+        fill_arrays(py, [data.rows(), scores.len(), scores.len()], |out| {
+            let loss = Differentiated::new(&self.0, data, Some(outputs))?;
+            loss.with_learned(learned).evaluate(data, scores, out)
+        })
+    }
+}
+
+/// Lets `fill` write to new arrays. NumPy allocates them, since it asks for huge pages.
+fn fill_arrays<const N: usize>(
+    py: Python<'_>,
+    lengths: [usize; N],
+    fill: impl FnOnce([&mut [f64]; N]) -> lossmith_booster::Result<()> + Send,
+) -> PyResult<[Flat<'_>; N]> {
+    let arrays = lengths.map(|length| PyArray1::zeros(py, length, false));
+    let mut borrowed = arrays.each_ref().map(|array| array.readwrite());
+    let slices = borrowed.each_mut().map(|array| array.as_slice_mut().expect("a new array is contiguous"));
+    py.detach(|| fill(slices)).map_err(exception)?;
+    drop(borrowed);
+    Ok(arrays)
+}
+
+/// What another boosting library needs to train on a loss and one table.
+#[pyclass(frozen, name = "Guide", module = "lossmith._core")]
+pub struct PyGuide(Guide);
+
+#[pymethods]
+impl PyGuide {
+    #[new]
+    fn new(
+        py: Python,
+        loss: &PyLoss,
+        table: &Table,
+        outputs: Option<usize>,
+        hessian: &str,
+    ) -> PyResult<Self> {
+        let (data, rule) = (table.dataset()?, hessian.parse::<HessianRule>().map_err(exception)?);
+        py.detach(|| Guide::new(&loss.0, data, outputs, rule)).map(Self).map_err(exception)
+    }
+
+    #[getter]
+    fn base_scores(&self) -> &[f64] {
+        self.0.base_scores()
+    }
+
+    /// The weighted gradient and curvature.
+    fn slopes<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        scores: PyReadonlyArray1<f64>,
+    ) -> PyResult<[Flat<'py>; 2]> {
+        let (data, scores) = (table.dataset()?, scores.as_slice()?);
+        fill_arrays(py, [scores.len(); 2], |out| self.0.slopes(data, scores, out))
+    }
+}

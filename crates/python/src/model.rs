@@ -1,0 +1,227 @@
+//! A trained model: prediction, its file and what it knows.
+
+use std::path::PathBuf;
+
+use lossmith_booster::{Classes, FeatureKind, Metric, Model, Stages};
+use ndarray::Array2;
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::error::exception;
+use crate::loss::PyLoss;
+use crate::table::Table;
+
+/// A trained model.
+#[pyclass(frozen, name = "Model", module = "lossmith._core")]
+pub struct PyModel(pub Model);
+
+/// What is asked of a model for each row.
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Raw,
+    Predictions,
+    Probabilities,
+    Classes,
+}
+
+impl Output {
+    fn named(name: &str) -> PyResult<Self> {
+        match name {
+            "raw" => Ok(Self::Raw),
+            "predictions" => Ok(Self::Predictions),
+            "probabilities" => Ok(Self::Probabilities),
+            "classes" => Ok(Self::Classes),
+            _ => Err(PyValueError::new_err(format!("unknown output `{name}`"))),
+        }
+    }
+
+    /// From raw scores or predictions. A single column becomes a one-dimensional array.
+    fn array<'py>(self, py: Python<'py>, model: &Model, values: Array2<f64>) -> PyResult<Bound<'py, PyAny>> {
+        match self {
+            Self::Classes => Ok(model.likeliest_classes(&values).into_pyarray(py).into_any()),
+            Self::Probabilities => {
+                Ok(model.probabilities(values).map_err(exception)?.into_pyarray(py).into_any())
+            }
+            _ if values.ncols() == 1 => Ok(values.remove_axis(ndarray::Axis(1)).into_pyarray(py).into_any()),
+            _ => Ok(values.into_pyarray(py).into_any()),
+        }
+    }
+}
+
+#[pymethods]
+impl PyModel {
+    #[new]
+    fn from_json(py: Python, json: &str) -> PyResult<Self> {
+        py.detach(|| Model::from_json(json)).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| Model::load(path)).map(Self).map_err(exception)
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(exception)
+    }
+
+    fn to_json(&self, py: Python) -> String {
+        py.detach(|| self.0.to_json())
+    }
+
+    fn __getnewargs__(&self, py: Python) -> (String,) {
+        (self.to_json(py),)
+    }
+
+    #[getter]
+    fn loss(&self) -> PyLoss {
+        PyLoss(self.0.loss().clone())
+    }
+
+    #[getter]
+    fn loss_name(&self) -> Option<&str> {
+        self.0.loss_name()
+    }
+
+    #[getter]
+    fn feature_names(&self) -> Vec<&str> {
+        self.0.schema().features.iter().map(|info| info.name.as_str()).collect()
+    }
+
+    #[getter]
+    fn has_feature_names(&self) -> bool {
+        self.0.schema().named
+    }
+
+    #[getter]
+    fn prediction_names(&self) -> &[String] {
+        self.0.link().names()
+    }
+
+    /// The columns that were the offset and the group in the training table, where they had names.
+    #[getter]
+    fn role_columns(&self) -> (&[String], Option<&str>) {
+        (&self.0.roles().offsets, self.0.roles().group.as_deref())
+    }
+
+    #[getter]
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let list = |classes: &Classes| match classes {
+            Classes::Numbers(values) => values.into_bound_py_any(py),
+            Classes::Text(names) => names.into_bound_py_any(py),
+        };
+        self.0.classes().map(list).transpose()
+    }
+
+    #[getter]
+    fn base_scores(&self) -> &[f64] {
+        self.0.base_scores()
+    }
+
+    #[getter]
+    fn learned(&self) -> Vec<(&str, f64)> {
+        let names = self.0.program().learned.iter().map(|learned| learned.name.as_str());
+        names.zip(self.0.constants().learned.iter().copied()).collect()
+    }
+
+    #[getter]
+    fn rounds(&self) -> usize {
+        self.0.rounds()
+    }
+
+    /// The parameters, the curves and the best round, as JSON.
+    fn history(&self) -> String {
+        serde_json::to_string(self.0.history()).expect("a history has only string keys")
+    }
+
+    fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let unknown = |cause| PyValueError::new_err(format!("the kind of importance: {cause}"));
+        Ok(self.0.importance(serde_json::from_value(kind.into()).map_err(unknown)?).into_pyarray(py))
+    }
+
+    fn evaluate(&self, py: Python, table: &Table, metrics: Vec<String>) -> PyResult<Vec<f64>> {
+        let data = table.dataset()?;
+        let metrics = metrics.iter().map(|text| text.parse()).collect::<Result<Vec<Metric>, _>>();
+        py.detach(|| self.0.evaluate(data, &metrics?)).map_err(exception)
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        output: &str,
+        rounds: Option<usize>,
+        n_jobs: Option<i32>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (output, features) = (Output::named(output)?, table.features());
+        let predictor = self.0.predictor().rounds(rounds.unwrap_or(usize::MAX)).n_jobs(n_jobs.unwrap_or(0));
+        let predict =
+            || if output == Output::Raw { predictor.raw(features) } else { predictor.predict(features) };
+        output.array(py, &self.0, py.detach(predict).map_err(exception)?)
+    }
+
+    /// `predict` for a float array of one row, without building a table. Anything else gives `None`.
+    fn predict_row<'py>(&self, x: &Bound<'py, PyAny>, output: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(row) = only_row::<f64>(x).or_else(|| only_row::<f32>(x)) else { return Ok(None) };
+        if self.0.schema().features.iter().any(|info| info.kind == FeatureKind::Category) {
+            return Ok(None);
+        }
+        let (output, mut predictor) = (Output::named(output)?, self.0.row_predictor());
+        // The caller then tries a table, and so every error has the same words for one row as for many.
+        let Ok(values) =
+            (if output == Output::Raw { predictor.raw(&row, &[]) } else { predictor.predict(&row) })
+        else {
+            return Ok(None);
+        };
+        let values = Array2::from_shape_fn((1, values.len()), |(_, at)| values[at]);
+        output.array(x.py(), &self.0, values).map(Some)
+    }
+
+    fn stages(this: Py<Self>, table: Py<Table>, output: &str, n_jobs: Option<i32>) -> PyResult<PyStages> {
+        let output = Output::named(output)?;
+        let stages = OwnedStages::try_new((this, table), |(model, table)| {
+            let predictor = model.get().0.predictor().n_jobs(n_jobs.unwrap_or(0));
+            predictor.stages(table.get().features(), output == Output::Raw)
+        });
+        Ok(PyStages { stages: stages.map_err(exception)?, output })
+    }
+}
+
+fn only_row<T: Element + Copy + Into<f64>>(x: &Bound<PyAny>) -> Option<Vec<f64>> {
+    let is_plain_row = |array: &&Bound<PyArray2<T>>| array.shape()[0] == 1 && array.is_aligned();
+    let array: PyReadonlyArray2<T> =
+        x.cast_exact::<PyArray2<T>>().ok().filter(is_plain_row)?.try_readonly().ok()?;
+    Some(array.as_array().iter().map(|&value| value.into()).collect())
+}
+
+type BorrowedStages<'a> = Stages<'a, 'a>;
+
+self_cell::self_cell!(
+    struct OwnedStages {
+        owner: (Py<PyModel>, Py<Table>),
+        #[not_covariant]
+        dependent: BorrowedStages,
+    }
+);
+
+/// An iterator over a table's results after each round.
+#[pyclass(name = "Stages", module = "lossmith._core")]
+pub struct PyStages {
+    stages: OwnedStages,
+    output: Output,
+}
+
+#[pymethods]
+impl PyStages {
+    fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
+        this
+    }
+
+    fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let next = py.detach(|| self.stages.with_dependent_mut(|_, stages| stages.next()));
+        let model = &self.stages.borrow_owner().0.get().0;
+        next.map(|values| self.output.array(py, model, values.map_err(exception)?)).transpose()
+    }
+}

@@ -1,0 +1,162 @@
+//! A table whose numbers stay in NumPy's arrays.
+
+use lossmith_booster::{Column, Dataset, FeatureKind, Features};
+use ndarray::{ArrayView, Dimension};
+use numpy::prelude::*;
+use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::error::exception;
+
+/// Features, with whatever else a row has: labels, a weight, an offset and the loss's columns.
+#[pyclass(frozen, module = "lossmith._core")]
+pub struct Table {
+    /// Its lifetime is really that of `_arrays`, and is cut down to `&self` wherever it is handed out.
+    data: Contents<'static>,
+    _arrays: Arrays,
+}
+
+enum Contents<'a> {
+    Unlabelled(Features<'a>),
+    Labelled(Dataset<'a>),
+}
+
+/// The Python `Column`: values, their kind, and the names of categories.
+#[derive(FromPyObject)]
+struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>);
+
+/// The arrays that a table's views point into.
+#[derive(Default)]
+struct Arrays(Vec<Py<PyAny>>);
+
+impl Arrays {
+    fn view<T: Element, D: Dimension>(
+        &mut self,
+        array: &Bound<PyArray<T, D>>,
+    ) -> PyResult<ArrayView<'static, T, D>> {
+        if !array.is_aligned() {
+            return Err(PyValueError::new_err("the array is not aligned in memory"));
+        }
+        self.0.push(array.clone().into_any().unbind());
+        // SAFETY: the array is aligned, and the reference just kept stops NumPy from freeing or resizing it
+        // while the table lives. Nothing here writes to it. As with NumPy's own functions that release the
+        // GIL, callers must not write to it from another thread during a call.
+        Ok(unsafe { array.as_raw_array().deref_into_view() })
+    }
+
+    fn column(&mut self, GivenColumn(values, _, levels): GivenColumn) -> PyResult<Column<'static>> {
+        if let Some(levels) = levels {
+            // Codes are used as indices, so they are copied out of the reach of other threads.
+            let codes = values.cast::<PyArray1<u32>>()?.try_readonly()?.as_array().to_vec();
+            return Ok(Column::Text { codes: codes.into(), levels: levels.into() });
+        }
+        match values.cast::<PyArray1<f32>>() {
+            Ok(single) => Ok(self.view(single)?.into()),
+            Err(_) => Ok(self.view(values.cast::<PyArray1<f64>>()?)?.into()),
+        }
+    }
+
+    /// A matrix, `(rows, columns)`, or the `(width, starts, indices, values)` of compressed sparse rows.
+    fn features(&mut self, given: &Bound<PyAny>) -> PyResult<Features<'static>> {
+        if let Ok(matrix) = given.cast::<PyArray2<f64>>() {
+            return Ok(self.view(matrix)?.into());
+        }
+        if let Ok(matrix) = given.cast::<PyArray2<f32>>() {
+            return Ok(self.view(matrix)?.into());
+        }
+        if given.len()? == 4 {
+            let attempts = [sparse::<i32, f64>, sparse::<i32, f32>, sparse::<i64, f64>, sparse::<i64, f32>];
+            let features = attempts.iter().find_map(|attempt| attempt(given));
+            return features
+                .unwrap_or_else(|| Err(PyValueError::new_err("unknown types in a sparse matrix")));
+        }
+        let (rows, columns): (usize, Vec<GivenColumn>) = given.extract()?;
+        let kinds = columns.iter().map(|column| kind(&column.1)).collect();
+        let columns = columns.into_iter().map(|column| self.column(column)).collect::<PyResult<_>>()?;
+        Ok(Features::from_columns(rows, columns).with_kinds(kinds))
+    }
+}
+
+fn kind(name: &str) -> FeatureKind {
+    match name {
+        "boolean" => FeatureKind::Boolean,
+        "time" => FeatureKind::Time,
+        "category" => FeatureKind::Category,
+        _ => FeatureKind::Number,
+    }
+}
+
+/// `None` if the matrix has other types than these.
+fn sparse<I, T>(given: &Bound<PyAny>) -> Option<PyResult<Features<'static>>>
+where
+    I: Element + Copy + TryInto<usize>,
+    T: Element + Copy + Into<f64>,
+{
+    let (width, starts, indices, values): (_, PyReadonlyArray1<I>, PyReadonlyArray1<I>, PyReadonlyArray1<T>) =
+        given.extract().ok()?;
+    let features =
+        Features::from_csr(width, starts.as_slice().ok()?, indices.as_slice().ok()?, values.as_slice().ok()?);
+    Some(features.map_err(exception))
+}
+
+#[pymethods]
+impl Table {
+    #[new]
+    fn new(
+        features: &Bound<PyAny>,
+        names: Option<Vec<String>>,
+        labels: Vec<GivenColumn>,
+        weights: Option<GivenColumn>,
+        offsets: Vec<GivenColumn>,
+        columns: Vec<(String, GivenColumn)>,
+    ) -> PyResult<Self> {
+        let mut arrays = Arrays::default();
+        let mut features = arrays.features(features)?;
+        if let Some(names) = names {
+            features = features.with_names(names);
+        }
+        for offset in offsets {
+            features = features.with_offset(arrays.column(offset)?);
+        }
+        for (name, column) in columns {
+            features = features.with_column(name, arrays.column(column)?);
+        }
+        let mut labels = labels.into_iter();
+        let Some(first) = labels.next() else {
+            return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
+        };
+        let mut data = Dataset::new(features, arrays.column(first)?);
+        for label in labels {
+            data = data.with_label(arrays.column(label)?);
+        }
+        if let Some(weights) = weights {
+            data = data.with_weights(arrays.column(weights)?);
+        }
+        Ok(Self { data: Contents::Labelled(data), _arrays: arrays })
+    }
+
+    /// The rows, and the columns of the features.
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.features().rows(), self.features().width())
+    }
+}
+
+impl Table {
+    /// The features, with the offset and the loss's columns.
+    pub fn features(&self) -> &Features<'_> {
+        match &self.data {
+            Contents::Unlabelled(features) => features,
+            Contents::Labelled(data) => data.features(),
+        }
+    }
+
+    /// The whole table, which must have labels.
+    pub fn dataset(&self) -> PyResult<&Dataset<'_>> {
+        match &self.data {
+            Contents::Unlabelled(_) => Err(PyValueError::new_err("there are no labels")),
+            Contents::Labelled(data) => Ok(data),
+        }
+    }
+}

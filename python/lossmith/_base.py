@@ -1,0 +1,343 @@
+"""Fitting, prediction and files: all that the regressor and the classifier have in common."""
+
+import copy
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from . import _core
+from ._columns import Column
+from ._parameters import Parameters
+from ._table import Columns, column_names, to_columns, to_table
+from .callbacks import Callback, ProgressBar, Round
+from .loss import Loss
+from .metrics import core_metrics
+
+ModelLike: TypeAlias = "LossmithModel | str | os.PathLike[str]"
+
+
+class LossmithModel(Parameters):
+    """The base of the estimators."""
+
+    _classifies: ClassVar[bool] = False
+    _model: _core.Model
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+        eval_set: Sequence[tuple[Any, Any]] | None = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        group_eval_set: Sequence[Any] | None = None,
+        columns_eval_set: Sequence[Columns | None] | None = None,
+        init_model: "ModelLike | None" = None,
+        resume: "ModelLike | None" = None,
+        verbose: bool | None = None,
+    ) -> Self:
+        """Trains a model.
+
+        Parameters
+        ----------
+        X
+            An array, a pandas or polars frame, or a sparse matrix. NaN is missing, and text is categories.
+        y
+            One label a row, or rows by labels.
+        sample_weight
+            A weight of 2 is the same as the row twice.
+        base_margin
+            A fixed part of each raw score. Prediction then needs it too.
+        group
+            One id a row, which the loss reads as `group`.
+        columns
+            Columns that the loss reads, by name, where they are not in a frame `X`.
+        eval_set
+            Pairs of `X` and `y` to score after each round. Early stopping watches the last.
+        sample_weight_eval_set, base_margin_eval_set, group_eval_set, columns_eval_set
+            One entry for each pair of `eval_set`.
+        init_model
+            A model, or its path, to add `n_estimators` rounds to. Its loss is used if `loss` is `None`.
+        resume
+            A checkpoint of this same fit, or its path, to go on from.
+        verbose
+            Overrides the estimator's `verbose`.
+        """
+        extras = {
+            "sample_weight": sample_weight,
+            "base_margin": base_margin,
+            "group": group,
+            "columns": columns,
+        }
+        lists = [sample_weight_eval_set, base_margin_eval_set, group_eval_set, columns_eval_set]
+        tables = [
+            {"X": X, "y": y, **extras},
+            *_validation_sets(eval_set, dict(zip(extras, lists, strict=True))),
+        ]
+        with ExitStack() as stack:
+            callbacks = list(self.callbacks or [])
+            if self.verbose if verbose is None else verbose:
+                callbacks.append(stack.enter_context(ProgressBar(self.n_estimators)))
+            self._fit(tables, _core_model(init_model), _core_model(resume), callbacks)
+        return self
+
+    def _fit(
+        self,
+        tables: list[dict[str, Any]],
+        init_model: _core.Model | None,
+        resume: _core.Model | None,
+        callbacks: list[Callback],
+    ) -> None:
+        """Trains on the first table, and validates on the others."""
+        training = self._labelled_table(**tables[0])
+        if training.shape[1] == 0:
+            raise ValueError(f"X has 0 feature(s) (shape={training.shape}) while a minimum of 1 is required.")
+        label_type = self._label_type(tables[0]["y"])
+
+        def on_round(state: _core.Round) -> bool:
+            return self._report(callbacks, state.done, state.scores, state.checkpoint, label_type)
+
+        model = _core.fit(
+            self._training_parameters(),
+            None if self.loss is None else Loss(self.loss)._core,
+            training,
+            classify=self._classifies,
+            validation=[
+                (f"validation_{at}", self._labelled_table(**each)) for at, each in enumerate(tables[1:])
+            ],
+            metrics=core_metrics(self.eval_metric),
+            init_model=init_model,
+            resume=resume,
+            on_round=on_round if callbacks else None,
+        )
+        self._adopt(model, label_type)
+
+    def _report(
+        self, callbacks: list[Callback], done: int, scores: Any, checkpoint: Any, label_type: Any
+    ) -> bool:
+        """Runs every callback, and says whether any asked to stop."""
+        state = Round(
+            done,
+            self.n_estimators,
+            _by_table(scores),
+            lambda: copy.copy(self)._adopt(checkpoint(), label_type),
+        )
+        answers = [callback(state) for callback in callbacks]
+        return any(answer is True or answer is np.True_ for answer in answers)
+
+    def _labels(self, y: Any) -> list[Column]:
+        return to_columns(y, "y")
+
+    def _label_type(self, y: Any) -> np.dtype | None:
+        """The type in which predicted labels are returned, where that is not float."""
+        return None
+
+    def _labelled_table(self, X: Any, y: Any, **extras: Any) -> _core.Table:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        return to_table(X, labels=self._labels(y), **extras)
+
+    def _adopt(self, model: _core.Model, label_type: np.dtype | None = None) -> Self:
+        """Makes this estimator the fitted one that `model` is."""
+        self._model = model
+        self.n_features_in_ = len(names := model.feature_names)
+        vars(self).pop("feature_names_in_", None)
+        if model.has_feature_names:
+            self.feature_names_in_ = np.array(names, dtype=object)
+        return self
+
+    @property
+    def _fitted(self) -> _core.Model:
+        try:
+            return self._model
+        except AttributeError:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call `fit` first") from None
+
+    def _table(
+        self,
+        X: Any,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+        **extras: Any,
+    ) -> _core.Table:
+        """A table for the fitted model."""
+        model, names, needed = self._fitted, column_names(X), None
+        if names is not None and model.has_feature_names:
+            needed = [*model.feature_names, *(name for name in model.loss.columns if name in names)]
+            # A model from the command line knows its offset and its group as columns.
+            offsets, group_name = model.role_columns
+            if base_margin is None and offsets and set(offsets).issubset(names):
+                base_margin = X[offsets]
+            if group is None and group_name in names:
+                group = X[group_name]
+        table = to_table(X, base_margin=base_margin, group=group, columns=columns, needed=needed, **extras)
+        if needed is None and (width := table.shape[1]) != self.n_features_in_:
+            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise ValueError(f"X has {width} features, but {expected}")
+        return table
+
+    def _predict(
+        self, X: Any, output: str, base_margin: Any, columns: Columns | None, rounds: int | None
+    ) -> np.ndarray:
+        model = self._fitted
+        if base_margin is None and rounds is None and (row := model.predict_row(X, output)) is not None:
+            return row
+        if rounds is not None and not 0 <= rounds <= model.rounds:
+            raise ValueError(f"rounds must be from 0 to the model's {model.rounds}, not {rounds}")
+        return model.predict(self._table(X, base_margin, None, columns), output, rounds, self.n_jobs)
+
+    def _stages(self, X: Any, output: str, base_margin: Any, columns: Columns | None) -> Iterator[np.ndarray]:
+        return self._fitted.stages(self._table(X, base_margin, None, columns), output, self.n_jobs)
+
+    def predict_raw(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> np.ndarray:
+        """The raw scores `f`, with `base_margin`. `rounds` uses only the first so many rounds."""
+        return self._predict(X, "raw", base_margin, columns, rounds)
+
+    def staged_predict_raw(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
+    ) -> Iterator[np.ndarray]:
+        """`predict_raw` after each round in turn."""
+        return self._stages(X, "raw", base_margin, columns)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        metrics: str | Sequence[str] = "loss",
+        *,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+    ) -> dict[str, float]:
+        """The weighted value of each metric, which is a name or a formula as for `eval_metric`."""
+        names = [metrics] if isinstance(metrics, str) else list(metrics)
+        table = self._table(
+            X, base_margin, group, columns, labels=self._labels(y), sample_weight=sample_weight
+        )
+        return dict(zip(names, self._fitted.evaluate(table, names), strict=True))
+
+    def importance(self, kind: str = "gain") -> np.ndarray:
+        """For each feature, the total `gain`, `count` or `cover` (weight of rows) of its splits."""
+        return self._fitted.importance(kind)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """`importance(importance_type)`, as shares of the whole."""
+        totals = self.importance(self.importance_type)
+        return totals / (totals.sum() or 1.0)
+
+    @property
+    def loss_(self) -> Loss:
+        """The loss that the model was trained on."""
+        return Loss._restore(self._fitted.loss.formula, self._fitted.loss_name)
+
+    @property
+    def prediction_names_(self) -> list[str]:
+        """The name of each quantity that the loss predicts."""
+        return self._fitted.prediction_names
+
+    @property
+    def base_score_(self) -> Any:
+        """The raw score before the first round: a float, or an array with several outputs."""
+        scores = self._fitted.base_scores
+        return scores[0] if len(scores) == 1 else np.array(scores)
+
+    @property
+    def learned_(self) -> dict[str, float]:
+        """The fitted value of each `learn(…)` of the loss."""
+        return dict(self._fitted.learned)
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds that the model holds."""
+        return self._fitted.rounds
+
+    @property
+    def best_iteration_(self) -> int | None:
+        """With early stopping, the best round, counted from 0. The model ends there."""
+        return self._history()["best_iteration"]
+
+    @property
+    def best_score_(self) -> float | None:
+        """With early stopping, the validation score of the best round."""
+        return self._history()["best_score"]
+
+    @property
+    def evals_result_(self) -> dict[str, dict[str, list[float]]]:
+        """Each metric after each round, by table: `train`, `validation_0` and so on."""
+        return _by_table(
+            (each["table"], each["metric"], each["values"]) for each in self._history()["curves"]
+        )
+
+    def _history(self) -> dict[str, Any]:
+        return json.loads(self._fitted.history())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model, with its loss, as JSON. A failure leaves any earlier file as it was."""
+        self._fitted.save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a model that `save`, the command line or Rust wrote, as this kind of estimator."""
+        return cls._from_model(_core.Model.load(path))
+
+    @classmethod
+    def _from_model(cls, model: _core.Model) -> Self:
+        estimator = cls()._adopt(model)
+        return estimator.set_params(
+            **{**estimator._history()["params"], "n_jobs": None, "loss": estimator.loss_}
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _by_table(entries: Any) -> dict[str, dict[str, Any]]:
+    tables: dict[str, dict[str, Any]] = {}
+    for table, metric, value in entries:
+        tables.setdefault(table, {})[metric] = value
+    return tables
+
+
+def _validation_sets(eval_set: Any, extras: dict[str, Any]) -> list[dict[str, Any]]:
+    pairs = [] if eval_set is None else eval_set
+    if not isinstance(pairs, list | tuple) or any(
+        not isinstance(p, list | tuple) or len(p) != 2 for p in pairs
+    ):
+        raise TypeError("eval_set must be a list of pairs, as in `eval_set=[(X_valid, y_valid)]`")
+    given = {name: entries for name, entries in extras.items() if entries is not None}
+    for name, entries in given.items():
+        if not isinstance(entries, list | tuple) or len(entries) != len(pairs):
+            raise ValueError(f"{name}_eval_set must be a list with one entry for each pair of eval_set")
+    return [{"X": X, "y": y, **{name: given[name][at] for name in given}} for at, (X, y) in enumerate(pairs)]
+
+
+def _core_model(model: "ModelLike | None") -> _core.Model | None:
+    if model is None:
+        return None
+    if isinstance(model, str | os.PathLike):
+        return _core.Model.load(model)
+    if not isinstance(model, LossmithModel):
+        raise TypeError(
+            f"expected a lossmith model or its path, not a {type(model).__name__}. To start from another "
+            "library's model, pass its raw scores as `base_margin`"
+        )
+    return model._fitted

@@ -1,0 +1,172 @@
+"""One column of NumPy, pandas or polars, as the numbers or categories that the compiled core reads."""
+
+import datetime as dt
+import sys
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_MISSING_CODE = np.iinfo(np.uint32).max
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+_SECOND = np.timedelta64(1, "s")
+
+
+class Column(NamedTuple):
+    """Floats with NaN for missing, or each row's position among `levels`."""
+
+    values: np.ndarray
+    kind: str = "number"
+    levels: list[str] | None = None
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """`isinstance` for a class of a library that need not be installed."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def as_array(values: Any) -> np.ndarray:
+    """`np.asarray`, but numbers beside text stay numbers, and masked entries are missing."""
+    if is_instance(values, "numpy.ma", "MaskedArray"):
+        return values.astype(float).filled(np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind in "SU" and isinstance(values, list | tuple):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def as_floats(array: np.ndarray) -> np.ndarray:
+    """Single or double precision, without a copy if it is that already."""
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    exact_in_single = array.dtype.itemsize <= 2 or array.dtype == np.float32
+    floats = array.astype(np.float32 if exact_in_single else np.float64, copy=False)
+    return floats if floats.flags.aligned else floats.copy()
+
+
+def to_column(values: Any, what: str) -> Column:
+    """Converts a one-dimensional array, list or series. Errors call it `what`."""
+    if is_instance(values, "pandas", "Series"):
+        return _from_pandas(values, what)
+    if is_instance(values, "polars", "Series"):
+        return _from_polars(values, what)
+    array = as_array(values)
+    if array.ndim != 1:
+        raise ValueError(f"{what} must have one value for each row, but its shape is {array.shape}")
+    return _from_numpy(array, what)
+
+
+def _from_numpy(array: np.ndarray, what: str) -> Column:
+    match array.dtype.kind:
+        case "b":
+            return Column(as_floats(array), "boolean")
+        case "M":
+            return Column((array - np.datetime64(0, "s")) / _SECOND, "time")
+        case "m":
+            return Column(array / _SECOND)
+        case "O" | "S" | "U" | "T":
+            return _from_objects(array.tolist(), what)
+        case "V":
+            raise TypeError(f"{what} has the type {array.dtype}; pass a plain array or a data frame")
+        case _:
+            return Column(as_floats(array))
+
+
+def _from_pandas(series: Any, what: str) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _from_numpy(series.to_numpy(), what)
+    if dtype.name == "category":
+        categories = series.array.categories
+        return Column(series.array.codes.astype(np.uint32), "category", list(map(_level, categories)))
+    if dtype.kind in "biuf":
+        numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return Column(numbers, "boolean" if dtype.kind == "b" else "number")
+    if is_instance(dtype, "pandas", "DatetimeTZDtype"):
+        return _from_numpy(series.dt.tz_convert(None).to_numpy(), what)
+    if dtype.name.startswith("period"):
+        return _from_numpy(series.dt.start_time.to_numpy(), what)
+    try:
+        codes, distinct = series.factorize()
+    except (TypeError, NotImplementedError) as cause:
+        raise TypeError(f"{what} holds values that are neither numbers nor text: {cause}") from cause
+    # A missing value has the code -1, which picks the `None` at the end.
+    column = _from_objects([*distinct.tolist(), None], what)
+    return column._replace(values=column.values[codes])
+
+
+def _from_polars(series: Any, what: str) -> Column:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if dtype in (polars.String, polars.Categorical, polars.Enum):
+        text = series.cast(polars.String)
+        levels = text.drop_nulls().unique()
+        codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.UInt32).fill_null(_MISSING_CODE)
+        return Column(codes.to_numpy(), "category", levels.to_list())
+    if dtype == polars.Boolean:
+        return Column(series.cast(polars.Float32).to_numpy(), "boolean")
+    if dtype.is_nested():
+        raise TypeError(f"{what} has the type {dtype}, which is neither numbers nor text")
+    if dtype.is_numeric() and dtype != polars.Float32:
+        series = series.cast(polars.Float64)
+    return _from_numpy(series.to_numpy(), what)
+
+
+def _from_objects(objects: list[Any], what: str) -> Column:
+    objects = [None if _is_missing(value) else value for value in objects]
+    types = set(map(type, objects)) - {type(None)}
+    if any(issubclass(each, str | bytes) for each in types):
+        return _from_text(objects, what)
+    try:
+        numbers = np.array([np.nan if value is None else _number(value) for value in objects], dtype=float)
+    except TypeError as cause:
+        raise TypeError(f"{what} holds a value that is neither a number nor text: {cause}") from cause
+    for kind, classes in [("boolean", (bool, np.bool_)), ("time", (dt.date, np.datetime64))]:
+        if types and all(issubclass(each, classes) for each in types):
+            return Column(numbers, kind)
+    return Column(numbers)
+
+
+def _from_text(objects: list[Any], what: str) -> Column:
+    positions: dict[Any, int] = {}
+    codes = [
+        _MISSING_CODE if each is None else positions.setdefault(each, len(positions)) for each in objects
+    ]
+    if (number := next((each for each in positions if isinstance(each, Number)), None)) is not None:
+        text = next(each for each in positions if isinstance(each, str | bytes))
+        raise ValueError(
+            f"{what} mixes numbers, such as {number!r}, with text, such as {text!r}. Write a missing number "
+            "as NaN or None, or make the whole column text if it holds categories"
+        )
+    return Column(np.array(codes, dtype=np.uint32), "category", list(map(_level, positions)))
+
+
+def _is_missing(value: Any) -> bool:
+    if type(value) is str:
+        return False
+    is_nan = isinstance(value, float | np.floating) and value != value
+    return is_nan or type(value).__name__ in ("NoneType", "NAType", "NaTType")
+
+
+def _number(value: Any) -> float:
+    match value:
+        case dt.datetime():
+            return ((value if value.tzinfo else value.replace(tzinfo=dt.UTC)) - _EPOCH).total_seconds()
+        case dt.date():
+            return (value - _EPOCH.date()).total_seconds()
+        case dt.time():
+            return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+        case dt.timedelta():
+            return value.total_seconds()
+        case np.datetime64():
+            return float((value - np.datetime64(0, "s")) / _SECOND)
+        case _:
+            return float(value)
+
+
+def _level(value: Any) -> str:
+    """A category's name. 3 and 3.0 are one, since a missing value turns integers into floats."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)

@@ -1,0 +1,102 @@
+"""The constructor that all estimators share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from . import _core
+from .callbacks import Callback
+from .loss import Loss, LossLike
+from .metrics import MetricLike
+
+_TRAINING_PARAMETERS = dict(_core.parameters())
+_OWN_PARAMETERS = {
+    "loss": "A catalogue name, a formula, the path of a `.loss` file, a function or a `Loss`.",
+    "eval_metric": "Metrics to record beside the loss; early stopping watches the last.",
+    "callbacks": "Functions that get a `Round` after each round, and may return `True` to stop.",
+    "importance_type": "What `feature_importances_` counts: `gain`, `count` or `cover`.",
+    "verbose": "Whether to show a progress bar.",
+}
+PARAMETERS_DOC = "\n\n    Parameters\n    ----------\n" + "".join(
+    f"    {name}\n        {meaning}\n" for name, meaning in (_OWN_PARAMETERS | _TRAINING_PARAMETERS).items()
+)
+
+
+class Parameters(BaseEstimator):
+    """As scikit-learn requires, parameters are stored as they are given, and checked by `fit`."""
+
+    def __init__(
+        self,
+        loss: "LossLike | None" = None,
+        *,
+        n_estimators: int = 100,
+        learning_rate: float = 0.1,
+        max_depth: int = 6,
+        max_leaves: int | None = None,
+        max_bin: int = 256,
+        reg_lambda: float | None = None,
+        reg_alpha: float = 0.0,
+        min_split_loss: float = 0.0,
+        min_child_weight: float | None = None,
+        min_child_samples: int = 1,
+        max_delta_step: float = 0.0,
+        subsample: float = 1.0,
+        colsample_bytree: float = 1.0,
+        colsample_bylevel: float = 1.0,
+        colsample_bynode: float = 1.0,
+        monotone_constraints: Sequence[int] | Mapping[str, int] | str | None = None,
+        interaction_constraints: Sequence[Sequence[int | str]] | str | None = None,
+        early_stopping_rounds: int | None = None,
+        base_score: float | None = None,
+        learner: Literal["tree", "linear"] = "tree",
+        step: Literal["auto", "newton", "gradient"] = "auto",
+        split_rows: Literal["auto", "all"] = "auto",
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+        eval_metric: MetricLike | Sequence[MetricLike] | None = None,
+        callbacks: Sequence[Callback] | None = None,
+        importance_type: Literal["gain", "count", "cover"] = "gain",
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_depth = max_depth
+        self.max_leaves = max_leaves
+        self.max_bin = max_bin
+        self.reg_lambda = reg_lambda
+        self.reg_alpha = reg_alpha
+        self.min_split_loss = min_split_loss
+        self.min_child_weight = min_child_weight
+        self.min_child_samples = min_child_samples
+        self.max_delta_step = max_delta_step
+        self.subsample = subsample
+        self.colsample_bytree = colsample_bytree
+        self.colsample_bylevel = colsample_bylevel
+        self.colsample_bynode = colsample_bynode
+        self.monotone_constraints = monotone_constraints
+        self.interaction_constraints = interaction_constraints
+        self.early_stopping_rounds = early_stopping_rounds
+        self.base_score = base_score
+        self.learner = learner
+        self.step = step
+        self.split_rows = split_rows
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.eval_metric = eval_metric
+        self.callbacks = callbacks
+        self.importance_type = importance_type
+        self.verbose = verbose
+
+    def _training_parameters(self) -> dict[str, Any]:
+        parameters = {name: getattr(self, name) for name in _TRAINING_PARAMETERS}
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            parameters["random_state"] = int.from_bytes(self.random_state.bytes(4))
+        return parameters
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function is pickled as its formula, so a lambda works, and loading needs none of the user's code."""
+        state = super().__getstate__()
+        return {**state, "loss": Loss(self.loss)} if callable(self.loss) else state

@@ -1,0 +1,65 @@
+"""What can be done after each round of a fit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._base import LossmithModel
+
+
+@dataclass(frozen=True)
+class Round:
+    """A fit just after one of its rounds. A callback gets it, and may return `True` to end the fit."""
+
+    done: int
+    """The rounds made so far, without those of an `init_model`."""
+    total: int
+    """`n_estimators`."""
+    scores: dict[str, dict[str, float]]
+    """This round's values, by table and metric as in `evals_result_`."""
+    checkpoint: Callable[[], LossmithModel] = field(repr=False)
+    """Gives the model so far, while the callback runs. It predicts, and `fit(resume=…)` goes on from it."""
+
+
+Callback = Callable[[Round], bool | None]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A callback that saves the model so far to `path`, for `fit(resume=path)`."""
+
+    path: str | os.PathLike[str]
+    every: int = 10
+
+    def __post_init__(self) -> None:
+        if self.every < 1:
+            raise ValueError(f"`every` must be at least 1 round, not {self.every}")
+
+    def __call__(self, state: Round) -> None:
+        if state.done % self.every == 0:
+            state.checkpoint().save(self.path)
+
+
+class ProgressBar:
+    """A callback that draws a bar in a terminal or a notebook, with the last table's scores."""
+
+    def __init__(self, total: int) -> None:
+        from tqdm.auto import tqdm
+
+        self._bar = tqdm(total=total, unit="round")
+
+    def __call__(self, state: Round) -> None:
+        table, scores = next(reversed(state.scores.items()))
+        shown = ", ".join(f"{metric} {value:.5g}" for metric, value in scores.items())
+        self._bar.set_postfix_str(f"{table}: {shown}", refresh=False)
+        self._bar.update(state.done - self._bar.n)
+
+    def __enter__(self) -> ProgressBar:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._bar.close()

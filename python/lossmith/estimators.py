@@ -1,0 +1,128 @@
+"""The scikit-learn estimators."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning
+
+from . import _core
+from ._base import LossmithModel
+from ._columns import Column, as_array, to_column
+from ._parameters import PARAMETERS_DOC
+from ._table import Columns
+
+# Labels reach the compiled core as floats, which tell integers apart only up to here.
+_LARGEST_CLASS = 2**53
+
+
+class LossmithRegressor(RegressorMixin, LossmithModel):
+    __doc__ = f"Gradient boosted trees on any loss, by default the squared error.{PARAMETERS_DOC}"
+
+    def predict(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> np.ndarray:
+        """What the loss's `predict` names, or else the raw scores. `rounds` uses only the first so many."""
+        return self._predict(X, "predictions", base_margin, columns, rounds)
+
+    def staged_predict(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
+    ) -> Iterator[np.ndarray]:
+        """`predict` after each round in turn."""
+        return self._stages(X, "predictions", base_margin, columns)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class LossmithClassifier(ClassifierMixin, LossmithModel):
+    __doc__ = (
+        "Gradient boosted trees for classes on any loss, by default log-loss.\n\n"
+        f"    The loss sees each label's position in `classes_` as `y`.{PARAMETERS_DOC}"
+    )
+
+    _classifies = True
+
+    def predict(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> np.ndarray:
+        """Each row's most likely class. `rounds` uses only the first so many rounds."""
+        positions = self._predict(X, "classes", base_margin, columns, rounds)
+        return self.classes_.take(positions)
+
+    def predict_proba(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> np.ndarray:
+        """Rows by classes: the loss's `predict`, or else the sigmoid or softmax of the raw scores."""
+        return self._predict(X, "probabilities", base_margin, columns, rounds)
+
+    def decision_function(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> np.ndarray:
+        """`predict_raw`, under scikit-learn's name."""
+        return self._predict(X, "raw", base_margin, columns, rounds)
+
+    def staged_predict(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
+    ) -> Iterator[np.ndarray]:
+        """`predict` after each round in turn."""
+        stages = self._stages(X, "classes", base_margin, columns)
+        return map(self.classes_.take, stages)
+
+    def staged_predict_proba(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
+    ) -> Iterator[np.ndarray]:
+        """`predict_proba` after each round in turn."""
+        return self._stages(X, "probabilities", base_margin, columns)
+
+    def _labels(self, y: Any) -> list[Column]:
+        labels = as_array(y)
+        if labels.ndim == 2 and labels.shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected: pass `y.ravel()`"
+            warnings.warn(message, DataConversionWarning, stacklevel=5)
+            labels = labels[:, 0]
+        column = to_column(labels, "y")
+        if column.kind == "time":
+            raise TypeError("times cannot be class labels: convert them to text")
+        if column.levels is None:
+            values = column.values
+            if (fractions := values[np.floor(values) < values]).size:
+                raise ValueError(
+                    f"Unknown label type: continuous, such as {fractions[0]}. For quantities use "
+                    "LossmithRegressor, and for shares of a class, LossmithRegressor(loss='logistic')"
+                )
+            if (np.abs(values) >= _LARGEST_CLASS).any():
+                raise ValueError("y holds infinity, or a number too large for a class: convert it to text")
+        return [column]
+
+    def _label_type(self, y: Any) -> np.dtype:
+        labels = as_array(y)
+        if labels.dtype == object and labels.size and not isinstance(labels.flat[0], str):
+            return np.asarray(labels.flat[0]).dtype
+        return labels.dtype
+
+    def _adopt(self, model: _core.Model, label_type: np.dtype | None = None) -> Self:
+        if model.classes is None:
+            raise ValueError("the model is not a classifier")
+        classes = np.array(model.classes)
+        if classes.dtype.kind == "U":
+            self.classes_ = classes.astype(object) if label_type == np.dtype(object) else classes
+        else:
+            exact = classes.astype(label_type if label_type and label_type.kind in "biuf" else np.int64)
+            self.classes_ = exact if np.array_equal(exact, classes) else classes
+        return super()._adopt(model)
+
+
+def load(path: str | os.PathLike[str]) -> LossmithRegressor | LossmithClassifier:
+    """Reads a model that `save`, the command line or Rust wrote. One with classes is a classifier."""
+    model = _core.Model.load(path)
+    return (
+        LossmithRegressor._from_model(model)
+        if model.classes is None
+        else LossmithClassifier._from_model(model)
+    )

@@ -1,0 +1,182 @@
+"""A loss, written as its value."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._columns import as_array
+from ._table import Columns, label_table
+from ._trace import trace
+from .objectives import LightGBMObjective, XGBoostObjective, flat_scores
+
+if TYPE_CHECKING:
+    from ._scorer import LossScorer
+
+LossLike: TypeAlias = "Loss | str | os.PathLike[str] | Callable[..., Any]"
+Hessian = Literal["auto", "exact", "safe"]
+
+
+class Derivatives(NamedTuple):
+    """Each row's loss, and its first and second derivative by each of its scores."""
+
+    value: np.ndarray
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+
+class Loss:
+    """The loss of one row, from which everything else is derived. It is immutable.
+
+    `definition` is a catalogue name, a formula, the path of a `.loss` file, or a function of the raw score
+    and the label. The function is called once, on placeholders; its further arguments are parameters where
+    they have a default, and else columns of the data. Keywords override parameters.
+
+    >>> Loss("quantile", alpha=0.9).parameters
+    {'alpha': 0.9}
+    >>> print(Loss(lambda f, y: np.where(f < y, 8 * (y - f), (f - y) ** 2)))
+    where(f < y, 8*(y - f), (f - y)^2)
+    """
+
+    def __init__(self, definition: LossLike, /, **parameters: Any) -> None:
+        # A function is kept, since it may use a parameter in a way that its formula does not show.
+        self._traced: tuple[Callable[..., Any], dict[str, Any]] | None = None
+        if isinstance(definition, Loss) and definition._traced and parameters:
+            definition, parameters = definition._traced[0], {**definition._traced[1], **parameters}
+        if isinstance(definition, Loss):
+            core, self._traced = definition._core, definition._traced
+        elif isinstance(definition, str | os.PathLike):
+            core = _core.Loss(os.fspath(definition))
+        elif callable(definition):
+            core = _core.Loss.from_formula(trace(definition, parameters))
+            self._traced, parameters = (definition, parameters), {}
+        else:
+            raise TypeError(
+                f"a loss is a catalogue name, a formula, a path or a function, not {definition!r}"
+            )
+        for name, value in parameters.items():
+            numbers = np.asarray(value)
+            if numbers.dtype.kind not in "biuf" or numbers.ndim > 1:
+                raise TypeError(
+                    f"the parameter `{name}` must be a number or a list of numbers, not {value!r}"
+                )
+            core = core.with_parameter(name, numbers.tolist())
+        self._core: _core.Loss = core
+
+    @staticmethod
+    def catalogue() -> dict[str, str]:
+        """The name and description of each ready-made loss."""
+        return dict(_core.catalogue())
+
+    @property
+    def formula(self) -> str:
+        """The whole loss as text, which `Loss` reads back."""
+        return self._core.formula
+
+    @property
+    def name(self) -> str | None:
+        """The name in the catalogue, if the loss came from there."""
+        return self._core.name
+
+    @property
+    def parameters(self) -> dict[str, float | list[float]]:
+        """The numbers that can be overridden, with their values."""
+        return self._core.parameters
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns of the data that the loss reads."""
+        return self._core.columns
+
+    def derivatives(
+        self,
+        f: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+        learned: Sequence[float] | None = None,
+        **named_columns: Any,
+    ) -> Derivatives:
+        """Each row's value, gradient and Hessian at the raw scores `f`.
+
+        With several outputs `f` is rows by outputs, and so are the gradient and the Hessian's diagonal.
+        Classes are numbered from 0. Results are not multiplied by `sample_weight`, which only weighs the
+        statistics and sums within the loss. `learned` gives the values of `learn(…)`, in order.
+        """
+        scores, labels = np.asarray(f, dtype=np.float64), as_array(y)
+        shape = scores.shape or labels.shape[:1]
+        if len(shape) > 2:
+            raise ValueError(f"f must be one score a row, or rows by outputs, but its shape is {shape}")
+        rows, outputs = (*shape, 1, 1)[:2]
+        scores = np.broadcast_to(scores, shape or (1,))
+        table = label_table(rows, labels, sample_weight, group, {**(columns or {}), **named_columns})
+        value, *slopes = self._core.derivatives(table, flat_scores(scores), outputs, learned)
+        gradient, hessian = (flat.reshape(shape[::-1]).T for flat in slopes)
+        return Derivatives(value.reshape(shape[:1]), gradient, hessian)
+
+    def base_score(
+        self, y: Any, *, sample_weight: Any = None, group: Any = None, columns: Columns | None = None
+    ) -> Any:
+        """The constant raw score that minimises the loss: a float, or an array with several outputs."""
+        table = label_table(len(y), y, sample_weight, group, columns)
+        scores = _core.Guide(self._core, table, None, "exact").base_scores
+        return scores[0] if len(scores) == 1 else np.array(scores)
+
+    def xgboost_objective(
+        self, *, hessian: Hessian = "auto", columns: Columns | None = None
+    ) -> XGBoostObjective:
+        """This loss for `xgboost.train(obj=…)` or `XGBRegressor(objective=…)`. Start them at `base_score`.
+
+        `hessian` is `"exact"`, or `"safe"`: a positive curvature, with the loss scaled so that its mean is 1.
+        `"auto"` is exact where Newton's method suits the loss on these labels, and else safe. `columns` are
+        those that the loss reads, for the training rows. Weights and groups come from the library's data.
+        """
+        return XGBoostObjective(self, hessian, columns)
+
+    def lightgbm_objective(
+        self, *, hessian: Hessian = "auto", columns: Columns | None = None
+    ) -> LightGBMObjective:
+        """This loss for LightGBM's parameter `objective`, with the options of `xgboost_objective`."""
+        return LightGBMObjective(self, hessian, columns)
+
+    def scorer(self) -> LossScorer:
+        """Minus the mean loss, as `scoring=` of scikit-learn's searches and cross-validation takes it."""
+        from ._scorer import LossScorer
+
+        return LossScorer(self)
+
+    @classmethod
+    def _restore(cls, formula: str, name: str | None = None) -> Loss:
+        """The loss with this formula, under its catalogue name if it still is that entry."""
+        loss = cls.__new__(cls)
+        loss._core, loss._traced = _core.Loss.from_formula(formula), None
+        if name in cls.catalogue() and loss.parameters.keys() == cls(name).parameters.keys():
+            entry = cls(name, **loss.parameters)
+            return entry if entry == loss else loss
+        return loss
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Loss._restore, (self.formula, self.name)
+
+    def __deepcopy__(self, memo: Any) -> Loss:
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Loss) and self.formula == other.formula
+
+    def __hash__(self) -> int:
+        return hash(self.formula)
+
+    def __str__(self) -> str:
+        return self.formula
+
+    def __repr__(self) -> str:
+        if self.name is None:
+            return f"Loss({self.formula!r})"
+        return f"Loss({', '.join([repr(self.name), *(f'{k}={v!r}' for k, v in self.parameters.items())])})"
