@@ -158,7 +158,8 @@ impl Program {
         Printer::new(graph, self.sources.iter().map(|&source| self.pieces(source)).collect())
     }
 
-    fn pieces(&self, source: Source) -> Vec<Piece> {
+    /// How a formula writes one input.
+    pub fn pieces(&self, source: Source) -> Vec<Piece> {
         let text = |text: &str| Piece::Text(text.into());
         let element = |name: &str, k: usize, count: usize| {
             vec![Piece::Text(if count == 1 { name.into() } else { format!("{name}[{k}]") })]

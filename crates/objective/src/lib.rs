@@ -24,6 +24,7 @@ mod data;
 mod error;
 mod evaluator;
 mod explain;
+mod formulas;
 mod hand_written;
 mod import;
 mod inputs;

@@ -21,6 +21,11 @@ pub const MOST_PAIRS: u64 = 2_000_000_000;
 pub(crate) struct Nesting(Vec<Grouping>);
 
 impl Nesting {
+    /// No key is constant within the groups of another.
+    pub(super) fn none(keys: usize) -> Self {
+        Self(vec![Grouping::TABLE; keys])
+    }
+
     /// Whether a sum over `outer` takes in each group of `inner` either whole or not at all.
     pub(super) fn covers(&self, outer: Relation, inner: Grouping) -> bool {
         let constant = inner.keys().fold(inner, |constant, key| constant.and(self.0[key]));

@@ -12,6 +12,7 @@ mod learned;
 mod pair_index;
 mod pair_sums;
 mod schedule;
+mod spelling;
 mod tangent;
 
 use lossmith_autodiff::NodeId;
@@ -21,6 +22,7 @@ pub(crate) use guard::pair_set;
 pub use layout::MOST_PAIRS;
 pub(crate) use learned::learned_derivatives;
 pub(crate) use schedule::{Schedule, Workspace};
+pub(crate) use spelling::Spelled;
 
 /// A division of rows into groups that agree in a set of keys, one bit for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
