@@ -17,6 +17,7 @@
 
 mod bins;
 mod cluster;
+mod cv;
 mod data;
 mod differentiated;
 mod error;
@@ -32,6 +33,7 @@ mod threads;
 mod train;
 mod tree;
 
+pub use cv::{CrossValidation, Fold, FoldScores, Splitting, Validated};
 pub use data::{
     Aligned, Classes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers, Roles,
     Schema,

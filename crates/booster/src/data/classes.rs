@@ -68,12 +68,17 @@ impl Classes {
             all.dedup();
             Self::Numbers(all)
         };
-        match classes.len() {
-            1 => Err(Error::Data(format!("the labels have only one class, `{}`", classes.name(0)))),
+        classes.checked()
+    }
+
+    /// Refuses a single class, and too many.
+    pub(crate) fn checked(self) -> Result<Self> {
+        match self.len() {
+            1 => Err(Error::Data(format!("the labels have only one class, `{}`", self.name(0)))),
             count if count > MAX_CLASSES => Err(Error::Data(format!(
                 "the labels have more than {MAX_CLASSES} classes. If they are quantities, use a regression loss"
             ))),
-            _ => Ok(classes),
+            _ => Ok(self),
         }
     }
 

@@ -2,7 +2,7 @@ use lossmith_losses::Loss;
 use lossmith_objective::Cluster;
 use serde::{Deserialize, Serialize};
 
-use super::{Classes, Column, Features};
+use super::{Classes, Column, Features, Weighted};
 use crate::error::{Error, Result};
 
 /// The names of the columns of one table that are not features. The model remembers them.
@@ -42,6 +42,8 @@ pub struct Dataset<'a> {
     pub(crate) labels: Vec<Column<'a>>,
     pub(crate) weights: Option<Column<'a>>,
     pub(crate) roles: Roles,
+    /// The classes, where they are settled already and not to be found from these rows.
+    pub(crate) classes: Option<Classes>,
 }
 
 impl<'a> Dataset<'a> {
@@ -52,6 +54,7 @@ impl<'a> Dataset<'a> {
             labels: vec![labels.into()],
             weights: None,
             roles: Roles::default(),
+            classes: None,
         }
     }
 
@@ -63,7 +66,7 @@ impl<'a> Dataset<'a> {
             roles.targets.iter().map(|name| pick(name, "which is the target")).collect::<Result<_>>()?;
         let weights = roles.weight.as_ref().map(|name| pick(name, "which is the weight")).transpose()?;
         roles.group.as_ref().map(|name| features.require(name, "which is the group")).transpose()?;
-        Ok(Self { features, labels, weights, roles: roles.clone() })
+        Ok(Self { features, labels, weights, roles: roles.clone(), classes: None })
     }
 
     /// Adds a further label: `y[1]`, then `y[2]`, and so on.
@@ -90,6 +93,42 @@ impl<'a> Dataset<'a> {
     #[must_use]
     pub fn with_column(self, name: impl Into<String>, column: impl Into<Column<'a>>) -> Self {
         Self { features: self.features.with_column(name, column), ..self }
+    }
+
+    /// Settles the classes and their order, in place of the sorted distinct labels.
+    #[must_use]
+    pub fn with_classes(self, classes: Option<Classes>) -> Self {
+        Self { classes, ..self }
+    }
+
+    /// Settles the classes that `loss` sees here, if any, so that a part of the rows keeps those that it lacks.
+    pub fn with_classes_for(self, loss: &Loss, classify: bool) -> Result<Self> {
+        let classes =
+            Weighted::new("training", &self)?.data().classes_for(loss, classify, &Cluster::default())?;
+        Ok(self.with_classes(classes))
+    }
+
+    pub(crate) fn classes_for(
+        &self,
+        loss: &Loss,
+        classify: bool,
+        cluster: &Cluster,
+    ) -> Result<Option<Classes>> {
+        match &self.classes {
+            Some(classes) => classes.clone().checked().map(Some),
+            None => Classes::for_loss(loss, &self.labels, classify, cluster),
+        }
+    }
+
+    /// The same table, borrowed.
+    pub fn view(&self) -> Dataset<'_> {
+        Dataset {
+            features: self.features.view(),
+            labels: self.labels.iter().map(Column::view).collect(),
+            weights: self.weights.as_ref().map(Column::view),
+            roles: self.roles.clone(),
+            classes: self.classes.clone(),
+        }
     }
 
     /// The features, with the offset and the loss's columns.
@@ -135,6 +174,7 @@ impl<'a> Dataset<'a> {
             labels: self.labels.iter().map(|label| label.take(rows)).collect(),
             weights: self.weights.as_ref().map(|weights| weights.take(rows)),
             roles: self.roles.clone(),
+            classes: self.classes.clone(),
         })
     }
 

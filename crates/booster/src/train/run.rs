@@ -123,7 +123,7 @@ impl Training<'_> {
     fn classes(&self, source: &Weighted) -> Result<Option<Classes>> {
         match self.earlier.and_then(Model::classes) {
             Some(classes) => Ok(Some(classes.clone())),
-            None => Classes::for_loss(&self.loss, &source.data().labels, self.classify, &self.cluster),
+            None => source.data().classes_for(&self.loss, self.classify, &self.cluster),
         }
     }
 
