@@ -90,7 +90,8 @@ impl Sparse {
         format!("f{index}")
     }
 
-    pub(crate) fn index(name: &str) -> Option<u32> {
+    /// The index of the feature with such a name.
+    pub fn index(name: &str) -> Option<u32> {
         name.strip_prefix('f')?.parse().ok()
     }
 

@@ -39,6 +39,11 @@ pub(crate) fn boolean(cell: &str) -> Option<f64> {
     (is_true || is_any_of(cell, &["false", "no", "f", "n"])).then_some(f64::from(is_true))
 }
 
+/// The value of a class label that is a plain number or a boolean, by which two spellings are one class.
+pub fn label_value(label: &str) -> Option<f64> {
+    number::plain(label).or_else(|| boolean(label))
+}
+
 pub(crate) fn is_any_of(cell: &str, words: &[&str]) -> bool {
     words.iter().any(|word| word.eq_ignore_ascii_case(cell))
 }

@@ -1,0 +1,40 @@
+//! One file for each subcommand.
+
+mod cv;
+mod demo;
+mod derive;
+mod evaluate;
+mod importance;
+mod losses;
+mod predict;
+mod train;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Demo(demo::Demo),
+    Train(Box<train::Train>),
+    Predict(predict::Predict),
+    Evaluate(evaluate::Evaluate),
+    Cv(cv::Cv),
+    Importance(importance::Importance),
+    Losses(losses::Losses),
+    Derive(derive::Derive),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Demo(command) => command.run()?,
+            Self::Train(command) => return command.run(),
+            Self::Predict(command) => command.run()?,
+            Self::Evaluate(command) => command.run()?,
+            Self::Cv(command) => command.run()?,
+            Self::Importance(command) => command.run()?,
+            Self::Losses(command) => command.run()?,
+            Self::Derive(command) => command.run()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,119 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use lossmith::io::{Cells, CsvWriter};
+use lossmith::ndarray::Array2;
+use lossmith::{Features, Model};
+
+use crate::input::RowsArgs;
+use crate::output::Output;
+use crate::params::use_threads;
+
+/// Predict each row of a table, as CSV
+#[derive(clap::Args)]
+pub struct Predict {
+    #[command(flatten)]
+    rows: RowsArgs,
+    /// Write the raw scores, before the loss's `predict`
+    #[arg(long)]
+    raw: bool,
+    /// Write the class and each class's probability for two numeric classes too
+    #[arg(long, conflicts_with = "raw")]
+    classes: bool,
+    /// Use only the first so many rounds of trees
+    #[arg(long, value_name = "K")]
+    rounds: Option<usize>,
+    /// The number of threads [default: one for each core]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        hide_default_value = true,
+        allow_negative_numbers = true
+    )]
+    n_jobs: i32,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// The columns for one batch of rows.
+struct Predictions {
+    names: Vec<String>,
+    /// Each row's class, which then comes first.
+    classes: Option<Vec<u32>>,
+    values: Array2<f64>,
+}
+
+impl Predict {
+    pub fn run(self) -> Result<()> {
+        use_threads(self.n_jobs)?;
+        let model = Model::load(&self.rows.model)?;
+        let (wanted, rounds) = (self.rounds.unwrap_or(0), model.rounds());
+        ensure!(wanted <= rounds, "--rounds is {wanted}, but the model has only {rounds}");
+        ensure!(
+            !self.classes || model.classes().is_some(),
+            "--classes needs a classifier; train with --classify"
+        );
+        let output = Output::new(self.output.as_deref(), &[&self.rows.model, &self.rows.data])?;
+        output.write(|out| self.stream(&model, out))
+    }
+
+    fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
+        let levels: Vec<String> =
+            model.classes().map_or(Vec::new(), |all| (0..all.len()).map(|at| all.name(at)).collect());
+        // The header waits for the first batch, so that a file that is refused leaves no output.
+        let (mut out, mut writer) = (Some(out), None);
+        self.rows.for_each_batch(model, |batch| {
+            let found =
+                self.predict(model, &levels, &batch.features).map_err(|error| batch.lines.locate(error))?;
+            if let Some(out) = out.take() {
+                writer = Some(CsvWriter::new(out, &found.names)?);
+            }
+            let values: Vec<f64> = found.values.iter().copied().collect();
+            let classes = found.classes.as_ref().map(|codes| Cells::Text { codes, levels: &levels });
+            let cells: Vec<_> = classes
+                .into_iter()
+                .chain([Cells::Matrix { values: &values, width: found.values.ncols() }])
+                .collect();
+            Ok(writer.iter_mut().try_for_each(|writer| writer.write(&cells))?)
+        })
+    }
+
+    fn predict(
+        &self,
+        model: &Model,
+        levels: &[String],
+        features: &Features,
+    ) -> lossmith::Result<Predictions> {
+        let predictor = model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.n_jobs);
+        let values = if self.raw { predictor.raw(features)? } else { predictor.predict(features)? };
+        let width = values.ncols();
+        let has_probabilities = levels.len() == width.max(2);
+        let is_numeric_pair = width == 1 && levels.iter().all(|level| level.parse::<f64>().is_ok());
+        if self.raw
+            || levels.is_empty()
+            || (!self.classes && (is_numeric_pair || (width > 1 && !has_probabilities)))
+        {
+            let names = match width {
+                1 => vec!["prediction".into()],
+                _ if self.raw => (0..width).map(|output| format!("f[{output}]")).collect(),
+                _ if model.roles().targets.len() == width && model.link().is_identity() => {
+                    model.roles().targets.clone()
+                }
+                _ => model.link().names().to_vec(),
+            };
+            return Ok(Predictions { names, classes: None, values });
+        }
+        let classes = Some(model.likeliest_classes(&values).into_iter().map(|class| class as u32).collect());
+        let (names, values) = match has_probabilities || width > 1 {
+            true => (
+                levels.iter().map(|level| format!("probability_{level}")).collect(),
+                model.probabilities(values)?,
+            ),
+            false => (vec!["score".into()], values),
+        };
+        Ok(Predictions { names: [vec!["prediction".into()], names].concat(), classes, values })
+    }
+}

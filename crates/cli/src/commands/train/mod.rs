@@ -1,0 +1,197 @@
+mod saving;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use lossmith::files::{self, Labelled, Layout};
+use lossmith::{Curve, Error, Loss, Model, Params, Splitting, Stop};
+
+use crate::input::{LossSettings, MetricArgs, TrainingArgs};
+use crate::output::{Output, print, say};
+use crate::params::ParamArgs;
+use crate::{interrupt, progress, text};
+use saving::{Saver, SavingArgs};
+
+const VALID: &str = "valid";
+
+/// Train a model on a table
+#[derive(clap::Args)]
+pub struct Train {
+    #[command(flatten)]
+    table: TrainingArgs,
+    /// A catalogue name, a formula or a .loss file [default: squared, or logistic or softmax for classes]
+    #[arg(long, allow_hyphen_values = true)]
+    loss: Option<String>,
+    #[command(flatten)]
+    settings: LossSettings,
+    /// A table to score after every round
+    #[arg(long, value_name = "FILE", conflicts_with = "valid_fraction")]
+    valid: Option<PathBuf>,
+    /// Hold out this share of the rows, and score them after every round
+    #[arg(long, value_name = "SHARE")]
+    valid_fraction: Option<f64>,
+    /// How rows are held out: shuffled, stratified, grouped, time or time=COLUMN [default: by groups or classes]
+    #[arg(long, requires = "valid_fraction")]
+    split: Option<Splitting>,
+    #[command(flatten)]
+    metrics: MetricArgs,
+    /// Add rounds to this model, with its loss unless another is given
+    #[arg(long, value_name = "MODEL")]
+    init_model: Option<PathBuf>,
+    /// Go on from a checkpoint of the same command, to the model that an unbroken run gives
+    #[arg(long, value_name = "CHECKPOINT")]
+    resume: Option<PathBuf>,
+    #[command(flatten)]
+    saving: SavingArgs,
+    #[command(flatten)]
+    params: ParamArgs,
+}
+
+/// What a fit learns from and is scored on.
+struct Problem {
+    loss: Loss,
+    train: Labelled,
+    valid: Option<Labelled>,
+}
+
+impl Train {
+    pub fn run(self) -> Result<ExitCode> {
+        let earlier = self.resume.as_ref().or(self.init_model.as_ref()).map(Model::load).transpose()?;
+        let resumed = earlier.as_ref().filter(|_| self.resume.is_some());
+        let booster = self
+            .params
+            .build(resumed.map_or_else(Params::default, |model| model.history().params.clone()))?;
+        let params = booster.params();
+        let is_validated = self.valid.is_some() || self.valid_fraction.is_some();
+        ensure!(
+            is_validated || params.early_stopping_rounds.is_none(),
+            "--early-stopping-rounds needs --valid or --valid-fraction"
+        );
+        let inputs = [Some(&*self.table.data), self.valid.as_deref(), self.loss.as_deref().map(Path::new)];
+        let mut saver = Saver::new(&self.saving, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
+        let problem = self.problem(earlier.as_ref(), params.random_state)?;
+
+        let (started, interrupt, bar) =
+            (Instant::now(), interrupt::watch()?, progress::bar(params.n_estimators));
+        let mut training = booster.training(&problem.loss, &problem.train.data).interrupt(&interrupt);
+        if let Some(valid) = &problem.valid {
+            training = training.validation(VALID, &valid.data);
+        }
+        for (at, metric) in self.metrics.list.iter().cloned().enumerate() {
+            training = if at == 0 { training.stopping_metric(metric) } else { training.metric(metric) };
+        }
+        if let Some(earlier) = &earlier {
+            training =
+                if resumed.is_some() { training.resume(earlier) } else { training.init_model(earlier) };
+        }
+        let training = training.on_round(|round| {
+            if !bar.is_hidden() {
+                bar.set_position(round.done() as u64);
+                bar.set_message(latest_scores(round.curves()));
+            }
+            if let Err(error) = saver.after(round) {
+                bar.suspend(|| say(format_args!("warning: {error}; training goes on")));
+            }
+            ControlFlow::Continue(())
+        });
+        let model = training.run().map_err(|error| problem.locate(error));
+        drop(bar);
+        let model = model?;
+
+        if model.history().stop == Stop::Interrupted {
+            saver.keep_unfinished(&model)?;
+            return Ok(ExitCode::from(interrupt::STATUS));
+        }
+        saver.finish(&model)?;
+        say(format_args!(
+            "{} in {:.2} s; wrote {}",
+            outcome(&model),
+            started.elapsed().as_secs_f64(),
+            saver.output
+        ));
+        if matches!(saver.output, Output::File(_)) {
+            print(self.scores(&model, &problem)?)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn problem(&self, earlier: Option<&Model>, seed: u64) -> Result<Problem> {
+        let (table, given) = (&self.table, self.loss.as_deref().map(Loss::new).transpose()?);
+        let given = given
+            .or_else(|| earlier.map(|model| model.loss().clone()))
+            .map(|loss| self.settings.apply(loss))
+            .transpose()?;
+        let (rows, layout) = match earlier {
+            Some(model) => {
+                let mut columns = self.metrics.columns();
+                columns.extend(
+                    given
+                        .iter()
+                        .flat_map(|loss| loss.for_labels(model.program().shape.labels).columns().to_vec()),
+                );
+                let layout = Layout::of(model).with_roles(&table.roles.roles()).with_columns(columns.clone());
+                (table.roles.read_for(model, &table.data, &table.reading, columns)?, layout)
+            }
+            None => table.read(given.as_slice()).map(|file| (file.rows, file.layout))?,
+        };
+        let loss = match given {
+            Some(loss) => loss,
+            None => self.settings.apply(rows.data.default_loss(table.classify)?)?,
+        };
+        say(format_args!("loss: {}", text::loss_title(&loss)));
+        let Labelled { data, lines } = rows;
+        let data = match earlier.and_then(Model::classes) {
+            Some(classes) => data.with_classes(Some(classes.clone())),
+            None => data.with_classes_for(&loss, table.classify).map_err(|error| lines.locate(error))?,
+        };
+        let rows = Labelled { data, lines };
+
+        let Some(share) = self.valid_fraction else {
+            let valid = self.valid.as_ref().map(|path| table.reading.labelled(path, &layout)).transpose()?;
+            return Ok(Problem { loss, train: rows, valid });
+        };
+        let splitting = self.split.clone().unwrap_or_else(|| Splitting::suited_to(&rows.data, &loss));
+        let fold = splitting.holdout(&rows.data, share, seed).map_err(|error| rows.lines.locate(error))?;
+        say(format_args!("holding out {} rows ({splitting})", fold.test.len()));
+        Ok(Problem { loss, train: rows.take(&fold.train)?, valid: Some(rows.take(&fold.test)?) })
+    }
+
+    /// The saved model's scores on the training and validation rows.
+    fn scores(&self, model: &Model, problem: &Problem) -> Result<String> {
+        let metrics = self.metrics.after_loss();
+        let mut rows =
+            vec![["data".into()].into_iter().chain(metrics.iter().map(ToString::to_string)).collect()];
+        for (name, table) in [("train", Some(&problem.train)), (VALID, problem.valid.as_ref())] {
+            let Some(table) = table else { continue };
+            let values = model.evaluate(&table.data, &metrics).map_err(|error| table.lines.locate(error))?;
+            rows.push([name.into()].into_iter().chain(values.into_iter().map(text::number)).collect());
+        }
+        Ok(text::table(&rows))
+    }
+}
+
+impl Problem {
+    fn locate(&self, error: Error) -> files::Error {
+        let in_valid = matches!(&error, Error::Row { table, .. } if table == VALID);
+        self.valid.as_ref().filter(|_| in_valid).unwrap_or(&self.train).lines.locate(error)
+    }
+}
+
+fn latest_scores(curves: &[Curve]) -> String {
+    let latest = |curve: &Curve| {
+        Some(format!("{} {} {}", curve.table, curve.metric, text::number(*curve.values.last()?)))
+    };
+    curves.iter().filter_map(latest).collect::<Vec<_>>().join(", ")
+}
+
+fn outcome(model: &Model) -> String {
+    let history = model.history();
+    let made = history.first_round + history.curves.first().map_or(0, |curve| curve.values.len());
+    match model.rounds() {
+        kept if kept < made => format!("kept the best {kept} of {made} rounds"),
+        rounds => format!("trained to {rounds} rounds"),
+    }
+}

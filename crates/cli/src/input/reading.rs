@@ -1,0 +1,167 @@
+//! How a file is read, and reading one for a model.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use lossmith::files::{Batch, Labelled, Layout, Lines};
+use lossmith::io::{DateOrder, Decimal, Format, Kind, ReadOptions};
+use lossmith::{Model, Roles};
+
+use crate::output::say;
+
+const HEADING: &str = "Reading files";
+
+#[derive(clap::Args)]
+pub struct ReadArgs {
+    /// Leave a column out; may be repeated
+    #[arg(long, value_name = "COLUMN", help_heading = HEADING)]
+    drop: Vec<String>,
+    /// Read a column as number, text, boolean or date, or ignore it; may be repeated
+    #[arg(long, value_name = "COLUMN=KIND", value_parser = super::assignment::<Kind>, help_heading = HEADING)]
+    kind: Vec<(String, Kind)>,
+    /// csv, parquet or libsvm, where the content does not show it
+    #[arg(long, help_heading = HEADING)]
+    format: Option<Format>,
+    /// The character between fields, or `tab`
+    #[arg(long, value_name = "CHARACTER", value_parser = separator, help_heading = HEADING)]
+    separator: Option<char>,
+    /// The decimal mark: point or comma
+    #[arg(long, value_name = "MARK", help_heading = HEADING)]
+    decimal: Option<Decimal>,
+    /// dmy, mdy or ymd
+    #[arg(long, value_name = "ORDER", help_heading = HEADING)]
+    date_order: Option<DateOrder>,
+    /// One more spelling of a missing value, such as -999; may be repeated
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = HEADING)]
+    missing: Vec<String>,
+    /// Keep a spelling such as NA as a category; may be repeated
+    #[arg(long, value_name = "TEXT", help_heading = HEADING)]
+    not_missing: Vec<String>,
+    /// The encoding of text that is not UTF-8, such as windows-1252
+    #[arg(long, help_heading = HEADING)]
+    encoding: Option<String>,
+    /// The number of lines above the header
+    #[arg(long, value_name = "N", help_heading = HEADING)]
+    skip_rows: Option<u64>,
+    /// There is no header: name the columns column_1, column_2 and so on
+    #[arg(long, help_heading = HEADING)]
+    no_header: bool,
+}
+
+fn separator(text: &str) -> Result<char, &'static str> {
+    if matches!(text, "tab" | "\\t") {
+        Ok('\t')
+    } else {
+        text.parse().map_err(|_| "expected one character, or `tab`")
+    }
+}
+
+impl ReadArgs {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
+            drop: self.drop.clone(),
+            kinds: self.kind.iter().cloned().collect(),
+            format: self.format,
+            separator: self.separator,
+            decimal: self.decimal,
+            date_order: self.date_order,
+            missing: self.missing.clone(),
+            not_missing: self.not_missing.clone(),
+            encoding: self.encoding.clone(),
+            skip_rows: self.skip_rows,
+            no_header: self.no_header,
+            ..ReadOptions::default()
+        }
+    }
+
+    /// Reads a whole file with its labels. It need not have the columns that were dropped from another.
+    pub fn labelled(&self, path: &Path, layout: &Layout) -> Result<Labelled> {
+        let rows = layout.read(path, &ReadOptions { optional: self.drop.clone(), ..self.options() })?;
+        show_notes(&rows.lines);
+        Ok(rows)
+    }
+}
+
+pub fn show_notes(lines: &Lines) {
+    lines.notes().iter().for_each(|note| say(format_args!("note: {}: {note}", lines.file())));
+}
+
+#[derive(clap::Args)]
+pub struct RoleArgs {
+    /// The column to predict; repeat it for several labels
+    #[arg(long, value_name = "COLUMN")]
+    target: Vec<String>,
+    /// The column of sample weights
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// The column that is added to the raw score; repeat it for one column an output
+    #[arg(long, value_name = "COLUMN")]
+    offset: Vec<String>,
+    /// The column that names each row's group, such as a query or a customer
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+}
+
+impl RoleArgs {
+    pub fn roles(&self) -> Roles {
+        Roles {
+            targets: self.target.clone(),
+            weight: self.weight.clone(),
+            offsets: self.offset.clone(),
+            group: self.group.clone(),
+        }
+    }
+
+    /// Reads a whole file to score a model on, with these further `columns`. Roles that were not given are the
+    /// model's.
+    pub fn read_for(
+        &self,
+        model: &Model,
+        path: &Path,
+        reading: &ReadArgs,
+        columns: Vec<String>,
+    ) -> Result<Labelled> {
+        let layout = Layout::of(model).with_roles(&self.roles()).with_columns(columns);
+        let rows = reading.labelled(path, &layout)?;
+        if let Some(weight) = layout.roles().weight.as_ref().filter(|_| rows.data.weights().is_none()) {
+            let absence = format!("{} has no column `{weight}`", rows.lines.file());
+            anyhow::ensure!(self.weight.is_none(), "{absence}, which is the weight");
+            say(format_args!("note: {absence}, so all its rows have weight 1"));
+        }
+        Ok(rows)
+    }
+}
+
+/// A model and the rows to apply it to.
+#[derive(clap::Args)]
+pub struct RowsArgs {
+    /// A model file
+    pub model: PathBuf,
+    /// A CSV, Parquet or libsvm file, or - for standard input
+    pub data: PathBuf,
+    /// The offset's column, if it has another name than in training
+    #[arg(long, value_name = "COLUMN")]
+    offset: Vec<String>,
+    /// Skip rows of bare separators, instead of taking all their features as missing
+    #[arg(long, help_heading = HEADING)]
+    skip_empty_rows: bool,
+    #[command(flatten)]
+    reading: ReadArgs,
+}
+
+impl RowsArgs {
+    /// Hands the rows to `work` batch by batch, in constant memory. There is at least one batch.
+    pub fn for_each_batch(&self, model: &Model, mut work: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+        let layout =
+            Layout::of(model).with_roles(&Roles { offsets: self.offset.clone(), ..Roles::default() });
+        let options = ReadOptions { keep_empty_rows: !self.skip_empty_rows, ..self.reading.options() };
+        for (at, batch) in layout.batches(&self.data, &options)?.enumerate() {
+            let batch = batch?;
+            if at == 0 {
+                show_notes(&batch.lines);
+            }
+            work(&batch)?;
+        }
+        Ok(())
+    }
+}

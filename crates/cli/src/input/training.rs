@@ -1,0 +1,75 @@
+//! The table that `train` and `cv` learn from.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lossmith::files::{ColumnSummary, TrainingFile};
+use lossmith::io::Kind;
+use lossmith::{Loss, Roles};
+
+use super::{ReadArgs, RoleArgs, show_notes};
+use crate::output::say;
+use crate::text;
+
+/// With more columns than this, plain numeric features are counted and not listed.
+const MOST_LISTED: usize = 40;
+
+#[derive(clap::Args)]
+pub struct TrainingArgs {
+    /// A CSV, Parquet or libsvm file, or - for standard input
+    pub data: PathBuf,
+    #[command(flatten)]
+    pub roles: RoleArgs,
+    /// Read numeric labels as classes, whatever the loss
+    #[arg(long)]
+    pub classify: bool,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+impl TrainingArgs {
+    /// Reads the table, and says how its columns were read.
+    pub fn read(&self, losses: &[Loss]) -> Result<TrainingFile> {
+        let classifies = |loss: &Loss| loss.is_classification() || loss.needs_classes();
+        let classify = self.classify || (!losses.is_empty() && losses.iter().all(classifies));
+        let file = TrainingFile::read(&self.data, &self.reading.options(), &self.roles.roles(), classify)?;
+        say(describe(&file, losses));
+        show_notes(&file.rows.lines);
+        Ok(file)
+    }
+}
+
+fn describe(file: &TrainingFile, losses: &[Loss]) -> String {
+    let row =
+        |name: &str, role: &str, description: &str| ["", name, role, description].map(String::from).to_vec();
+    let (mut rows, mut unlisted) = (Vec::new(), 0);
+    for ColumnSummary { name, kind, description } in &file.columns {
+        match role(name, file.layout.roles(), losses) {
+            None if *kind == Kind::Number && file.columns.len() > MOST_LISTED => unlisted += 1,
+            role => rows.push(row(name, role.unwrap_or("feature"), description)),
+        }
+    }
+    for (count, description) in [(unlisted, "number"), (file.sparse_features, "number, sparse")] {
+        rows.extend((count > 0).then(|| row(&format!("{count} more"), "features", description)));
+    }
+    let (name, count) = (file.rows.lines.file(), file.rows.data.rows());
+    format!(
+        "{name}: {count} rows (change a column with --kind COLUMN=KIND or --drop COLUMN)\n{}",
+        text::table(&rows)
+    )
+}
+
+/// What a column is, unless it is a feature.
+fn role(name: &String, roles: &Roles, losses: &[Loss]) -> Option<&'static str> {
+    let candidates = [
+        ("target", roles.targets.contains(name)),
+        ("weight", roles.weight.as_ref() == Some(name)),
+        ("offset", roles.offsets.contains(name)),
+        ("group", roles.group.as_ref() == Some(name)),
+        (
+            "in the loss",
+            losses.iter().any(|loss| loss.for_labels(roles.targets.len()).columns().contains(name)),
+        ),
+    ];
+    candidates.into_iter().find_map(|(role, holds)| holds.then_some(role))
+}

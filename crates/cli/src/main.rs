@@ -1,0 +1,39 @@
+//! The `lossmith` command.
+
+mod commands;
+mod input;
+mod interrupt;
+mod output;
+mod params;
+mod progress;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+const BAD_USAGE_OR_INPUT: u8 = 2;
+
+/// Gradient boosting on any loss that you can write as a value
+#[derive(Parser)]
+#[command(name = "lossmith", version, after_help = "Try it: lossmith demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    match Cli::parse().command.run() {
+        Ok(status) => status,
+        // A reader such as `head` has all that it wants.
+        Err(error) if error.is::<output::PipeClosed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            output::say(format_args!("error: {error}"));
+            let interrupted = matches!(
+                error.downcast_ref(),
+                Some(lossmith::files::Error::Booster(lossmith::Error::Interrupted))
+            );
+            ExitCode::from(if interrupted { interrupt::STATUS } else { BAD_USAGE_OR_INPUT })
+        }
+    }
+}

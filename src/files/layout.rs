@@ -1,0 +1,210 @@
+//! Reads a file to match a model, or the file that a model is about to be trained on.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::convert::{self, Named};
+use super::training::{LIBSVM_GROUP, LIBSVM_LABEL};
+use super::{Error, Labelled, Lines};
+use crate::io::{Kind, ReadOptions, Reader, Sparse, Table};
+use crate::{Classes, Column, Dataset, Features, Model, Roles};
+
+/// The columns that a file must have, and their kinds. Their order is free, and other columns are ignored.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    features: Vec<(String, Kind)>,
+    /// False for a model that was trained on an array. A file without `f0`, `f1`, … then matches by position.
+    named: bool,
+    roles: Roles,
+    classes: Option<Classes>,
+    uses_offset: bool,
+    /// The columns that prediction reads besides the features, and those that scoring reads.
+    prediction_columns: Vec<String>,
+    scoring_columns: Vec<String>,
+}
+
+/// Consecutive rows to predict.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    /// The rows, with their offset and the columns that prediction reads.
+    pub features: Features<'static>,
+    /// Where they came from.
+    pub lines: Lines,
+}
+
+impl Layout {
+    /// What a model needs.
+    pub fn of(model: &Model) -> Self {
+        let features = model.schema().features.iter();
+        Self {
+            features: features.map(|info| (info.name.clone(), convert::file_kind(info.kind))).collect(),
+            named: model.schema().named,
+            roles: model.roles().clone(),
+            classes: model.classes().cloned(),
+            uses_offset: model.uses_offset(),
+            prediction_columns: model.prediction_columns().map(String::from).collect(),
+            scoring_columns: model.program().columns.clone(),
+        }
+    }
+
+    pub(super) fn of_columns(columns: &[Named], roles: &Roles, classes: Option<Classes>) -> Self {
+        let features = columns.iter().filter(|column| !role_names(roles).any(|name| *name == column.name));
+        Self {
+            features: features.map(|column| (column.name.clone(), convert::file_kind(column.kind))).collect(),
+            named: true,
+            roles: roles.clone(),
+            classes,
+            uses_offset: !roles.offsets.is_empty(),
+            prediction_columns: Vec::new(),
+            scoring_columns: Vec::new(),
+        }
+    }
+
+    /// The names of the target, weight, offset and group.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// Takes each role that `roles` names from there, and keeps the others.
+    #[must_use]
+    pub fn with_roles(self, roles: &Roles) -> Self {
+        let (given, own) = (roles.clone(), self.roles);
+        let either = |given: Vec<String>, own| if given.is_empty() { own } else { given };
+        let roles = Roles {
+            targets: either(given.targets, own.targets),
+            weight: given.weight.or(own.weight),
+            offsets: either(given.offsets, own.offsets),
+            group: given.group.or(own.group),
+        };
+        Self { roles, ..self }
+    }
+
+    /// Has [`Layout::read`] also read these columns, as for a metric or another loss.
+    #[must_use]
+    pub fn with_columns(mut self, names: impl IntoIterator<Item = String>) -> Self {
+        self.scoring_columns.extend(names);
+        self
+    }
+
+    /// Reads a whole file with its labels. Where it lacks the weight's column, its rows count alike.
+    pub fn read(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Labelled, Error> {
+        let (path, mut roles) = (path.as_ref(), self.roles.clone());
+        if roles.targets.is_empty() {
+            roles.targets.push(LIBSVM_LABEL.into());
+        }
+        let options = self.options(options, &roles.targets, &self.scoring_columns);
+        let table = Reader::open(path, &options)?.read_all()?;
+        let is_sparse = table.sparse().is_some();
+        let present = |name: &String| table.column(name).is_ok();
+        roles.weight = roles.weight.filter(present);
+        roles.group = roles.group.or(is_sparse.then(|| LIBSVM_GROUP.into())).filter(present);
+        let Batch { features, lines } = self.convert(path, table, &roles)?;
+        if self.roles.targets.is_empty() && !is_sparse {
+            return Err(lines.unfit("the model does not know its target's name; pass --target COLUMN".into()));
+        }
+        let data = Dataset::from_table(features, &roles).map_err(|error| lines.locate(error))?;
+        Ok(Labelled { data, lines })
+    }
+
+    /// Reads the rows to predict, batch by batch in constant memory. There is at least one batch.
+    pub fn batches<'a>(
+        &'a self,
+        path: &'a Path,
+        options: &ReadOptions,
+    ) -> Result<impl Iterator<Item = Result<Batch, Error>> + use<'a>, Error> {
+        let reader = Reader::open(path, &self.options(options, &[], &self.prediction_columns))?;
+        Ok(reader.map(move |table| {
+            let Batch { features, lines } = self.convert(path, table?, &self.roles)?;
+            Ok(Batch { features: self.roles.assign(features).map_err(|error| lines.locate(error))?, lines })
+        }))
+    }
+
+    /// The caller's options, narrowed to the columns that are needed. `targets` is empty for prediction.
+    fn options(&self, options: &ReadOptions, targets: &[String], columns: &[String]) -> ReadOptions {
+        let mut options = options.clone();
+        // The booster names a missing column with the reason that it is needed, so here these are optional.
+        let others = columns.iter().chain(targets).chain(&self.roles.offsets);
+        options.optional.extend(others.cloned());
+        if !targets.is_empty() || columns.iter().any(|name| name == "group") {
+            options.optional.extend(self.roles.weight.iter().chain(&self.roles.group).cloned());
+            options.optional.push(LIBSVM_GROUP.into());
+        }
+        let names = self.features.iter().map(|(name, _)| name.clone());
+        if self.named {
+            options.keep.get_or_insert_default().extend(names);
+        } else {
+            options.optional.extend(names);
+        }
+        let classes = targets.iter().filter(|_| matches!(self.classes, Some(Classes::Text(_))));
+        for (name, kind) in
+            self.features.iter().cloned().chain(classes.map(|name| (name.clone(), Kind::Text)))
+        {
+            options.kinds.entry(name).or_insert(kind);
+        }
+        options
+    }
+
+    fn convert(&self, path: &Path, mut table: Table, roles: &Roles) -> Result<Batch, Error> {
+        let (rows, sparse) = (table.n_rows(), table.take_sparse());
+        let mut columns: Vec<Named> = table.take_columns().into_iter().map(Named::dense).collect();
+        let lines = Lines::new(path, table);
+        if self.uses_offset && roles.offsets.is_empty() {
+            return Err(
+                lines.unfit("the model was trained with an offset; name its column with --offset".into())
+            );
+        }
+        let is_sparse = sparse.is_some();
+        if let Some(sparse) = sparse {
+            let indices: Vec<u32> =
+                self.features.iter().filter_map(|(name, _)| Sparse::index(name)).collect();
+            columns.extend(convert::sparse_columns(sparse, &indices)?);
+        }
+        if let Some(Classes::Text(classes)) = &self.classes {
+            let targets = columns.iter_mut().filter(|column| roles.targets.contains(&column.name));
+            targets.for_each(|target| respell(&mut target.column, classes));
+        }
+        if self.named {
+            return Ok(Batch { features: convert::features(rows, columns), lines });
+        }
+
+        // The booster will match by position, so all that is no feature is set aside.
+        let (own, given) =
+            (self.features.iter().map(|(name, _)| name), columns.iter().map(|column| &column.name));
+        let (own, given): (HashSet<_>, HashSet<_>) = (own.collect(), given.collect());
+        let by_name = is_sparse || own.is_subset(&given);
+        let is_feature = |column: &Named| match by_name {
+            true => own.contains(&column.name),
+            false => !role_names(roles).chain(&self.scoring_columns).any(|name| *name == column.name),
+        };
+        let (mut columns, others): (Vec<_>, Vec<_>) = columns.into_iter().partition(is_feature);
+        if by_name {
+            columns.sort_by_key(|column| Sparse::index(&column.name));
+        } else if columns.len() != own.len() {
+            return Err(lines.unfit(format!(
+                "the model's {} features have no names, so they match by position, but the file has {} columns; \
+                 leave the others out with --drop",
+                own.len(),
+                columns.len()
+            )));
+        }
+        let add = |features: Features<'static>, other: Named| features.with_column(other.name, other.column);
+        Ok(Batch { features: others.into_iter().fold(convert::features(rows, columns), add), lines })
+    }
+}
+
+fn role_names(roles: &Roles) -> impl Iterator<Item = &String> {
+    roles.targets.iter().chain(&roles.weight).chain(&roles.offsets).chain(&roles.group)
+}
+
+/// Gives labels the spelling of the class with the same value, so that `TRUE` is `true` and `1` is `+1`.
+fn respell(labels: &mut Column, classes: &[String]) {
+    let Column::Text { levels, .. } = labels else { return };
+    for level in levels.to_mut().iter_mut().filter(|level| !classes.contains(level)) {
+        let value = crate::io::label_value(level);
+        if let Some(class) =
+            classes.iter().find(|class| value.is_some() && crate::io::label_value(class) == value)
+        {
+            level.clone_from(class);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use std::path::Path;
+use std::sync::Arc;
+
+use super::Error;
+use crate::io::Table;
+
+/// Where a dataset's rows stand in their file, so that an error can name the line.
+#[derive(Clone, Debug)]
+pub struct Lines {
+    file: String,
+    /// The table without its values.
+    places: Arc<Table>,
+    /// Each row's index in that table, where the dataset is a part of it.
+    part: Option<Vec<usize>>,
+}
+
+impl Lines {
+    /// `table` has had its columns taken out.
+    pub(super) fn new(path: &Path, table: Table) -> Self {
+        let file = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        Self { file, places: Arc::new(table), part: None }
+    }
+
+    /// The file's name.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// What the reader decided that a user should see, such as a skipped title.
+    pub fn notes(&self) -> &[String] {
+        self.places.notes()
+    }
+
+    /// Names the file and line in an error about these rows. Any other error stays as it is.
+    pub fn locate(&self, error: crate::Error) -> Error {
+        match error {
+            crate::Error::Row { row, problem, .. } => Error::Unfit {
+                place: format!("{}, {}", self.file, self.places.place(self.index(row))),
+                problem,
+            },
+            crate::Error::MissingColumn { .. } => self.unfit(error.to_string()),
+            other => other.into(),
+        }
+    }
+
+    pub(super) fn unfit(&self, problem: String) -> Error {
+        Error::Unfit { place: self.file.clone(), problem }
+    }
+
+    pub(super) fn take(&self, rows: &[usize]) -> Self {
+        let part = Some(rows.iter().map(|&row| self.index(row)).collect());
+        Self { file: self.file.clone(), places: self.places.clone(), part }
+    }
+
+    fn index(&self, row: usize) -> usize {
+        self.part.as_ref().and_then(|part| part.get(row).copied()).unwrap_or(row)
+    }
+}

@@ -1,0 +1,125 @@
+//! The first file of a fit, which settles the features and their kinds.
+
+use std::path::Path;
+
+use super::convert::{self, Named};
+use super::{Error, Layout, Lines};
+use crate::io::{self, Kind, ReadOptions, Text};
+use crate::{Classes, Dataset, Roles};
+
+/// The columns in which the reader gives a libsvm file's labels and queries.
+pub(super) const LIBSVM_LABEL: &str = "label";
+pub(super) const LIBSVM_GROUP: &str = "group";
+
+/// Rows with their labels, and their places in a file.
+#[derive(Clone, Debug)]
+pub struct Labelled {
+    /// The rows.
+    pub data: Dataset<'static>,
+    /// Where they came from.
+    pub lines: Lines,
+}
+
+impl Labelled {
+    /// A copy of the given rows, which must be in range and rise.
+    pub fn take(&self, rows: &[usize]) -> Result<Self, Error> {
+        Ok(Self { data: self.data.take(rows)?, lines: self.lines.take(rows) })
+    }
+}
+
+/// How one dense column was read.
+#[derive(Clone, Debug)]
+pub struct ColumnSummary {
+    /// The column's name.
+    pub name: String,
+    /// Its kind.
+    pub kind: Kind,
+    /// Its kind, levels and missing values in words.
+    pub description: String,
+}
+
+/// A table to train on.
+#[derive(Clone, Debug)]
+pub struct TrainingFile {
+    /// The rows.
+    pub rows: Labelled,
+    /// How to read further files, such as a validation set, in the same way.
+    pub layout: Layout,
+    /// The dense columns, in file order.
+    pub columns: Vec<ColumnSummary>,
+    /// The number of features that a libsvm file gave.
+    pub sparse_features: usize,
+}
+
+impl TrainingFile {
+    /// Reads a whole file. Every column without a role is a feature, and a libsvm file needs no roles.
+    ///
+    /// Labels that are text or booleans are classes. With `classify`, whole numbers also keep their spelling.
+    pub fn read(
+        path: impl AsRef<Path>,
+        options: &ReadOptions,
+        roles: &Roles,
+        classify: bool,
+    ) -> Result<Self, Error> {
+        let (path, mut roles, mut options) = (path.as_ref(), roles.clone(), options.clone());
+        let names_target = !roles.targets.is_empty();
+        if !names_target {
+            roles.targets.push(LIBSVM_LABEL.into());
+            options.optional.push(LIBSVM_LABEL.into());
+        }
+        options.targets.clone_from(&roles.targets);
+        let mut table = io::read(path, &options)?;
+        let (rows, dense, sparse) = (table.n_rows(), table.take_columns(), table.take_sparse());
+        let lines = Lines::new(path, table);
+        if !names_target && sparse.is_none() {
+            let last = dense.last().map_or("COLUMN", io::Column::name);
+            return Err(lines.unfit(format!("name the column to predict, as in --target {last:?}")));
+        }
+        if sparse.is_some() && dense.iter().any(|column| column.name() == LIBSVM_GROUP) {
+            roles.group.get_or_insert_with(|| LIBSVM_GROUP.into());
+        }
+
+        let summarise = |column: &io::Column| ColumnSummary {
+            name: column.name().into(),
+            kind: column.kind(),
+            description: column.to_string(),
+        };
+        let summaries = dense.iter().map(summarise).collect();
+        let (mut columns, mut classes) = (Vec::new(), None);
+        for column in dense {
+            let is_only_target = roles.targets == [column.name()];
+            columns.push(
+                match is_only_target.then(|| named_classes(&column, classify)).transpose()?.flatten() {
+                    Some(text) => {
+                        classes = Some(Classes::Text(text.levels.clone()));
+                        Named::text(column.name().into(), text)
+                    }
+                    None => Named::dense(column),
+                },
+            );
+        }
+        let indices = sparse.as_ref().map(convert::training_indices).unwrap_or_default();
+        if let Some(sparse) = sparse {
+            columns.extend(convert::sparse_columns(sparse, &indices)?);
+        }
+
+        let layout = Layout::of_columns(&columns, &roles, classes.clone());
+        let data =
+            Dataset::from_table(convert::features(rows, columns), &roles).map_err(|e| lines.locate(e))?;
+        let rows = Labelled { data: data.with_classes(classes), lines };
+        Ok(Self { rows, layout, columns: summaries, sparse_features: indices.len() })
+    }
+}
+
+/// The target as text, if it holds classes that plain numbers would not give back, such as `yes`, `+1` or `007`.
+fn named_classes(target: &io::Column, classify: bool) -> Result<Option<Text>, Error> {
+    let is_whole = |numbers: &[f64]| numbers.iter().all(|number| number.is_nan() || number.fract() == 0.0);
+    if matches!(target.kind(), Kind::Text | Kind::Boolean) {
+        return Ok(Some(target.classes()?));
+    }
+    if !(classify && target.numbers().is_some_and(is_whole)) {
+        return Ok(None);
+    }
+    let is_plain = |name: &String| name.parse::<f64>().is_ok_and(|number| number.to_string() == *name);
+    Ok(Some(target.classes()?).filter(|classes| !classes.levels.iter().all(is_plain)))
+}
