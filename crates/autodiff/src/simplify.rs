@@ -129,7 +129,7 @@ fn scale(a: Term, b: Term) -> Option<Term> {
     }
     let ((p, x), (q, y)) = (a.factored(), b.factored());
     let (factor, a, b) = if (p * q).is_normal() { (p * q, x, y) } else { (1.0, a, b) };
-    let plain = a == b || a.range().nonzero() || b.range().finite;
+    let plain = a == b || a.range().nonzero();
     Some(factor * if plain { a * b } else { Term::verbatim(Node::Binary(Binary::Scale, a, b)) })
 }
 

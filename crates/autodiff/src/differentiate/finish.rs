@@ -33,7 +33,10 @@ pub(super) fn for_evaluation(roots: &[Term]) -> Vec<Term> {
             (_, Node::Binary(Binary::Sub, root, one)) if one.is(1.0) => root_minus_one(root),
             _ => None,
         };
-        let new = new.unwrap_or_else(|| Term::build(node));
+        let new = new.unwrap_or_else(|| match node {
+            Node::Binary(Binary::Scale, a, b) if b.range().finite => a * b,
+            _ => Term::build(node),
+        });
         lowered.insert(old, new);
         new
     })

@@ -6,6 +6,7 @@ use num_traits::Zero;
 
 use super::Mode;
 use crate::graph::Node;
+use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::rules::{Slope, left_slope, right_slope, unary_slope};
 use crate::term::{Term, reachable};
@@ -22,6 +23,7 @@ impl Edge {
     pub fn forward(self, tangent: Term) -> Term {
         match self {
             Self::Slope(slope) => slope.times(tangent),
+
             Self::If(condition) => condition.select(tangent, 0.0),
         }
     }
@@ -30,6 +32,7 @@ impl Edge {
     pub fn backward(self, adjoint: Term) -> Term {
         match self {
             Self::Slope(slope) => adjoint.scale(slope.factor()),
+
             Self::If(condition) => condition.select(adjoint, 0.0),
         }
     }
@@ -50,7 +53,7 @@ pub(super) fn edges(term: Term, moves: impl Fn(Term) -> bool) -> Vec<(Term, Edge
         }
         Node::Select(condition, a, b) => {
             add(a, &|| Edge::If(condition));
-            add(b, &|| Edge::If(Term::verbatim(Node::Unary(crate::Unary::Not, condition))));
+            add(b, &|| Edge::If(Term::verbatim(Node::Unary(Unary::Not, condition))));
         }
     }
     edges.retain(|(_, edge)| !matches!(edge, Edge::Slope(Slope::Flat)));
@@ -108,6 +111,10 @@ pub(super) fn moving(order: &[Term], variables: &[Term]) -> HashSet<Term> {
 pub(super) fn adjoints(seeds: &[(Term, Term)], variables: &[Term]) -> HashMap<Term, Term> {
     let order = reachable(&seeds.iter().map(|&(root, _)| root).collect::<Vec<_>>());
     let moving = moving(&order, variables);
+    // In a graph that is itself a derivative, the adjoint of a factor that is 0 may be anything, and the
+    // slopes that made it 0 must absorb that.
+    let is_guard = |term: &Term| term.operands_of(Binary::Scale).is_some_and(|(a, _)| moving.contains(&a));
+    let guarded = order.iter().any(is_guard);
     let mut adjoints: HashMap<Term, Term> = HashMap::new();
     for &(root, weight) in seeds {
         *adjoints.entry(root).or_insert_with(Term::zero) += weight;
@@ -115,7 +122,12 @@ pub(super) fn adjoints(seeds: &[(Term, Term)], variables: &[Term]) -> HashMap<Te
     for &term in order.iter().rev() {
         let Some(&adjoint) = adjoints.get(&term) else { continue };
         for (operand, edge) in edges(term, |operand| moving.contains(&operand)) {
-            *adjoints.entry(operand).or_insert_with(Term::zero) += edge.backward(adjoint);
+            *adjoints.entry(operand).or_insert_with(Term::zero) += match edge {
+                Edge::Slope(Slope::Levelling(factor)) if guarded => {
+                    factor.select(edge.backward(adjoint), 0.0)
+                }
+                _ => edge.backward(adjoint),
+            };
         }
     }
     adjoints

@@ -20,6 +20,11 @@ fn split(x: Term) -> Option<(Term, Term)> {
     }
 }
 
+/// Changes the factor of `factor * exp(exponent)`, so that the exponential stays in view.
+fn exponential_last(x: Term, change: impl FnOnce(Term) -> Term) -> Option<Term> {
+    split(x).filter(|(factor, _)| !factor.is(1.0)).map(|(factor, exponent)| change(factor) * exponent.exp())
+}
+
 pub(super) fn product(a: Term, b: Term) -> Option<Term> {
     let odds_times_chance = |odds: Term, chance: Term| {
         let (factor, exponent) = split(odds)?;
@@ -27,16 +32,34 @@ pub(super) fn product(a: Term, b: Term) -> Option<Term> {
     };
     match (split(a), split(b)) {
         (Some((u, x)), Some((v, y))) => Some(u * v * (x + y).exp()),
-        _ => odds_times_chance(a, b).or_else(|| odds_times_chance(b, a)),
+        (Some(_), None) => odds_times_chance(a, b).or_else(|| exponential_last(a, |factor| factor * b)),
+        (None, Some(_)) => odds_times_chance(b, a).or_else(|| exponential_last(b, |factor| a * factor)),
+        (None, None) => None,
     }
 }
 
+fn times(a: Term, b: Term) -> Term {
+    product(a, b).unwrap_or_else(|| a * b)
+}
+
 pub(super) fn quotient(a: Term, b: Term, logarithms: &mut Logarithms) -> Option<Term> {
-    let times = |a: Term, b: Term| product(a, b).unwrap_or_else(|| a * b);
-    if let Some((factor, exponent)) = split(b) {
-        let numerator = if factor.is(1.0) { a } else { a / factor };
-        return Some(times(numerator, (-exponent).exp()));
-    }
+    let Some((factor, exponent)) = split(b) else {
+        return over_sum(a, b, logarithms).or_else(|| exponential_last(a, |factor| factor / b));
+    };
+    let over = |a: Term| match split(a) {
+        _ if a == b => 1.0.into(),
+        Some((other, z)) => other / factor * (z - exponent).exp(),
+        None => times(a / factor, (-exponent).exp()),
+    };
+    Some(match a.node() {
+        Node::Binary(op @ (Binary::Add | Binary::Sub), p, q) if p == b || q == b => {
+            over(p).binary(op, over(q))
+        }
+        _ => over(a),
+    })
+}
+
+fn over_sum(a: Term, b: Term, logarithms: &mut Logarithms) -> Option<Term> {
     // Only a sum that can overflow needs more.
     let (p, q) = b.operands_of(Binary::Add).filter(|_| b.range().high == f64::INFINITY)?;
     if (a == p || a == q) && p.range().positive && q.range().positive {
@@ -55,17 +78,18 @@ pub(super) fn quotient(a: Term, b: Term, logarithms: &mut Logarithms) -> Option<
 }
 
 pub(super) fn power(base: Term, exponent: Term, logarithms: &mut Logarithms) -> Option<Term> {
-    if let Some((factor, inner)) = split(base) {
+    let constant = exponent.as_constant();
+    let whole = constant.is_some_and(|c| c > 0.0 && c.fract() == 0.0);
+    if let Some((factor, inner)) = split(base).filter(|(factor, _)| factor.is(1.0) || !whole) {
         let factor = if factor.is(1.0) { factor } else { factor.powf(exponent) };
         return Some(factor * (exponent * inner).exp());
     }
-    let constant = exponent.as_constant();
     if let Some((x, inner)) = base.operands_of(Binary::Pow)
         && inner.as_constant().is_some_and(|c| c % 2.0 == 0.0)
     {
         return Some(away_from_zero(x.abs(), inner * exponent));
     }
-    if constant.is_some_and(|c| c > 0.0 && c.fract() == 0.0) {
+    if whole {
         return None;
     }
     // A fractional or negative power of a number that has underflowed has an infinite slope.

@@ -74,7 +74,7 @@ impl Logarithms {
             Node::Unary(Unary::Cosh, z) => z.unary(Unary::LogCosh),
             Node::Unary(Unary::NormalCdf, z) => z.unary(Unary::LogNormalCdf),
             Node::Unary(Unary::Erfc, z) => (-SQRT_2 * z).unary(Unary::LogNormalCdf) + LN_2,
-            Node::Unary(Unary::Expm1, z) => z + (-z).unary(Unary::Log1mExp),
+            Node::Unary(Unary::Expm1, z) => z + self.of_one_minus_exp(-z, reach),
             Node::Unary(Unary::Sinh, z) => z + (-2.0 * z).unary(Unary::Log1mExp) - LN_2,
             Node::Unary(Unary::Softplus, z) => z.less(SOFTPLUS_TAIL).fixed().select(z, x.ln()),
             Node::Unary(Unary::Sqrt, z) => 0.5 * self.gain(z, reach)?,

@@ -60,17 +60,24 @@ fn improve(term: Term, logarithms: &mut Logarithms) -> Option<Term> {
 fn hoist(condition: Term, a: Term, b: Term, reach: u32) -> Option<Term> {
     let reach = reach.checked_sub(1)?;
     let choose = |a: Term, b: Term| hoist(condition, a, b, reach).unwrap_or_else(|| condition.select(a, b));
-    // An index that is out of range gives NaN, which these operations pass on.
-    let missing = b.as_constant().is_some_and(f64::is_nan);
     let arithmetic = |op| matches!(op, Binary::Add | Binary::Sub | Binary::Mul | Binary::Div);
-    Some(match (a.node(), b.node()) {
+    Some(match (a.node(), last_option(b).unwrap_or_else(|| b.node())) {
         (Node::Unary(Unary::Fixed | Unary::Not, _), _) => return None,
         (Node::Unary(op, x), Node::Unary(other, y)) if op == other => choose(x, y).unary(op),
-        (Node::Unary(op, x), _) if missing => choose(x, b).unary(op),
         (Node::Binary(op, x, shared), Node::Binary(other, y, same)) if op == other && shared == same => {
             arithmetic(op).then(|| choose(x, y).binary(op, shared))?
         }
-        (Node::Binary(op, x, shared), _) if missing && arithmetic(op) => choose(x, b).binary(op, shared),
         _ => return None,
     })
+}
+
+/// Sees `where(c, op(x), nan)`, in which an index by class ends, as `op(where(c, x, nan))`.
+fn last_option(x: Term) -> Option<Node<Term>> {
+    let Node::Select(condition, then, missing) = x.node() else { return None };
+    missing.as_constant().filter(|value| value.is_nan())?;
+    match then.node() {
+        Node::Unary(op, x) => Some(Node::Unary(op, condition.select(x, missing))),
+        Node::Binary(op, x, shared) => Some(Node::Binary(op, condition.select(x, missing), shared)),
+        _ => None,
+    }
 }

@@ -31,7 +31,7 @@ pub(super) fn improve(sum: Term) -> Option<Term> {
         let c = constant.as_constant().filter(|c| c.is_finite())?;
         Some(c * complement(factor_out(-c, other)?, REACH)?)
     };
-    with_constant(a, b).or_else(|| with_constant(b, a)).or_else(|| gamma_ratio(terms))
+    with_constant(a, b).or_else(|| with_constant(b, a)).or_else(|| cancel_pair(terms))
 }
 
 /// `x / c`, if `x` is written as plus or minus `c` times something.
@@ -82,15 +82,33 @@ fn blend(first: Term, second: Term) -> Option<[(Term, Term); 2]> {
     first.into_iter().flat_map(|a| second.map(|b| [a, b])).find(|[(u, _), (v, _)]| add_to_one(*u, *v))
 }
 
-/// Joins `lgamma(a + b) - lgamma(a)` into one operation, wherever the two stand in a sum.
-fn gamma_ratio(mut terms: Vec<(f64, Term)>) -> Option<Term> {
-    let argument = |i: usize| terms[i].1.operand_of(Unary::Lgamma);
-    let pairs = (0..terms.len()).flat_map(|i| (0..terms.len()).map(move |j| (i, j)));
-    let (i, j, ratio) = pairs.filter(|&(i, j)| terms[i].0 != terms[j].0).find_map(|(i, j)| {
-        let ((p, q), a) = (argument(i)?.operands_of(Binary::Add)?, argument(j)?);
-        (p == a || q == a).then(|| (i, j, a.binary(Binary::LgammaDifference, if p == a { q } else { p })))
+/// Joins two terms that nearly cancel, such as `lgamma(a + b) - lgamma(a)`, wherever they stand in a sum.
+fn cancel_pair(mut terms: Vec<(f64, Term)>) -> Option<Term> {
+    let (i, j, joined) = terms.iter().enumerate().find_map(|(i, &(sign, term))| {
+        [false, true].into_iter().filter_map(|swap| difference(term, swap)).find_map(|(partner, joined)| {
+            let j = terms.iter().position(|&(other_sign, other)| other_sign * other == -sign * partner)?;
+            Some((i, j, joined))
+        })
     })?;
-    terms[i].1 = ratio;
+    terms[i].1 = joined;
     terms.remove(j);
     Some(terms.into_iter().map(|(sign, term)| sign * term).sum())
+}
+
+/// For `g(a + b)`: `g(a)`, and a stable form of `g(a + b) - g(a)`.
+fn difference(term: Term, swap: bool) -> Option<(Term, Term)> {
+    let order = |(a, b): (Term, Term)| if swap { (b, a) } else { (a, b) };
+    match term.node() {
+        Node::Unary(op @ (Unary::Lgamma | Unary::Log), sum) => {
+            let (a, b) = order(sum.operands_of(Binary::Add)?);
+            let joined =
+                if op == Unary::Log { (b / a).ln_1p() } else { a.binary(Binary::LgammaDifference, b) };
+            Some((a.unary(op), joined))
+        }
+        Node::Binary(Binary::LogAddExp, a, b) => {
+            let (a, b) = order((a, b));
+            Some((a, (b - a).softplus()))
+        }
+        _ => None,
+    }
 }

@@ -1,0 +1,79 @@
+//! Derivative graphs stay small.
+
+use lossmith_autodiff::{Binary, Curvature, Graph, Node, NodeId, Unary};
+
+use crate::close;
+
+#[test]
+fn log_loss_costs_one_exponential_and_one_division() {
+    for formula in ["log(1 + exp(f)) - y*f", "p = 1/(1 + exp(-f)); -y*log(p) - (1 - y)*log(1 - p)"] {
+        let (mut graph, root) = Graph::parse(formula, &["f", "y"]).unwrap();
+        let found = graph.derivatives(root, &[0], Curvature::Diagonal);
+        let costly = |id: NodeId| match graph.node(id) {
+            Node::Unary(Unary::Neg | Unary::Abs, _) => None,
+            Node::Unary(op, _) => Some(format!("{op:?}")),
+            Node::Binary(op @ (Binary::Div | Binary::Pow), ..) => Some(format!("{op:?}")),
+            _ => None,
+        };
+        let needed = graph.reachable(&[found.gradient[0], found.hessian[0]]);
+        assert_eq!(needed.into_iter().filter_map(costly).collect::<Vec<_>>(), ["Exp", "Div"], "{formula}");
+        assert_eq!(found.between_kinks, None);
+    }
+}
+
+/// A loss over `classes` scores in which `{k}` stands for each class, and its inputs.
+fn over_classes(classes: usize, term: &str, loss: &str) -> (Graph, NodeId, Vec<u32>) {
+    let sum = |term: &str| {
+        (0..classes).map(|k| term.replace("{k}", &k.to_string())).collect::<Vec<_>>().join(" + ")
+    };
+    let text = format!("s = {}; t = {}; {loss}", sum("exp(f{k})"), sum(term));
+    let names: Vec<String> = (0..classes).map(|k| format!("f{k}")).chain(["y".into()]).collect();
+    let (graph, root) = Graph::parse(&text, &names.iter().map(String::as_str).collect::<Vec<_>>()).unwrap();
+    (graph, root, (0..classes as u32).collect())
+}
+
+const OVER_CLASSES: [(&str, &str); 5] = [
+    ("(y == {k})*f{k}", "log(s) - t"),
+    ("(y == {k})*(exp(f{k})/s)", "-(1 - t)^2*log(t)"),
+    ("{k}*(exp(f{k})/s)", "(t - y)^2"),
+    ("(exp(f{k})/s - (y == {k}))^2", "t"),
+    ("abs(f{k} - log(s))", "sqrt(1 + t)"),
+];
+
+#[test]
+fn a_diagonal_over_classes_grows_in_proportion() {
+    for (term, loss) in OVER_CLASSES {
+        let [small, large] = [50, 200].map(|classes| {
+            let (mut graph, root, inputs) = over_classes(classes, term, loss);
+            let found = graph.derivatives(root, &inputs, Curvature::Diagonal);
+            graph.reachable(&[found.gradient, found.hessian].concat()).len()
+        });
+        assert!(large < 5 * small, "{loss} with {term}: {small} nodes, then {large}");
+    }
+}
+
+#[test]
+fn a_diagonal_over_classes_is_that_of_the_full_hessian() {
+    let point = [0.3, -1.0, 2.0, 0.0, 1.5, -0.5, 0.7, 2.0];
+    for (term, loss) in OVER_CLASSES {
+        let (mut graph, root, inputs) = over_classes(7, term, loss);
+        let diagonal = graph.derivatives(root, &inputs, Curvature::Diagonal).hessian;
+        let full = graph.derivatives(root, &inputs, Curvature::Full).hessian;
+        let (diagonal, full) = (graph.evaluate(&diagonal, &point), graph.evaluate(&full, &point));
+        assert!((0..7).all(|k| close(diagonal[k], full[k * 8])), "{loss} with {term}");
+    }
+}
+
+#[test]
+fn long_chains_need_no_stack() {
+    for step in
+        ["log(1 + exp(x))", "1 - sigmoid(x)", "x*exp(x)", "x + x*x", "where(x < 1, exp(x), x)", "abs(x - 1)"]
+    {
+        let text = format!("x = a;{}log(x)", format!("x = {step};").repeat(2000));
+        let (mut graph, root) = Graph::parse(&text, &["a"]).unwrap();
+        let before = graph.nodes().len();
+        let found = graph.derivatives(root, &[0], Curvature::Diagonal);
+        assert!(graph.nodes().len() < 100 * before, "{step}");
+        Graph::parse(&graph.print(found.gradient[0], &["a"]), &["a"]).unwrap();
+    }
+}
