@@ -48,7 +48,7 @@ fn losses_that_are_far_from_convex_never_rise() {
             assert_never_rises(&model, text);
             let start =
                 fit_with(rounds(0), text, &Dataset::new(&x, &y)).mean_loss(&Dataset::new(&x, &y)).unwrap();
-            assert!(training_curve(&model)[39] < start - 0.1 * start.abs(), "{text} at rate {rate}");
+            assert!(training_curve(&model)[39] < start - 0.3, "{text} at rate {rate}");
         }
     }
 }
