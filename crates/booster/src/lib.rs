@@ -23,6 +23,7 @@ mod differentiated;
 mod error;
 mod learner;
 mod linear;
+mod memory;
 mod metric;
 mod model;
 mod params;

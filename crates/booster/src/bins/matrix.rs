@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{BinColumn, BinColumns, LANES, Layout, Part};
+use super::{BinColumns, LANES, Layout, Part};
 use crate::data::Column;
+use crate::memory::Slab;
 use crate::threads::{BLOCK, pieces, span_len, spans};
 
 /// One part's features in every row.
 pub(crate) enum PartRows {
     /// `stride` bytes a row, one for each feature and zero in a spare one. Each is below its tile's height.
-    Dense { stride: usize, bytes: Vec<u8> },
+    Dense { stride: usize, bytes: Slab<u8> },
     /// Row `i` adds to the cells `cells[starts[i]..starts[i + 1]]`.
     Listed { starts: Vec<usize>, cells: Vec<u32> },
 }
@@ -51,23 +52,24 @@ impl<'a> BinMatrix<'a> {
 }
 
 fn transpose(columns: &BinColumns, part: &Part) -> PartRows {
-    let sources: Vec<_> = part.features().map(|feature| columns.bytes(feature)).collect();
+    let features: Vec<usize> = part.features().collect();
     // Rows of a power of two never straddle cache lines; that is worth a few spare bytes.
-    let rounded = sources.len().next_power_of_two().max(2);
-    let stride = if rounded - sources.len() <= 6 { rounded } else { sources.len().next_multiple_of(2) };
-    let mut bytes = vec![0; columns.rows * stride + LANES];
-    let spans = spans(columns.rows);
-    spans.into_par_iter().zip(bytes.par_chunks_mut(span_len(columns.rows) * stride)).for_each(
-        |(span, out)| {
+    let rounded = features.len().next_power_of_two().max(2);
+    let stride = if rounded - features.len() <= 6 { rounded } else { features.len().next_multiple_of(2) };
+    let mut bytes = Slab::zeroed(columns.rows * stride + LANES);
+    let spans =
+        spans(columns.rows).into_par_iter().zip(bytes.par_chunks_mut(span_len(columns.rows) * stride));
+    columns.with_columns(&features, |sources| {
+        spans.for_each(|(span, out)| {
             for (range, out) in pieces(span, BLOCK).zip(out.chunks_mut(BLOCK * stride)) {
                 for (lane, source) in sources.iter().enumerate() {
                     out.chunks_exact_mut(stride)
-                        .zip(&source[range.clone()])
+                        .zip(&source.bytes[range.clone()])
                         .for_each(|(row, &bin)| row[lane] = bin);
                 }
             }
-        },
-    );
+        });
+    });
     PartRows::Dense { stride, bytes }
 }
 
@@ -110,12 +112,17 @@ fn uncommon_bins(
         let listed = Column::listed_within(rows, span).map(|at| (rows[at] as usize, bins.bin(values[at])));
         return listed.filter(|&(_, bin)| bin != commonest).for_each(|(row, bin)| visit(row, bin));
     }
-    let column = BinColumn { bytes: &columns.bytes(feature), wide: bins.is_wide() };
-    for range in pieces(span.clone(), 8) {
-        if column.wide || column.bytes[range.start..][..8] != [commonest as u8; 8] {
-            range.filter(|&row| column.get(row) != commonest).for_each(|row| visit(row, column.get(row)));
+    columns.with_columns(&[feature], |found| {
+        let column = found[0];
+        for range in pieces(span.clone(), 64) {
+            let mut uncommon = column.differences(range.start, commonest);
+            while range.start + (uncommon.trailing_zeros() as usize) < range.end {
+                let row = range.start + uncommon.trailing_zeros() as usize;
+                visit(row, column.get(row));
+                uncommon &= uncommon - 1;
+            }
         }
-    }
+    });
 }
 
 /// A counting sort: the end of each row's cells, and the cells.

@@ -2,10 +2,12 @@
 
 mod columns;
 mod edges;
+mod feature;
 mod layout;
 mod matrix;
 
-pub(crate) use columns::{BinColumn, BinColumns, FeatureBins};
+pub(crate) use columns::{BinColumn, BinColumns, ColumnStore};
 pub(crate) use edges::{BinPlan, plan_bins};
+pub(crate) use feature::FeatureBins;
 pub(crate) use layout::{LANES, Layout, Part, Tile};
 pub(crate) use matrix::{BinMatrix, PartRows};

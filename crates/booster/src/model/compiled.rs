@@ -5,16 +5,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Term;
-use crate::bins::{BinColumn, BinColumns, FeatureBins};
+use crate::bins::{BinColumns, ColumnStore, FeatureBins};
 use crate::data::{Aligned, FeatureKind, Schema};
 use crate::params::MAX_BINS;
 use crate::threads::{by_piece, pieces, span_len, spans};
 use crate::tree::{Route, Rule, Tree};
 
-/// Below this many rows, walking the trees on raw values is faster than binning.
-const FEW_ROWS: usize = 8;
 /// The bytes of bins in one block, which every tree reads in turn.
-const BLOCK_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 32 << 10;
 
 /// A model's trees, compiled against their own thresholds.
 #[derive(Clone, Debug)]
@@ -69,26 +67,17 @@ impl Compiled {
         parallel: bool,
     ) {
         let rows = scores.len() / outputs;
-        let block_len = (BLOCK_BYTES / self.used.len().max(1)).clamp(1024, 2048).next_multiple_of(256);
+        let block_len = (BLOCK_BYTES / self.used.len().max(1)).clamp(1024, 2048) / 512 * 512;
         let blocks: Vec<_> = pieces(0..rows, block_len).collect();
         let scores = by_piece(scores.chunks_mut(rows.max(1)).map(|output| (output, block_len)), blocks.len());
-        let add = |bytes: &mut Vec<Vec<u8>>, (block, mut scores): (Range<usize>, Vec<&mut [f64]>)| {
-            let binned = block.len() >= FEW_ROWS;
-            if binned {
-                bytes.resize(self.bins.len(), Vec::new());
-                self.bin_block(features, &block, bytes);
-            }
+        let add = |store: &mut ColumnStore, (block, mut scores): (Range<usize>, Vec<&mut [f64]>)| {
+            store.fill(&self.bins, features, block.clone());
             let (mut leaves, mut columns) = (vec![0; block.len()], Vec::new());
             for at in range.clone() {
                 let scores = &mut *scores[at % outputs];
-                if let Some((route, values)) = self.trees[at].as_ref().filter(|_| binned) {
+                if let Some((route, values)) = &self.trees[at] {
                     columns.clear();
-                    columns.extend(
-                        route
-                            .features
-                            .iter()
-                            .map(|&at| BinColumn { bytes: &bytes[at], wide: self.bins[at].is_wide() }),
-                    );
+                    columns.extend(route.features.iter().map(|&feature| store.column(&self.bins, feature)));
                     route.leaves(&columns, 0, &mut leaves);
                     add_leaf_values(values, &leaves, scores);
                 } else {
@@ -98,22 +87,12 @@ impl Compiled {
                 }
             }
         };
+        let store = || ColumnStore::new(block_len.min(rows), &self.bins, self.used.clone());
         if parallel {
-            blocks.into_par_iter().zip(scores).for_each_init(Vec::new, add);
+            blocks.into_par_iter().zip(scores).for_each_init(store, add);
         } else {
-            let mut bytes = Vec::new();
-            blocks.into_iter().zip(scores).for_each(|block| add(&mut bytes, block));
-        }
-    }
-
-    fn bin_block(&self, features: &[Aligned], block: &Range<usize>, bytes: &mut [Vec<u8>]) {
-        for rows in pieces(block.clone(), 256) {
-            for &feature in &self.used {
-                let bins = &self.bins[feature];
-                bytes[feature].resize(bins.padded_len(block.len()), 0);
-                let skip = (rows.start - block.start) << u8::from(bins.is_wide());
-                bins.fill(&features[feature], rows.clone(), &mut bytes[feature][skip..]);
-            }
+            let mut store = store();
+            blocks.into_iter().zip(scores).for_each(|block| add(&mut store, block));
         }
     }
 

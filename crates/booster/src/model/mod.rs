@@ -2,6 +2,7 @@
 
 mod compiled;
 mod file;
+mod flat;
 mod history;
 mod predict;
 mod term;
@@ -85,6 +86,7 @@ pub struct Model {
     link: Link,
     constants: Constants,
     compiled: OnceLock<Compiled>,
+    flat: OnceLock<flat::Flat>,
 }
 
 /// How a feature's importance is counted.
@@ -107,7 +109,15 @@ impl Model {
         let program = loss.program(stored.shape())?;
         file::check_against(&stored, &program).map_err(Error::Model)?;
         let constants = Constants { statistics: stored.statistics.clone(), learned: stored.learned.clone() };
-        Ok(Self { link: link_of(&program), stored, loss, program, constants, compiled: OnceLock::new() })
+        Ok(Self {
+            link: link_of(&program),
+            stored,
+            loss,
+            program,
+            constants,
+            compiled: OnceLock::new(),
+            flat: OnceLock::new(),
+        })
     }
 
     /// The loss that the model was trained on.

@@ -5,12 +5,15 @@ use std::borrow::Cow;
 use lossmith_objective::LinkScratch;
 use ndarray::{Array1, Array2, Axis};
 
+use super::flat::Flat;
 use super::{Compiled, Model, add_term};
 use crate::bins::BinColumns;
 use crate::data::{Features, loss_column, offset_scores};
 use crate::error::{Error, Result};
 use crate::threads::{thread_count, with_threads};
 
+/// Below this many rows, walking the trees on raw values is faster than binning.
+const FEW_ROWS: usize = 24;
 /// Rows times terms below which starting a thread costs more than it saves.
 const WORK_PER_THREAD: usize = 400_000;
 
@@ -33,7 +36,15 @@ impl Model {
     /// Prediction of one row at a time.
     pub fn row_predictor(&self) -> RowPredictor<'_> {
         let (scores, predictions) = (vec![0.0; self.outputs()], vec![0.0; self.link.names().len()]);
-        RowPredictor { model: self, link: self.link.scratch(), scores, predictions }
+        let inputs = Flat::scratch(self.schema().features.len());
+        RowPredictor {
+            model: self,
+            flat: self.flat(),
+            link: self.link.scratch(),
+            inputs,
+            scores,
+            predictions,
+        }
     }
 
     /// The loss's columns that prediction needs, in the order in which [`RowPredictor`] takes them.
@@ -65,6 +76,10 @@ impl Model {
 
     pub(crate) fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
+    }
+
+    fn flat(&self) -> &Flat {
+        self.flat.get_or_init(|| Flat::new(self.terms()))
     }
 
     fn require_offset(&self, given: bool) -> Result<()> {
@@ -194,6 +209,24 @@ impl<'m> Predictor<'m> {
         let columns = model.schema().align(features)?;
         let mut scores = model.starting_scores(features)?;
         let terms = self.rounds * model.outputs();
+        if features.rows() < FEW_ROWS {
+            let mut inputs = Flat::scratch(columns.len());
+            for row in 0..features.rows() {
+                let mut own: Vec<f64> = scores[row..].iter().step_by(features.rows()).copied().collect();
+                model.flat().add(
+                    &model.terms()[..terms],
+                    |feature| columns[feature].get(row),
+                    &mut inputs,
+                    &mut own,
+                );
+                scores[row..]
+                    .iter_mut()
+                    .step_by(features.rows())
+                    .zip(own)
+                    .for_each(|(score, own)| *score = own);
+            }
+            return Ok(scores);
+        }
         let threads = self.threads(features.rows() * (terms + 4 * columns.len()));
         let mut add = || {
             model.compiled().add(model.terms(), 0..terms, &columns, &mut scores, model.outputs(), threads > 1)
@@ -250,7 +283,9 @@ impl Iterator for Stages<'_, '_> {
 #[derive(Debug)]
 pub struct RowPredictor<'m> {
     model: &'m Model,
+    flat: &'m Flat,
     link: LinkScratch,
+    inputs: Vec<f64>,
     scores: Vec<f64>,
     predictions: Vec<f64>,
 }
@@ -292,11 +327,9 @@ impl RowPredictor<'_> {
             )));
         }
         for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
-            let terms = model.terms().iter().skip(output).step_by(model.outputs());
-            *score = terms.fold(offset.get(output).unwrap_or(&0.0) + base, |score, term| {
-                score + term.value(|feature| row[feature])
-            });
+            *score = offset.get(output).unwrap_or(&0.0) + base;
         }
+        self.flat.add(model.terms(), |feature| row[feature], &mut self.inputs, &mut self.scores);
         model.stored.clamp(&mut self.scores);
         Ok(&self.scores)
     }

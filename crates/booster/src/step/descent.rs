@@ -15,6 +15,7 @@ use super::sweep::{Block, Sweeper};
 use crate::data::{Aligned, Prepared, Schema};
 use crate::error::{Error, Result};
 use crate::learner::{Learner, Slopes};
+use crate::memory::Slab;
 use crate::model::Term;
 use crate::params::{Params, Step};
 use crate::random::Key;
@@ -55,11 +56,11 @@ pub(crate) struct Descent<'a> {
     constraints: &'a Constraints,
     pub constants: Constants,
     pub pace: Pace,
-    scores: Vec<f64>,
+    scores: Slab<f64>,
     /// The scores being tried. They replace `scores` only if the loss did not rise.
-    trial: Vec<f64>,
-    gradient: Vec<f32>,
-    curvature: Vec<f32>,
+    trial: Slab<f64>,
+    gradient: Slab<f32>,
+    curvature: Slab<f32>,
     rule: Curvature,
     lengths: Vec<f64>,
     units: Vec<[f64; 2]>,
@@ -94,10 +95,10 @@ impl<'a> Descent<'a> {
                 gradients: vec![0.0; outputs],
                 habits: vec![Habit::NEW; outputs],
             },
-            scores: survey.scores,
-            trial: vec![0.0; len],
-            gradient: vec![0.0; len],
-            curvature: vec![0.0; len],
+            scores: survey.scores.into(),
+            trial: Slab::zeroed(len),
+            gradient: Slab::zeroed(len),
+            curvature: Slab::zeroed(len),
             rule: match params.step {
                 Step::Gradient => Curvature::Unit,
                 _ if searches => Curvature::Safe(survey.floor),

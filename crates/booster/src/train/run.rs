@@ -15,6 +15,7 @@ use crate::linear::LinearLearner;
 use crate::model::{Bounds, History, Model, Stop, Stored, link_of};
 use crate::params::{LearnerKind, Params};
 use crate::step::{Descent, Origin, Survey, Sweeper};
+use crate::threads::keep_awake;
 use crate::tree::{Constraints, TreeLearner};
 
 impl Training<'_> {
@@ -76,8 +77,10 @@ impl Training<'_> {
             if monitor.is_out_of_patience(round) {
                 return monitor.finish(model, Stop::NoImprovement);
             }
-            model.terms.extend(descent.round(round, learner, &schema, &features)?);
-            monitor.record(&mut model, &descent)?;
+            keep_awake(|| {
+                model.terms.extend(descent.round(round, learner, &schema, &features)?);
+                monitor.record(&mut model, &descent)
+            })?;
             let state = monitor.round(&model, &descent.pace);
             if callback.as_mut().is_some_and(|callback| callback(&state).is_break()) {
                 return monitor.finish(model, Stop::Callback);

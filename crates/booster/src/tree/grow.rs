@@ -12,7 +12,7 @@ use super::histogram::{Histograms, Line, PARALLEL_WORK};
 use super::search::{Search, Site};
 use super::split::{Split, Test, Totals};
 use super::{Branch, Node, Tree};
-use crate::bins::{BinColumn, BinMatrix};
+use crate::bins::BinMatrix;
 use crate::error::Result;
 use crate::params::MAX_LEAVES;
 
@@ -146,11 +146,10 @@ impl Grower<'_> {
 
     fn divide<'r>(&self, node: Open<'r>) -> Siblings<'r> {
         let Open { id, site, split, segments, histogram } = node;
-        let wide = self.matrix.columns.bins[split.feature].is_wide();
-        let column = BinColumn { bytes: &self.matrix.columns.bytes(split.feature), wide };
         let work = 4 * count(&segments);
-        let (left, right): (Vec<_>, Vec<_>) =
-            self.each(segments, work, |segment| segment.divide(column, &split.test)).into_iter().unzip();
+        let (left, right): (Vec<_>, Vec<_>) = self.matrix.columns.with_columns(&[split.feature], |column| {
+            self.each(segments, work, |segment| segment.divide(column[0], &split.test)).into_iter().unzip()
+        });
         let mut sites = self.search.children(&site, &split);
         // Workers hold different rows, but must agree on which child is built.
         let first_is_left = match self.cluster.is_local() {

@@ -11,7 +11,9 @@ use crate::simd::prefetch;
 /// Additions below which handing work to another thread costs more than it saves.
 pub(super) const PARALLEL_WORK: usize = 40_000;
 /// How many rows ahead their bins are asked for.
-const LOOKAHEAD: usize = 24;
+const LOOKAHEAD: usize = 32;
+/// Rows that pass over one pair of tiles before the next pair's turn.
+const RUN: usize = 4096;
 
 /// One bin of the eight features of a tile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -105,17 +107,23 @@ fn accumulate(part: &Part, rows: &PartRows, entries: &[Entry], addend: Addend, l
     assert_eq!(lines.len(), part.lines());
     match rows {
         PartRows::Dense { stride, bytes } => {
-            let width = part.features().count().next_multiple_of(2);
-            macro_rules! for_width {
-                ($($width:literal)*) => {
-                    match width {
-                        // SAFETY: `bytes` was made for `part`, and `lines` has its length.
-                        $($width => unsafe { add_dense::<$width>(part, bytes, *stride, entries, addend, lines) },)*
-                        _ => unreachable!("a dense part has at most 32 features"),
-                    }
-                };
+            // Two tiles fit the first-level cache, and a run of rows stays in the second for the next two.
+            for run in entries.chunks(RUN) {
+                for (tiles, skip) in part.tiles.chunks(2).zip((0..).step_by(2 * LANES)) {
+                    let add = match tiles.iter().map(|tile| tile.features.len()).sum::<usize>().div_ceil(2) {
+                        1 => add_dense::<2>,
+                        2 => add_dense::<4>,
+                        3 => add_dense::<6>,
+                        4 => add_dense::<8>,
+                        5 => add_dense::<10>,
+                        6 => add_dense::<12>,
+                        7 => add_dense::<14>,
+                        _ => add_dense::<16>,
+                    };
+                    // SAFETY: `bytes` was made for `part`, whose lines these are, and `skip` is the tiles' first byte.
+                    unsafe { add(tiles, &bytes[skip..], *stride, run, addend, lines) }
+                }
             }
-            for_width!(2 4 6 8 10 12 14 16 18 20 22 24 26 28 30 32);
         }
         PartRows::Listed { starts, cells } => {
             add_listed(starts, cells, entries, addend, bytemuck::cast_slice_mut(lines))
@@ -125,11 +133,11 @@ fn accumulate(part: &Part, rows: &PartRows, entries: &[Entry], addend: Addend, l
 
 /// # Safety
 ///
-/// `lines` must hold all of `part`'s tiles, and byte `j` of each row of `bytes` must be below the height of tile
-/// `j / 8`. [`BinMatrix`] ensures that: its bytes are bins of the part's own features, or zero.
+/// `lines` must hold both `tiles`, and byte `j` of each row of `bytes` must be below the height of tile `j / 8`.
+/// [`BinMatrix`] ensures that: its bytes are bins of the tiles' own features, or zero.
 #[inline(never)]
 unsafe fn add_dense<const WIDTH: usize>(
-    part: &Part,
+    tiles: &[Tile],
     bytes: &[u8],
     stride: usize,
     entries: &[Entry],
@@ -137,15 +145,10 @@ unsafe fn add_dense<const WIDTH: usize>(
     lines: &mut [Line],
 ) {
     let first = lines.as_mut_ptr();
-    let tiles: [*mut Line; 4] = std::array::from_fn(|tile| {
-        first.wrapping_add(part.tiles.get(tile).map_or(0, |tile| tile.lines.start))
-    });
+    let tiles = [0, (WIDTH - 1) / LANES].map(|tile| first.wrapping_add(tiles[tile].lines.start));
     for (at, entry) in entries.iter().enumerate() {
         let ahead = entries[(at + LOOKAHEAD).min(entries.len() - 1)].row as usize;
-        prefetch(bytes.as_ptr().wrapping_add(ahead * stride));
-        if WIDTH > 16 && WIDTH < 26 {
-            prefetch(bytes.as_ptr().wrapping_add(ahead * stride + WIDTH - 1));
-        }
+        prefetch(bytes.as_ptr().wrapping_add(ahead * stride + WIDTH - 1));
         let words =
             bytes[entry.row as usize * stride..][..WIDTH.next_multiple_of(LANES)].as_chunks::<LANES>().0;
         let addend = addend.of(entry.pair);
@@ -180,7 +183,7 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::bins::{BinColumn, BinColumns, Layout, plan_bins};
+    use crate::bins::{BinColumns, Layout, plan_bins};
     use crate::data::{Features, Place, Schema};
     use crate::random::Key;
 
@@ -224,11 +227,11 @@ mod tests {
                             histograms.complete(tile, lines, totals[counting]);
                         }
                         for (lane, &feature) in tile.features.iter().enumerate() {
-                            let wide = matrix.columns.bins[feature].is_wide();
-                            let column = BinColumn { bytes: &matrix.columns.bytes(feature), wide };
+                            let bin =
+                                |row| matrix.columns.with_columns(&[feature], |column| column[0].get(row));
                             let mut expected = vec![0u64; lines.len()];
                             for entry in &entries {
-                                let cell = &mut expected[usize::from(column.get(entry.row as usize))];
+                                let cell = &mut expected[usize::from(bin(entry.row as usize))];
                                 *cell = cell.wrapping_add([entry.pair.0, 1][counting]);
                             }
                             assert!(lines.iter().map(|line| line.0[lane]).eq(expected), "{dense} features");

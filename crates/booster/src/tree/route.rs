@@ -11,7 +11,7 @@ use super::split::Test;
 use crate::bins::{BinColumn, FeatureBins};
 
 /// Vectors of rows that stay in registers while all nodes pass over them.
-const VECTORS: usize = 4;
+const VECTORS: usize = 8;
 
 /// One split. Until it reaches a leaf, a row bears the number of the leftmost leaf below its node.
 #[derive(Clone, Debug)]
@@ -210,6 +210,7 @@ fn walk_rows(depth: usize, nodes: &[Hop], sets: &[u8], columns: &[BinColumn], fi
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::bins::ColumnStore;
     use crate::data::{Features, Schema};
     use crate::random::Key;
     use crate::simd::all_levels;
@@ -249,15 +250,11 @@ mod tests {
             let sources = Schema::of(&features, &[]).align(&features).unwrap();
             let numeric = FeatureBins::from_edges((0..values - 1).map(|edge| edge as f64).collect());
             let bins = [numeric.clone(), numeric, FeatureBins::levels(values as usize)];
-            let mut bytes = bins.clone().map(|bins| vec![0; bins.padded_len(rows)]);
-            (0..3).for_each(|at| bins[at].fill(&sources[at], 0..rows, &mut bytes[at]));
+            let mut store = ColumnStore::new(rows, &bins, vec![0, 1, 2]);
+            store.fill(&bins, &sources, 0..rows);
             let tree = random_tree(Key(values), splits, values);
             let route = Route::new(&tree, &bins);
-            let columns: Vec<_> = route
-                .features
-                .iter()
-                .map(|&at| BinColumn { bytes: &bytes[at], wide: bins[at].is_wide() })
-                .collect();
+            let columns: Vec<_> = route.features.iter().map(|&at| store.column(&bins, at)).collect();
             let leaves: Vec<usize> = tree.leaves().collect();
             for level in all_levels() {
                 let mut out = vec![0; rows - 5];
