@@ -91,7 +91,7 @@ impl Grower<'_> {
     fn grow_all(&self, mut open: Vec<Open>, findings: &Findings) -> Result<()> {
         while !open.is_empty() {
             if open.len() > 1 && self.cluster.is_local() {
-                let work = open.iter().map(|node| self.work(&node.segments)).min().unwrap_or(0);
+                let work = open.iter().map(|node| self.subtree_work(node)).min().unwrap_or(0);
                 return self
                     .each(open, work, |node| self.grow_all(vec![node], findings))
                     .into_iter()
@@ -252,6 +252,13 @@ impl Grower<'_> {
     fn work(&self, segments: &[Segment]) -> usize {
         let layout = self.matrix.layout();
         count(segments) * layout.row_cost + 8 * layout.parts.iter().map(|part| part.lines()).sum::<usize>()
+    }
+
+    /// About what growing everything below a node costs.
+    fn subtree_work(&self, node: &Open) -> usize {
+        let (levels, rows) = (self.max_depth - 1 - node.site.depth, count(&node.segments));
+        let nodes = (2usize << levels.min(20)).min(rows);
+        levels * rows * (self.matrix.layout().row_cost / 2 + 6) + nodes * self.work(&[])
     }
 
     /// Maps `items`, on several threads if there is enough `work` in them.

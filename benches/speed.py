@@ -1,0 +1,146 @@
+"""Times lossmith beside other boosters in one process: fit, predict, peak memory and test loss.
+
+A cell is a table and then settings, such as `1000000x28`, `100000x200,sparse,logistic,depth=8` or
+`adult,leaves=31,threads=1,valid`. Real tables are read from `--data`. Without cells, it runs the whole matrix.
+"""
+
+import argparse
+import ctypes
+import gc
+import re
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import tables
+from libraries import LIBRARIES, Job, UnsupportedError, test_loss
+
+MATRIX = [
+    *["1000x8", "16512x8,trees=1000", "100000x28", "1000000x28", "10000000x8", "100000x200", "10000x2000"],
+    *["200000x30,missing", "200000x30,categorical", "200000x220,onehot", "200000x1000,sparse"],
+    *["200000x30,depth=3", "200000x30,depth=9", "200000x30,depth=12", "200000x30,leaves=31", "200000x30,leaves=255"],
+    *[f"200000x30,{task}" for task in ("logistic", "absolute", "quantile", "tweedie", "focal", "ranking", "cox")],
+    *["50000x30,softmax7", "50000x30,softmax26", "200000x30,threads=1", "200000x30,valid", "1000000x28,logistic"],
+]
+
+# The same libraries with their own ways of looking at fewer rows or fewer bits, and lossmith without its way.
+VARIANTS = {
+    "lossmith-all": ("lossmith", {"split_rows": "all"}),
+    "hessboost-half": ("hessboost", {"subsample": 0.5}),
+    "xgboost-half": ("xgboost", {"subsample": 0.5}),
+    "lightgbm-goss": ("lightgbm", {"data_sample_strategy": "goss"}),
+    "lightgbm-quantised": ("lightgbm", {"use_quantized_grad": True}),
+}
+
+
+@dataclass
+class Result:
+    fit: float
+    predict: float
+    one_row: float
+    memory: float
+    loss: float
+
+
+def parse(cell, data, seed):
+    table, *words = cell.split(",")
+    numbers = {name: float(value) for name, _, value in (word.partition("=") for word in words) if value}
+    layout = next((word for word in words if word in tables.LAYOUTS), "dense")
+    tasks = [word for word in words if "=" not in word and word not in (*tables.LAYOUTS, "valid")]
+    if table in tables.REAL:
+        task = tasks[0] if tasks else tables.REAL[table][2]
+        train, test = tables.load(data, table).split([0.8, 0.2], seed)
+    else:
+        task = tasks[0] if tasks else "squared"
+        train, test = tables.generate(layout, *map(int, table.split("x")), task, seed, numbers.pop("noise", 0.5))
+    job = Job(task, **{name: value if name == "rate" else int(value) for name, value in numbers.items()})
+    return job, train, test.take(slice(0, len(train.y) // 4)) if "valid" in words else None, test
+
+
+def resident_megabytes(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def best_time(work, budget, most):
+    """The least time of up to `most` runs, as many as fit in `budget` seconds, and the last result."""
+    times = []
+    while not times or (sum(times) + min(times) < budget and len(times) < most):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def measure(fit, job, train, valid, test, budget):
+    # Hand freed memory back and reset the peak, so that each library starts from the same state.
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_megabytes("VmRSS")
+    seconds, predict = best_time(lambda: fit(job, train, valid), 0, 1)
+    memory = resident_megabytes("VmHWM") - before
+    if 2 * seconds < budget:
+        seconds = min(seconds, best_time(lambda: fit(job, train, valid), budget - seconds, 7)[0])
+    batch, scores = best_time(lambda: predict(test), budget / 8, 5)
+    row = test.take(slice(0, 1))
+    return Result(seconds, batch, best_time(lambda: predict(row), 0.03, 300)[0], memory, test_loss(job, scores, test))
+
+
+def run(cell, arguments):
+    job, train, valid, test = parse(cell, arguments.data, arguments.seed)
+    results = {}
+    for name in arguments.libraries.split(","):
+        library, options = VARIANTS.get(name, (name, {}))
+        __import__("sklearn.ensemble" if library == "sklearn" else library)
+        try:
+            results[name] = measure(LIBRARIES[library], replace(job, options=options), train, valid, test, arguments.budget)
+        except UnsupportedError:
+            continue
+    return results
+
+
+def print_details(cell, results):
+    ours = next(iter(results.values()))
+    print(f"\n{cell:<20}{'fit, s':>17}{'predict, ms':>17}{'one row, us':>17}{'memory, MB':>12}{'test loss':>20}")
+    for name, r in results.items():
+        print(
+            f"{name:<20}{r.fit:>10.3f}{r.fit / ours.fit:>6.1f}x{1e3 * r.predict:>10.1f}{r.predict / ours.predict:>6.1f}x"
+            f"{1e6 * r.one_row:>10.0f}{r.one_row / ours.one_row:>6.1f}x{r.memory:>12.0f}"
+            f"{r.loss:>12.5g}{r.loss / ours.loss - 1:>+8.1%}",
+            flush=True,
+        )
+
+
+def print_summary(cell, results):
+    """One Markdown row, against the fastest peer on its defaults. CatBoost's symmetric trees predict apart."""
+    ours = results["lossmith"]
+    peers = {name: result for name, result in results.items() if name in LIBRARIES and name != "lossmith"}
+    if not peers:
+        return print(f"| `{cell}` | {ours.fit:.3f} | {1e3 * ours.predict:.1f} ms | {ours.memory:.0f} MB | {ours.loss:.5g} |", flush=True)
+    name, fastest = min(peers.items(), key=lambda item: item[1].fit)
+    predict = min(result.predict for name, result in peers.items() if name != "catboost")
+    every_row = f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else ""
+    print(
+        f"| `{cell}` | {ours.fit:.3f} | {name} | {fastest.fit / ours.fit:.1f}x | {ours.loss / fastest.loss - 1:+.1%} "
+        f"| {every_row} | {predict / ours.predict:.1f}x | {ours.memory:.0f} / {min(r.memory for r in peers.values()):.0f} |",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cells", nargs="*")
+    parser.add_argument("--data", help="the folder of real tables")
+    parser.add_argument("--libraries", default=",".join(LIBRARIES), help=f"also: {', '.join(VARIANTS)}")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--budget", type=float, default=2.0, help="seconds in which a fit is repeated")
+    parser.add_argument("--summary", action="store_true", help="one Markdown row for each cell")
+    arguments = parser.parse_args()
+    if arguments.summary:
+        print("| Cell | Fit, s | Fastest peer | Fit | Test loss | Fit, all rows | Predict | Memory, MB |\n" + "|---" * 8 + "|")
+    for cell in arguments.cells or MATRIX + (list(tables.REAL) if arguments.data else []):
+        (print_summary if arguments.summary else print_details)(cell, run(cell, arguments))
+
+
+if __name__ == "__main__":
+    main()
