@@ -121,6 +121,12 @@ impl Graph {
         }
     }
 
+    /// The same values with like terms collected, for people to read. It may change their rounding.
+    pub fn readable(&mut self, roots: &[NodeId]) -> Vec<NodeId> {
+        let nothing_kept_whole = self.constant(0.0);
+        self.transform(&[&[nothing_kept_whole], roots].concat(), &[], crate::collect::collect).split_off(1)
+    }
+
     /// The derivative of `root` by each of `inputs`.
     pub fn gradient(&mut self, root: NodeId, inputs: &[u32], mode: Mode) -> Vec<NodeId> {
         self.differentiate(&[root], inputs, |roots, variables| sweep::jacobian(roots, variables, mode))

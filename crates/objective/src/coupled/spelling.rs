@@ -37,10 +37,11 @@ impl Spelled {
 fn without_weights(symbols: &mut Symbols, roots: &[NodeId]) -> Vec<NodeId> {
     let mut plain: Vec<NodeId> = Vec::new();
     let copy = |symbols: &mut Symbols, plain: &[NodeId], root| {
-        symbols.substitute(root, |symbols, id| match symbols.graph.node(id) {
+        let copy = symbols.substitute(root, |symbols, id| match symbols.graph.node(id) {
             Node::Input(number) => Some(plain[number as usize]),
             _ => None,
-        })
+        });
+        symbols.graph.readable(&[copy])[0]
     };
     for variable in symbols.variables.clone() {
         let node = match variable {
