@@ -192,7 +192,7 @@ impl Layout {
     }
 }
 
-fn role_names(roles: &Roles) -> impl Iterator<Item = &String> {
+pub(super) fn role_names(roles: &Roles) -> impl Iterator<Item = &String> {
     roles.targets.iter().chain(&roles.weight).chain(&roles.offsets).chain(&roles.group)
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::convert::{self, Named};
+use super::layout::role_names;
 use super::{Error, Layout, Lines};
 use crate::io::{self, Kind, ReadOptions, Text};
 use crate::{Classes, Dataset, Roles};
@@ -32,7 +33,7 @@ impl Labelled {
 pub struct ColumnSummary {
     /// The column's name.
     pub name: String,
-    /// Its kind.
+    /// Its kind, or `Ignore` if it has no values and was left out.
     pub kind: Kind,
     /// Its kind, levels and missing values in words.
     pub description: String,
@@ -75,28 +76,28 @@ impl TrainingFile {
             let last = dense.last().map_or("COLUMN", io::Column::name);
             return Err(lines.unfit(format!("name the column to predict, as in --target {last:?}")));
         }
+        if rows == 0 {
+            return Err(lines.unfit("the table has no rows".into()));
+        }
         if sparse.is_some() && dense.iter().any(|column| column.name() == LIBSVM_GROUP) {
             roles.group.get_or_insert_with(|| LIBSVM_GROUP.into());
         }
 
-        let summarise = |column: &io::Column| ColumnSummary {
-            name: column.name().into(),
-            kind: column.kind(),
-            description: column.to_string(),
-        };
-        let summaries = dense.iter().map(summarise).collect();
-        let (mut columns, mut classes) = (Vec::new(), None);
+        let (mut summaries, mut columns, mut classes) = (Vec::new(), Vec::new(), None);
         for column in dense {
-            let is_only_target = roles.targets == [column.name()];
-            columns.push(
-                match is_only_target.then(|| named_classes(&column, classify)).transpose()?.flatten() {
-                    Some(text) => {
-                        classes = Some(Classes::Text(text.levels.clone()));
-                        Named::text(column.name().into(), text)
-                    }
-                    None => Named::dense(column),
-                },
-            );
+            let name = column.name().to_owned();
+            // Without a value, a column's kind is a guess that later files should not be held to.
+            let is_left_out = column.n_missing() == rows && !role_names(&roles).any(|role| *role == name);
+            let kind = if is_left_out { Kind::Ignore } else { column.kind() };
+            summaries.push(ColumnSummary { name: name.clone(), kind, description: column.to_string() });
+            if roles.targets == [name.as_str()]
+                && let Some(text) = named_classes(&column, classify)?
+            {
+                classes = Some(Classes::Text(text.levels.clone()));
+                columns.push(Named::text(name, text));
+            } else if !is_left_out {
+                columns.push(Named::dense(column));
+            }
         }
         let indices = sparse.as_ref().map(convert::training_indices).unwrap_or_default();
         if let Some(sparse) = sparse {

@@ -31,6 +31,7 @@ pub struct Reader {
     places: Places,
     sparse: Sparse,
     n_empty_rows: usize,
+    n_kept_empty_rows: usize,
     is_started: bool,
     is_done: bool,
 }
@@ -55,7 +56,16 @@ impl Reader {
 
     fn start(file: Opened, path: Option<PathBuf>) -> Self {
         let (places, sparse) = Default::default();
-        Self { file, path, places, sparse, n_empty_rows: 0, is_started: false, is_done: false }
+        Self {
+            file,
+            path,
+            places,
+            sparse,
+            n_empty_rows: 0,
+            n_kept_empty_rows: 0,
+            is_started: false,
+            is_done: false,
+        }
     }
 
     /// Reads all remaining rows as one table.
@@ -77,6 +87,9 @@ impl Reader {
         if self.n_empty_rows > 0 {
             notes.push(format!("skipped {} row(s) without any value", take(&mut self.n_empty_rows)));
         }
+        if let count @ 1.. = take(&mut self.n_kept_empty_rows) {
+            notes.push(format!("kept {count} row(s) without any value; --skip-empty-rows leaves them out"));
+        }
         Ok(Table {
             columns: columns.iter_mut().map(|column| column.take(&context.missing, notes)).collect(),
             sparse: is_sparse.then(|| take(&mut self.sparse)),
@@ -90,6 +103,7 @@ impl Reader {
         for chunk in chunks {
             self.places.append(&chunk.places);
             self.n_empty_rows += chunk.n_empty_rows;
+            self.n_kept_empty_rows += chunk.n_kept_empty_rows;
             chunk.sparse.iter().for_each(|sparse| self.sparse.append(sparse));
             by_column.iter_mut().zip(chunk.pieces).for_each(|(pieces, piece)| pieces.push(piece));
         }

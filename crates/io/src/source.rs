@@ -12,6 +12,7 @@ pub(crate) struct Chunk {
     pub pieces: Vec<Piece>,
     pub sparse: Option<Sparse>,
     pub n_empty_rows: usize,
+    pub n_kept_empty_rows: usize,
 }
 
 pub(crate) trait Source: Send {

@@ -155,9 +155,11 @@ impl RowsArgs {
         let layout =
             Layout::of(model).with_roles(&Roles { offsets: self.offset.clone(), ..Roles::default() });
         let options = ReadOptions { keep_empty_rows: !self.skip_empty_rows, ..self.reading.options() };
-        for (at, batch) in layout.batches(&self.data, &options)?.enumerate() {
+        let mut shown = Vec::new();
+        for batch in layout.batches(&self.data, &options)? {
             let batch = batch?;
-            if at == 0 {
+            if !batch.lines.notes().iter().all(|note| shown.contains(note)) {
+                shown = batch.lines.notes().to_vec();
                 show_notes(&batch.lines);
             }
             work(&batch)?;

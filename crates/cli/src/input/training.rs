@@ -45,6 +45,7 @@ fn describe(file: &TrainingFile, losses: &[Loss]) -> String {
     let (mut rows, mut unlisted) = (Vec::new(), 0);
     for ColumnSummary { name, kind, description } in &file.columns {
         match role(name, file.layout.roles(), losses) {
+            _ if *kind == Kind::Ignore => rows.push(row(name, "left out", "no values")),
             None if *kind == Kind::Number && file.columns.len() > MOST_LISTED => unlisted += 1,
             role => rows.push(row(name, role.unwrap_or("feature"), description)),
         }

@@ -81,7 +81,10 @@ impl Layout {
         let mut chunk = Chunk::default();
         let mut starts = Vec::with_capacity(records.rows.len());
         for row in &records.rows {
-            let is_kept = self.keep_empty_rows && row.fields.len() >= self.width;
+            let is_kept = self.keep_empty_rows
+                && row.fields.len() >= self.width
+                && records.fields(row).all(str::is_empty);
+            chunk.n_kept_empty_rows += usize::from(is_kept);
             let is_ruler = |field: &str| row.fields.len() > 1 && field.bytes().all(|byte| byte == b'-');
             if !is_kept && records.fields(row).all(|field| field.is_empty() || is_ruler(field)) {
                 chunk.n_empty_rows += 1;
