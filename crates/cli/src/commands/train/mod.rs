@@ -113,7 +113,10 @@ impl Train {
             saver.output
         ));
         if matches!(saver.output, Output::File(_)) {
-            print(self.scores(&model, &problem)?)?;
+            match self.scores(&model, &problem) {
+                Ok(scores) => print(scores)?,
+                Err(error) => say(format_args!("warning: the model is saved, but was not scored: {error}")),
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -1,0 +1,62 @@
+use crate::support::{Folder, cells, numbers};
+
+fn with_labels(labels: &[&str]) -> Folder {
+    let folder = Folder::new();
+    folder.table("t.csv", "x,label", 60, |row| {
+        format!("{},{}", row % labels.len(), labels[row % labels.len()])
+    });
+    folder
+}
+
+#[test]
+fn labels_come_back_as_they_were_given() {
+    let sets: [&[&str]; 6] = [
+        &["cat", "dog"],
+        &["no", "Yes"],
+        &["-1", "+1"],
+        &["007", "08", "9"],
+        &["2", "10", "30"],
+        &["ant", "bee", "cow"],
+    ];
+    for labels in sets {
+        let folder = with_labels(labels);
+        let loss = if labels.len() == 2 { "logistic" } else { "softmax" };
+        folder.ok(&format!("train t.csv --target label --loss {loss} --valid-fraction 0.2 -o m.json"));
+        let predictions = folder.ok("predict m.json t.csv --classes");
+        assert_eq!(cells(&predictions, "prediction"), cells(&folder.read("t.csv"), "label"));
+        let header: Vec<String> = labels.iter().map(|label| format!("probability_{label}")).collect();
+        assert!(predictions.starts_with(&format!("prediction,{}\n", header.join(","))), "{predictions:.99}");
+        assert!(numbers(&predictions, &header[0])[0] > 0.8);
+        assert_eq!(folder.json("evaluate m.json t.csv --json")["accuracy"], 1.0);
+    }
+}
+
+#[test]
+fn two_numeric_classes_predict_the_probability_of_the_larger() {
+    for labels in [["0", "1"], ["1", "2"], ["-1", "+1"]] {
+        let folder = with_labels(&labels);
+        folder.ok("train t.csv --target label --loss logistic -o m.json");
+        let probabilities = numbers(&folder.ok("predict m.json t.csv"), "prediction");
+        assert!(
+            (0.0..0.2).contains(&probabilities[0]) && (0.8..1.0).contains(&probabilities[1]),
+            "{labels:?}"
+        );
+    }
+}
+
+#[test]
+fn another_spelling_of_a_class_is_that_class() {
+    let folder = with_labels(&["False", "True"]);
+    folder.write("valid.csv", "x,label\n0,FALSE\n1,true\n1,1\n");
+    folder.ok("train t.csv --target label --valid valid.csv -o m.json");
+    assert_eq!(folder.json("evaluate m.json valid.csv --json")["accuracy"], 1.0);
+    folder.write("odd.csv", "x,label\n0,False\n1,maybe\n");
+    folder.refuses("evaluate m.json odd.csv", "odd.csv, line 3: the label `maybe`");
+}
+
+#[test]
+fn a_class_stays_text_in_a_spreadsheet() {
+    let folder = with_labels(&["=1+1", "<script>"]);
+    folder.ok("train t.csv --target label -o m.json");
+    assert_eq!(cells(&folder.ok("predict m.json t.csv"), "prediction")[..2], ["'=1+1", "<script>"]);
+}

@@ -1,0 +1,50 @@
+//! What `derive` and `losses` print can be read back, and means what training uses.
+
+use lossmith::Loss;
+use lossmith::losses::{Shape, catalogue};
+use lossmith::objective::{Cluster, Objective, Order, Rows};
+
+use crate::support::Folder;
+
+const SCORES: [f64; 6] = [0.3, -1.2, 0.8, 2.1, -0.4, 1.5];
+
+/// Each row's value, gradient and Hessian on a small table.
+fn evaluate(formula: &str) -> [Vec<f64>; 3] {
+    let loss = Loss::new(formula).unwrap();
+    let objective = Objective::new(&loss, Shape::default()).unwrap();
+    let column = |name: &String| match name.as_str() {
+        "event" => vec![1.0, 0.0, 1.0, 1.0, 1.0, 0.0].into(),
+        _ => vec![0.0, 1.0, 0.0, 1.0, 0.0, 0.0].into(),
+    };
+    let labels = vec![vec![1.0, 0.0, 2.0, 1.0, 3.0, 2.0].into()];
+    let rows = Rows { labels, columns: loss.columns().iter().map(column).collect(), weights: None };
+    let mut table = objective.table(&rows, &Cluster::default()).unwrap();
+    let found = table.evaluate(&SCORES, &objective.initial_constants(), Order::Hessian).unwrap();
+    [&found.value, &found.gradient, &found.hessian].map(|values| values.to_vec())
+}
+
+#[test]
+fn printed_derivatives_have_the_values_that_training_uses() {
+    let folder = Folder::new();
+    let fair = "softplus(f) - y*f + (mean(sigmoid(f), by=group) - mean(sigmoid(f)))^2";
+    for loss in ["sqrt(1 + (f - y)^2)", "tweedie", "huber", "cox", "pairwise", "lambdarank", fair] {
+        let (printed, [_, gradient, hessian]) = (folder.ok(&format!("derive '{loss}'")), evaluate(loss));
+        for (name, expected) in [("gradient", gradient), ("hessian", hessian)] {
+            let [found, ..] = evaluate(&format!("{printed}fixed({name})"));
+            let agree = found.iter().zip(&expected).all(|(found, expected)| (found - expected).abs() < 1e-10);
+            assert!(agree, "{name} of {loss}: {found:?} is not {expected:?}\n{printed}");
+        }
+    }
+}
+
+#[test]
+fn every_catalogue_loss_is_listed_printed_and_derived() {
+    let folder = Folder::new();
+    let list = folder.ok("losses");
+    for name in catalogue::names() {
+        assert!(list.lines().any(|line| line.starts_with(name)));
+        let printed = Loss::from_formula(&folder.ok(&format!("losses {name}"))).unwrap();
+        assert_eq!(printed.formula().trim(), Loss::new(name).unwrap().formula().trim());
+        assert!(folder.ok(&format!("derive {name}")).contains("hessian"), "{name}");
+    }
+}

@@ -1,0 +1,51 @@
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::support::Folder;
+
+const TRAIN: &str = "train houses.csv --target price --loss absolute --subsample 0.8 --valid-fraction 0.2";
+
+#[test]
+fn ctrl_c_keeps_the_trees_and_resuming_gives_the_unbroken_model() {
+    let folder = Folder::new();
+    folder.write("m.json", "finished");
+    let line = format!("{TRAIN} --n-estimators 100000000 --checkpoint c.json --checkpoint-every 7 -o m.json");
+    let mut child = folder.command(&line).stderr(Stdio::null()).spawn().unwrap();
+    while !folder.path("c.json").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(folder.read("m.json"), "finished");
+
+    let rounds = folder.model("c.json").rounds() + 5;
+    folder.ok(&format!("{TRAIN} --n-estimators {rounds} --resume c.json -o resumed.json"));
+    folder.ok(&format!("{TRAIN} --n-estimators {rounds} -o unbroken.json"));
+    assert!(folder.read("resumed.json") == folder.read("unbroken.json"));
+    folder.refuses(&format!("{TRAIN} --max-depth 2 --resume c.json -o other.json"), "cannot resume");
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_and_loses_no_model() {
+    let folder = Folder::new();
+    for line in
+        [&format!("{TRAIN} -o m.json"), "predict m.json houses.csv", "evaluate m.json houses.csv", "losses"]
+    {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let status =
+            folder.command(line).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+        assert_eq!(status.code(), Some(0), "{line}");
+    }
+    assert_eq!(folder.model("m.json").rounds(), 100);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_an_error_and_the_model_is_rescued() {
+    let folder = Folder::new();
+    let (_, messages) = folder.run(&format!("{TRAIN} -o /dev/full"), 2);
+    let rescued = messages.split_once("the model is in ").unwrap().1.trim().trim_end_matches(" instead");
+    assert_eq!(folder.model(rescued).rounds(), 100);
+    folder.refuses(&format!("predict '{rescued}' houses.csv -o /dev/full"), "No space left");
+}

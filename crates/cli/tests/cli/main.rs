@@ -1,0 +1,11 @@
+//! The command line, run as users run it.
+
+mod classes;
+mod cv;
+mod errors;
+mod formulas;
+#[cfg(unix)]
+mod interruptions;
+mod predict;
+mod support;
+mod train;
