@@ -2,7 +2,8 @@
 
 use fearless_simd::dispatch;
 
-use super::floor::Floor;
+use super::corner::rounded;
+use super::floor::{Floor, PerRow};
 use super::sweep::Block;
 use crate::simd::weighted_sum;
 use crate::threads::BLOCK;
@@ -29,6 +30,8 @@ pub(super) struct Scales {
     pub length: f64,
     /// The typical step of the last round.
     pub reach: f64,
+    /// The width over which the loss's corners are rounded.
+    pub width: f64,
     /// The mean size of a gradient in the last round.
     pub gradient: f64,
     /// What a stored gradient of 1, and a stored curvature of 1, stand for.
@@ -36,6 +39,10 @@ pub(super) struct Scales {
 }
 
 impl Curvature {
+    pub fn floor(&self) -> Option<&Floor> {
+        if let Self::Safe(floor) = self { floor.as_ref() } else { None }
+    }
+
     /// Stores one output's gradients and curvatures, and returns the weighted sums of their magnitudes.
     pub fn store(&self, block: &Block, output: usize, scales: &Scales, out: [&mut [f32]; 2]) -> [f64; 2] {
         dispatch!(crate::simd::level(), _simd => self.store_block(block, output, scales, out))
@@ -43,30 +50,26 @@ impl Curvature {
 
     #[inline(always)]
     fn store_block(&self, block: &Block, output: usize, scales: &Scales, out: [&mut [f32]; 2]) -> [f64; 2] {
-        let gradient = block.gradient(output);
-        let mut buffer;
-        let curvature = match self {
-            Self::Exact => block.hessian(output),
-            Self::Unit => &[1.0; BLOCK][..gradient.len()],
+        let (mut rounding, mut buffer);
+        let (gradient, curvature) = match self {
+            Self::Exact => (block.gradient(output), block.hessian(output)),
+            Self::Unit => (block.gradient(output), &[1.0; BLOCK][..block.rows.len()]),
             Self::Safe(floor) => {
-                buffer = [0.0; BLOCK];
-                let rows = buffer.iter_mut().zip(block.value()).zip(gradient).zip(block.hessian(output));
-                match floor {
-                    Some(Floor::EachRow(floor)) => {
-                        for ((((out, &value), &gradient), &hessian), floor) in
-                            rows.zip(&floor[block.rows.clone()])
-                        {
-                            *out = scales.safe(value - floor, gradient, hessian);
-                        }
-                    }
-                    _ => {
-                        let floor = if let Some(Floor::Same(floor)) = floor { *floor } else { f64::NAN };
-                        for (((out, &value), &gradient), &hessian) in rows {
-                            *out = scales.safe(value - floor, gradient, hessian);
-                        }
-                    }
+                (rounding, buffer) = ([0.0; BLOCK], [0.0; BLOCK]);
+                let least = floor
+                    .as_ref()
+                    .map_or(&PerRow::Same(f64::NAN), |floor| &floor.loss)
+                    .block(block.rows.clone(), &mut rounding);
+                let slopes = block.gradient(output).iter().zip(block.hessian(output));
+                for ((out, (value, least)), (&gradient, &hessian)) in
+                    buffer.iter_mut().zip(block.value().iter().zip(least)).zip(slopes)
+                {
+                    *out = scales.safe(value - least, gradient, hessian);
                 }
-                &buffer[..gradient.len()]
+                (
+                    rounded(block, output, floor.as_ref(), scales.width, &mut rounding),
+                    &buffer[..block.rows.len()],
+                )
             }
         };
         let [gradients, curvatures] = out;
@@ -101,6 +104,7 @@ impl Scales {
         };
         let parabola = if below > 0.0 { above / below } else { 0.0 };
         let cap = greater(slope, self.gradient) * (SPIKE / self.reach);
+        let hessian = if self.width > 0.0 { 0.0 } else { hessian };
         greater(if hessian > cap { cap } else { hessian }, parabola)
     }
 }

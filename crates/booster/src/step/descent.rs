@@ -6,10 +6,12 @@ use lossmith_objective::{Constants, Order};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::corner::Corner;
 use super::curvature::{Curvature, Scales};
 use super::learned::improve_learned;
 use super::moves::Move;
-use super::search::{Ground, Habit};
+use super::penalties::DefaultPenalty;
+use super::search::{Ground, Habit, Weigher};
 use super::survey::Survey;
 use super::sweep::{Block, Sweeper};
 use crate::data::{Aligned, Prepared, Schema};
@@ -23,8 +25,6 @@ use crate::simd::weighted_sum;
 use crate::threads::{by_span, span_len};
 use crate::tree::{Constraints, Penalty};
 
-/// Left out, `reg_lambda` and `min_child_weight` are this many average rows' curvature.
-const PENALTY_ROWS: f64 = 4.0;
 /// Up to this many outputs have their leaves searched one by one.
 const FEW_OUTPUTS: usize = 8;
 /// How often a step that raises the loss is cut to a quarter, before it is dropped.
@@ -37,6 +37,7 @@ pub(crate) struct Pace {
     reaches: Vec<f64>,
     gradients: Vec<f64>,
     habits: Vec<Habit>,
+    corner: Corner,
 }
 
 /// Weighted sums over the table at some scores.
@@ -65,8 +66,8 @@ pub(crate) struct Descent<'a> {
     lengths: Vec<f64>,
     units: Vec<[f64; 2]>,
     standing: Standing,
-    /// The mean curvature of each output at the start, where the penalty stays tied to that.
-    first_curvatures: Option<Vec<f64>>,
+    /// Empty under XGBoost's rule, whose defaults are 1.
+    penalties: Vec<DefaultPenalty>,
     searches: bool,
     conservative: bool,
     longest: f64,
@@ -94,6 +95,7 @@ impl<'a> Descent<'a> {
                 reaches: survey.lengths.clone(),
                 gradients: vec![0.0; outputs],
                 habits: vec![Habit::NEW; outputs],
+                corner: survey.corner,
             },
             scores: survey.scores.into(),
             trial: Slab::zeroed(len),
@@ -107,7 +109,7 @@ impl<'a> Descent<'a> {
             lengths: survey.lengths,
             units: vec![[1.0; 2]; outputs],
             standing: Standing::default(),
-            first_curvatures: None,
+            penalties: Vec::new(),
             searches,
             longest: if survey.classifies { 1.0 } else { 1e12 },
             moves: (0..outputs).map(|_| Move::default()).collect(),
@@ -130,7 +132,18 @@ impl<'a> Descent<'a> {
             .map(|(gradient, curvature)| [unit(gradient), unit(curvature)])
             .collect();
         descent.stand()?;
-        descent.first_curvatures = survey.classifies.then(|| descent.means(1));
+        if params.step == Step::Auto {
+            let rows = data.place.rows;
+            let penalty = |(output, curvature): (usize, f64)| {
+                DefaultPenalty::new(
+                    &descent.gradient[output * rows..][..rows],
+                    data,
+                    survey.classifies.then_some(curvature),
+                )
+            };
+            descent.penalties =
+                descent.means(1).into_iter().enumerate().map(penalty).collect::<Result<_>>()?;
+        }
         Ok(descent)
     }
 
@@ -173,6 +186,8 @@ impl<'a> Descent<'a> {
         self.pace.gradients = self.means(0);
 
         let mut lengths = self.lengths_to_go(weights, false)?;
+        let excess = self.rule.floor().map_or(0.0, |floor| self.standing.loss - floor.total);
+        self.pace.corner.follow(excess, self.params.learning_rate);
         let mut searched = false;
         for retreat in 0..=RETREATS {
             let shrink = if retreat == RETREATS { 0.0 } else { 0.25f64.powi(retreat) };
@@ -186,6 +201,7 @@ impl<'a> Descent<'a> {
                 if std::mem::replace(&mut searched, true) || !self.searches {
                     break;
                 }
+                self.pace.corner.narrow();
                 lengths = self.lengths_to_go(weights, true)?;
             }
         }
@@ -203,15 +219,12 @@ impl<'a> Descent<'a> {
         let (place, rows) = (&self.data.place, self.data.place.rows);
         // With enough outputs, each thread takes whole trees. Workers must make their exchanges in one order.
         let side_by_side = place.cluster.is_local() && self.moves.len() >= 2 * rayon::current_num_threads();
-        let curvatures = self.first_curvatures.clone().unwrap_or_else(|| self.means(1));
+        let curvatures = self.means(1);
         let fit = |(output, step): (usize, &mut Move)| {
             let ([gradient_unit, curvature_unit], magnitudes) =
                 (self.units[output], self.standing.magnitudes[output]);
-            let default = if self.params.step == Step::Auto {
-                PENALTY_ROWS * curvatures[output] * place.row_weight
-            } else {
-                1.0
-            };
+            let default =
+                self.penalties.get(output).map_or([1.0; 2], |penalty| penalty.at(curvatures[output]));
             let slopes = Slopes {
                 round,
                 output,
@@ -262,7 +275,11 @@ impl<'a> Descent<'a> {
         let mut ground = Ground {
             sweeper: &mut self.sweeper,
             scores: &self.scores,
-            weights,
+            weigher: Weigher {
+                weights,
+                floor: self.rule.floor(),
+                width: if insist { 0.0 } else { self.pace.corner.width },
+            },
             constants: &self.constants,
             longest: self.longest,
         };
@@ -289,7 +306,7 @@ impl<'a> Descent<'a> {
             let (square, weight) = leaves.fold((0.0, 0.0), |sum, (leaf, value)| {
                 (sum.0 + leaf.weight * value * value, sum.1 + leaf.weight)
             });
-            if square > 0.0 && matches!(self.rule, Curvature::Safe(Some(_))) {
+            if square > 0.0 && self.rule.floor().is_some() {
                 self.pace.reaches[output] = (square / weight).sqrt().max(1e-4 * self.lengths[output]);
             }
             step.settle(&proposed[output], self.params.learning_rate * shrink, self.constraints)
@@ -360,7 +377,8 @@ impl<'a> Descent<'a> {
         let (rows, outputs) = (self.data.place.rows, if with_slopes { self.moves.len() } else { 0 });
         let scales = |output: usize| Scales {
             length: self.lengths[output],
-            reach: self.pace.reaches[output],
+            reach: self.pace.reaches[output].max(self.pace.corner.width),
+            width: self.pace.corner.width,
             gradient: self.pace.gradients[output],
             units: self.units[output],
         };

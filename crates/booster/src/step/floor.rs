@@ -11,137 +11,146 @@ use crate::threads::{BLOCK, pieces};
 const MOST_STRIDES: usize = 24;
 const HALVINGS: usize = 10;
 
-/// Each row's least loss, which is NaN where it falls without end.
-pub(super) enum Floor {
-    Same(f64),
-    EachRow(Vec<f64>),
-}
-
-/// What the rows' minima have in common.
+/// One row's minimum.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Minima {
-    pub lowest: f64,
-    pub highest: f64,
-    /// Whether some row's loss reaches its least value at a finite score. In classification none does.
-    pub any_attained: bool,
+pub(super) struct Minimum {
+    pub at: f64,
+    /// NaN where the loss falls without end.
+    pub loss: f64,
+    /// The mean of the slopes on its two sides, which is not 0 at a lopsided corner such as a quantile's.
+    pub tilt: f64,
+    /// Whether the least loss is reached at a finite score. In classification it is not.
+    pub attained: bool,
 }
 
-impl Minima {
-    const NONE: Self = Self { lowest: f64::INFINITY, highest: f64::NEG_INFINITY, any_attained: false };
+/// A number for each row, which is often the same for all.
+pub(super) enum PerRow {
+    Same(f64),
+    Each(Vec<f64>),
+}
 
-    fn and(self, other: Self) -> Self {
-        Self {
-            lowest: self.lowest.min(other.lowest),
-            highest: self.highest.max(other.highest),
-            any_attained: self.any_attained | other.any_attained,
+impl PerRow {
+    fn new(values: Vec<f64>) -> Self {
+        match values.first() {
+            Some(&first) if values.iter().all(|&other| other == first) => Self::Same(first),
+            _ => Self::Each(values),
+        }
+    }
+
+    #[inline(always)]
+    pub fn block<'a>(&'a self, rows: Range<usize>, buffer: &'a mut [f64; BLOCK]) -> &'a [f64] {
+        match self {
+            Self::Same(value) => {
+                buffer.fill(*value);
+                &buffer[..rows.len()]
+            }
+            Self::Each(values) => &values[rows],
         }
     }
 }
 
-/// `start` is a score at which the loss is finite, and `length` the distance over which it bends.
-pub(super) fn find_floor(
-    objective: &Objective,
-    table: &Rows,
-    constants: &Constants,
-    start: f64,
-    length: f64,
-) -> (Floor, Minima) {
-    let merged = Reduced::merged(table);
-    let rows = merged.as_ref().map_or(table, |(merged, _)| &merged.rows);
-    let mut floor = vec![0.0; rows.len()];
-    let blocks: Vec<_> = pieces(0..rows.len(), BLOCK).collect();
-    let searcher =
-        || Searcher { evaluator: objective.evaluator(Order::Gradient), rows, constants, start, length };
-    let search = |searcher: &mut Searcher, (block, floor)| searcher.search(block, floor);
-    let minima = blocks
-        .into_par_iter()
-        .zip(floor.par_chunks_mut(BLOCK))
-        .map_init(searcher, search)
-        .reduce(|| Minima::NONE, Minima::and);
-    let floor = match (floor.first(), &merged) {
-        (Some(&first), _) if floor.iter().all(|&other| other == first) => Floor::Same(first),
-        (_, Some((_, places))) => {
-            Floor::EachRow(table.labels[0].iter().map(|&label| floor[places[label as usize]]).collect())
-        }
-        _ => Floor::EachRow(floor),
-    };
-    (floor, minima)
+/// The minima of all of this worker's rows.
+pub(super) struct Floor {
+    pub loss: PerRow,
+    pub tilt: PerRow,
+    /// The weighted sum of the least losses.
+    pub total: f64,
+    /// Minus the lowest score of a minimum, the highest, and 1 if any is attained: all found as maxima.
+    pub extremes: [f64; 3],
 }
 
-struct Searcher<'a> {
-    evaluator: Evaluator,
-    rows: &'a Rows<'a>,
-    constants: &'a Constants,
-    start: f64,
-    length: f64,
-}
-
-/// One row's search.
+/// The search for the minima of a table's rows.
 #[derive(Clone, Copy)]
-struct Walk {
-    /// The downhill direction.
-    sign: f64,
-    /// The last score that was still going down, and its loss.
-    near: f64,
-    loss: f64,
-    /// A score past the minimum, once there is one.
-    far: Option<f64>,
-    first_loss: f64,
-    levelled: bool,
+pub(super) struct Descender<'a> {
+    pub objective: &'a Objective,
+    pub constants: &'a Constants,
+    /// A score at which the loss is finite, and the distance over which it bends.
+    pub start: f64,
+    pub length: f64,
 }
 
-impl Searcher<'_> {
-    fn search(&mut self, block: Range<usize>, floor: &mut [f64]) -> Minima {
-        let labels = &self.rows.labels[0][block.clone()];
-        // Most losses are least at the label, which three evaluations show.
-        let mut at_label = true;
-        for sign in [-1.0, 1.0] {
-            let scores: Vec<f64> = labels.iter().map(|label| label + sign * 1e-4 * self.length).collect();
-            let slopes = &self.evaluator.evaluate(self.rows, block.clone(), &scores, self.constants).gradient;
-            at_label &= slopes.iter().all(|slope| slope * sign > 0.0);
-        }
-        floor.copy_from_slice(
-            &self.evaluator.evaluate(self.rows, block.clone(), labels, self.constants).value,
-        );
-        if at_label && floor.iter().all(|loss| loss.is_finite()) {
-            return labels.iter().fold(Minima::NONE, |minima, &at| {
-                minima.and(Minima { lowest: at, highest: at, any_attained: true })
-            });
-        }
-
-        let mut minima = Minima::NONE;
-        for (walk, floor) in self.walk_downhill(block).iter().zip(floor) {
-            let least = if floor.is_finite() { floor.min(walk.loss) } else { walk.loss };
-            *floor = if walk.far.is_some() || walk.levelled { least } else { f64::NAN };
-            minima =
-                minima.and(Minima { lowest: walk.near, highest: walk.near, any_attained: !walk.levelled });
-        }
-        minima
+impl Descender<'_> {
+    pub fn floor(&self, table: &Rows) -> Floor {
+        let (mut loss, mut tilt) = (vec![0.0; table.len()], vec![0.0; table.len()]);
+        let merged = Reduced::merged(table).map(|(merged, places)| (self.minima(&merged.rows), places));
+        let search = |evaluator: &mut Evaluator,
+                      (block, (loss, tilt)): (Range<usize>, (&mut [f64], &mut [f64]))| {
+            let minima = match &merged {
+                Some((minima, places)) => {
+                    table.labels[0][block].iter().map(|&label| minima[places[label as usize]]).collect()
+                }
+                None => self.search(evaluator, table, block),
+            };
+            for (at, minimum) in minima.iter().enumerate() {
+                (loss[at], tilt[at]) = (minimum.loss, minimum.tilt);
+            }
+            minima
+                .iter()
+                .map(|minimum| [-minimum.at, minimum.at, f64::from(minimum.attained)])
+                .fold(NO_EXTREMES, greater)
+        };
+        let blocks: Vec<_> = pieces(0..table.len(), BLOCK).collect();
+        let blocks = blocks.into_par_iter().zip(loss.par_chunks_mut(BLOCK).zip(tilt.par_chunks_mut(BLOCK)));
+        let extremes = blocks
+            .map_init(|| self.objective.evaluator(Order::Gradient), search)
+            .reduce(|| NO_EXTREMES, greater);
+        let total = loss.iter().enumerate().map(|(row, loss)| table.weight(row) * loss).sum();
+        Floor { loss: PerRow::new(loss), tilt: PerRow::new(tilt), total, extremes }
     }
 
-    fn walk_downhill(&mut self, block: Range<usize>) -> Vec<Walk> {
+    /// Every row's minimum, for a small table.
+    pub fn minima(&self, table: &Rows) -> Vec<Minimum> {
+        let mut evaluator = self.objective.evaluator(Order::Gradient);
+        pieces(0..table.len(), BLOCK).flat_map(|block| self.search(&mut evaluator, table, block)).collect()
+    }
+
+    fn search(&self, evaluator: &mut Evaluator, table: &Rows, block: Range<usize>) -> Vec<Minimum> {
+        let labels = &table.labels[0][block.clone()];
+        // Most losses are least at the label, which three evaluations show.
+        let [below, above] = [-1e-4, 1e-4].map(|share| {
+            let scores: Vec<f64> = labels.iter().map(|label| label + share * self.length).collect();
+            evaluator.evaluate(table, block.clone(), &scores, self.constants).gradient.clone()
+        });
+        let losses = evaluator.evaluate(table, block.clone(), labels, self.constants).value.clone();
+        let at_label = |row: usize| {
+            let minimum = Minimum {
+                at: labels[row],
+                loss: losses[row],
+                tilt: tilt(below[row], above[row]),
+                attained: true,
+            };
+            (below[row] < 0.0 && above[row] > 0.0 && losses[row].is_finite()).then_some(minimum)
+        };
+        (0..labels.len()).map(at_label).collect::<Option<_>>().unwrap_or_else(|| {
+            let walks = self.walk_downhill(evaluator, table, block).into_iter().enumerate();
+            walks
+                .map(|(row, walk)| {
+                    at_label(row).filter(|minimum| minimum.loss <= walk.loss).unwrap_or(walk.minimum())
+                })
+                .collect()
+        })
+    }
+
+    fn walk_downhill(&self, evaluator: &mut Evaluator, table: &Rows, block: Range<usize>) -> Vec<Walk> {
         let mut scores = vec![self.start; block.len()];
-        let here = self.evaluator.evaluate(self.rows, block.clone(), &scores, self.constants);
+        let here = evaluator.evaluate(table, block.clone(), &scores, self.constants);
         let begin = |(&loss, &slope): (&f64, &f64)| {
-            let far = (slope == 0.0).then_some(self.start);
-            Walk { sign: -slope.signum(), near: self.start, loss, far, first_loss: loss, levelled: false }
+            let far = (slope == 0.0).then_some((self.start, 0.0));
+            Walk { near: (self.start, slope), far, loss, first_loss: loss, levelled: false }
         };
         let mut walks: Vec<Walk> = here.value.iter().zip(&here.gradient).map(begin).collect();
         let (mut stride, mut halvings) = (self.length, 0);
         for _ in 0..MOST_STRIDES + HALVINGS {
-            let walking = walks.iter().any(|walk| walk.far.is_none() && !walk.levelled);
-            halvings += usize::from(!walking);
+            halvings += usize::from(walks.iter().all(|walk| walk.far.is_some() || walk.levelled));
             if halvings > HALVINGS || walks.iter().all(|walk| walk.levelled) {
                 break;
             }
-            for (score, walk) in scores.iter_mut().zip(&walks) {
-                *score = walk.far.map_or(walk.near + walk.sign * stride, |far| walk.near.midpoint(far));
+            for (score, Walk { near, far, .. }) in scores.iter_mut().zip(&walks) {
+                *score = far.map_or(near.0 - near.1.signum() * stride, |far| near.0.midpoint(far.0));
             }
-            let there = self.evaluator.evaluate(self.rows, block.clone(), &scores, self.constants);
-            for (walk, ((&score, &loss), &slope)) in
-                walks.iter_mut().zip(scores.iter().zip(&there.value).zip(&there.gradient))
-            {
-                walk.see(score, loss, slope, stride);
+            let there = evaluator.evaluate(table, block.clone(), &scores, self.constants);
+            for (row, walk) in walks.iter_mut().enumerate().filter(|(_, walk)| !walk.levelled) {
+                walk.see(scores[row], there.value[row], there.gradient[row], stride);
             }
             stride *= 3.0;
         }
@@ -149,21 +158,53 @@ impl Searcher<'_> {
     }
 }
 
+const NO_EXTREMES: [f64; 3] = [f64::NEG_INFINITY, f64::NEG_INFINITY, 0.0];
+
+fn greater(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [0, 1, 2].map(|at| a[at].max(b[at]))
+}
+
+/// The mean of two slopes of opposite sign, or 0 where they nearly cancel or one side is flat.
+fn tilt(one: f64, other: f64) -> f64 {
+    if one * other < 0.0 && (one + other).abs() > 0.01 * (one - other).abs() {
+        one.midpoint(other)
+    } else {
+        0.0
+    }
+}
+
+/// One row's search.
+#[derive(Clone, Copy)]
+struct Walk {
+    /// The last score that was still going down, and one past the minimum, each with its slope.
+    near: (f64, f64),
+    far: Option<(f64, f64)>,
+    loss: f64,
+    first_loss: f64,
+    levelled: bool,
+}
+
 impl Walk {
     fn see(&mut self, score: f64, loss: f64, slope: f64, stride: f64) {
-        if self.levelled {
-            return;
-        }
-        if loss.is_finite() && loss <= self.loss && slope * self.sign < 0.0 {
-            self.levelled = self.far.is_none()
-                && slope.abs() * stride < 1e-4 * (self.first_loss - loss)
-                && self.loss - loss < 0.05 * (self.first_loss - loss);
-            (self.near, self.loss) = (score, loss);
+        if loss.is_finite() && loss <= self.loss && slope * self.near.1.signum() > 0.0 {
+            let fall = self.first_loss - loss;
+            self.levelled =
+                self.far.is_none() && slope.abs() * stride < 1e-4 * fall && self.loss - loss < 0.05 * fall;
+            (self.near, self.loss) = ((score, slope), loss);
         } else {
-            self.far = Some(score);
+            self.far = Some((score, slope));
             if loss.is_finite() && slope == 0.0 {
                 self.loss = self.loss.min(loss);
             }
+        }
+    }
+
+    fn minimum(&self) -> Minimum {
+        Minimum {
+            at: self.near.0,
+            loss: if self.far.is_some() || self.levelled { self.loss } else { f64::NAN },
+            tilt: self.far.filter(|far| far.1.is_finite()).map_or(0.0, |far| tilt(self.near.1, far.1)),
+            attained: !self.levelled,
         }
     }
 }

@@ -139,6 +139,7 @@ fn choose(
     let scales = |(&length, gradient): (&f64, f64)| Scales {
         length,
         reach: REACH * length,
+        width: 0.0,
         gradient,
         units: [1.0; 2],
     };

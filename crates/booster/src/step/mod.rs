@@ -1,5 +1,6 @@
 //! How far each round goes: the start, a safe curvature, the search on the true loss, and the loss's domain.
 
+mod corner;
 mod curvature;
 mod descent;
 mod floor;
@@ -7,6 +8,7 @@ mod guide;
 mod learned;
 mod line;
 mod moves;
+mod penalties;
 mod reduced;
 mod scale;
 mod search;

@@ -5,6 +5,8 @@ use std::ops::Range;
 use lossmith_objective::{Constants, Order};
 use serde::{Deserialize, Serialize};
 
+use super::corner::rounded;
+use super::floor::Floor;
 use super::moves::Move;
 use super::sweep::{Block, Sweeper};
 use crate::error::Result;
@@ -115,11 +117,11 @@ impl Bracket {
     }
 }
 
-/// The scores from which a search sets out, and the weights of this round.
+/// The scores from which a search sets out.
 pub(super) struct Ground<'g, 'a> {
     pub sweeper: &'g mut Sweeper<'a>,
     pub scores: &'g [f64],
-    pub weights: Option<&'g [f64]>,
+    pub weigher: Weigher<'g>,
     pub constants: &'g Constants,
     /// The most that a proposed step may be lengthened.
     pub longest: f64,
@@ -128,7 +130,7 @@ pub(super) struct Ground<'g, 'a> {
 impl Ground<'_, '_> {
     /// The best length for each leaf of one output, with the other outputs left where they are.
     pub fn search_leaves(&mut self, output: usize, step: &Move, habit: &mut Habit) -> Result<Vec<f64>> {
-        let (rows, scores, weights) = (self.sweeper.rows.len(), self.scores, self.weights);
+        let (rows, scores, weigher) = (self.sweeper.rows.len(), self.scores, self.weigher);
         let cell = |(slopes, longest): (&[f64; 2], &f64)| {
             Bracket::new(*slopes, habit.length, longest.min(self.longest))
         };
@@ -142,7 +144,7 @@ impl Ground<'_, '_> {
             };
             let visit = |block: &Block, sums: &mut [f64]| {
                 let mut slopes = [0.0; BLOCK];
-                weighted_slopes(block, output, weights, &mut slopes);
+                weigher.slopes(block, output, &mut slopes);
                 // Even and odd rows add up apart, so that neighbours in one leaf do not wait for each other.
                 for (at, (&leaf, slope)) in
                     step.leaves.of_rows[block.rows.clone()].iter().zip(slopes).enumerate()
@@ -157,7 +159,7 @@ impl Ground<'_, '_> {
 
     /// The best common length for all outputs' steps, for losses whose leaves are not independent.
     pub fn search_whole(&mut self, steps: &[Move], habit: &mut Habit) -> Result<f64> {
-        let (rows, scores, weights) = (self.sweeper.rows.len(), self.scores, self.weights);
+        let (rows, scores, weigher) = (self.sweeper.rows.len(), self.scores, self.weigher);
         let slopes = steps
             .iter()
             .flat_map(|step| &step.slopes)
@@ -173,7 +175,7 @@ impl Ground<'_, '_> {
             let visit = |block: &Block, sums: &mut [f64]| {
                 let (mut slopes, mut changes, len) = ([0.0; BLOCK], [0.0; BLOCK], block.rows.len());
                 for (output, step) in steps.iter().enumerate() {
-                    weighted_slopes(block, output, weights, &mut slopes);
+                    weigher.slopes(block, output, &mut slopes);
                     step.add(&step.proposed, block.rows.clone(), &[0.0; BLOCK][..len], &mut changes[..len]);
                     sums[0] += lane_sum([&slopes[..len], &changes[..len]], |[slope, change]| slope * change);
                 }
@@ -184,13 +186,29 @@ impl Ground<'_, '_> {
     }
 }
 
-/// Each row's gradient times its weight, or NaN where its loss is not finite, even if it is out of this round.
-fn weighted_slopes(block: &Block, output: usize, weights: Option<&[f64]>, out: &mut [f64]) {
-    for ((out, value), gradient) in out.iter_mut().zip(block.value()).zip(block.gradient(output)) {
-        *out = gradient + 0.0 * value;
-    }
-    if let Some(weights) = weights {
-        out.iter_mut().zip(&weights[block.rows.clone()]).for_each(|(out, weight)| *out *= weight);
+/// How each row's slope counts in a search.
+#[derive(Clone, Copy)]
+pub(super) struct Weigher<'g> {
+    /// The weights of this round.
+    pub weights: Option<&'g [f64]>,
+    /// The rows' minima, and the width over which the loss is rounded there.
+    pub floor: Option<&'g Floor>,
+    pub width: f64,
+}
+
+impl Weigher<'_> {
+    /// Each row's gradient times its weight, or NaN where its loss is not finite, even if it is out of this round.
+    fn slopes(&self, block: &Block, output: usize, out: &mut [f64]) {
+        fearless_simd::dispatch!(crate::simd::level(), _simd => {
+            let mut buffer = [0.0; BLOCK];
+            let gradient = rounded(block, output, self.floor, self.width, &mut buffer);
+            for ((out, value), gradient) in out.iter_mut().zip(block.value()).zip(gradient) {
+                *out = gradient + 0.0 * value;
+            }
+            if let Some(weights) = self.weights {
+                out.iter_mut().zip(&weights[block.rows.clone()]).for_each(|(out, weight)| *out *= weight);
+            }
+        });
     }
 }
 

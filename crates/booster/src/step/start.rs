@@ -155,7 +155,11 @@ fn candidates(table: &ConstantScores) -> Result<Vec<f64>> {
         .labels
         .iter()
         .flat_map(|labels| (0..rows.len()).step_by(stride).map(|row| [labels[row], rows.weight(row)]));
-    let quantiles = quantiles(labels.filter(|[label, _]| label.is_finite()).collect(), cluster)?;
+    let outwards = (0..=QUANTILES / 2)
+        .map(|away| away as f64 / QUANTILES as f64)
+        .flat_map(|away| [0.5 - away, 0.5 + away]);
+    let quantiles =
+        weighted_quantiles(labels.filter(|[label, _]| label.is_finite()).collect(), outwards, cluster)?;
     let mut offsets = table.offset.map_or([0.0; 2], |offset| [offset.iter().sum(), offset.len() as f64]);
     cluster.sum(&mut offsets)?;
     let shift = offsets[0] / offsets[1].max(1.0);
@@ -174,8 +178,12 @@ fn candidates(table: &ConstantScores) -> Result<Vec<f64>> {
     Ok(candidates)
 }
 
-/// Weighted quantiles of `[value, weight]` pairs from all workers, the median first and then outwards.
-fn quantiles(mine: Vec<[f64; 2]>, cluster: &Cluster) -> Result<Vec<f64>> {
+/// Quantiles of `[value, weight]` pairs from all workers. There are none if there are no pairs.
+pub(super) fn weighted_quantiles(
+    mine: Vec<[f64; 2]>,
+    shares: impl IntoIterator<Item = f64>,
+    cluster: &Cluster,
+) -> Result<Vec<f64>> {
     let mut all = cluster.gather(&mine)?.concat();
     all.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
     let mut total = 0.0;
@@ -183,11 +191,7 @@ fn quantiles(mine: Vec<[f64; 2]>, cluster: &Cluster) -> Result<Vec<f64>> {
         total += pair[1];
         pair[1] = total;
     }
-    let quantile = |rank: usize| {
-        // Just short of the exact share, so that rounding in the weights cannot decide.
-        let reached = total * rank as f64 / QUANTILES as f64 * (1.0 - 1e-9);
-        all.get(all.partition_point(|pair| pair[1] < reached)).map(|pair| pair[0])
-    };
-    let middle = QUANTILES / 2;
-    Ok((0..=middle).flat_map(|away| [middle - away, middle + away]).filter_map(quantile).collect())
+    // Just short of the exact share, so that rounding in the weights cannot decide.
+    let quantile = |share: f64| all.get(all.partition_point(|pair| pair[1] < total * share * (1.0 - 1e-9)));
+    Ok(shares.into_iter().filter_map(quantile).map(|pair| pair[0]).collect())
 }

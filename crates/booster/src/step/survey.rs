@@ -2,7 +2,8 @@
 
 use lossmith_objective::{Constants, Objective};
 
-use super::floor::{Floor, Minima, find_floor};
+use super::corner::Corner;
+use super::floor::{Descender, Floor};
 use super::line::ConstantScores;
 use super::reduced::Reduced;
 use super::scale::{bending_length, wall};
@@ -40,6 +41,7 @@ pub(crate) struct Survey {
     /// For each output, the distance over which the loss bends.
     pub(super) lengths: Vec<f64>,
     pub(super) floor: Option<Floor>,
+    pub(super) corner: Corner,
     /// Whether the loss only approaches its least value, so that a search would always want to go further.
     pub(super) classifies: bool,
 }
@@ -74,6 +76,7 @@ impl Survey {
             quadratic,
             lengths: vec![1.0; outputs],
             floor: None,
+            corner: Corner::default(),
             classifies: outputs > 1 && objective.program().shape.classes.is_some(),
         };
         if !quadratic && step == Step::Auto {
@@ -101,13 +104,23 @@ impl Survey {
                 })
             };
             let centre = (0..self.lengths.len()).map(mean_score).collect::<Result<Vec<f64>>>()?;
-            let mut minima = None;
             if centre.len() == 1 && self.constants == Constants::default() {
-                let (floor, mine) = find_floor(objective, rows, &self.constants, centre[0], self.lengths[0]);
-                let mut all = [-mine.lowest, mine.highest, f64::from(mine.any_attained)];
-                place.cluster.max(&mut all)?;
-                minima = Some(Minima { lowest: -all[0], highest: all[1], any_attained: all[2] > 0.0 });
-                (self.floor, self.classifies) = (Some(floor), all[2] == 0.0);
+                let descender = Descender {
+                    objective,
+                    constants: &self.constants,
+                    start: centre[0],
+                    length: self.lengths[0],
+                };
+                let mut floor = descender.floor(rows);
+                place.cluster.max(&mut floor.extremes)?;
+                floor.total = sum_one(&place.cluster, floor.total)?;
+                let minima = descender.minima(table.sweeper.rows);
+                if let Some((corner, distance)) =
+                    Corner::find(table.sweeper, &scores, &minima, &self.constants)?
+                {
+                    (self.corner, self.lengths[0]) = (corner, distance);
+                }
+                (self.classifies, self.floor) = (floor.extremes[2] == 0.0, Some(floor));
             }
             for (output, bounds) in self.bounds.iter_mut().enumerate() {
                 for (side, sign) in [-1.0, 1.0].into_iter().enumerate() {
@@ -115,7 +128,7 @@ impl Survey {
                     if let Some(wall) = wall(table.sweeper, &centre, output, step, &self.constants)? {
                         // No row wants a score beyond its own minimum, so nothing is lost by stopping at the last one.
                         let inside = wall + 1e-6 * (centre[output] - wall);
-                        let last = minima.map_or(inside, |minima| [minima.lowest, minima.highest][side]);
+                        let last = self.floor.as_ref().map_or(inside, |floor| sign * floor.extremes[side]);
                         bounds[side] = sign * (sign * inside).min((sign * last).max(sign * centre[output]));
                     }
                 }

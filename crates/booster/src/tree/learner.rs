@@ -28,21 +28,26 @@ pub(crate) struct TreeLearner<'a> {
     params: &'a Params,
     constraints: &'a Constraints,
     histograms: Histograms<'a>,
+    /// The bins of the largest categorical feature, or 0.
+    most_levels: usize,
     free: Mutex<Vec<Vec<Buffers>>>,
 }
 
 impl<'a> TreeLearner<'a> {
     pub fn new(matrix: &'a BinMatrix<'a>, params: &'a Params, constraints: &'a Constraints) -> Self {
         let histograms = Histograms::new(matrix, params.min_child_samples > 1);
-        Self { matrix, params, constraints, histograms, free: Mutex::default() }
+        let categorical = matrix.columns.bins.iter().filter(|bins| bins.is_categorical());
+        let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
+        Self { matrix, params, constraints, histograms, most_levels, free: Mutex::default() }
     }
 
     fn find_splits(&self, slopes: &Slopes) -> Result<Tree> {
         let (params, cluster) = (self.params, &slopes.place.cluster);
         let (max_depth, max_leaves) = (params.depth_limit(), params.max_leaves.filter(|&leaves| leaves > 0));
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
-        let rows = (slopes.place.total_rows as f64 * params.subsample) as usize;
-        let size = sample_size(rows, leaves).filter(|_| params.split_rows == SplitRows::Auto);
+        let rows = slopes.place.total_rows as f64 * params.subsample;
+        let size =
+            sample_size(rows, leaves, self.most_levels).filter(|_| params.split_rows == SplitRows::Auto);
         let key = Key(params.random_state).with(slopes.round as u64).with(slopes.output as u64);
         let sampler = Sampler::new(slopes, size.map(|size| size / params.subsample), key.with(5));
 
@@ -53,7 +58,7 @@ impl<'a> TreeLearner<'a> {
             pieces(0..rows, rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(16)).collect();
         let mut buffers = self.free.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
         buffers.resize_with(stretches.len(), Buffers::default);
-        let categorical = self.matrix.columns.bins.iter().any(|bins| bins.is_categorical());
+        let categorical = self.most_levels > 0;
         let draw = |(stretch, [entries, spare]): (Range<usize>, &mut Buffers)| {
             let sum = sampler.draw(stretch, entries);
             spare.resize(spare.len().max(entries.len()), Entry::default());

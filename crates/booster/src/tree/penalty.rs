@@ -16,12 +16,12 @@ pub struct Penalty {
 }
 
 impl Penalty {
-    /// The parameters as they were given, with `default` for the two that follow the loss's scale.
-    pub(crate) fn new(params: &Params, default: f64) -> Self {
+    /// The parameters as they were given, with `defaults` for the two that follow the loss's scale.
+    pub(crate) fn new(params: &Params, defaults: [f64; 2]) -> Self {
         Self {
-            lambda: params.reg_lambda.unwrap_or(default),
+            lambda: params.reg_lambda.unwrap_or(defaults[0]),
             alpha: params.reg_alpha,
-            min_child_weight: params.min_child_weight.unwrap_or(default),
+            min_child_weight: params.min_child_weight.unwrap_or(defaults[1]),
             min_gain: params.min_split_loss,
             max_step: if params.max_delta_step > 0.0 { params.max_delta_step } else { f64::INFINITY },
         }

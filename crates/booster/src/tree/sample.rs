@@ -16,15 +16,20 @@ use crate::threads::{BLOCK, pieces};
 /// Tables up to this size always use every row.
 const SMALL_TABLE: f64 = 10_000.0;
 /// The rows for each leaf at which a sample from a very large table stops costing accuracy.
-const ROWS_PER_LEAF: f64 = 4_000.0;
+const ROWS_PER_LEAF: f64 = 6_000.0;
+/// The largest share of the rows that is drawn. On smaller tables the sample's noise is lost in the table's own.
+const LARGEST_SHARE: f64 = 0.6;
+/// A category's levels are estimated one by one, and need all their rows unless they have this many on average.
+const ROWS_PER_LEVEL: f64 = 100.0;
 /// From this many rows, one row's share of the integers is small enough for plain rounding to be biased.
 const DITHER_FROM: usize = 100_000;
 
 /// The number of rows to draw from a table for a tree of so many leaves. The noise that sampling adds to a
 /// split goes as `1/sample - 1/rows`, and what it costs as that times the number of leaves.
-pub(super) fn sample_size(rows: usize, leaves: usize) -> Option<f64> {
-    let (rows, enough) = (rows as f64, ROWS_PER_LEAF * leaves as f64);
-    (rows > SMALL_TABLE).then(|| rows * enough / (rows + enough))
+pub(super) fn sample_size(rows: f64, leaves: usize, levels: usize) -> Option<f64> {
+    let enough = ROWS_PER_LEAF * leaves as f64;
+    (rows > SMALL_TABLE.max(ROWS_PER_LEVEL * levels as f64))
+        .then(|| rows * (enough / (rows + enough)).min(LARGEST_SHARE))
 }
 
 /// How one tree's entries are drawn.

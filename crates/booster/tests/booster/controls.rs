@@ -123,7 +123,7 @@ fn leaves_obey_their_limits() {
             &data,
         );
         let smallest = leaves(&model).iter().map(|leaf| leaf.cover).fold(f64::INFINITY, f64::min);
-        assert!((300.0..450.0).contains(&smallest), "{smallest}");
+        assert!((300.0..600.0).contains(&smallest), "{smallest}");
     }
     assert!(
         trees(&fit_with(rounds(5).max_leaves(100).max_depth(0), "squared", &data))

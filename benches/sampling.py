@@ -1,0 +1,77 @@
+"""What searching splits on a sample costs: test loss and fit time of the default against `split_rows="all"`.
+
+The generated tables are those on which a sample could mislead. Figures are means over the seeds.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import pandas as pd
+import tables
+from libraries import Job, fit_lossmith, test_loss
+from lossmith import LossmithRegressor
+
+
+def stress_table(kind, rows, seed):
+    """Features, labels and weights for training and then for testing, with the loss and the settings."""
+    train, test = tables.generate("dense", rows, 20, "squared", seed, 0.05 if kind == "low noise" else 0.5)
+    X, y = np.vstack([train.X, test.X]), np.concatenate([train.y, test.y])
+    random, weights, settings = np.random.default_rng(seed), np.ones(len(y)), {}
+    if kind == "rare class":
+        y, settings = (y > np.quantile(y, 0.99)).astype(float), {"loss": "logistic"}
+    elif kind == "rare categories":
+        levels = (3000 * random.random(len(y)) ** 6).astype(int)
+        X, y = pd.DataFrame(X).add_prefix("x").assign(level=pd.Categorical(levels)), y + random.normal(size=3000)[levels]
+    elif kind == "heavy tails":
+        y = y + 0.3 * random.standard_t(3, len(y))
+    elif kind == "skewed weights":
+        weights = np.exp(1.5 * random.normal(size=len(y)))
+    elif kind == "deep trees":
+        settings = {"max_depth": 11}
+    return [(X[part], y[part], weights[part]) for part in (slice(0, rows), slice(rows, None))], settings
+
+
+def run_stress(kind, rows, seed):
+    ((X, y, weights), (X_test, y_test, weights_test)), settings = stress_table(kind, rows, seed)
+    for split_rows in ("auto", "all"):
+        start = time.perf_counter()
+        model = LossmithRegressor(**settings, split_rows=split_rows, random_state=seed).fit(X, y, weights)
+        seconds, f = time.perf_counter() - start, model.predict_raw(X_test)
+        losses = np.logaddexp(0, f) - y_test * f if "loss" in settings else (f - y_test) ** 2
+        yield np.average(losses, weights=weights_test), seconds
+
+
+def run_real(table, task, seed):
+    train, test = table.split([0.8, 0.2], seed)
+    for split_rows in ("auto", "all"):
+        job, start = Job(task, options={"split_rows": split_rows, "random_state": seed}), time.perf_counter()
+        predict = fit_lossmith(job, train, None)
+        seconds = time.perf_counter() - start
+        yield test_loss(job, predict(test), test), seconds
+
+
+def print_row(name, runs):
+    (loss, seconds), (loss_all, seconds_all) = np.mean([list(run) for run in runs], axis=0)
+    print(f"| {name} | {loss / loss_all - 1:+.2%} | {seconds_all / seconds:.2f}x |", flush=True)
+
+
+def main():
+    kinds = ["plain", "low noise", "deep trees", "rare class", "rare categories", "heavy tails", "skewed weights"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", help="the folder of real tables")
+    parser.add_argument("--rows", type=int, nargs="*", default=[30_000, 300_000])
+    parser.add_argument("--kinds", nargs="*", choices=kinds, default=kinds)
+    parser.add_argument("--seeds", type=int, default=4)
+    arguments = parser.parse_args()
+    print("| Table | Test loss | Speed |\n|---|---|---|")
+    for rows in arguments.rows:
+        for kind in arguments.kinds:
+            print_row(f"{kind}, {rows:,} rows", (run_stress(kind, rows, seed) for seed in range(arguments.seeds)))
+    for name, (_, _, task) in tables.REAL.items() if arguments.data else []:
+        if len((table := tables.load(arguments.data, name)).y) > 13_000:
+            print_row(name, (run_real(table, task, seed) for seed in range(arguments.seeds)))
+
+
+if __name__ == "__main__":
+    main()

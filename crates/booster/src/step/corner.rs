@@ -1,0 +1,113 @@
+//! Rounds off a loss that has a corner at each row's minimum.
+//!
+//! Seen from a typical residual, `|r|` has such a corner, and so has `log(1 + r²)` with labels in dollars. Rows
+//! that sit in their corners hold a leaf still however much its other rows pull, so that the same useless splits
+//! are found again and again, and the loss along a step is full of small local minima. Splits and step lengths
+//! therefore follow a gradient that passes through each corner gradually. The true loss still judges every step,
+//! and the rounding narrows as the fit improves or stalls.
+
+use lossmith_objective::{Constants, Order};
+use serde::{Deserialize, Serialize};
+
+use super::floor::{Floor, Minimum};
+use super::start::weighted_quantiles;
+use super::sweep::{Block, Sweeper};
+use crate::cluster::sum_one;
+use crate::error::Result;
+use crate::threads::BLOCK;
+
+/// The first width, as a share of the typical row's distance from its minimum.
+const WIDTH: f64 = 0.5;
+/// A round that lowers the excess loss by less than this share, times the learning rate, has stalled.
+const STALLED: f64 = 1e-3;
+
+/// The rounding of one loss's corners.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Corner {
+    /// How near its minimum a row is rounded, as its excess loss over its slope. 0 for a loss without corners.
+    pub width: f64,
+    /// The table's loss above its floor, in the last round.
+    excess: f64,
+}
+
+impl Corner {
+    /// The corner and the typical row's distance from it, if most rows are about as steep a tenth of that distance
+    /// from their minima as at all of it.
+    pub fn find(
+        sweeper: &mut Sweeper,
+        scores: &[f64],
+        minima: &[Minimum],
+        constants: &Constants,
+    ) -> Result<Option<(Self, f64)>> {
+        let (table, cluster) = (sweeper.rows, sweeper.cluster);
+        let here = sweeper.whole.evaluate(scores, constants, Order::Gradient)?.clone();
+        let excess = |row: usize| here.value[row] - minima[row].loss;
+        let away = (0..table.len())
+            .filter(|&row| minima[row].attained && excess(row) > 0.0 && here.gradient[row].abs() > 0.0);
+        let median = |value: &dyn Fn(usize) -> f64| {
+            let pairs = away.clone().map(|row| [value(row), table.weight(row)]).collect();
+            weighted_quantiles(pairs, [0.5], cluster).map(|found| found.first().copied())
+        };
+        let distance = median(&|row| (scores[row] - minima[row].at).abs())?;
+        let Some((distance, typical)) = distance.zip(median(&|row| excess(row) / here.gradient[row].abs())?)
+        else {
+            return Ok(None);
+        };
+
+        let mut slopes_at = |distance: f64| {
+            let towards =
+                |(score, minimum): (&f64, &Minimum)| minimum.at + distance.copysign(score - minimum.at);
+            let scores: Vec<f64> = scores.iter().zip(minima).map(towards).collect();
+            sweeper.whole.evaluate(&scores, constants, Order::Gradient).map(|found| found.gradient.clone())
+        };
+        let (near, far) = (slopes_at(0.1 * distance)?, slopes_at(distance)?);
+        let mut votes = [0.0; 2];
+        away.clone().for_each(|row| votes[usize::from(near[row].abs() > 0.6 * far[row].abs())] += table.weight(row));
+        cluster.sum(&mut votes)?;
+        // Rounding a lopsided corner moves its minimum, the more so where many rows sit in theirs.
+        let lopsided = median(&|row| (minima[row].tilt / (here.gradient[row] - minima[row].tilt)).abs().min(1.0))?.unwrap_or(0.0);
+        let share_away = (votes[0] + votes[1]) / sum_one(cluster, (0..table.len()).map(|row| table.weight(row)).sum())?;
+        let corner = Self { width: WIDTH * typical * (1.0 - 0.7 * lopsided) * share_away.powf(2.0 * lopsided), excess: 0.0 };
+        Ok((votes[1] > 1.01 * votes[0] && typical.is_finite()).then_some((corner, distance)))
+    }
+
+    /// Narrows the rounding in step with the table's `excess` loss, and faster when that hardly falls.
+    pub fn follow(&mut self, excess: f64, rate: f64) {
+        if excess > 0.0 && self.excess > 0.0 {
+            let ratio = (excess / self.excess).min(1.0);
+            self.width *= if 1.0 - ratio < STALLED * rate { 0.9 } else { ratio };
+        }
+        self.excess = if excess > 0.0 && excess.is_finite() { excess } else { 0.0 };
+    }
+
+    /// The rounding led to a step that raised the true loss.
+    pub fn narrow(&mut self) {
+        self.width *= 0.7;
+    }
+}
+
+/// One output's gradients in a block, rounded over `width`.
+#[inline(always)]
+pub(super) fn rounded<'a>(
+    block: &'a Block,
+    output: usize,
+    floor: Option<&Floor>,
+    width: f64,
+    out: &'a mut [f64; BLOCK],
+) -> &'a [f64] {
+    let gradient = block.gradient(output);
+    let Some(floor) = floor.filter(|_| width > 0.0) else { return gradient };
+    let (mut losses, mut tilts) = ([0.0; BLOCK], [0.0; BLOCK]);
+    let minima = floor
+        .loss
+        .block(block.rows.clone(), &mut losses)
+        .iter()
+        .zip(floor.tilt.block(block.rows.clone(), &mut tilts));
+    for ((out, (&gradient, value)), (least, tilt)) in
+        out.iter_mut().zip(gradient.iter().zip(block.value())).zip(minima)
+    {
+        let share = (value - least).abs() / (gradient.abs() * width);
+        *out = if share < 1.0 { tilt + (gradient - tilt) * share } else { gradient };
+    }
+    &out[..gradient.len()]
+}
