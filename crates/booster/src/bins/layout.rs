@@ -55,6 +55,8 @@ impl Part {
 pub(crate) struct Layout {
     pub parts: Vec<Part>,
     pub commonest_bins: Vec<u16>,
+    /// The categorical features, rising, each with its part, tile and lane.
+    pub categorical: Vec<(usize, [usize; 3])>,
     /// The work of adding one row to a histogram, in additions.
     pub row_cost: usize,
 }
@@ -80,6 +82,13 @@ impl Layout {
             row_cost += LIST_COST + listed.iter().map(|&at| 1.0 - saving(at)).sum::<f64>();
         }
         let commonest_bins = plans.iter().map(|plan| plan.commonest_bin).collect();
-        Self { parts, commonest_bins, row_cost: row_cost as usize }
+        let mut categorical = Vec::new();
+        for (index, part) in parts.iter().enumerate() {
+            let places =
+                part.features().enumerate().map(|(at, feature)| (feature, [index, at / LANES, at % LANES]));
+            categorical.extend(places.filter(|&(feature, _)| plans[feature].bins.is_categorical()));
+        }
+        categorical.sort_unstable();
+        Self { parts, commonest_bins, categorical, row_cost: row_cost as usize }
     }
 }

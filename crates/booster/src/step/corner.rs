@@ -62,12 +62,19 @@ impl Corner {
         };
         let (near, far) = (slopes_at(0.1 * distance)?, slopes_at(distance)?);
         let mut votes = [0.0; 2];
-        away.clone().for_each(|row| votes[usize::from(near[row].abs() > 0.6 * far[row].abs())] += table.weight(row));
+        away.clone()
+            .for_each(|row| votes[usize::from(near[row].abs() > 0.6 * far[row].abs())] += table.weight(row));
         cluster.sum(&mut votes)?;
         // Rounding a lopsided corner moves its minimum, the more so where many rows sit in theirs.
-        let lopsided = median(&|row| (minima[row].tilt / (here.gradient[row] - minima[row].tilt)).abs().min(1.0))?.unwrap_or(0.0);
-        let share_away = (votes[0] + votes[1]) / sum_one(cluster, (0..table.len()).map(|row| table.weight(row)).sum())?;
-        let corner = Self { width: WIDTH * typical * (1.0 - 0.7 * lopsided) * share_away.powf(2.0 * lopsided), excess: 0.0 };
+        let lopsided =
+            median(&|row| (minima[row].tilt / (here.gradient[row] - minima[row].tilt)).abs().min(1.0))?
+                .unwrap_or(0.0);
+        let share_away =
+            (votes[0] + votes[1]) / sum_one(cluster, (0..table.len()).map(|row| table.weight(row)).sum())?;
+        let corner = Self {
+            width: WIDTH * typical * (1.0 - 0.7 * lopsided) * share_away.powf(2.0 * lopsided),
+            excess: 0.0,
+        };
         Ok((votes[1] > 1.01 * votes[0] && typical.is_finite()).then_some((corner, distance)))
     }
 

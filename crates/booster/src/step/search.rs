@@ -19,7 +19,7 @@ const LEVEL: f64 = 0.1;
 /// The search ends when the cells that are still open hold less than this share of the gain.
 const NEGLIGIBLE: f64 = 0.03;
 /// The share of a search's gain that a common length must achieve for searches to pause.
-const GOOD_ENOUGH: f64 = 0.93;
+const GOOD_ENOUGH: f64 = 0.88;
 const LONGEST_PAUSE: usize = 16;
 
 /// What past searches found, so that the next one starts there or need not be made.

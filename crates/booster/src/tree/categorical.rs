@@ -6,7 +6,7 @@
 
 use super::split::{Judge, Split, Test, TileSums, Totals};
 
-struct Level {
+pub(super) struct Level {
     bin: usize,
     totals: Totals,
     curvature: f64,
@@ -16,12 +16,15 @@ struct Level {
     effect: f64,
 }
 
+/// The best division, if its gain exceeds `to_beat`. `levels` is working memory.
 pub(super) fn best_set(
     tile: TileSums,
     lane: usize,
     feature: usize,
     bins: usize,
     judge: &Judge,
+    to_beat: f64,
+    levels: &mut Vec<Level>,
 ) -> Option<Split> {
     let total = judge.totals.pair;
     let mean = total.gradient() / total.curvature();
@@ -36,8 +39,11 @@ pub(super) fn best_set(
             effect: 0.0,
         })
     };
-    let mut levels: Vec<Level> = (0..bins).filter_map(level).collect();
-    if levels.len() < 2 {
+    levels.clear();
+    levels.extend((0..bins).filter_map(level));
+    // No division gains more than giving every level a leaf of its own would.
+    let spread: f64 = levels.iter().map(|level| level.excess * level.excess / level.curvature).sum();
+    if levels.len() < 2 || spread <= to_beat {
         return None;
     }
     let free = (levels.len() - 1) as f64;
@@ -51,19 +57,18 @@ pub(super) fn best_set(
         (gain, vec![level.bin])
     });
 
-    let spread: f64 = levels.iter().map(|level| level.excess * level.excess / level.curvature).sum();
     let concentration =
         levels.iter().map(|level| level.curvature * level.curvature).sum::<f64>() / total.curvature();
     let variance = (spread - free * judge.noise) / (total.curvature() - concentration);
     if variance > 0.0 && levels.len() > 2 {
-        for level in &mut levels {
+        for level in levels.iter_mut() {
             level.effect = level.excess / (level.curvature + judge.noise / variance);
         }
         levels.sort_unstable_by(|a, b| a.effect.total_cmp(&b.effect).then(a.bin.cmp(&b.bin)));
         let centre =
             mean - levels.iter().map(|level| level.effect * level.curvature).sum::<f64>() / total.curvature();
         let (mut left, mut expected, mut cut) = (Totals::default(), 0.0, None);
-        let mut to_beat = best.as_ref().map_or(0.0, |(gain, _)| *gain);
+        let mut to_beat = best.as_ref().map_or(to_beat, |(gain, _)| gain.max(to_beat));
         for (at, level) in levels.iter().enumerate() {
             left = left.plus(level.totals);
             expected += (centre + level.effect) * level.curvature;
@@ -77,8 +82,8 @@ pub(super) fn best_set(
         }
     }
 
-    let (gain, side) = best?;
-    let members = named_side(side, &levels, tile, lane, judge);
+    let (gain, side) = best.filter(|(gain, _)| *gain > to_beat)?;
+    let members = named_side(side, levels, tile, lane, judge);
     let left = members.iter().fold(Totals::default(), |sum, &bin| sum.plus(tile.cell(bin, lane)));
     judge.admits(left).then(|| Split { feature, test: Test::set(bins, members.into_iter()), left, gain })
 }

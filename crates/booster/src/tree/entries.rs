@@ -1,9 +1,14 @@
 //! The rows that a tree is grown on, and their division between two children.
 
-use std::hint::select_unpredictable;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, mask32x16, mask64x8, u8x16, u32x16, u64x8};
 
 use super::split::Test;
 use crate::bins::BinColumn;
+use crate::threads::pieces;
+
+/// Rows whose bins are fetched before any of them is moved.
+const RUN: usize = 256;
 
 /// A gradient and a curvature as fixed-point integers in one word, so that one addition adds both, and sums
 /// do not depend on their order. Sums of magnitudes stay below 2³¹.
@@ -16,8 +21,12 @@ impl Pair {
         Self((i64::from(gradient) << 32).wrapping_add(curvature.into()) as u64)
     }
 
+    pub fn whole_gradient(self) -> i64 {
+        self.0.wrapping_add(1 << 31) as i64 >> 32
+    }
+
     pub fn gradient(self) -> f64 {
-        (self.0.wrapping_add(1 << 31) as i64 >> 32) as f64
+        self.whole_gradient() as f64
     }
 
     pub fn curvature(self) -> f64 {
@@ -33,46 +42,146 @@ impl Pair {
     }
 }
 
-/// A row of the table with its sums. They move together, so that a node reads its pairs in order.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C, packed(4))]
-pub(super) struct Entry {
-    pub pair: Pair,
-    pub row: u32,
+/// Rows of the table with their pairs. They move together, so that a node reads its pairs in order.
+#[derive(Default)]
+pub(super) struct Entries<'a> {
+    pub rows: &'a mut [u32],
+    pub pairs: &'a mut [u64],
 }
 
-/// A node's rows within one stretch of the table, and as much room again to divide them into.
+impl Entries<'_> {
+    fn split_at(self, at: usize) -> (Self, Self) {
+        let (rows, pairs) = (self.rows.split_at_mut(at), self.pairs.split_at_mut(at));
+        (Self { rows: rows.0, pairs: pairs.0 }, Self { rows: rows.1, pairs: pairs.1 })
+    }
+}
+
+/// The memory of [`Entries`].
+#[derive(Default)]
+pub(super) struct EntryBuffer {
+    pub rows: Vec<u32>,
+    pub pairs: Vec<u64>,
+}
+
+impl EntryBuffer {
+    /// The first `len` entries. The buffer grows if it has fewer, and never shrinks.
+    pub fn first(&mut self, len: usize) -> Entries<'_> {
+        if self.rows.len() < len {
+            self.rows.resize(len, 0);
+            self.pairs.resize(len, 0);
+        }
+        Entries { rows: &mut self.rows[..len], pairs: &mut self.pairs[..len] }
+    }
+}
+
+/// A node's rows within one stretch of the table, rising, and as much room again to divide them into.
 pub(super) struct Segment<'a> {
-    pub entries: &'a mut [Entry],
-    pub spare: &'a mut [Entry],
+    pub entries: Entries<'a>,
+    pub spare: Entries<'a>,
 }
 
-impl<'a> Segment<'a> {
+impl Segment<'_> {
+    pub fn len(&self) -> usize {
+        self.entries.rows.len()
+    }
+
     /// The rows that go left and those that go right.
     pub fn divide(self, column: BinColumn, test: &Test) -> (Self, Self) {
-        let Self { entries, spare } = self;
-        let left = match *test {
-            Test::Threshold { bin, missing_left } if !column.wide => {
-                let shift = u8::from(!missing_left);
-                let limit = bin as u8 - shift;
-                partition(entries, spare, |row| column.bytes[row].wrapping_sub(shift) <= limit)
-            }
-            _ => partition(entries, spare, |row| test.goes_left(column.get(row))),
-        };
-        let ((left, right), (left_spare, right_spare)) =
-            (spare.split_at_mut(left), entries.split_at_mut(left));
+        self.divide_at(crate::simd::level(), column, test)
+    }
+
+    fn divide_at(mut self, level: Level, column: BinColumn, test: &Test) -> (Self, Self) {
+        let left = dispatch!(level, simd => self.partition(simd, column, test));
+        let right = self.len() - left;
+        let ((left, right_spare), (right, left_spare)) =
+            (self.entries.split_at(left), self.spare.split_at(right));
         (Self { entries: left, spare: left_spare }, Self { entries: right, spare: right_spare })
+    }
+
+    /// Packs the left rows at the start of `entries` and the right ones at the start of `spare`, and counts the left.
+    /// Neither side is ever ahead of the reading, so whole vectors can be stored.
+    #[inline(always)]
+    fn partition<S: Simd>(&mut self, simd: S, column: BinColumn, test: &Test) -> usize {
+        let (Entries { rows, pairs }, Entries { rows: right_rows, pairs: right_pairs }) =
+            (&mut self.entries, &mut self.spare);
+        let (mut left, mut bytes) = (0, [0u8; RUN]);
+        for run in pieces(0..rows.len(), RUN) {
+            // A byte for each row, and the limit up to which it means left.
+            let (shift, limit) = match *test {
+                Test::Threshold { bin, missing_left } if !column.wide => {
+                    let last = column.bytes.len().checked_sub(1).expect("a column is padded");
+                    bytes
+                        .iter_mut()
+                        .zip(&rows[run.clone()])
+                        .for_each(|(byte, &row)| *byte = column.bytes[last.min(row as usize)]);
+                    (u8::from(!missing_left), bin as u8 - u8::from(!missing_left))
+                }
+                _ => {
+                    let goes_right = |row: u32| u8::from(!test.goes_left(column.get(row as usize)));
+                    bytes.iter_mut().zip(&rows[run.clone()]).for_each(|(byte, &row)| *byte = goes_right(row));
+                    (0, 0)
+                }
+            };
+            let whole = run.len() / 16 * 16;
+            for (at, bytes) in (run.start..).step_by(16).zip(bytes[..whole].as_chunks::<16>().0) {
+                let bits = (u8x16::load_array_ref(simd, bytes) - shift).simd_le(limit).to_bitmask();
+                let (numbers, mask) =
+                    (u32x16::from_slice(simd, &rows[at..][..16]), mask32x16::from_bitmask(simd, bits));
+                numbers.compress(mask).store_slice(&mut rows[left..][..16]);
+                numbers.compress(!mask).store_slice(&mut right_rows[at - left..][..16]);
+                for (at, bits) in [(at, bits & 0xFF), (at + 8, bits >> 8)] {
+                    let (values, mask) =
+                        (u64x8::from_slice(simd, &pairs[at..][..8]), mask64x8::from_bitmask(simd, bits));
+                    values.compress(mask).store_slice(&mut pairs[left..][..8]);
+                    values.compress(!mask).store_slice(&mut right_pairs[at - left..][..8]);
+                    left += bits.count_ones() as usize;
+                }
+            }
+            for (at, byte) in run.zip(bytes.iter()).skip(whole) {
+                (right_rows[at - left], right_pairs[at - left]) = (rows[at], pairs[at]);
+                (rows[left], pairs[left]) = (rows[at], pairs[at]);
+                left += usize::from(byte.wrapping_sub(shift) <= limit);
+            }
+        }
+        left
     }
 }
 
-/// Fills `out` from both ends without a branch. Each side stays in order of rows, rising or falling.
-#[inline(always)]
-fn partition(entries: &[Entry], out: &mut [Entry], goes_left: impl Fn(usize) -> bool) -> usize {
-    let mut left = 0;
-    for (entry, unplaced) in entries.iter().zip((0..entries.len()).rev()) {
-        let goes_left = goes_left(entry.row as usize);
-        out[left + select_unpredictable(goes_left, 0, unplaced)] = *entry;
-        left += usize::from(goes_left);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_instruction_set_divides_as_a_filter_does() {
+        let bytes: Vec<u8> =
+            (0..4000u32).map(|at| (at * at % 251 % 7) as u8 * u8::from(at % 2 == 0 || at % 3 == 0)).collect();
+        let thresholds = [false, true].map(|missing_left| Test::Threshold { bin: 3, missing_left });
+        for test in thresholds.into_iter().chain([Test::set(2000, [1, 4, 258].into_iter())]) {
+            for (wide, len) in [(false, 0), (false, 15), (false, 777), (true, 600)] {
+                let (column, rows): (_, Vec<u32>) =
+                    (BinColumn { bytes: &bytes, wide }, (0..len).map(|at| 2 * at + at % 2).collect());
+                for level in crate::simd::all_levels() {
+                    let (mut buffer, mut spare) = (
+                        EntryBuffer {
+                            rows: rows.clone(),
+                            pairs: rows.iter().map(|&row| !u64::from(row)).collect(),
+                        },
+                        EntryBuffer::default(),
+                    );
+                    let segment =
+                        Segment { entries: buffer.first(rows.len()), spare: spare.first(rows.len()) };
+                    let (left, right) = segment.divide_at(level, column, &test);
+                    for (side, is_left) in [(left, true), (right, false)] {
+                        let expected =
+                            rows.iter().filter(|&&row| test.goes_left(column.get(row as usize)) == is_left);
+                        assert!(
+                            side.entries.rows.iter().eq(expected.clone())
+                                && side.spare.rows.len() == side.len()
+                        );
+                        assert!(side.entries.pairs.iter().copied().eq(expected.map(|&row| !u64::from(row))));
+                    }
+                }
+            }
+        }
     }
-    left
 }

@@ -282,7 +282,7 @@ impl Grower<'_> {
 }
 
 fn count(segments: &[Segment]) -> usize {
-    segments.iter().map(|segment| segment.entries.len()).sum()
+    segments.iter().map(Segment::len).sum()
 }
 
 /// Adds up all workers' buffers, in one exchange.

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::entries::{Entry, Pair, Segment};
+use super::entries::Segment;
 use crate::bins::{BinMatrix, LANES, Part, PartRows, Tile};
 use crate::simd::prefetch;
 
@@ -14,6 +14,8 @@ pub(super) const PARALLEL_WORK: usize = 40_000;
 const LOOKAHEAD: usize = 32;
 /// Rows that pass over one pair of tiles before the next pair's turn.
 const RUN: usize = 4096;
+/// What rows add where they are counted.
+static ONES: [u64; RUN] = [1; RUN];
 
 /// One bin of the eight features of a tile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -53,7 +55,7 @@ impl<'a> Histograms<'a> {
     /// One part of the histogram of these rows. With `divide`, large nodes are shared between threads.
     pub fn build(&self, index: usize, segments: &[Segment], divide: bool) -> Vec<Line> {
         let (part, rows) = self.matrix.part(index);
-        let entries: usize = segments.iter().map(|segment| segment.entries.len()).sum();
+        let entries: usize = segments.iter().map(Segment::len).sum();
         if divide && segments.len() > 1 && entries * rows.width() > PARALLEL_WORK + 4 * LANES * part.lines() {
             let (first, second) = segments.split_at(segments.len() / 2);
             let (mut sum, other) =
@@ -67,10 +69,12 @@ impl<'a> Histograms<'a> {
         buffer.clear();
         buffer.resize(part.lines() << u8::from(self.counts_rows), Line::default());
         let (sums, counts) = buffer.split_at_mut(part.lines());
-        for segment in segments {
-            accumulate(part, rows, segment.entries, Addend::PAIR, sums);
-            if self.counts_rows {
-                accumulate(part, rows, segment.entries, Addend::ONE, counts);
+        for Segment { entries, .. } in segments {
+            for (run, pairs) in entries.rows.chunks(RUN).zip(entries.pairs.chunks(RUN)) {
+                accumulate(part, rows, run, pairs, sums);
+                if self.counts_rows {
+                    accumulate(part, rows, run, &ONES, counts);
+                }
             }
         }
         buffer
@@ -86,47 +90,29 @@ impl<'a> Histograms<'a> {
     }
 }
 
-/// What each row adds to its cells, as masks on its pair, so that one kernel both sums and counts.
-#[derive(Clone, Copy)]
-struct Addend {
-    keep: u64,
-    set: u64,
-}
-
-impl Addend {
-    const PAIR: Self = Self { keep: u64::MAX, set: 0 };
-    const ONE: Self = Self { keep: 0, set: 1 };
-
-    #[inline(always)]
-    fn of(self, pair: Pair) -> u64 {
-        pair.0 & self.keep | self.set
-    }
-}
-
-fn accumulate(part: &Part, rows: &PartRows, entries: &[Entry], addend: Addend, lines: &mut [Line]) {
+/// Adds each row's addend to its cells.
+fn accumulate(part: &Part, table: &PartRows, rows: &[u32], addends: &[u64], lines: &mut [Line]) {
     assert_eq!(lines.len(), part.lines());
-    match rows {
+    match table {
         PartRows::Dense { stride, bytes } => {
-            // Two tiles fit the first-level cache, and a run of rows stays in the second for the next two.
-            for run in entries.chunks(RUN) {
-                for (tiles, skip) in part.tiles.chunks(2).zip((0..).step_by(2 * LANES)) {
-                    let add = match tiles.iter().map(|tile| tile.features.len()).sum::<usize>().div_ceil(2) {
-                        1 => add_dense::<2>,
-                        2 => add_dense::<4>,
-                        3 => add_dense::<6>,
-                        4 => add_dense::<8>,
-                        5 => add_dense::<10>,
-                        6 => add_dense::<12>,
-                        7 => add_dense::<14>,
-                        _ => add_dense::<16>,
-                    };
-                    // SAFETY: `bytes` was made for `part`, whose lines these are, and `skip` is the tiles' first byte.
-                    unsafe { add(tiles, &bytes[skip..], *stride, run, addend, lines) }
-                }
+            // Two tiles fit the first-level cache, and the rows stay in the second for the next two.
+            for (tiles, skip) in part.tiles.chunks(2).zip((0..).step_by(2 * LANES)) {
+                let add = match tiles.iter().map(|tile| tile.features.len()).sum::<usize>().div_ceil(2) {
+                    1 => add_dense::<2>,
+                    2 => add_dense::<4>,
+                    3 => add_dense::<6>,
+                    4 => add_dense::<8>,
+                    5 => add_dense::<10>,
+                    6 => add_dense::<12>,
+                    7 => add_dense::<14>,
+                    _ => add_dense::<16>,
+                };
+                // SAFETY: `bytes` was made for `part`, whose lines these are, and `skip` is the tiles' first byte.
+                unsafe { add(tiles, &bytes[skip..], *stride, rows, addends, lines) }
             }
         }
         PartRows::Listed { starts, cells } => {
-            add_listed(starts, cells, entries, addend, bytemuck::cast_slice_mut(lines))
+            add_listed(starts, cells, rows, addends, bytemuck::cast_slice_mut(lines))
         }
     }
 }
@@ -140,20 +126,19 @@ unsafe fn add_dense<const WIDTH: usize>(
     tiles: &[Tile],
     bytes: &[u8],
     stride: usize,
-    entries: &[Entry],
-    addend: Addend,
+    rows: &[u32],
+    addends: &[u64],
     lines: &mut [Line],
 ) {
     let first = lines.as_mut_ptr();
     let tiles = [0, (WIDTH - 1) / LANES].map(|tile| first.wrapping_add(tiles[tile].lines.start));
-    for (at, entry) in entries.iter().enumerate() {
-        let ahead = entries[(at + LOOKAHEAD).min(entries.len() - 1)].row as usize;
-        prefetch(bytes.as_ptr().wrapping_add(ahead * stride + WIDTH - 1));
-        let words =
-            bytes[entry.row as usize * stride..][..WIDTH.next_multiple_of(LANES)].as_chunks::<LANES>().0;
-        let addend = addend.of(entry.pair);
-        for (tile, word) in words.iter().enumerate() {
-            let word = u64::from_le_bytes(*word);
+    for (at, (&row, &addend)) in rows.iter().zip(addends).enumerate() {
+        if let Some(&ahead) = rows.get(at + LOOKAHEAD) {
+            prefetch(bytes.as_ptr().wrapping_add(ahead as usize * stride + WIDTH - 1));
+        }
+        // Eight bins in one load, which then need not wait behind the stores.
+        let words = bytes[row as usize * stride..][..WIDTH.next_multiple_of(LANES)].as_chunks::<LANES>().0;
+        for (tile, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
             for lane in 0..LANES.min(WIDTH - tile * LANES) {
                 let bin = usize::from((word >> (8 * lane)) as u8);
                 // SAFETY: the bin is below its tile's height, so the line is within `lines`.
@@ -164,15 +149,14 @@ unsafe fn add_dense<const WIDTH: usize>(
     }
 }
 
-fn add_listed(starts: &[usize], cells: &[u32], entries: &[Entry], addend: Addend, sums: &mut [u64]) {
-    let row_ahead = |at: usize| entries[at.min(entries.len() - 1)].row as usize;
-    for (at, entry) in entries.iter().enumerate() {
+fn add_listed(starts: &[usize], cells: &[u32], rows: &[u32], addends: &[u64], sums: &mut [u64]) {
+    let row_ahead = |at: usize| rows[at.min(rows.len() - 1)] as usize;
+    for (at, (&row, &addend)) in rows.iter().zip(addends).enumerate() {
         prefetch(starts.as_ptr().wrapping_add(row_ahead(at + LOOKAHEAD)));
         let soon = cells.as_ptr().wrapping_add(starts[row_ahead(at + LOOKAHEAD / 3)]);
         prefetch(soon);
         prefetch(soon.wrapping_add(16));
-        let (row, addend) = (entry.row as usize, addend.of(entry.pair));
-        for &cell in &cells[starts[row]..starts[row + 1]] {
+        for &cell in &cells[starts[row as usize]..starts[row as usize + 1]] {
             sums[cell as usize] = sums[cell as usize].wrapping_add(addend);
         }
     }
@@ -186,6 +170,7 @@ mod tests {
     use crate::bins::{BinColumns, Layout, plan_bins};
     use crate::data::{Features, Place, Schema};
     use crate::random::Key;
+    use crate::tree::entries::{Entries, Pair};
 
     /// Every width of a dense part, with listed and two-byte features beside them, against a plain loop.
     #[test]
@@ -213,12 +198,15 @@ mod tests {
             let bins = plans.into_iter().map(|plan| plan.bins).collect();
             let matrix = BinMatrix::new(BinColumns::new(rows, bins, sources), layout);
             let histograms = Histograms::new(&matrix, true);
-            let entry = |row: u32| Entry { pair: Pair::new(300 - row as i32, row as i32 % 7), row };
-            let entries: Vec<Entry> = (0..rows as u32).filter(|row| row % 3 > 0).map(entry).collect();
-            let totals =
-                [entries.iter().fold(Pair(0), |sum, entry| sum.plus(entry.pair)).0, entries.len() as u64];
+            let chosen: Vec<u32> = (0..rows as u32).filter(|row| row % 3 > 0).collect();
+            let pairs: Vec<u64> =
+                chosen.iter().map(|&row| Pair::new(300 - row as i32, row as i32 % 7).0).collect();
+            let totals = [pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum)), chosen.len() as u64];
             for (index, part) in matrix.layout().parts.iter().enumerate() {
-                let segments = [Segment { entries: &mut entries.clone(), spare: &mut [] }];
+                let segments = [Segment {
+                    entries: Entries { rows: &mut chosen.clone(), pairs: &mut pairs.clone() },
+                    spare: Entries::default(),
+                }];
                 let mut built = histograms.build(index, &segments, false);
                 for (counting, lines) in built.chunks_mut(part.lines()).enumerate() {
                     for tile in &part.tiles {
@@ -230,9 +218,9 @@ mod tests {
                             let bin =
                                 |row| matrix.columns.with_columns(&[feature], |column| column[0].get(row));
                             let mut expected = vec![0u64; lines.len()];
-                            for entry in &entries {
-                                let cell = &mut expected[usize::from(bin(entry.row as usize))];
-                                *cell = cell.wrapping_add([entry.pair.0, 1][counting]);
+                            for (&row, &pair) in chosen.iter().zip(&pairs) {
+                                let cell = &mut expected[usize::from(bin(row as usize))];
+                                *cell = cell.wrapping_add([pair, 1][counting]);
                             }
                             assert!(lines.iter().map(|line| line.0[lane]).eq(expected), "{dense} features");
                         }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::entries::{Entry, Pair, Segment};
+use super::entries::{EntryBuffer, Pair, Segment};
 use super::grow::Grower;
 use super::histogram::Histograms;
 use super::sample::{Sampler, sample_size};
@@ -21,7 +21,7 @@ use crate::random::Key;
 use crate::threads::{BLOCK, add_in_order, pieces, span_len, spans};
 
 /// The entries of one segment, and the room to divide them.
-type Buffers = [Vec<Entry>; 2];
+type Buffers = [EntryBuffer; 2];
 
 pub(crate) struct TreeLearner<'a> {
     matrix: &'a BinMatrix<'a>,
@@ -41,7 +41,7 @@ impl<'a> TreeLearner<'a> {
         Self { matrix, params, constraints, histograms, most_levels, free: Mutex::default() }
     }
 
-    fn find_splits(&self, slopes: &Slopes) -> Result<Tree> {
+    fn find_splits<'b>(&self, slopes: &Slopes, buffers: &'b mut Vec<Buffers>) -> Result<Tree> {
         let (params, cluster) = (self.params, &slopes.place.cluster);
         let (max_depth, max_leaves) = (params.depth_limit(), params.max_leaves.filter(|&leaves| leaves > 0));
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
@@ -56,16 +56,19 @@ impl<'a> TreeLearner<'a> {
         let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
         let stretches: Vec<_> =
             pieces(0..rows, rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(16)).collect();
-        let mut buffers = self.free.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
         buffers.resize_with(stretches.len(), Buffers::default);
-        let categorical = self.most_levels > 0;
-        let draw = |(stretch, [entries, spare]): (Range<usize>, &mut Buffers)| {
-            let sum = sampler.draw(stretch, entries);
-            spare.resize(spare.len().max(entries.len()), Entry::default());
-            [sum.0, entries.len() as u64, if categorical { sampler.energy(entries) } else { 0 }]
+        let draw = |(stretch, [drawn, spare]): (Range<usize>, &'b mut Buffers)| {
+            let len = sampler.draw(stretch, drawn);
+            let segment = Segment { entries: drawn.first(len), spare: spare.first(len) };
+            let sum = segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum));
+            (
+                [sum, len as u64, if self.most_levels > 0 { sampler.energy(&segment.entries) } else { 0 }],
+                segment,
+            )
         };
-        let add = |a: [u64; 3], b: [u64; 3]| [0, 1, 2].map(|at| a[at].wrapping_add(b[at]));
-        let mut sums = stretches.into_par_iter().zip(&mut buffers).map(draw).reduce(|| [0; 3], add);
+        let (sums, segments): (Vec<_>, Vec<_>) = stretches.into_par_iter().zip(buffers).map(draw).unzip();
+        let mut sums =
+            sums.into_iter().fold([0; 3], |a: [u64; 3], b| [0, 1, 2].map(|at| a[at].wrapping_add(b[at])));
         cluster.sum_integers(&mut sums)?;
 
         let totals = Totals { pair: Pair(sums[0]), count: sums[1] };
@@ -94,12 +97,7 @@ impl<'a> TreeLearner<'a> {
             gain_unit: step_unit * slopes.gradient_unit / sampler.gradient_scale,
             parallel: threads > 1,
         };
-        let segments = buffers
-            .iter_mut()
-            .map(|[entries, spare]| Segment { spare: &mut spare[..entries.len()], entries });
-        let tree = grower.grow(segments.collect(), totals);
-        self.free.lock().unwrap_or_else(PoisonError::into_inner).push(buffers);
-        tree
+        grower.grow(segments, totals)
     }
 
     /// Writes each row's leaf to `rows`, and returns each leaf's sums.
@@ -162,7 +160,10 @@ impl Learner for TreeLearner<'_> {
     }
 
     fn fit_with_leaves(&self, slopes: &Slopes, leaves: &mut Leaves) -> Result<Term> {
-        let mut tree = self.find_splits(slopes)?;
+        let free = || self.free.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buffers = free().pop().unwrap_or_default();
+        let mut tree = self.find_splits(slopes, &mut buffers)?;
+        free().push(buffers);
         leaves.of_rows.resize(self.matrix.columns.rows, 0);
         let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
         let steps =

@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, i32x16, u32x16};
+use fearless_simd::{dispatch, f32x16, i32x16, u32x16, u64x8};
 
-use super::entries::{Entry, Pair};
+use super::entries::{Entries, EntryBuffer, Pair};
 use crate::learner::Slopes;
 use crate::random::Key;
 use crate::threads::{BLOCK, pieces};
@@ -60,42 +60,39 @@ impl<'a> Sampler<'a> {
         Self { slopes, gradient_scale: scale(gradient), curvature_scale: scale(curvature), chance, seed }
     }
 
-    /// Replaces `out` by the entries drawn from `rows`, and returns their sum.
-    pub fn draw(&self, rows: Range<usize>, out: &mut Vec<Entry>) -> Pair {
-        out.clear();
-        let place = self.slopes.place;
+    /// Writes the entries drawn from `rows` to the start of `out`, and returns their number.
+    pub fn draw(&self, rows: Range<usize>, out: &mut EntryBuffer) -> usize {
+        let (place, mut len) = (self.slopes.place, 0);
         let dither = self.chance.is_some() || place.total_rows >= DITHER_FROM;
-        match self.slopes.weights {
-            Some(weights) if !dither && place.total_weight < DITHER_FROM as f64 => {
-                out.extend(rows.filter(|&row| weights[row] > 0.0).map(|row| self.exact(row, weights[row])))
-            }
-            _ => {
-                for block in pieces(rows, BLOCK) {
-                    dispatch!(crate::simd::level(), simd => self.draw_block(simd, block, dither, out));
+        for block in pieces(rows, BLOCK) {
+            let room = out.first(len + BLOCK);
+            let room = Entries { rows: &mut room.rows[len..], pairs: &mut room.pairs[len..] };
+            len += match self.slopes.weights {
+                Some(weights) if !dither && place.total_weight < DITHER_FROM as f64 => {
+                    let kept =
+                        block.filter(|&row| weights[row] > 0.0).zip(room.rows.iter_mut().zip(room.pairs));
+                    kept.map(|(row, out)| (*out.0, *out.1) = (row as u32, self.exact(row, weights[row]).0))
+                        .count()
                 }
-            }
+                _ => dispatch!(crate::simd::level(), simd => self.draw_block(simd, block, dither, room)),
+            };
         }
-        out.iter().fold(Pair(0), |sum, entry| sum.plus(entry.pair))
+        len
     }
 
     /// Rounds before weighting, so that a weight of 2 gives exactly what the row twice would.
-    fn exact(&self, row: usize, weight: f64) -> Entry {
+    fn exact(&self, row: usize, weight: f64) -> Pair {
         let unit = self.slopes.place.row_weight;
         let fixed = |value: f32, scale: f64| {
             ((f64::from(value) * f64::from((scale * unit) as f32)).round_ties_even() * (weight / unit))
                 .round() as i32
         };
         let gradient = fixed(self.slopes.gradient[row], self.gradient_scale);
-        Entry {
-            pair: Pair::new(gradient, fixed(self.slopes.curvature[row], self.curvature_scale)),
-            row: row as u32,
-        }
+        Pair::new(gradient, fixed(self.slopes.curvature[row], self.curvature_scale))
     }
 
     #[inline(always)]
-    fn draw_block<S: Simd>(&self, simd: S, rows: Range<usize>, dither: bool, out: &mut Vec<Entry>) {
-        // Each array has room for a whole vector after the last row that is kept.
-        let [mut kept_rows, mut gradients, mut curvatures] = [[0i32; BLOCK + 16]; 3];
+    fn draw_block<S: Simd>(&self, simd: S, rows: Range<usize>, dither: bool, out: Entries) -> usize {
         let mut weights = [1.0f32; BLOCK];
         // Weights of any size must fit single precision.
         let mean_weight = self.slopes.place.mean_weight();
@@ -126,25 +123,26 @@ impl<'a> Sampler<'a> {
             let noise = if dither { unit_interval(random & 0xFF, 8) - 0.5 } else { f32x16::splat(simd, 0.0) };
             let gradient: i32x16<S> = (gradient * scales[0] + noise).round_ties_even().to_int();
             let curvature: i32x16<S> = (curvature * scales[1] + noise).round_ties_even().to_int();
-            numbers.bitcast::<i32x16<S>>().compress(keep).store_slice(&mut kept_rows[kept..][..16]);
-            gradient.compress(keep).store_slice(&mut gradients[kept..][..16]);
-            curvature.compress(keep).store_slice(&mut curvatures[kept..][..16]);
+            // As in `Pair::new`, a negative curvature borrows from the gradient.
+            let (low, high) = (curvature.compress(keep), (gradient + (curvature >> 31)).compress(keep));
+            let pairs =
+                if cfg!(target_endian = "little") { low.interleave(high) } else { high.interleave(low) };
+            numbers.compress(keep).store_slice(&mut out.rows[kept..][..16]);
+            pairs.0.bitcast::<u64x8<S>>().store_slice(&mut out.pairs[kept..][..8]);
+            pairs.1.bitcast::<u64x8<S>>().store_slice(&mut out.pairs[kept + 8..][..8]);
             kept += keep.to_bitmask().count_ones() as usize;
         }
-        let pairs =
-            gradients.iter().zip(&curvatures).map(|(&gradient, &curvature)| Pair::new(gradient, curvature));
-        out.extend(kept_rows[..kept].iter().zip(pairs).map(|(&row, pair)| Entry { pair, row: row as u32 }));
+        kept
     }
 
     /// The sum of squared gradients of `entries`, where a weight counts as that many rows.
-    pub fn energy(&self, entries: &[Entry]) -> u64 {
-        let repeats = |row: u32| {
-            self.slopes.weights.map_or(1.0, |weights| weights[row as usize] / self.slopes.place.row_weight)
+    pub fn energy(&self, entries: &Entries) -> u64 {
+        let squares = entries.pairs.iter().map(|&pair| Pair(pair).whole_gradient().pow(2) as u64);
+        let Some(weights) = self.slopes.weights else { return squares.fold(0, u64::wrapping_add) };
+        let each_row = |(square, &row): (u64, &u32)| {
+            (square as f64 * self.slopes.place.row_weight / weights[row as usize]) as u64
         };
-        entries
-            .iter()
-            .map(|entry| ({ entry.pair }.gradient().powi(2) / repeats(entry.row)) as u64)
-            .fold(0, u64::saturating_add)
+        squares.zip(entries.rows.iter()).map(each_row).fold(0, u64::wrapping_add)
     }
 }
 

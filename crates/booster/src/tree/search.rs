@@ -28,15 +28,9 @@ impl Site {
     }
 }
 
-/// The best splits in one part of a histogram. A threshold's exact sums are worked out only if it wins.
-#[derive(Default)]
-pub(super) struct Candidates {
-    threshold: Option<Threshold>,
-    set: Option<Split>,
-}
-
+/// The best threshold in one part of a histogram. Its exact sums are worked out only if it wins.
 #[derive(Clone, Copy)]
-struct Threshold {
+pub(super) struct Threshold {
     cut: Cut,
     feature: usize,
     tile: usize,
@@ -49,10 +43,6 @@ impl Threshold {
         let (merit, feature) = other.map_or((f32::NEG_INFINITY, 0), |other| (other.cut.merit, other.feature));
         self.cut.merit > merit || (self.cut.merit == merit && self.feature < feature)
     }
-}
-
-fn better_split(best: Option<Split>, split: Split) -> Option<Split> {
-    Some(best.filter(|best| (best.gain, split.feature) > (split.gain, best.feature)).unwrap_or(split))
 }
 
 /// The search for one tree.
@@ -117,7 +107,7 @@ impl Search<'_> {
         index: usize,
         sites: &[Site; 2],
         buffers: &mut [Vec<Line>; 2],
-    ) -> [Candidates; 2] {
+    ) -> [Option<Threshold>; 2] {
         dispatch!(crate::simd::level(), simd => self.search_part(simd, histograms, index, sites, buffers))
     }
 
@@ -129,10 +119,10 @@ impl Search<'_> {
         index: usize,
         sites: &[Site; 2],
         buffers: &mut [Vec<Line>; 2],
-    ) -> [Candidates; 2] {
+    ) -> [Option<Threshold>; 2] {
         let part = &self.matrix.layout().parts[index];
         let totals = sites[0].judge.totals;
-        let mut found = [Candidates::default(), Candidates::default()];
+        let mut found = [None; 2];
         for (at, tile) in part.tiles.iter().enumerate() {
             let [first, second] = buffers;
             for (skip, total) in (0..first.len()).step_by(part.lines()).zip([totals.pair.0, totals.count]) {
@@ -170,25 +160,19 @@ impl Search<'_> {
         tile: &Tile,
         sums: TileSums,
         site: &Site,
-        found: &mut Candidates,
+        found: &mut Option<Threshold>,
     ) {
         let bins = &self.matrix.columns.bins;
-        let lanes = tile.features.iter().copied().enumerate().filter(|&(_, feature)| site.allows(feature));
-        let mut cuts = None;
-        for (lane, feature) in lanes {
-            if bins[feature].is_categorical() {
-                if let Some(split) = best_set(sums, lane, feature, bins[feature].count(), &site.judge) {
-                    found.set = better_split(found.set.take(), split);
+        let lanes = tile.features.iter().copied().enumerate();
+        let mut lanes =
+            lanes.filter(|&(_, feature)| site.allows(feature) && !bins[feature].is_categorical()).peekable();
+        if lanes.peek().is_some() {
+            let cuts = best_cuts(simd, sums, &site.judge, self.directions(tile));
+            for (lane, feature) in lanes {
+                let threshold = Threshold { cut: cuts[lane], feature, tile: at, lane };
+                if threshold.beats(found.as_ref()) {
+                    *found = Some(threshold);
                 }
-                continue;
-            }
-            let cut = match cuts {
-                Some(cuts) => cuts,
-                None => *cuts.insert(best_cuts(simd, sums, &site.judge, self.directions(tile))),
-            }[lane];
-            let threshold = Threshold { cut, feature, tile: at, lane };
-            if threshold.beats(found.threshold.as_ref()) {
-                found.threshold = Some(threshold);
             }
         }
     }
@@ -201,23 +185,41 @@ impl Search<'_> {
     }
 
     /// The best of the parts' candidates, if it is worth making.
-    pub fn choose(&self, site: &Site, candidates: Vec<Candidates>, histogram: &[Vec<Line>]) -> Option<Split> {
-        let (mut best, mut threshold): (_, Option<(usize, Threshold)>) = (None, None);
-        for (index, candidates) in candidates.into_iter().enumerate() {
-            best = candidates.set.into_iter().fold(best, better_split);
-            if let Some(other) =
-                candidates.threshold.filter(|other| other.beats(threshold.as_ref().map(|best| &best.1)))
-            {
-                threshold = Some((index, other));
+    pub fn choose(
+        &self,
+        site: &Site,
+        candidates: Vec<Option<Threshold>>,
+        histogram: &[Vec<Line>],
+    ) -> Option<Split> {
+        let (layout, bins) = (self.matrix.layout(), &self.matrix.columns.bins);
+        let sums = |part: usize, tile: usize| {
+            tile_sums(&layout.parts[part], &layout.parts[part].tiles[tile], &histogram[part])
+        };
+        let candidates =
+            candidates.into_iter().enumerate().filter_map(|(part, threshold)| Some((part, threshold?)));
+        let winner = candidates.reduce(|best, next| if next.1.beats(Some(&best.1)) { next } else { best });
+        let mut best = winner.map(|(part, Threshold { cut, feature, tile, lane })| {
+            let centre = self.params.step == Step::Auto;
+            let (test, left) =
+                cut.resolve(sums(part, tile), lane, &site.judge, bins[feature].count(), centre);
+            Split { feature, test, left, gain: site.judge.gain(left.pair.gradient(), left.pair.curvature()) }
+        });
+        // Categories come last, since most can be ruled out cheaply once there is a gain to beat.
+        let mut levels = Vec::new();
+        for &(feature, [part, tile, lane]) in &layout.categorical {
+            if site.judge.can_split() && site.allows(feature) {
+                let to_beat = best.as_ref().map_or(0.0, |best| best.gain.max(0.0));
+                best = best_set(
+                    sums(part, tile),
+                    lane,
+                    feature,
+                    bins[feature].count(),
+                    &site.judge,
+                    to_beat,
+                    &mut levels,
+                )
+                .or(best);
             }
-        }
-        if let Some((index, Threshold { cut, feature, tile, lane })) = threshold {
-            let part = &self.matrix.layout().parts[index];
-            let sums = tile_sums(part, &part.tiles[tile], &histogram[index]);
-            let bins = self.matrix.columns.bins[feature].count();
-            let (test, left) = cut.resolve(sums, lane, &site.judge, bins, self.params.step == Step::Auto);
-            let gain = site.judge.gain(left.pair.gradient(), left.pair.curvature());
-            best = better_split(best, Split { feature, test, left, gain });
         }
         best.filter(|split| site.judge.is_worthwhile(split.gain))
     }

@@ -39,7 +39,8 @@ fn a_flag_that_is_set_in_a_few_of_many_rows_is_found() {
     let rows = 300_000;
     let x = Array2::from_shape_fn((rows, 1), |(row, _)| f32::from(row % 37_501 == 17));
     let y = x.column(0).mapv(|flag| 100.0 * flag);
-    let model = fit_with(rounds(4).reg_lambda(1.0).learning_rate(1.0).max_depth(1), "squared", &Dataset::new(&x, &y));
+    let model =
+        fit_with(rounds(4).reg_lambda(1.0).learning_rate(1.0).max_depth(1), "squared", &Dataset::new(&x, &y));
     assert_close(&model.predict(&array![[0.0], [1.0]]).unwrap(), &[0.0, 100.0], 2.0, "prediction");
 }
 
