@@ -21,6 +21,7 @@ mod cv;
 mod data;
 mod differentiated;
 mod error;
+mod explain;
 mod learner;
 mod linear;
 mod memory;

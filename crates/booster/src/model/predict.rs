@@ -92,7 +92,7 @@ impl Model {
     }
 
     /// Flat scores before the first round.
-    fn starting_scores(&self, features: &Features) -> Result<Vec<f64>> {
+    pub(crate) fn starting_scores(&self, features: &Features) -> Result<Vec<f64>> {
         let offset = offset_scores(features, self.outputs())?;
         self.require_offset(offset.is_some())?;
         let mut scores = offset.unwrap_or_else(|| vec![0.0; features.rows() * self.outputs()]);
@@ -149,8 +149,8 @@ fn by_rows(flat: Vec<f64>, columns: usize) -> Array2<f64> {
 /// Predicts tables. Results have one row for each row, and one column for each output or predicted quantity.
 #[derive(Clone, Copy, Debug)]
 pub struct Predictor<'m> {
-    model: &'m Model,
-    rounds: usize,
+    pub(crate) model: &'m Model,
+    pub(crate) rounds: usize,
     n_jobs: i32,
 }
 
@@ -242,7 +242,7 @@ impl<'m> Predictor<'m> {
         Ok(scores)
     }
 
-    fn threads(&self, work: usize) -> usize {
+    pub(crate) fn threads(&self, work: usize) -> usize {
         if work < 2 * WORK_PER_THREAD { 1 } else { thread_count(self.n_jobs).min(work / WORK_PER_THREAD) }
     }
 }
