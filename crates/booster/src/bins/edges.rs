@@ -162,7 +162,9 @@ fn edges(masses: &[Mass], most: usize, sampled: bool) -> Vec<f64> {
         (sampled && masses.len() + 2 <= most, masses.first(), masses.last())
     {
         // A value too rare to be in the sample, as in a flag that is set once in a million, can still be split off.
-        edges.extend([first[0].next_down(), last[0]].into_iter().filter(|edge| edge.is_finite()));
+        let (first, last) = (first[0], last[0]);
+        let outer = [between((first as f32).next_down().into(), first), last_alike(last).max(last)];
+        edges.extend(outer.into_iter().filter(|edge| edge.is_finite()));
         edges.sort_by(f64::total_cmp);
         edges.dedup();
     }
@@ -174,9 +176,12 @@ fn edges(masses: &[Mass], most: usize, sampled: bool) -> Vec<f64> {
 fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
     let mut best = Vec::new();
     let mut cells = most as f64;
+    // Values that single precision takes for one stay together, unless that would cost resolution.
+    let singles = masses.chunk_by(|a, b| a[0] as f32 == b[0] as f32).count();
+    let keep_alike = singles >= (4 * most).min(masses.len() * 3 / 4);
     // Cells that frequent values leave empty are handed back, by asking for more than there are.
     for _ in 0..4 {
-        let edges = cut_into_cells(masses, cells);
+        let edges = cut_into_cells(masses, cells, keep_alike);
         let bins = edges.len() + 1;
         if bins > most {
             break;
@@ -190,7 +195,7 @@ fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
     best
 }
 
-fn cut_into_cells(masses: &[Mass], cells: f64) -> Vec<f64> {
+fn cut_into_cells(masses: &[Mass], cells: f64, keep_alike: bool) -> Vec<f64> {
     let mut cell = masses.iter().map(|mass| mass[1]).sum::<f64>() / cells;
     for _ in 0..64 {
         let (heavy, light) = masses.iter().fold((0.0, 0.0), |(heavy, light), mass| {
@@ -207,18 +212,31 @@ fn cut_into_cells(masses: &[Mass], cells: f64) -> Vec<f64> {
         let width = (mass[1] * per_cell).min(2.0);
         // The nudge keeps a value whose middle is exactly on a boundary from falling by rounding.
         let index = (filled + width / 2.0 + 1e-7).min(cells - 1.0) as usize;
+        filled += width;
         if at > 0 && index > current {
+            if keep_alike && masses[at - 1][0] as f32 == mass[0] as f32 {
+                continue;
+            }
             edges.push(between(masses[at - 1][0], mass[0]));
         }
-        (filled, current) = (filled + width, index);
+        current = index;
     }
     edges
 }
 
-/// A number from `low` up to, but not including, `high`: the middle where there is one.
+/// A number from `low` up to, but not including, `high`, near the middle. Where single precision tells the two
+/// apart, rounding to it moves no number across the edge, so exported models decide exactly as this one does.
 fn between(low: f64, high: f64) -> f64 {
     let middle = low.max(f64::MIN).midpoint(high.min(f64::MAX));
-    if middle < high { middle } else { low }
+    let candidates = [last_alike(middle), last_alike(low), middle];
+    candidates.into_iter().find(|edge| (low..high).contains(edge)).unwrap_or(low)
+}
+
+/// The greatest number that rounds to the same `f32` as `value`.
+fn last_alike(value: f64) -> f64 {
+    let single = value as f32;
+    let tie = f64::from(single).midpoint(single.next_up().into());
+    if tie as f32 == single { tie } else { tie.next_down() }
 }
 
 #[cfg(test)]
@@ -247,7 +265,7 @@ mod tests {
     fn a_frequent_value_has_one_bin_to_itself_and_leaves_the_rest() {
         let values = masses((-1000..=1000).map(|at| (f64::from(at), if at == 0 { 1e6 } else { 1.0 })));
         let edges = edges(&values, 255, false);
-        assert!(edges.contains(&-0.5) && edges.contains(&0.5));
+        assert!(edges.contains(&last_alike(-0.5)) && edges.contains(&last_alike(0.5)));
         assert!((245..255).contains(&edges.len()), "{} edges", edges.len());
     }
 
@@ -255,6 +273,22 @@ mod tests {
     fn values_outside_a_sample_can_be_split_off() {
         let bins = FeatureBins::from_edges(edges(&masses([(0.0, 5e4)]), 255, true));
         assert_eq!([-1.0, 0.0, 1.0].map(|value| bins.bin(value)), [1, 2, 3]);
+    }
+
+    #[test]
+    fn rounding_to_single_precision_crosses_no_edge() {
+        let twins = (1..3000).flat_map(|at| [0.1, 0.1 + 1e-13].map(|step| (f64::from(at) * step, 1.0)));
+        let neighbours = [1f32, 1f32.next_up(), 1f32.next_up().next_up()].map(|value| (value.into(), 1.0));
+        for edge in [masses(twins), masses(neighbours)].iter().flat_map(|values| edges(values, 255, true)) {
+            assert!((edge as f32) < edge.next_up() as f32, "{edge}");
+        }
+    }
+
+    #[test]
+    fn values_that_only_double_precision_tells_apart_keep_their_bins() {
+        let count =
+            |origin: f64| edges(&masses((0..1000).map(|at| (origin + f64::from(at), 1.0))), 255, false).len();
+        assert_eq!(count(1e12), count(0.0));
     }
 
     #[test]
