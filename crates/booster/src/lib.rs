@@ -47,7 +47,7 @@ pub use linear::{Effect, Linear};
 pub use metric::{Metric, Scored};
 pub use model::{
     Curve, FORMAT_VERSION, History, Importance, Model, Predictor, RowPredictor, Stages, Stop, Term,
-    write_atomically,
+    write_atomically, write_file,
 };
 pub use params::{
     FeatureRef, LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,

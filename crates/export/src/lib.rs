@@ -23,11 +23,10 @@ mod xgboost;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Write;
 use std::path::Path;
 use std::str::FromStr;
 
-use lossmith_booster::{Model, write_atomically};
+use lossmith_booster::{Model, write_file};
 use serde_json::json;
 
 /// A format that other programs serve models from.
@@ -97,9 +96,7 @@ impl Format {
 impl Exported {
     /// Writes the file. A failure leaves any earlier file as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> lossmith_booster::Result<()> {
-        let path = path.as_ref();
-        write_atomically(path, |file| file.write_all(&self.bytes))
-            .map_err(|source| lossmith_booster::Error::File { path: path.into(), source })
+        write_file(path.as_ref(), &self.bytes)
     }
 }
 

@@ -104,7 +104,7 @@ impl Classes {
     }
 
     /// Each row's class, or the first row that has none and why.
-    pub(crate) fn encode(&self, label: &Column) -> Result<Vec<f64>, (usize, String)> {
+    pub fn encode(&self, label: &Column) -> Result<Vec<f64>, (usize, String)> {
         let by_text = |text: &str| match self {
             Self::Numbers(values) => search(values, text.parse().ok()?).ok(),
             Self::Text(names) => names.iter().position(|name| name == text),

@@ -136,6 +136,18 @@ impl<'a> Features<'a> {
         self.map(self.rows, Column::view)
     }
 
+    /// A copy of those of these rows that the table has.
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Result<Features<'static>> {
+        self.check()?;
+        Ok(self.take(&(rows.start..rows.end.min(self.rows)).collect::<Vec<_>>()))
+    }
+
+    /// A copy of at most `most` rows, spread over the table.
+    pub fn sample(&self, most: usize) -> Result<Features<'static>> {
+        self.check()?;
+        Ok(self.take(&crate::random::spread_sample(0, self.rows, self.rows, most.max(1))))
+    }
+
     /// A copy of the given rows, which must be in range and rise.
     pub(super) fn take(&self, rows: &[usize]) -> Features<'static> {
         self.map(rows.len(), |column| column.take(rows))

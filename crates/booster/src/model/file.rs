@@ -55,9 +55,7 @@ impl Model {
 
     /// Writes the model to a file. A failure leaves any earlier file as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        write_atomically(path, |file| file.write_all(self.to_json().as_bytes()))
-            .map_err(|source| Error::File { path: path.into(), source })
+        write_file(path.as_ref(), self.to_json().as_bytes())
     }
 
     /// Reads a model from a file.
@@ -69,6 +67,12 @@ impl Model {
                 other => other,
             })
     }
+}
+
+/// Writes `bytes` to a file. A failure leaves any earlier file as it was.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_atomically(path, |file| file.write_all(bytes))
+        .map_err(|source| Error::File { path: path.into(), source })
 }
 
 /// Lets `write` fill a temporary file, which replaces `path` only once it is whole and on the disk.

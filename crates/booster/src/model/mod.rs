@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use compiled::{Compiled, add_leaf_values, add_term};
 pub(crate) use file::any_float;
-pub use file::{FORMAT_VERSION, write_atomically};
+pub use file::{FORMAT_VERSION, write_atomically, write_file};
 pub use history::{Curve, History, Stop};
 pub use predict::{Predictor, RowPredictor, Stages};
 pub use term::Term;

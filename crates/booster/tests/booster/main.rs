@@ -1,8 +1,10 @@
 //! Tests of training and prediction through the public interface.
 
+mod allocation;
 mod bad_input;
 mod controls;
 mod curvature;
+mod explaining;
 mod features;
 mod laws;
 mod model_file;

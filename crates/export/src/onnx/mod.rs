@@ -91,7 +91,8 @@ fn raw_scores(builder: &mut Builder, model: &Model, options: ExportOptions) -> V
     parts.extend(model.uses_offset().then(|| builder.input(OFFSET, model.outputs())));
     parts.push(trees::emit(builder, model, features).unwrap_or_else(|| builder.zeros(features)));
     parts.extend(linear::emit(builder, model, features));
-    let mut scores = parts[1..].iter().fold(parts[0], |sum, &part| builder.op("Add", &[sum, part]));
+    // ONNX Runtime would drop an `Add` of a constant that is 0 as a float.
+    let mut scores = builder.op("Sum", &parts);
 
     let (lows, highs): (Vec<f64>, Vec<f64>) = (0..model.outputs()).map(|output| model.bounds(output)).unzip();
     for (op, bounds) in [("Max", lows), ("Min", highs)] {

@@ -20,14 +20,15 @@ struct Ensemble {
     /// The child if the test is true and if it is false, and whether each is a leaf.
     children: [Vec<i64>; 2],
     child_is_leaf: [Vec<i64>; 2],
-    /// The levels of each `MEMBER` test, each list ended by NaN.
+    /// The levels of each `MEMBER` test, each list ended by NaN. They count from 1, since ONNX's reference
+    /// implementation ends a list at 0 too.
     members: Vec<f64>,
     leaf_outputs: Vec<i64>,
     leaf_values: Vec<f64>,
 }
 
 /// The sum of the trees for each output, unless there are none.
-pub(super) fn emit(builder: &mut Builder, model: &Model, features: Value) -> Option<Value> {
+pub(super) fn emit(builder: &mut Builder, model: &Model, mut features: Value) -> Option<Value> {
     let mut all = Ensemble::default();
     for (at, term) in model.terms().iter().enumerate() {
         if let Some(tree) = term.as_tree() {
@@ -54,6 +55,9 @@ pub(super) fn emit(builder: &mut Builder, model: &Model, features: Value) -> Opt
     ];
     if !all.members.is_empty() {
         attributes.push(Attribute::tensor("membership_values", Tensor::doubles(all.members)));
+        let shifts = model.schema().features.iter().map(|info| f64::from(!info.levels.is_empty()));
+        let shifts = builder.constant(Tensor::doubles(shifts.collect()));
+        features = builder.op("Add", &[features, shifts]);
     }
     Some(builder.op_with(ML_DOMAIN, "TreeEnsemble", &[features], attributes))
 }
@@ -93,7 +97,7 @@ impl Ensemble {
             Rule::AtMost(threshold) => (AT_MOST, *threshold),
             Rule::OneOf(levels) if levels.is_empty() => (BELOW, f64::NEG_INFINITY),
             Rule::OneOf(levels) => {
-                self.members.extend(levels.iter().map(|&level| f64::from(level)).chain([f64::NAN]));
+                self.members.extend(levels.iter().map(|&level| f64::from(level + 1)).chain([f64::NAN]));
                 (MEMBER, 0.0)
             }
         };

@@ -27,8 +27,10 @@ fn column(levels: &[String]) -> (Value, Vec<usize>) {
         order.sort_by_key(|&at| numbers[at]);
         return (json!({"type": INT64, "values": numbers}), order);
     }
-    order.sort_by_key(|&at| &levels[at]);
-    let bytes: Vec<i8> = levels.concat().bytes().map(u8::cast_signed).collect();
+    // XGBoost compares text as signed bytes.
+    let signed = |level: &str| level.bytes().map(u8::cast_signed).collect::<Vec<i8>>();
+    order.sort_by_cached_key(|&at| signed(&levels[at]));
+    let bytes = signed(&levels.concat());
     (json!({"offsets": running_totals(levels.iter().map(String::len)), "values": bytes}), order)
 }
 
