@@ -183,6 +183,15 @@ impl Loss {
         matches!(lowered(1), Err(Refusal::NeedsClasses(_))) && lowered(2).is_err()
     }
 
+    /// A shape to show the loss in where there is no data: the fewest labels that it takes, and three classes if
+    /// it needs their number. Either may be given instead.
+    pub fn example_shape(&self, labels: Option<usize>, classes: Option<usize>) -> Shape {
+        const EXAMPLE_COUNT: usize = 3;
+        let classes = classes.or(self.needs_classes().then_some(EXAMPLE_COUNT));
+        let fewest = || (1..=EXAMPLE_COUNT).find(|&labels| self.program(Shape { labels, classes }).is_ok());
+        Shape { labels: labels.or_else(fewest).unwrap_or(1), classes }
+    }
+
     /// The loss as a scalar graph, for data of this shape.
     pub fn program(&self, shape: Shape) -> Result<Program, LossError> {
         lower::lower(&self.syntax, &self.outline, shape).map_err(|refusal| match refusal {

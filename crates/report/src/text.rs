@@ -1,7 +1,6 @@
 //! Numbers and names, made short enough to read at a glance.
 
 /// A number to four significant digits, without trailing zeros.
-#[cfg(test)]
 pub(crate) fn number(value: f64) -> String {
     significant(value, 4)
 }
@@ -14,14 +13,21 @@ pub(crate) fn significant(value: f64, digits: usize) -> String {
     text.replace('-', "−")
 }
 
-/// At most `limit` characters of a name. Control characters, which XML cannot hold, become spaces.
+/// A count with commas between thousands.
+pub(crate) fn count(value: usize) -> String {
+    let digits = value.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// At most `limit` characters of a name, from both ends, since long names often share one. Control characters,
+/// which XML cannot hold, become spaces.
 pub(crate) fn shortened(name: &str, limit: usize) -> String {
-    let visible = name.chars().map(|c| if c.is_control() { ' ' } else { c });
-    if name.chars().count() <= limit {
-        visible.collect()
-    } else {
-        visible.take(limit - 1).chain(['…']).collect()
+    let mut visible: Vec<char> = name.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if visible.len() > limit {
+        visible.splice((limit - 1) / 2..visible.len() - limit / 2, ['…']);
     }
+    visible.into_iter().collect()
 }
 
 #[cfg(test)]
@@ -36,6 +42,6 @@ mod tests {
 
     #[test]
     fn names_are_cut_between_characters() {
-        assert_eq!([shortened("größer", 4), shortened("a\nb", 4)], ["grö…", "a b"]);
+        assert_eq!([shortened("größer", 4), shortened("a\nb", 4)], ["g…er", "a b"]);
     }
 }

@@ -61,7 +61,7 @@ impl Scale {
             } else {
                 ticks(low, high, most_ticks)
             };
-            values.into_iter().map(|value| (value, significant(value, 12))).collect()
+            labelled(values)
         } else {
             axis.rows
                 .iter()
@@ -76,6 +76,18 @@ impl Scale {
     pub fn label_chars(&self) -> usize {
         self.ticks.iter().map(|(_, label)| label.chars().count()).max().unwrap_or(0)
     }
+}
+
+/// Large round numbers are written as thousands or millions.
+fn labelled(ticks: Vec<f64>) -> Vec<(f64, String)> {
+    let largest = ticks.iter().fold(0.0, |largest: f64, tick| largest.max(tick.abs()));
+    let fits = |unit: f64| {
+        (10.0 * unit..1e4 * unit).contains(&largest) && ticks.iter().all(|tick| tick % unit == 0.0)
+    };
+    let (unit, suffix) =
+        [(1e6, "M"), (1e3, "k")].into_iter().find(|&(unit, _)| fits(unit)).unwrap_or((1.0, ""));
+    let label = |tick: f64| significant(tick / unit, 12) + if tick == 0.0 { "" } else { suffix };
+    ticks.iter().map(|&tick| (tick, label(tick))).collect()
 }
 
 /// Round numbers. plotters chooses them on a range scaled to between 1 and 10, since it fails on extreme ones.
