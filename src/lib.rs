@@ -26,8 +26,9 @@ pub mod synthetic;
 pub use lossmith_autodiff::{Expr, Real};
 pub use lossmith_booster::*;
 pub use lossmith_losses::{Context, Loss, LossError, Rows};
+pub use lossmith_report::Report;
 pub use {
-    lossmith_autodiff as autodiff, lossmith_io as io, lossmith_losses as losses,
+    lossmith_autodiff as autodiff, lossmith_export as export, lossmith_io as io, lossmith_losses as losses,
     lossmith_objective as objective, lossmith_report as report, ndarray,
 };
 

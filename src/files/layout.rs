@@ -88,6 +88,16 @@ impl Layout {
 
     /// Reads a whole file with its labels. Where it lacks the weight's column, its rows count alike.
     pub fn read(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Labelled, Error> {
+        let (Batch { features, lines }, roles) = self.read_whole(path, options)?;
+        if roles.targets.is_empty() {
+            return Err(lines.unfit("the model does not know its target's name; pass --target COLUMN".into()));
+        }
+        let data = Dataset::from_table(features, &roles).map_err(|error| lines.locate(error))?;
+        Ok(Labelled { data, lines })
+    }
+
+    /// Reads a whole file that may lack labels, and says which roles to pick out of it.
+    pub fn read_whole(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Batch, Roles), Error> {
         let (path, mut roles) = (path.as_ref(), self.roles.clone());
         if roles.targets.is_empty() {
             roles.targets.push(LIBSVM_LABEL.into());
@@ -98,12 +108,11 @@ impl Layout {
         let present = |name: &String| table.column(name).is_ok();
         roles.weight = roles.weight.filter(present);
         roles.group = roles.group.or(is_sparse.then(|| LIBSVM_GROUP.into())).filter(present);
-        let Batch { features, lines } = self.convert(path, table, &roles)?;
+        let batch = self.convert(path, table, &roles)?;
         if self.roles.targets.is_empty() && !is_sparse {
-            return Err(lines.unfit("the model does not know its target's name; pass --target COLUMN".into()));
+            roles.targets.clear();
         }
-        let data = Dataset::from_table(features, &roles).map_err(|error| lines.locate(error))?;
-        Ok(Labelled { data, lines })
+        Ok((batch, roles))
     }
 
     /// Reads the rows to predict, batch by batch in constant memory. There is at least one batch.

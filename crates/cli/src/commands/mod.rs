@@ -3,10 +3,14 @@
 mod cv;
 mod demo;
 mod derive;
+mod dump;
 mod evaluate;
+mod explain;
+mod export;
 mod importance;
 mod losses;
 mod predict;
+mod report;
 mod train;
 
 use std::process::ExitCode;
@@ -19,6 +23,10 @@ pub enum Command {
     Evaluate(evaluate::Evaluate),
     Cv(cv::Cv),
     Importance(importance::Importance),
+    Explain(explain::Explain),
+    Report(report::Report),
+    Dump(dump::Dump),
+    Export(export::Export),
     Losses(losses::Losses),
     Derive(derive::Derive),
 }
@@ -32,6 +40,10 @@ impl Command {
             Self::Evaluate(command) => command.run()?,
             Self::Cv(command) => command.run()?,
             Self::Importance(command) => command.run()?,
+            Self::Explain(command) => command.run()?,
+            Self::Report(command) => command.run()?,
+            Self::Dump(command) => command.run()?,
+            Self::Export(command) => command.run()?,
             Self::Losses(command) => command.run()?,
             Self::Derive(command) => command.run()?,
         }

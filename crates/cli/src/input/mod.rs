@@ -1,10 +1,12 @@
 //! Groups of options that several subcommands share.
 
 mod loss;
+mod plot;
 mod reading;
 mod training;
 
 pub use loss::{LossSettings, MetricArgs};
+pub use plot::PlotArgs;
 pub use reading::{ReadArgs, RoleArgs, RowsArgs, show_notes};
 pub use training::TrainingArgs;
 

@@ -1,0 +1,98 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use lossmith::io::{Cells, CsvWriter};
+use lossmith::{Features, Model};
+
+use crate::input::RowsArgs;
+use crate::output::Output;
+use crate::params::use_threads;
+
+/// Write each row's SHAP values, which add up to its raw score, as CSV
+#[derive(clap::Args)]
+pub struct Explain {
+    #[command(flatten)]
+    rows: RowsArgs,
+    /// Write the leaf that each row reaches in each tree instead, numbered as `dump` does
+    #[arg(long)]
+    leaves: bool,
+    /// The number of threads [default: one for each core]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        hide_default_value = true,
+        allow_negative_numbers = true
+    )]
+    n_jobs: i32,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+/// A batch is explained in pieces of about this many values, since a row may have very many.
+const PIECE_VALUES: usize = 1 << 22;
+
+impl Explain {
+    pub fn run(self) -> Result<()> {
+        use_threads(self.n_jobs)?;
+        let model = Model::load(&self.rows.model)?;
+        let output = Output::new(self.output.as_deref(), &[&self.rows.model, &self.rows.data])?;
+        output.write(|out| self.stream(&model, out))
+    }
+
+    fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
+        let names = self.header(model);
+        let (width, piece_rows) = (names.len(), (PIECE_VALUES / names.len().max(1)).max(1));
+        // The header waits for the first values, so that a file that is refused leaves no output.
+        let (mut out, mut writer) = (Some(out), None);
+        self.rows.for_each_batch(model, |batch| {
+            let rows = batch.features.rows();
+            for first in (0..rows.max(1)).step_by(piece_rows) {
+                let piece = batch.features.slice(first..first + piece_rows)?;
+                let values = self.values(model, &piece).map_err(|mut error| {
+                    if let lossmith::Error::Row { row, .. } = &mut error {
+                        *row += first;
+                    }
+                    batch.lines.locate(error)
+                })?;
+                if let Some(out) = out.take() {
+                    writer = Some(CsvWriter::new(out, &names)?);
+                }
+                writer
+                    .iter_mut()
+                    .try_for_each(|writer| writer.write(&[Cells::Matrix { values: &values, width }]))?;
+            }
+            Ok(())
+        })
+    }
+
+    fn header(&self, model: &Model) -> Vec<String> {
+        if self.leaves {
+            return (0..model.terms().len()).map(|tree| format!("tree_{tree}")).collect();
+        }
+        let mut names: Vec<String> = model.schema().features.iter().map(|info| info.name.clone()).collect();
+        let mut base = "base_value".to_owned();
+        while names.contains(&base) {
+            base.push('_');
+        }
+        names.push(base);
+        match &model.output_names()[..] {
+            [_] => names,
+            outputs => outputs
+                .iter()
+                .flat_map(|output| names.iter().map(move |name| format!("{output}:{name}")))
+                .collect(),
+        }
+    }
+
+    /// Row by row.
+    fn values(&self, model: &Model, features: &Features) -> lossmith::Result<Vec<f64>> {
+        let predictor = model.predictor().n_jobs(self.n_jobs);
+        if self.leaves {
+            return Ok(predictor.leaf_indices(features)?.into_iter().map(f64::from).collect());
+        }
+        Ok(predictor.shap_values(features)?.into_raw_vec_and_offset().0)
+    }
+}
