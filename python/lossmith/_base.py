@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from . import _core
 from ._columns import Column
-from ._parameters import Parameters
+from ._explain import Explaining
 from ._table import Columns, column_names, to_columns, to_table
 from .callbacks import Callback, ProgressBar, Round
 from .loss import Loss
@@ -21,7 +21,7 @@ from .metrics import core_metrics
 ModelLike: TypeAlias = "LossmithModel | str | os.PathLike[str]"
 
 
-class LossmithModel(Parameters):
+class LossmithModel(Explaining):
     """The base of the estimators."""
 
     _classifies: ClassVar[bool] = False
@@ -192,9 +192,12 @@ class LossmithModel(Parameters):
         model = self._fitted
         if base_margin is None and rounds is None and (row := model.predict_row(X, output)) is not None:
             return row
-        if rounds is not None and not 0 <= rounds <= model.rounds:
-            raise ValueError(f"rounds must be from 0 to the model's {model.rounds}, not {rounds}")
+        self._check_rounds(rounds)
         return model.predict(self._table(X, base_margin, None, columns), output, rounds, self.n_jobs)
+
+    def _check_rounds(self, rounds: int | None) -> None:
+        if rounds is not None and not 0 <= rounds <= self._fitted.rounds:
+            raise ValueError(f"rounds must be from 0 to the model's {self._fitted.rounds}, not {rounds}")
 
     def _stages(self, X: Any, output: str, base_margin: Any, columns: Columns | None) -> Iterator[np.ndarray]:
         return self._fitted.stages(self._table(X, base_margin, None, columns), output, self.n_jobs)

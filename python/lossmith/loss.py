@@ -176,6 +176,10 @@ class Loss:
     def __str__(self) -> str:
         return self.formula
 
+    def _repr_html_(self) -> str:
+        """In a notebook: the formula, its derivatives, and plots of all three."""
+        return _core.loss_html(self._core)
+
     def __repr__(self) -> str:
         if self.name is None:
             return f"Loss({self.formula!r})"

@@ -1,6 +1,7 @@
 //! `lossmith._core`: converts between Python's types and the booster's. The package in `python/` wraps it.
 
 mod error;
+mod explain;
 mod fit;
 mod loss;
 mod model;
@@ -11,6 +12,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
     #[pymodule_export]
     use crate::fit::{PyRound, fit};
     #[pymodule_export]

@@ -1,0 +1,106 @@
+//! Explaining, showing and exporting a model.
+
+use std::path::PathBuf;
+
+use lossmith_booster::Predictor;
+use lossmith_export::{ExportOptions, Format};
+use lossmith_report::{LossView, Report};
+use numpy::prelude::*;
+use numpy::{PyArray2, PyArray3};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::error::exception;
+use crate::loss::PyLoss;
+use crate::model::PyModel;
+use crate::table::Table;
+
+fn predictor(model: &PyModel, rounds: Option<usize>, n_jobs: Option<i32>) -> Predictor<'_> {
+    model.0.predictor().rounds(rounds.unwrap_or(usize::MAX)).n_jobs(n_jobs.unwrap_or(0))
+}
+
+/// By row, output and feature, with the base value last.
+#[pyfunction]
+pub fn shap_values<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    table: &Table,
+    rounds: Option<usize>,
+    n_jobs: Option<i32>,
+) -> PyResult<Bound<'py, PyArray3<f64>>> {
+    let values = py.detach(|| predictor(model, rounds, n_jobs).shap_values(table.features()));
+    Ok(values.map_err(exception)?.into_pyarray(py))
+}
+
+/// By row and tree.
+#[pyfunction]
+pub fn leaf_indices<'py>(
+    py: Python<'py>,
+    model: &PyModel,
+    table: &Table,
+    rounds: Option<usize>,
+    n_jobs: Option<i32>,
+) -> PyResult<Bound<'py, PyArray2<u32>>> {
+    let leaves = py.detach(|| predictor(model, rounds, n_jobs).leaf_indices(table.features()));
+    Ok(leaves.map_err(exception)?.into_pyarray(py))
+}
+
+/// The trees as text.
+#[pyfunction]
+pub fn dump(py: Python, model: &PyModel) -> String {
+    py.detach(|| model.0.dump().to_string())
+}
+
+/// Writes the file, and returns what its caller has to know.
+#[pyfunction]
+pub fn export(
+    py: Python,
+    model: &PyModel,
+    path: PathBuf,
+    format: &str,
+    raw: bool,
+    unbounded: bool,
+    double: bool,
+) -> PyResult<Vec<String>> {
+    py.detach(|| {
+        let exported = format
+            .parse()
+            .and_then(|format: Format| format.export(&model.0, ExportOptions { raw, unbounded, double }));
+        let exported = exported.map_err(|error| PyValueError::new_err(error.to_string()))?;
+        exported.save(path).map_err(exception)?;
+        Ok(exported.notes)
+    })
+}
+
+/// The report as an HTML document, which is also written to `path`.
+#[pyfunction]
+pub fn report(
+    py: Python,
+    model: &PyModel,
+    table: Option<&Table>,
+    title: Option<String>,
+    path: Option<PathBuf>,
+) -> PyResult<String> {
+    let mut report = Report::new(&model.0);
+    if let Some(table) = table {
+        report = table.dataset().map_or(report.clone().features(table.features()), |data| report.data(data));
+    }
+    let report = title.into_iter().fold(report, Report::title);
+    py.detach(|| {
+        let page = report.page()?;
+        path.map_or(Ok(()), |path| lossmith_booster::write_file(&path, page.as_bytes())).map(|()| page)
+    })
+    .map_err(exception)
+}
+
+/// A model's short display for a notebook.
+#[pyfunction]
+pub fn model_html(model: &PyModel) -> String {
+    Report::new(&model.0).fragment()
+}
+
+/// A loss's display for a notebook.
+#[pyfunction]
+pub fn loss_html(py: Python, loss: &PyLoss) -> PyResult<String> {
+    py.detach(|| LossView::new(&loss.0, loss.0.example_shape(None, None))?.fragment()).map_err(exception)
+}

@@ -1,0 +1,112 @@
+"""Explaining, showing and exporting a fitted model."""
+
+import html
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._parameters import Parameters
+from ._table import Columns
+
+
+class Page(str):
+    """An HTML document. A notebook shows it in a frame of its own."""
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox style="width:100%;height:80vh;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self)}"></iframe>'
+
+    def __repr__(self) -> str:
+        return f"<HTML page of {len(self):,} characters>"
+
+
+class Explaining(Parameters):
+    """The methods of the estimators that look into a fitted model."""
+
+    _fitted: Any
+    _table: Callable[..., _core.Table]
+    _labels: Callable[..., Any]
+    _check_rounds: Callable[..., None]
+
+    def shap_values(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> np.ndarray:
+        """Exact SHAP values: one column for each feature, then the base value, which includes `base_margin`.
+
+        A row adds up to `predict_raw`. With several outputs the shape is (rows, outputs, features + 1).
+        """
+        self._check_rounds(rounds)
+        table = self._table(X, base_margin, None, columns)
+        values = _core.shap_values(self._fitted, table, rounds, self.n_jobs)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def apply(self, X: Any, *, rounds: int | None = None) -> np.ndarray:
+        """The node that each row ends at in each tree, numbered as in `dump`.
+
+        The shape is (rows, trees). Tree `i` belongs to round `i // outputs` and output `i % outputs`.
+        """
+        self._check_rounds(rounds)
+        return _core.leaf_indices(self._fitted, self._table(X), rounds, self.n_jobs)
+
+    def dump(self) -> str:
+        """The starting scores and every tree, as text."""
+        return _core.dump(self._fitted)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        format: Literal["xgboost", "onnx"],
+        *,
+        raw: bool = False,
+        unbounded: bool = False,
+        double: bool = False,
+    ) -> None:
+        """Writes the model as XGBoost's JSON or as ONNX. What the format cannot hold raises `ValueError`.
+
+        Parameters
+        ----------
+        raw
+            Give raw scores, without the loss's `predict`.
+        unbounded
+            Leave out the bounds that keep scores in the loss's domain.
+        double
+            In ONNX, take and give float64 even where float32 would do.
+        """
+        for note in _core.export(self._fitted, path, format, raw, unbounded, double):
+            warnings.warn(note, stacklevel=2)
+
+    def report(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        X: Any = None,
+        y: Any = None,
+        *,
+        title: str | None = None,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+    ) -> Page:
+        """One self-contained HTML page about the model, which is also written to `path`.
+
+        `X` adds SHAP values, and `y` then adds calibration and residuals.
+        """
+        if not isinstance(path, str | os.PathLike | None):
+            raise TypeError("the first argument is the file to write; without one, call `report(X=X, y=y)`")
+        if X is None and y is not None:
+            raise ValueError("a report on y needs X too")
+        labelled = {} if y is None else {"labels": self._labels(y), "sample_weight": sample_weight}
+        table = None if X is None else self._table(X, base_margin, group, columns, **labelled)
+        return Page(_core.report(self._fitted, table, title, path))
+
+    def _repr_html_inner(self) -> str:
+        """scikit-learn calls this for a notebook's display."""
+        return _core.model_html(self._fitted) if hasattr(self, "_model") else super()._repr_html_inner()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        return {**bundle, "text/html": self._repr_html_inner()} if "text/html" in bundle else bundle

@@ -1,0 +1,332 @@
+"""Exported models, run by XGBoost and ONNX Runtime themselves."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import xgboost
+from onnx.reference import ReferenceEvaluator
+
+from lossmith import LossmithClassifier, LossmithRegressor, load
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+CITIES = ["Zürich", "Oslo", "Århus", "=1+1", "<script>", "Lyon", "bern"]
+
+
+def table(seed, rows=1500):
+    """Decimals that are not exact in binary, gaps that matter, categories, and a signal of about unit spread."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "tenths": random.integers(-20, 20, rows) * 2 / 10,
+            "fine": random.normal(100, 1, rows),
+            "gaps": np.where(random.random(rows) < 0.3, np.nan, random.random(rows)),
+            "city": pd.Categorical(random.choice([*CITIES, None], rows), categories=CITIES),
+            "shop": pd.Categorical(random.choice([5, 30, 100, -2], rows)),
+        }
+    )
+    signal = (
+        np.sin(X.tenths) + 0.5 * (X.fine - 100) + X.gaps.isna() - X.city.cat.codes % 3 / 2 + (X.shop == 30)
+    )
+    return X, signal.to_numpy() + random.normal(0, 0.2, rows)
+
+
+X, SIGNAL = table(0)
+LABELS = {
+    "real": SIGNAL + 10,
+    "positive": np.exp(SIGNAL / 2),
+    "counts": np.floor(np.exp(SIGNAL / 2)),
+    "two": SIGNAL > 0,
+    "four": np.digitize(SIGNAL, [-0.5, 0.3, 1]),
+    "pair": np.c_[SIGNAL + 10, 20 - SIGNAL**2],
+}
+
+
+def fit(loss, labels, features=X, fit_options=None, **parameters):
+    estimator = LossmithClassifier if labels in ("two", "four") else LossmithRegressor
+    return estimator(loss=loss, **{"n_estimators": 15, **parameters}).fit(
+        features, LABELS[labels], **fit_options or {}
+    )
+
+
+def stored(model, tmp_path):
+    model.save(tmp_path / "model.json")
+    return json.loads((tmp_path / "model.json").read_text())
+
+
+def awkward_rows(model, tmp_path):
+    """New rows, many of them on a threshold, one step from it in either precision, or on its rounded decimal."""
+    rows, random = table(1, 3000)[0], np.random.default_rng(2)
+    trees = [term["tree"] for term in stored(model, tmp_path)["model"]["terms"] if "tree" in term]
+    branches = [node["branch"] for tree in trees for node in tree if "branch" in node]
+    for feature, name in enumerate(X.columns[:3]):
+        at = np.array([float(b["rule"]["at_most"]) for b in branches if b["feature"] == feature])
+        at = at[np.isfinite(at)]
+        near = [
+            np.nextafter(exact, exact.dtype.type(end))
+            for exact in (at, at.astype("f4"))
+            for end in (-1e9, 1e9)
+        ]
+        if len(at):
+            rows.loc[:2000, name] = random.choice(
+                np.concatenate([at, at.astype("f4"), at.round(5), *near]), 2001
+            )
+    return rows
+
+
+def predictions(model, rows, **options):
+    if not isinstance(model, LossmithClassifier):
+        return model.predict(rows, **options)
+    probabilities = model.predict_proba(rows, **options)
+    return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+
+
+def assert_same(found, expected):
+    np.testing.assert_allclose(
+        np.reshape(found, np.shape(expected)), expected, rtol=1e-5, atol=0, equal_nan=False
+    )
+
+
+def in_xgboost(model, tmp_path, **options):
+    model.export(tmp_path / "xgb.json", format="xgboost", **options)
+    json.loads((tmp_path / "xgb.json").read_text(), parse_constant=pytest.fail)
+    return xgboost.Booster(model_file=tmp_path / "xgb.json")
+
+
+def matrix(rows, **options):
+    return xgboost.DMatrix(rows, enable_categorical=True, **options)
+
+
+def in_onnx(model, tmp_path, **options):
+    model.export(tmp_path / "model.onnx", format="onnx", **options)
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
+    return onnxruntime.InferenceSession(tmp_path / "model.onnx")
+
+
+def as_numbers(rows, features):
+    """Each category as its position among the levels that the exported model lists."""
+    columns = [
+        rows[info["name"]].astype(str).map({level: at for at, level in enumerate(info["levels"])})
+        if info["kind"] == "category"
+        else rows[info["name"]]
+        for info in json.loads(features)
+    ]
+    return np.column_stack(columns).astype(float)
+
+
+def run(session, rows, **inputs):
+    if isinstance(rows, pd.DataFrame):
+        rows = as_numbers(rows, session.get_modelmeta().custom_metadata_map["lossmith_features"])
+    dtype = {"tensor(float)": "f4", "tensor(double)": "f8"}[session.get_inputs()[0].type]
+    feed = {
+        name: np.reshape(values, (len(rows), -1)) for name, values in {"features": rows, **inputs}.items()
+    }
+    return session.run(["prediction"], {name: values.astype(dtype) for name, values in feed.items()})[0]
+
+
+STANDARD = [
+    ("absolute", "real"),
+    ("poisson", "counts"),
+    ("tweedie", "counts"),
+    ("logistic", "two"),
+    ("focal", "two"),
+    ("softplus(f) - y*f", "two"),
+    ("predict = 1/(1 + exp(-f)); softplus(f) - y*f", "two"),
+    ("softmax", "four"),
+    ("logsumexp(f) - f[y]", "four"),
+    ("predict = exp(f)/total(exp(f)); logsumexp(f) - f[y]", "four"),
+    ("multi_squared", "pair"),
+    ("predict = exp(f); total(exp(f) - y*f)", "pair"),
+    ("predict = sigmoid(f); total(softplus(f) - y/30*f)", "pair"),
+]
+OTHERS = [
+    ("exponential", "two"),
+    ("ordinal", "four"),
+    ("normal", "real"),
+    ("multi_quantile", "real"),
+    ("zero_inflated_poisson", "counts"),
+    ("predict = clip(f, -1e9, 1e9); (f - y)^2", "real"),
+    ("predict = softmax(2*f); logsumexp(f) - f[y]", "four"),
+]
+
+
+@pytest.mark.parametrize(("loss", "labels"), STANDARD)
+def test_xgboost_gives_our_predictions_and_shap_values(loss, labels, tmp_path):
+    model = fit(loss, labels)
+    booster, rows = in_xgboost(model, tmp_path), awkward_rows(model, tmp_path)
+    assert_same(booster.predict(matrix(rows)), predictions(model, rows))
+    assert_same(booster.inplace_predict(rows), predictions(model, rows))
+    theirs = booster.predict(matrix(rows[::10]), pred_contribs=True)
+    np.testing.assert_allclose(theirs, model.shap_values(rows[::10]), rtol=1e-5, atol=5e-6)
+
+
+@pytest.mark.parametrize(("loss", "labels"), STANDARD + OTHERS)
+@pytest.mark.parametrize("double", [False, True])
+def test_onnx_runtime_gives_our_predictions(loss, labels, double, tmp_path):
+    model = fit(loss, labels)
+    session, rows = in_onnx(model, tmp_path, double=double), awkward_rows(model, tmp_path)
+    assert session.get_inputs()[0].type == ("tensor(double)" if double else "tensor(float)")
+    assert_same(run(session, rows), predictions(model, rows))
+
+
+def test_the_reference_implementation_of_onnx_agrees(tmp_path):
+    model = fit("normal", "real")
+    features = in_onnx(model, tmp_path, double=True).get_modelmeta().custom_metadata_map["lossmith_features"]
+    rows = awkward_rows(model, tmp_path)[::50]
+    (found,) = ReferenceEvaluator(str(tmp_path / "model.onnx")).run(
+        None, {"features": as_numbers(rows, features)}
+    )
+    assert_same(found, model.predict(rows))
+
+
+@pytest.mark.parametrize(("loss", "labels"), OTHERS)
+def test_xgboost_refuses_other_transforms_and_offers_raw_scores(loss, labels, tmp_path):
+    model = fit(loss, labels)
+    with pytest.raises(ValueError, match=r"none of XGBoost's transforms.*`raw`"):
+        in_xgboost(model, tmp_path)
+    assert not list(tmp_path.iterdir())
+    found = in_xgboost(model, tmp_path, raw=True).predict(matrix(X))
+    np.testing.assert_allclose(found, model.predict_raw(X), rtol=1e-5, atol=1e-6)
+    assert_same(run(in_onnx(model, tmp_path, raw=True), X), model.predict_raw(X))
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        "[abs(f), sign(f), sqrt(abs(f)), expm1(f/1e9), log1p(f^2/1e9), f^3, 2^f, floor(f), fixed(f), 7]",
+        "[sin(f), cos(f), atan(f), sinh(f), cosh(f), tanh(f), sigmoid(20*f), softplus(20*f), logaddexp(f, 1)]",
+        "[erf(f), erfc(5*f), normal_cdf(5*f), log(normal_cdf(20*f)), lgamma(3*f), log(cosh(f)), xlogy(f > 0, f)]",
+        "[where(f > 0 and f <= 1 or not f >= -1, f, 2), f == 0, f != 0, min(f, 0), max(f, 0), where(1, f, 0)]",
+        "[f + theta, f*median(y), lgamma(f^2 + 1e8 + 2) - lgamma(f^2 + 1e8), log(1 - exp(-abs(f)))]",
+    ],
+)
+def test_onnx_holds_every_function_of_a_link(link, tmp_path):
+    model = LossmithRegressor(
+        loss=f"theta = learn(1.0); predict = {link}; (f - y)^2 + (theta - 3)^2", n_estimators=15
+    )
+    model.fit(X, SIGNAL)
+    assert_same(run(in_onnx(model, tmp_path, double=True), X), model.predict(X))
+
+
+def test_offsets_and_columns_are_inputs(tmp_path):
+    offset, exposure = np.linspace(-1, 1, len(X)), np.linspace(0.5, 2, len(X))
+    model = fit("poisson", "counts", fit_options={"base_margin": offset})
+    with pytest.warns(UserWarning) as notes:
+        booster = in_xgboost(model, tmp_path)
+    assert any("base_margin" in str(note.message) for note in notes)
+    assert_same(booster.predict(matrix(X, base_margin=offset)), model.predict(X, base_margin=offset))
+    assert_same(run(in_onnx(model, tmp_path), X, offset=offset), model.predict(X, base_margin=offset))
+
+    rows = X.assign(exposure=exposure)
+    model = fit("mu = exposure*exp(f); predict = mu; mu - y*log(mu)", "counts", rows)
+    assert_same(run(in_onnx(model, tmp_path), X, exposure=exposure), model.predict(rows))
+
+
+def test_bounds_are_held_by_onnx_and_refused_by_xgboost(tmp_path):
+    features, new = np.tile([[0.0, 1], [1, 0], [1, 1]], (100, 1)), np.array([[0.0, 0], [1, 1]])
+    model = LossmithRegressor(
+        loss="(log1p(f) - log1p(y))^2", n_estimators=200, max_depth=1, learning_rate=0.5
+    )
+    model.fit(features, 50 * features.prod(axis=1))
+    assert_same(run(in_onnx(model, tmp_path), new), model.predict(new))
+    with pytest.raises(ValueError, match="no such bounds"):
+        in_xgboost(model, tmp_path, raw=True)
+    with pytest.warns(UserWarning, match="bounds are left out"):
+        unbounded = in_xgboost(model, tmp_path, unbounded=True).inplace_predict(new)
+    assert unbounded[0] < -1 < model.predict(new)[0]
+    assert_same(run(in_onnx(model, tmp_path, unbounded=True), new), unbounded)
+
+
+@pytest.mark.parametrize(("loss", "labels"), [("squared", "real"), ("softmax", "four")])
+def test_linear_terms_are_held_by_onnx_and_refused_by_xgboost(loss, labels, tmp_path):
+    model = fit(loss, labels, learner="linear")
+    shifted = fit(loss, labels, X.assign(fine=X.fine + 0.5), {"init_model": model}, learner="linear")
+    for each in [model, fit(loss, labels, fit_options={"init_model": shifted})]:
+        rows = awkward_rows(each, tmp_path)
+        assert_same(run(in_onnx(each, tmp_path, double=True), rows), predictions(each, rows))
+        with pytest.raises(ValueError, match="linear terms"):
+            in_xgboost(each, tmp_path)
+
+
+def test_splits_that_need_double_precision(tmp_path):
+    features = 1e12 + np.arange(200.0)[:, None]
+    model = LossmithRegressor(n_estimators=5).fit(features, np.arange(200) + 1)
+    with pytest.raises(ValueError, match=r"`f0`.*single precision"):
+        in_xgboost(model, tmp_path)
+    with pytest.warns(UserWarning, match="doubles"):
+        assert_same(run(in_onnx(model, tmp_path), features), model.predict(features))
+
+
+@pytest.mark.parametrize("scale", [1e-50, 1e50])
+def test_scores_that_need_double_precision(scale, tmp_path):
+    model = LossmithRegressor(loss="absolute", n_estimators=5).fit(X, LABELS["real"] * scale)
+    with pytest.raises(ValueError, match="single precision"):
+        in_xgboost(model, tmp_path)
+    assert_same(run(in_onnx(model, tmp_path), X), model.predict(X))
+
+
+@pytest.mark.parametrize("rounds", [0, 3])
+def test_models_without_splits(rounds, tmp_path):
+    features = np.ones((len(X), 2))
+    file = stored(fit("softmax", "four", features), tmp_path)
+    del file["model"]["terms"][4 * rounds :]
+    (tmp_path / "model.json").write_text(json.dumps(file))
+    model = load(tmp_path / "model.json")
+    assert_same(in_xgboost(model, tmp_path).inplace_predict(features), model.predict_proba(features))
+    assert_same(run(in_onnx(model, tmp_path), features), model.predict_proba(features))
+
+
+def test_many_levels_in_deep_trees(tmp_path):
+    random = np.random.default_rng(3)
+    codes = random.integers(0, 300, (6000, 3))
+    rows = pd.DataFrame({f"c{at}": pd.Categorical([f"l{code}" for code in codes[:, at]]) for at in range(3)})
+    model = LossmithRegressor(n_estimators=5, max_depth=8).fit(
+        rows, random.normal(10, 1, 300)[codes].sum(axis=1)
+    )
+    assert_same(in_xgboost(model, tmp_path).inplace_predict(rows), model.predict(rows))
+    assert_same(run(in_onnx(model, tmp_path), rows), model.predict(rows))
+
+
+def test_unseen_levels_count_as_missing_when_given_by_position(tmp_path):
+    model = fit("squared", "real")
+    booster = in_xgboost(model, tmp_path)
+    numbers = as_numbers(X, booster.attr("lossmith_features"))
+    numbers[:, 3] = len(CITIES) + 64
+    expected = model.predict(X.assign(city="Paris"))
+    assert_same(booster.inplace_predict(numbers), expected)
+    assert_same(run(in_onnx(model, tmp_path), numbers), expected)
+
+
+def test_names_that_xgboost_forbids_are_kept_aside(tmp_path):
+    rows = X[["tenths", "fine"]].rename(columns={"fine": "<script>"})
+    model = fit("squared", "real", rows)
+    with pytest.warns(UserWarning, match="by position"):
+        booster = in_xgboost(model, tmp_path)
+    assert "<script>" in booster.attr("lossmith_features")
+    assert_same(booster.predict(matrix(rows.to_numpy())), model.predict(rows))
+
+
+def test_xgboosts_estimators_and_tools_take_the_file(tmp_path):
+    rows = X.iloc[:, :3]
+    model = fit("softmax", "four", rows)
+    booster = in_xgboost(model, tmp_path)
+    classifier = xgboost.XGBClassifier()
+    classifier.load_model(tmp_path / "xgb.json")
+    assert_same(classifier.predict_proba(rows), model.predict_proba(rows))
+    assert_same(booster[:4].predict(matrix(rows)), model.predict_proba(rows, rounds=4))
+    assert_same(list(booster.get_score(importance_type="total_gain").values()), model.importance("gain"))
+    # XGBoost numbers the two sides of "has a value" the other way round.
+    rows = rows.iloc[:, :2]
+    model = fit("softmax", "four", rows)
+    np.testing.assert_array_equal(
+        in_xgboost(model, tmp_path).predict(matrix(rows), pred_leaf=True), model.apply(rows)
+    )
+
+
+def test_an_unknown_format_names_the_known_ones(tmp_path):
+    with pytest.raises(ValueError, match="`xgboost` and `onnx`"):
+        fit("squared", "real").export(tmp_path / "model.pmml", format="pmml")
