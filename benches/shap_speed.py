@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xgboost
-
 from lossmith import LossmithClassifier, LossmithRegressor
 
 TRAINING_ROWS = 30_000

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from sklearn.exceptions import NotFittedError
-
 from lossmith import Loss, LossmithClassifier, LossmithRegressor
+from sklearn.exceptions import NotFittedError
 
 HOSTILE = ["<script>alert(1)</script>", '"><img src=x onerror=alert(1)>', "=1+1"]
 RANDOM = np.random.default_rng(0)

@@ -8,9 +8,8 @@ import onnxruntime
 import pandas as pd
 import pytest
 import xgboost
-from onnx.reference import ReferenceEvaluator
-
 from lossmith import LossmithClassifier, LossmithRegressor, load
+from onnx.reference import ReferenceEvaluator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -18,7 +17,7 @@ CITIES = ["Zürich", "Oslo", "Århus", "=1+1", "<script>", "Lyon", "bern"]
 
 
 def table(seed, rows=1500):
-    """Decimals that are not exact in binary, gaps that matter, categories, and a signal of about unit spread."""
+    """Inexact decimals, gaps that matter, categories, and a signal of about unit spread."""
     random = np.random.default_rng(seed)
     X = pd.DataFrame(
         {
@@ -59,7 +58,7 @@ def stored(model, tmp_path):
 
 
 def awkward_rows(model, tmp_path):
-    """New rows, many of them on a threshold, one step from it in either precision, or on its rounded decimal."""
+    """New rows, many on a threshold, one step from it in either precision, or on its rounded decimal."""
     rows, random = table(1, 3000)[0], np.random.default_rng(2)
     trees = [term["tree"] for term in stored(model, tmp_path)["model"]["terms"] if "tree" in term]
     branches = [node["branch"] for tree in trees for node in tree if "branch" in node]
@@ -161,7 +160,8 @@ def test_xgboost_gives_our_predictions_and_shap_values(loss, labels, tmp_path):
     assert_same(booster.predict(matrix(rows)), predictions(model, rows))
     assert_same(booster.inplace_predict(rows), predictions(model, rows))
     theirs = booster.predict(matrix(rows[::10]), pred_contribs=True)
-    np.testing.assert_allclose(theirs, model.shap_values(rows[::10]), rtol=1e-5, atol=5e-6)
+    ours = model.shap_values(rows[::10])
+    np.testing.assert_allclose(theirs, ours, rtol=1e-5, atol=2e-6 * np.abs(ours).max())
 
 
 @pytest.mark.parametrize(("loss", "labels"), STANDARD + OTHERS)
@@ -198,9 +198,10 @@ def test_xgboost_refuses_other_transforms_and_offers_raw_scores(loss, labels, tm
     "link",
     [
         "[abs(f), sign(f), sqrt(abs(f)), expm1(f/1e9), log1p(f^2/1e9), f^3, 2^f, floor(f), fixed(f), 7]",
-        "[sin(f), cos(f), atan(f), sinh(f), cosh(f), tanh(f), sigmoid(20*f), softplus(20*f), logaddexp(f, 1)]",
-        "[erf(f), erfc(5*f), normal_cdf(5*f), log(normal_cdf(20*f)), lgamma(3*f), log(cosh(f)), xlogy(f > 0, f)]",
-        "[where(f > 0 and f <= 1 or not f >= -1, f, 2), f == 0, f != 0, min(f, 0), max(f, 0), where(1, f, 0)]",
+        "[sin(f), cos(f), atan(f), sinh(f), cosh(f), tanh(f), sigmoid(20*f), softplus(20*f)]",
+        "[logaddexp(f, 1), xlogy(f > 0, f), where(1, f, 0)]",
+        "[erf(f), erfc(5*f), normal_cdf(5*f), log(normal_cdf(20*f)), lgamma(3*f), log(cosh(f))]",
+        "[where(f > 0 and f <= 1 or not f >= -1, f, 2), f == 0, f != 0, min(f, 0), max(f, 0)]",
         "[f + theta, f*median(y), lgamma(f^2 + 1e8 + 2) - lgamma(f^2 + 1e8), log(1 - exp(-abs(f)))]",
     ],
 )

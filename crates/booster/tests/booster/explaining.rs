@@ -116,7 +116,7 @@ fn the_leaves_that_rows_reach_add_up_to_their_scores() {
 
 #[test]
 fn the_dump_has_one_line_for_each_node() {
-    let features = Features::named([("two\nlines", Column::from_text(["a", "a", "b", "b"].map(Some)))]);
+    let features = Features::named([("two\nlines", Column::from_text([Some("a"), Some("a"), None, None]))]);
     let params = rounds(1).learning_rate(1.0).reg_lambda(0.0).min_child_weight(0.0).step(Step::Newton);
     let model = fit_with(params, "r^2/2", &Dataset::new(features, vec![1.0, 1.0, 3.0, 3.0]));
     let expected = r#"output "f" starts at 2.0

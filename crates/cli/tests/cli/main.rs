@@ -3,6 +3,7 @@
 mod classes;
 mod cv;
 mod errors;
+mod explaining;
 mod formulas;
 #[cfg(unix)]
 mod interruptions;
