@@ -27,7 +27,7 @@ pub enum Input<'a> {
 #[repr(C, align(64))]
 struct Aligned(Lanes);
 
-/// Runs a [`Tape`](super::Tape). Only a run that is longer than all before it can allocate.
+/// Runs a [`Tape`](super::Tape). Only a run of several rows, longer than all before it, can allocate.
 #[derive(Debug)]
 pub struct Runner {
     code: Arc<Code>,
@@ -51,7 +51,9 @@ impl Runner {
         let mut memory = vec![Aligned([0.0; LANES]); arrays];
         memory.extend(code.constants.iter().map(|&constant| Aligned([constant; LANES])));
         let slots = Vec::with_capacity(memory.len() + code.registers);
-        Self { code, level, memory, arrays: Vec::with_capacity(arrays), slots }
+        let mut runner = Self { code, level, memory, arrays: Vec::with_capacity(arrays), slots };
+        runner.reserve(1);
+        runner
     }
 
     /// Evaluates `len` rows. `input` gives the values of a graph input by its number, and `outputs` has an
