@@ -1,8 +1,11 @@
 //! Thread pools, and a division of rows that does not depend on their size.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+use rayon::ThreadPool;
 
 use crate::error::Result;
 
@@ -15,9 +18,37 @@ pub fn thread_count(n_jobs: i32) -> usize {
     cores.saturating_sub((n_jobs.unsigned_abs() as usize).saturating_sub(1)).max(1)
 }
 
-/// Runs `work` in a pool of its own: rayon's global pool would hang in a forked process.
+/// A pool, and the process whose threads it has.
+struct OwnedPool {
+    process: u32,
+    pool: Option<ThreadPool>,
+}
+
+impl Drop for OwnedPool {
+    fn drop(&mut self) {
+        if self.process != std::process::id() {
+            // After a fork the threads are gone, and the pool's locks may be held for ever.
+            std::mem::forget(self.pool.take());
+        }
+    }
+}
+
+thread_local! {
+    /// Starting threads takes as long as predicting a thousand rows, so each caller keeps its last pool.
+    static LAST_POOL: Cell<Option<OwnedPool>> = const { Cell::new(None) };
+}
+
+/// Runs `work` in a pool of the caller's own: rayon's global pool would hang in a forked process.
 pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work)
+    let process = std::process::id();
+    let last = LAST_POOL.take().filter(|last| last.process == process).and_then(|mut last| last.pool.take());
+    let pool = match last.filter(|pool| pool.current_num_threads() == threads) {
+        Some(pool) => pool,
+        None => rayon::ThreadPoolBuilder::new().num_threads(threads).build()?,
+    };
+    let result = pool.install(work);
+    LAST_POOL.set(Some(OwnedPool { process, pool: Some(pool) }));
+    result
 }
 
 /// Runs `work`, while the pool's other threads watch for its jobs instead of going to sleep between them. A round on

@@ -14,8 +14,9 @@ use crate::data::Aligned;
 use crate::memory::Slab;
 use crate::threads::{by_piece, pieces, span_len, spans};
 
-/// Bytes of sparse columns that are kept expanded.
-const EXPANDED_BYTES: usize = 256 << 20;
+/// Sparse columns that are kept expanded: enough for a usual tree, and more if they fit in so many bytes.
+const EXPANDED_COLUMNS: usize = 96;
+const EXPANDED_BYTES: usize = 16 << 20;
 
 /// One feature's bins, in one or two bytes each.
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +91,15 @@ fn fill(
 ) {
     for rows in pieces(range.clone(), STRETCH) {
         for (&at, out) in features.iter().zip(&mut outputs) {
-            bins[at].fill(&sources[at], rows.clone(), &mut out[bins[at].bytes(rows.start - range.start)..]);
+            if sources[at].sparse().is_none() {
+                bins[at].fill(
+                    &sources[at],
+                    rows.clone(),
+                    &mut out[bins[at].bytes(rows.start - range.start)..],
+                );
+            } else if rows.start == range.start {
+                bins[at].fill(&sources[at], range.clone(), out);
+            }
         }
     }
 }
@@ -133,18 +142,15 @@ impl<'a> BinColumns<'a> {
 
     /// The bins of a feature in every row, if it is sparse.
     fn expanded(&self, feature: usize) -> Option<Arc<Vec<u8>>> {
-        let (rows, values) = self.sources[feature].sparse()?;
+        self.sources[feature].sparse()?;
         let cache = || self.expanded.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(expanded) = cache().get(&feature) {
             return Some(Arc::clone(expanded));
         }
-        let (bins, width) = (&self.bins[feature], self.bins[feature].bytes(1));
-        let mut bytes = bins.bin(0.0).to_le_bytes()[..width].repeat(self.rows + BinColumn::PADDING);
-        for (&row, &value) in rows.iter().zip(values) {
-            bytes[row as usize * width..][..width].copy_from_slice(&bins.bin(value).to_le_bytes()[..width]);
-        }
+        let mut bytes = vec![0; self.bins[feature].bytes(self.rows) + BinColumn::PADDING];
+        self.bins[feature].fill(&self.sources[feature], 0..self.rows, &mut bytes);
         let mut cache = cache();
-        if cache.len() * self.rows > EXPANDED_BYTES {
+        if cache.len() > EXPANDED_COLUMNS && cache.len() * self.rows > EXPANDED_BYTES {
             cache.clear();
         }
         Some(Arc::clone(cache.entry(feature).or_insert(Arc::new(bytes))))

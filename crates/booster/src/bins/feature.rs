@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
-use crate::data::Aligned;
+use crate::data::{Aligned, Column};
 use crate::threads::pieces;
 
 /// Rows that are binned at a time: few enough for a row-major table's lines to stay cached between features.
@@ -19,6 +19,8 @@ pub(crate) struct FeatureBins {
     /// The edges, filled up with infinity to whole groups of 16. Empty for categories, whose bin is their level plus 1.
     table: Vec<f64>,
     count: usize,
+    #[cfg(target_arch = "x86_64")]
+    heap: Option<super::permuted::Heap>,
 }
 
 impl FeatureBins {
@@ -26,11 +28,16 @@ impl FeatureBins {
     pub fn from_edges(mut edges: Vec<f64>) -> Self {
         let count = edges.len() + 2;
         edges.resize((edges.len() + 1).next_multiple_of(16), f64::INFINITY);
-        Self { table: edges, count }
+        Self {
+            #[cfg(target_arch = "x86_64")]
+            heap: (FEW_EDGES + 3..=256).contains(&count).then(|| super::permuted::Heap::new(&edges)),
+            table: edges,
+            count,
+        }
     }
 
     pub fn levels(levels: usize) -> Self {
-        Self { table: Vec::new(), count: levels + 1 }
+        Self { table: Vec::new(), count: levels + 1, ..Self::from_edges(Vec::new()) }
     }
 
     /// The number of bins, the missing one included.
@@ -69,6 +76,24 @@ impl FeatureBins {
 
     /// Bins the rows in `range` into `out`. Every bin written is below [`FeatureBins::count`].
     pub fn fill(&self, column: &Aligned, range: Range<usize>, out: &mut [u8]) {
+        if let Some((rows, values)) = column.sparse() {
+            let width = self.bytes(1);
+            let (zero, out) = (self.bin(0.0).to_le_bytes(), &mut out[..self.bytes(range.len())]);
+            if self.is_wide() {
+                out.as_chunks_mut().0.fill(zero)
+            } else {
+                out.fill(zero[0])
+            }
+            for at in Column::listed_within(rows, &range) {
+                let bin = self.bin(values[at]).to_le_bytes();
+                out[(rows[at] as usize - range.start) * width..]
+                    .iter_mut()
+                    .zip(bin)
+                    .take(width)
+                    .for_each(|(out, byte)| *out = byte);
+            }
+            return;
+        }
         let mut values = [0.0; STRETCH];
         for (range, out) in pieces(range, STRETCH).zip(out.chunks_mut(self.bytes(STRETCH))) {
             let values = &mut values[..range.len()];
@@ -78,6 +103,12 @@ impl FeatureBins {
     }
 
     fn fill_at(&self, level: Level, values: &[f64], out: &mut [u8]) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some((avx512, heap)) = level.as_avx512().zip(self.heap.as_ref()) {
+            let ((groups, rest), (out, out_rest)) = (values.as_chunks(), out[..values.len()].as_chunks_mut());
+            super::permuted::search(avx512, heap, groups, out, |value| self.bin(value) as u8);
+            return out_rest.iter_mut().zip(rest).for_each(|(out, &value)| *out = self.bin(value) as u8);
+        }
         if self.is_wide() {
             out.as_chunks_mut()
                 .0
@@ -130,20 +161,24 @@ mod tests {
     #[test]
     fn every_instruction_set_counts_the_edges_below() {
         let mut values: Vec<f64> = (-4..520).map(|half| f64::from(half) / 2.0).collect();
-        values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY]);
+        values.splice(0..0, [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e300, -1e300, 1e-300, -1e-300]);
+        values.extend((0..260).flat_map(|edge| [f64::from(edge).next_down(), f64::from(edge).next_up()]));
         for edges in [0, 1, 12, 13, 15, 16, 17, 100, 254] {
-            let bins = FeatureBins::from_edges((0..edges).map(f64::from).collect());
+            // Every third edge is between two single-precision numbers.
+            let edges: Vec<f64> =
+                (0..edges).map(|edge| f64::from(edge) - f64::from(edge % 3 == 1) * 1e-12).collect();
+            let bins = FeatureBins::from_edges(edges.clone());
             let expected = |value: &f64| {
-                if value.is_nan() {
-                    0
-                } else {
-                    1 + (0..edges).filter(|&edge| f64::from(edge) < *value).count()
-                }
+                if value.is_nan() { 0 } else { 1 + edges.iter().filter(|&edge| edge < value).count() }
             };
             for level in crate::simd::all_levels() {
                 let mut out = vec![0; values.len()];
                 bins.fill_at(level, &values, &mut out);
-                assert!(out.into_iter().map(usize::from).eq(values.iter().map(expected)), "{edges} edges");
+                assert!(
+                    out.into_iter().map(usize::from).eq(values.iter().map(expected)),
+                    "{} edges",
+                    edges.len()
+                );
             }
         }
     }

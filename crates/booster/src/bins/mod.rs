@@ -5,6 +5,8 @@ mod edges;
 mod feature;
 mod layout;
 mod matrix;
+#[cfg(target_arch = "x86_64")]
+mod permuted;
 
 pub(crate) use columns::{BinColumn, BinColumns, ColumnStore};
 pub(crate) use edges::{BinPlan, plan_bins};

@@ -59,7 +59,12 @@ impl<'a> Features<'a> {
         let index = |index: I| index.try_into().map_err(|_| broken());
         let len = starts.len().saturating_sub(1);
         check_row_limit(len)?;
-        let mut lists: Vec<(Vec<u32>, Vec<f64>)> = vec![Default::default(); width];
+        let mut counts = vec![0; width];
+        for &column in indices {
+            *counts.get_mut(index(column)?).ok_or_else(broken)? += 1;
+        }
+        let mut lists: Vec<(Vec<u32>, Vec<f64>)> =
+            counts.into_iter().map(|count| (Vec::with_capacity(count), Vec::with_capacity(count))).collect();
         for (row, ends) in starts.windows(2).enumerate() {
             let range = index(ends[0])?..index(ends[1])?;
             let (indices, values) = indices.get(range.clone()).zip(values.get(range)).ok_or_else(broken)?;

@@ -9,10 +9,10 @@ use crate::bins::{BinColumns, ColumnStore, FeatureBins};
 use crate::data::{Aligned, FeatureKind, Schema};
 use crate::params::MAX_BINS;
 use crate::threads::{by_piece, pieces, span_len, spans};
-use crate::tree::{Route, Rule, Tree};
+use crate::tree::{Route, Rule, Tree, add_leaf_values};
 
 /// The bytes of bins in one block, which every tree reads in turn.
-const BLOCK_BYTES: usize = 32 << 10;
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// A model's trees, compiled against their own thresholds.
 #[derive(Clone, Debug)]
@@ -67,7 +67,8 @@ impl Compiled {
         parallel: bool,
     ) {
         let rows = scores.len() / outputs;
-        let block_len = (BLOCK_BYTES / self.used.len().max(1)).clamp(1024, 2048) / 512 * 512;
+        let block_len =
+            (BLOCK_BYTES / self.used.len().max(1)).clamp(512, 2048).min(rows / 4 + 512) / 512 * 512;
         let blocks: Vec<_> = pieces(0..rows, block_len).collect();
         let scores = by_piece(scores.chunks_mut(rows.max(1)).map(|output| (output, block_len)), blocks.len());
         let add = |store: &mut ColumnStore, (block, mut scores): (Range<usize>, Vec<&mut [f64]>)| {
@@ -123,13 +124,4 @@ pub(crate) fn add_term(columns: &BinColumns, term: &Term, on_bins: bool, scores:
             },
         );
     });
-}
-
-/// Adds the value of each row's leaf to its score.
-#[inline]
-pub(crate) fn add_leaf_values(values: &[f64], leaves: &[u16], scores: &mut [f64]) {
-    let last = values.len().checked_sub(1).expect("a tree has a leaf");
-    for (score, &leaf) in scores.iter_mut().zip(leaves) {
-        *score += values[usize::from(leaf).min(last)];
-    }
 }

@@ -13,7 +13,7 @@ use lossmith_losses::{Loss, Program, Shape};
 use lossmith_objective::{Cluster, Constants, Link, Objective};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use compiled::{Compiled, add_leaf_values, add_term};
+pub(crate) use compiled::{Compiled, add_term};
 pub(crate) use file::any_float;
 pub use file::{FORMAT_VERSION, write_atomically, write_file};
 pub use history::{Curve, History, Stop};

@@ -15,7 +15,7 @@ use crate::threads::{thread_count, with_threads};
 /// Below this many rows, walking the trees on raw values is faster than binning.
 const FEW_ROWS: usize = 24;
 /// Rows times terms below which starting a thread costs more than it saves.
-const WORK_PER_THREAD: usize = 400_000;
+const WORK_PER_THREAD: usize = 100_000;
 
 impl Model {
     /// One prediction for each row. For a loss that predicts several quantities, use [`Model::predictor`].

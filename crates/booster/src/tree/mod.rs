@@ -6,6 +6,7 @@ mod entries;
 mod grow;
 mod histogram;
 mod learner;
+mod lookup;
 mod penalty;
 mod route;
 mod sample;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use constraints::Constraints;
 pub(crate) use learner::TreeLearner;
+pub(crate) use lookup::add_leaf_values;
 pub use penalty::Penalty;
 pub(crate) use route::Route;
 

@@ -1,7 +1,8 @@
 //! Sends binned rows to their leaves.
 //!
-//! A small tree tests every node on every row, a vector of bytes at a time: each node relabels the rows that have
-//! reached it and go right. A large tree, or one with two-byte bins, walks all rows down a level at a time.
+//! The top of a tree, which is all of a usual one, tests every node on every row, a vector of bytes at a time: each
+//! node relabels the rows that have reached it and go right. Below that, and at nodes with two-byte bins, all rows
+//! walk down a level at a time.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
@@ -12,8 +13,12 @@ use crate::bins::{BinColumn, FeatureBins};
 
 /// Vectors of rows that stay in registers while all nodes pass over them.
 const VECTORS: usize = 8;
+/// Rows in one unrolled step of a walk.
+const ABREAST: usize = 8;
+/// The splits at the top of a tree that has more leaves than a byte can number.
+const TOP_OF_LARGE_TREE: usize = 127;
 
-/// One split. Until it reaches a leaf, a row bears the number of the leftmost leaf below its node.
+/// One split of the top. A row bears the number of the leftmost exit from the top that it can still reach.
 #[derive(Clone, Debug)]
 struct Relabel {
     column: usize,
@@ -28,20 +33,23 @@ struct Relabel {
 /// One node of a walk. A leaf leads to itself.
 #[derive(Clone, Copy, Debug, Default)]
 struct Hop {
-    column: u32,
-    left: u32,
+    column: u16,
     shift: u16,
     limit: u16,
-    /// Where the node's set starts, and the mask that makes a threshold read only the empty set at 0.
-    set: u32,
-    set_mask: u16,
     leaf: u16,
+    left: u32,
+    /// Where the bits of the bins that go right start, or 0 for a threshold.
+    set: u32,
 }
 
+/// The part of a tree below its top.
 #[derive(Clone, Debug)]
-enum Method {
-    Relabel { first: u8, nodes: Vec<Relabel> },
-    Walk { depth: usize, nodes: Vec<Hop>, sets: Vec<u8> },
+struct Walk {
+    /// The node at each exit from the top.
+    exits: Vec<u32>,
+    depth: usize,
+    hops: Vec<Hop>,
+    sets: Vec<u8>,
 }
 
 /// A tree compiled against one binning.
@@ -49,8 +57,13 @@ enum Method {
 pub(crate) struct Route {
     /// The features that the tree reads, in the order in which [`Route::leaves`] takes their columns.
     pub features: Vec<usize>,
-    method: Method,
+    first_label: u8,
+    top: Vec<Relabel>,
+    rest: Option<Walk>,
 }
+
+/// A node's position, its left child's, its column and its test.
+type SplitAt = (usize, usize, usize, Test);
 
 impl Route {
     /// Each threshold of the tree must be an edge of its feature's bins.
@@ -58,25 +71,33 @@ impl Route {
         let mut features: Vec<usize> = tree.branches().map(|branch| branch.feature).collect();
         features.sort_unstable();
         features.dedup();
-        let mut labels = vec![0; tree.nodes().len()];
-        tree.leaves().enumerate().for_each(|(leaf, at)| labels[at] = leaf);
-        let mut splits = Vec::new();
-        for (at, node) in tree.nodes().iter().enumerate().rev() {
-            if let Some(branch) = &node.branch {
-                labels[at] = labels[branch.left];
-                let test = Test::from_rule(&branch.rule, branch.missing_left, &bins[branch.feature]);
-                splits.push((
-                    at,
-                    branch.left,
-                    features.partition_point(|&other| other < branch.feature),
-                    test,
-                ));
+        let count = tree.nodes().len();
+        let most = if count < 512 { 255 } else { TOP_OF_LARGE_TREE };
+        let (mut top, mut rest, mut is_exit) = (Vec::new(), Vec::new(), vec![false; count]);
+        is_exit[0] = true;
+        for (at, node) in tree.nodes().iter().enumerate() {
+            let Some(branch) = &node.branch else { continue };
+            let bins = &bins[branch.feature];
+            let column = features.partition_point(|&other| other < branch.feature);
+            let split = (at, branch.left, column, Test::from_rule(&branch.rule, branch.missing_left, bins));
+            if is_exit[at] && top.len() < most && !bins.is_wide() {
+                (is_exit[at], is_exit[branch.left], is_exit[branch.left + 1]) = (false, true, true);
+                top.push(split);
+            } else {
+                rest.push(split);
             }
         }
-        splits.reverse();
-        let small = splits.len() < 256 && features.iter().all(|&feature| !bins[feature].is_wide());
-        let method = if small { relabelling(splits, &labels) } else { walk(splits, &labels) };
-        Self { features, method }
+        // Where the top is the whole tree, the exits are the leaves, in their order.
+        let exits: Vec<u32> = (0..count as u32).filter(|&at| is_exit[at as usize]).collect();
+        let mut labels = vec![0; count];
+        exits.iter().enumerate().for_each(|(label, &at)| labels[at as usize] = label as u8);
+        top.iter().rev().for_each(|&(at, left, ..)| labels[at] = labels[left]);
+        Self {
+            features,
+            first_label: labels[0],
+            top: top.into_iter().map(|split| Relabel::new(split, &labels)).collect(),
+            rest: (!rest.is_empty()).then(|| Walk::new(tree, rest, exits)),
+        }
     }
 
     /// Writes the leaf numbers of the rows from `first` on.
@@ -85,34 +106,26 @@ impl Route {
     }
 
     fn leaves_at(&self, level: Level, columns: &[BinColumn], first: usize, out: &mut [u16]) {
-        match &self.method {
-            Method::Relabel { first: label, nodes } => {
-                dispatch!(level, simd => relabel(simd, *label, nodes, columns, first, out))
-            }
-            Method::Walk { depth, nodes, sets } => {
-                for (out, first) in out.chunks_mut(256).zip((first..).step_by(256)) {
-                    walk_rows(*depth, nodes, sets, columns, first, out);
-                }
-            }
+        dispatch!(level, simd => relabel(simd, self.first_label, &self.top, columns, first, out));
+        if let Some(walk) = &self.rest {
+            out.chunks_mut(256)
+                .zip((first..).step_by(256))
+                .for_each(|(out, first)| walk.finish(columns, first, out));
         }
     }
 }
 
-/// A node's position, its left child's, its column and its test.
-type SplitAt = (usize, usize, usize, Test);
-
-fn relabelling(splits: Vec<SplitAt>, labels: &[usize]) -> Method {
-    let node = |(_, left, column, test): SplitAt| {
-        let (from, to) = (labels[left] as u8, labels[left + 1] as u8);
+impl Relabel {
+    fn new((_, left, column, test): SplitAt, labels: &[u8]) -> Self {
+        let (from, to) = (labels[left], labels[left + 1]);
         match test {
             Test::Threshold { bin, missing_left } => {
                 let shift = u8::from(!missing_left);
-                Relabel { column, from, to, shift, limit: bin as u8 - shift, set: None }
+                Self { column, from, to, shift, limit: bin as u8 - shift, set: None }
             }
-            Test::Set(bits) => Relabel { column, from, to, shift: 0, limit: 0, set: Some(bits) },
+            Test::Set(bits) => Self { column, from, to, shift: 0, limit: 0, set: Some(bits) },
         }
-    };
-    Method::Relabel { first: labels[0] as u8, nodes: splits.into_iter().map(node).collect() }
+    }
 }
 
 #[inline(always)]
@@ -161,50 +174,64 @@ fn relabel<S: Simd>(
     }
 }
 
-fn walk(splits: Vec<SplitAt>, labels: &[usize]) -> Method {
-    let leaf = |(at, &label): (usize, &usize)| Hop {
-        left: at as u32,
-        limit: u16::MAX,
-        leaf: label as u16,
-        ..Hop::default()
-    };
-    let mut nodes: Vec<Hop> = labels.iter().enumerate().map(leaf).collect();
-    let mut depths = vec![0; nodes.len()];
-    let mut sets = vec![0];
-    for (at, left, column, test) in splits {
-        let depth = depths[at] + 1;
-        depths[left..][..2].fill(depth);
-        let hop = &mut nodes[at];
-        (hop.column, hop.left) = (column as u32, left as u32);
-        match test {
-            Test::Threshold { bin, missing_left } => {
-                (hop.shift, hop.limit) = (u16::from(!missing_left), bin - u16::from(!missing_left))
-            }
-            Test::Set(bits) => {
-                (hop.set, hop.set_mask) = (sets.len() as u32, u16::MAX);
-                sets.extend(bits.iter().map(|byte| !byte));
+impl Walk {
+    fn new(tree: &Tree, splits: Vec<SplitAt>, exits: Vec<u32>) -> Self {
+        let stay = |at: usize| Hop { left: at as u32, limit: u16::MAX, ..Hop::default() };
+        let mut hops: Vec<Hop> = (0..tree.nodes().len()).map(stay).collect();
+        tree.leaves().enumerate().for_each(|(leaf, at)| hops[at].leaf = leaf as u16);
+        let (mut depths, mut sets) = (vec![0; hops.len()], vec![0]);
+        for (at, left, column, test) in splits {
+            let depth = depths[at] + 1;
+            depths[left..][..2].fill(depth);
+            let hop = &mut hops[at];
+            (hop.column, hop.left) = (column as u16, left as u32);
+            match test {
+                Test::Threshold { bin, missing_left } => {
+                    (hop.shift, hop.limit) = (u16::from(!missing_left), bin - u16::from(!missing_left))
+                }
+                Test::Set(bits) => {
+                    hop.set = sets.len() as u32;
+                    sets.extend(bits.iter().map(|byte| !byte));
+                }
             }
         }
+        Self { exits, depth: depths.into_iter().max().unwrap_or(0), hops, sets }
     }
-    Method::Walk { depth: depths.into_iter().max().unwrap_or(0), nodes, sets }
-}
 
-/// Rows do not wait for each other, so the processor overlaps their loads.
-fn walk_rows(depth: usize, nodes: &[Hop], sets: &[u8], columns: &[BinColumn], first: usize, out: &mut [u16]) {
-    let mut places = [0u32; 256];
-    let places = &mut places[..out.len()];
-    for _ in 0..depth {
-        for (place, row) in places.iter_mut().zip(first..) {
-            let hop = &nodes[*place as usize];
-            let bin = columns[hop.column as usize].get(row);
-            let mut right = bin.wrapping_sub(hop.shift) > hop.limit;
-            if sets.len() > 1 {
-                right |= sets[hop.set as usize + usize::from(bin & hop.set_mask) / 8] >> (bin % 8) & 1 == 1;
+    /// Turns up to 256 rows' exits from the top into their leaves.
+    fn finish<'c>(&self, columns: &[BinColumn<'c>], first: usize, out: &mut [u16]) {
+        let mut places = [self.exits[0]; 256];
+        places.iter_mut().zip(&*out).for_each(|(place, &label)| *place = self.exits[usize::from(label)]);
+        let padded = &mut places[..out.len().next_multiple_of(ABREAST)];
+        if self.sets.len() == 1 && columns.iter().all(|column| !column.wide) {
+            let window =
+                |column: &BinColumn<'c>| column.bytes[first..].first_chunk().expect("a column is padded");
+            let windows: Vec<&[u8; 256]> = columns.iter().map(window).collect();
+            self.descend(padded, |hop, row| {
+                u16::from(windows[usize::from(hop.column)][row % 256]).wrapping_sub(hop.shift) > hop.limit
+            });
+        } else {
+            self.descend(padded, |hop, row| {
+                let bin = columns[usize::from(hop.column)].get(first + row.min(out.len() - 1));
+                let byte = self.sets[hop.set as usize + usize::from(hop.set > 0) * usize::from(bin / 8)];
+                (bin.wrapping_sub(hop.shift) > hop.limit) | (byte >> (bin % 8) & 1 == 1)
+            });
+        }
+        out.iter_mut().zip(places).for_each(|(out, place)| *out = self.hops[place as usize].leaf);
+    }
+
+    /// Rows do not wait for each other, so the processor overlaps their loads.
+    #[inline(always)]
+    fn descend(&self, places: &mut [u32], goes_right: impl Fn(&Hop, usize) -> bool) {
+        for _ in 0..self.depth {
+            for (group, places) in places.as_chunks_mut::<ABREAST>().0.iter_mut().enumerate() {
+                for (at, place) in places.iter_mut().enumerate() {
+                    let hop = &self.hops[*place as usize];
+                    *place = hop.left + u32::from(goes_right(hop, group % (256 / ABREAST) * ABREAST + at));
+                }
             }
-            *place = hop.left + u32::from(right);
         }
     }
-    out.iter_mut().zip(places).for_each(|(out, place)| *out = nodes[*place as usize].leaf);
 }
 
 #[cfg(test)]

@@ -17,6 +17,8 @@ use crate::threads::{BLOCK, pieces};
 const SMALL_TABLE: f64 = 10_000.0;
 /// The rows for each leaf at which a sample from a very large table stops costing accuracy.
 const ROWS_PER_LEAF: f64 = 6_000.0;
+/// Small trees fit slowly, so that each split counts for more; they get the sample of a tree of this many leaves.
+const FEWEST_LEAVES: usize = 48;
 /// The largest share of the rows that is drawn. On smaller tables the sample's noise is lost in the table's own.
 const LARGEST_SHARE: f64 = 0.6;
 /// A category's levels are estimated one by one, and need all their rows unless they have this many on average.
@@ -27,7 +29,7 @@ const DITHER_FROM: usize = 100_000;
 /// The number of rows to draw from a table for a tree of so many leaves. The noise that sampling adds to a
 /// split goes as `1/sample - 1/rows`, and what it costs as that times the number of leaves.
 pub(super) fn sample_size(rows: f64, leaves: usize, levels: usize) -> Option<f64> {
-    let enough = ROWS_PER_LEAF * leaves as f64;
+    let enough = ROWS_PER_LEAF * leaves.max(FEWEST_LEAVES) as f64;
     (rows > SMALL_TABLE.max(ROWS_PER_LEVEL * levels as f64))
         .then(|| rows * (enough / (rows + enough)).min(LARGEST_SHARE))
 }
