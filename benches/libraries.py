@@ -171,10 +171,15 @@ def fit_xgboost_like(library, job, train, valid, objective=None):
         if job.kind == "cox":
             given["label"] = np.where(table.event == 1, table.y, -table.y)
         if job.kind == "aft":
-            given = {"label_lower_bound": table.y, "label_upper_bound": np.where(table.event == 1, table.y, np.inf)}
+            given = {
+                "label_lower_bound": table.y,
+                "label_upper_bound": np.where(table.event == 1, table.y, np.inf),
+            }
         given = {name: value for name, value in given.items() if value is not None}
         if is_xgboost:
-            return library.QuantileDMatrix(table.X, **given, enable_categorical=True, ref=reference, nthread=job.threads)
+            return library.QuantileDMatrix(
+                table.X, **given, enable_categorical=True, ref=reference, nthread=job.threads
+            )
         return library.DMatrix(table.X, **given)
 
     data = matrix(train)
@@ -214,15 +219,24 @@ def fit_hessboost(job, train, valid):
 def fit_lightgbm(job, train, valid):
     import lightgbm
 
-    params = {"objective": built_in(job, 1), "learning_rate": job.rate, "num_threads": job.threads, "verbose": -1}
-    params |= {"num_leaves": job.leaves} if job.leaves else {"max_depth": job.depth, "num_leaves": 2**job.depth}
+    params = {
+        "objective": built_in(job, 1),
+        "learning_rate": job.rate,
+        "num_threads": job.threads,
+        "verbose": -1,
+    }
+    params |= (
+        {"num_leaves": job.leaves} if job.leaves else {"max_depth": job.depth, "num_leaves": 2**job.depth}
+    )
     params |= {"alpha": 0.9} if job.kind == "quantile" else {}
     params |= {"num_class": job.classes} if job.kind == "softmax" else {}
     params |= {"eval_at": [10]} if job.kind == "ranking" else {}
     start = start_of(train)
 
     def matrix(table, reference=None):
-        return lightgbm.Dataset(table.X, table.y, init_score=margin(table, start), group=sizes(table), reference=reference)
+        return lightgbm.Dataset(
+            table.X, table.y, init_score=margin(table, start), group=sizes(table), reference=reference
+        )
 
     data = matrix(train)
     model = lightgbm.train(
@@ -245,12 +259,25 @@ def fit_catboost(job, train, valid):
         if not isinstance(table.X, pd.DataFrame):
             return catboost.Pool(table.X, table.y)
         text = list(table.X.select_dtypes("category"))
-        return catboost.Pool(table.X.assign(**{name: table.X[name].cat.codes for name in text}), table.y, text)
+        return catboost.Pool(
+            table.X.assign(**{name: table.X[name].cat.codes for name in text}), table.y, text
+        )
 
     params = {"loss_function": built_in(job, 2), "iterations": job.trees, "learning_rate": job.rate}
-    params |= {"grow_policy": "Lossguide", "max_leaves": job.leaves, "depth": 16} if job.leaves else {"depth": job.depth}
-    model = catboost.CatBoost(params | {"thread_count": job.threads, "verbose": False, "allow_writing_files": False})
-    model.fit(pool(train), eval_set=valid and pool(valid), early_stopping_rounds=job.patience, use_best_model=bool(job.patience))
+    params |= (
+        {"grow_policy": "Lossguide", "max_leaves": job.leaves, "depth": 16}
+        if job.leaves
+        else {"depth": job.depth}
+    )
+    model = catboost.CatBoost(
+        params | {"thread_count": job.threads, "verbose": False, "allow_writing_files": False}
+    )
+    model.fit(
+        pool(train),
+        eval_set=valid and pool(valid),
+        early_stopping_rounds=job.patience,
+        use_best_model=bool(job.patience),
+    )
 
     def predict(table):
         data = pool(table) if isinstance(table.X, pd.DataFrame) else table.X
@@ -281,7 +308,9 @@ def fit_sklearn(job, train, valid):
         model.fit(train.X, train.y, **({} if valid is None else {"X_val": valid.X, "y_val": valid.y}))
     if loss == "log_loss":
         return lambda table: model.decision_function(table.X)
-    return lambda table: np.log(model.predict(table.X)) if loss in ("poisson", "gamma") else model.predict(table.X)
+    return lambda table: (
+        np.log(model.predict(table.X)) if loss in ("poisson", "gamma") else model.predict(table.X)
+    )
 
 
 LIBRARIES = {

@@ -28,7 +28,9 @@ JOB = Job("", trees=2000, patience=50)
 
 def splits(arguments, name):
     table = tables.load(arguments.data, name)
-    return [table.split([0.6, 0.2, 0.2], seed) for seed in range(arguments.seed, arguments.seed + arguments.seeds)]
+    return [
+        table.split([0.6, 0.2, 0.2], seed) for seed in range(arguments.seed, arguments.seed + arguments.seeds)
+    ]
 
 
 def mean_score(fit, job, parts, score):
@@ -41,7 +43,14 @@ def mean_score(fit, job, parts, score):
 def built_in_cases(arguments, cases):
     for name, task in cases:
         job, parts = replace(JOB, task=task), splits(arguments, name)
-        yield name, task, *(mean_score(fit, job, parts, partial(test_loss, job)) for fit in (fit_lossmith, fit_xgboost, fit_lightgbm))
+        yield (
+            name,
+            task,
+            *(
+                mean_score(fit, job, parts, partial(test_loss, job))
+                for fit in (fit_lossmith, fit_xgboost, fit_lightgbm)
+            ),
+        )
 
 
 def custom_cases(arguments):
@@ -49,16 +58,30 @@ def custom_cases(arguments):
         for name in BINARY if binary else NATURAL_UNITS:
             parts, score = splits(arguments, name), partial(mean_loss, task)
             ours = mean_score(fit_lossmith, replace(JOB, task=task, options={"loss": formula}), parts, score)
-            repairs = [partial(fit_xgboost_with_jax, repair=repair) for repair in ("floor", "absolute", "unit")]
-            yield name, task, ours, *(mean_score(fit, replace(JOB, task=task), parts, score) for fit in repairs)
+            repairs = [
+                partial(fit_xgboost_with_jax, repair=repair) for repair in ("floor", "absolute", "unit")
+            ]
+            yield (
+                name,
+                task,
+                ours,
+                *(mean_score(fit, replace(JOB, task=task), parts, score) for fit in repairs),
+            )
 
 
 def print_ratios(title, peers, cases):
-    print(f"\n{title}\n\n| Table | Loss | lossmith | {' | '.join(peers)} | Ratio to the best |\n" + "|---" * (4 + len(peers)) + "|")
+    print(
+        f"\n{title}\n\n| Table | Loss | lossmith | {' | '.join(peers)} | Ratio to the best |\n"
+        + "|---" * (4 + len(peers))
+        + "|"
+    )
     ratios = []
     for name, task, ours, *theirs in cases:
         ratios.append(ours / np.nanmin(theirs))
-        print(f"| {name} | {task} | {' | '.join(f'{loss:.5g}' for loss in (ours, *theirs))} | {ratios[-1]:.3f} |", flush=True)
+        print(
+            f"| {name} | {task} | {' | '.join(f'{loss:.5g}' for loss in (ours, *theirs))} | {ratios[-1]:.3f} |",
+            flush=True,
+        )
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.3f}, worst {max(ratios):.3f}")
 
 
@@ -69,16 +92,34 @@ def concordance(risk, table):
 
 
 def print_survival_and_ranking(arguments):
-    print("\nHigher is better\n\n| Table | Loss | Measure | lossmith | XGBoost | LightGBM |\n" + "|---" * 6 + "|")
+    print(
+        "\nHigher is better\n\n| Table | Loss | Measure | lossmith | XGBoost | LightGBM |\n"
+        + "|---" * 6
+        + "|"
+    )
     for name, task, measure, score, options in [
         ("support", "cox", "concordance", concordance, {}),
-        ("support", "aft", "concordance", lambda f, table: concordance(-f.reshape(len(f), -1)[:, 0], table), {}),
-        ("rank", "ranking", "NDCG@10", lambda f, table: 1 - test_loss(Job("ranking"), f, table), {"eval_metric": "ndcg@10"}),
+        (
+            "support",
+            "aft",
+            "concordance",
+            lambda f, table: concordance(-f.reshape(len(f), -1)[:, 0], table),
+            {},
+        ),
+        (
+            "rank",
+            "ranking",
+            "NDCG@10",
+            lambda f, table: 1 - test_loss(Job("ranking"), f, table),
+            {"eval_metric": "ndcg@10"},
+        ),
     ]:
         job, parts = replace(JOB, task=task), splits(arguments, name)
         scores = [mean_score(fit_lossmith, replace(job, options=options), parts, score)]
         scores += [mean_score(fit, job, parts, score) for fit in (fit_xgboost, fit_lightgbm)]
-        print(f"| {name} | {task} | {measure} | {' | '.join(f'{score:.4f}' for score in scores)} |", flush=True)
+        print(
+            f"| {name} | {task} | {measure} | {' | '.join(f'{score:.4f}' for score in scores)} |", flush=True
+        )
 
 
 def print_distribution(arguments):
@@ -91,11 +132,17 @@ def print_distribution(arguments):
     start = time.perf_counter()
     model = LossmithRegressor(loss="normal", n_estimators=2000, early_stopping_rounds=50)
     mean, spread = model.fit(train.X, train.y, eval_set=[(valid.X, valid.y)]).predict(test.X).T
-    print(f"| lossmith | {-norm.logpdf(test.y, mean, spread).mean():.4f} | {time.perf_counter() - start:.2f} |")
+    print(
+        f"| lossmith | {-norm.logpdf(test.y, mean, spread).mean():.4f} | {time.perf_counter() - start:.2f} |"
+    )
     start = time.perf_counter()
-    model = NGBRegressor(verbose=False, random_state=0).fit(train.X, train.y, valid.X, valid.y, early_stopping_rounds=50)
+    model = NGBRegressor(verbose=False, random_state=0).fit(
+        train.X, train.y, valid.X, valid.y, early_stopping_rounds=50
+    )
     fitted = model.pred_dist(test.X, max_iter=model.best_val_loss_itr + 1)
-    print(f"| NGBoost, on its defaults | {-fitted.logpdf(test.y).mean():.4f} | {time.perf_counter() - start:.2f} |")
+    print(
+        f"| NGBoost, on its defaults | {-fitted.logpdf(test.y).mean():.4f} | {time.perf_counter() - start:.2f} |"
+    )
 
 
 def main():
@@ -110,9 +157,17 @@ def main():
     if "built-in" in arguments.parts:
         print_ratios("Losses that the peers have built in", peers, built_in_cases(arguments, BUILT_IN))
     if "custom" in arguments.parts:
-        print_ratios("Against XGBoost with JAX derivatives", ["max(h, 1e-6)", "abs(h)", "h = 1"], custom_cases(arguments))
+        print_ratios(
+            "Against XGBoost with JAX derivatives",
+            ["max(h, 1e-6)", "abs(h)", "h = 1"],
+            custom_cases(arguments),
+        )
     if "classes" in arguments.parts:
-        print_ratios("Several classes", peers, built_in_cases(arguments, [("letter", "softmax26"), ("covertype", "softmax7")]))
+        print_ratios(
+            "Several classes",
+            peers,
+            built_in_cases(arguments, [("letter", "softmax26"), ("covertype", "softmax7")]),
+        )
     if "order" in arguments.parts:
         print_survival_and_ranking(arguments)
     if "distribution" in arguments.parts:

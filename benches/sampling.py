@@ -22,7 +22,10 @@ def stress_table(kind, rows, seed):
         y, settings = (y > np.quantile(y, 0.99)).astype(float), {"loss": "logistic"}
     elif kind == "rare categories":
         levels = (3000 * random.random(len(y)) ** 6).astype(int)
-        X, y = pd.DataFrame(X).add_prefix("x").assign(level=pd.Categorical(levels)), y + random.normal(size=3000)[levels]
+        X, y = (
+            pd.DataFrame(X).add_prefix("x").assign(level=pd.Categorical(levels)),
+            y + random.normal(size=3000)[levels],
+        )
     elif kind == "heavy tails":
         y = y + 0.3 * random.standard_t(3, len(y))
     elif kind == "skewed weights":
@@ -57,7 +60,15 @@ def print_row(name, runs):
 
 
 def main():
-    kinds = ["plain", "low noise", "deep trees", "rare class", "rare categories", "heavy tails", "skewed weights"]
+    kinds = [
+        "plain",
+        "low noise",
+        "deep trees",
+        "rare class",
+        "rare categories",
+        "heavy tails",
+        "skewed weights",
+    ]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", help="the folder of real tables")
     parser.add_argument("--rows", type=int, nargs="*", default=[30_000, 300_000])
@@ -67,7 +78,9 @@ def main():
     print("| Table | Test loss | Speed |\n|---|---|---|")
     for rows in arguments.rows:
         for kind in arguments.kinds:
-            print_row(f"{kind}, {rows:,} rows", (run_stress(kind, rows, seed) for seed in range(arguments.seeds)))
+            print_row(
+                f"{kind}, {rows:,} rows", (run_stress(kind, rows, seed) for seed in range(arguments.seeds))
+            )
     for name, (_, _, task) in tables.REAL.items() if arguments.data else []:
         if len((table := tables.load(arguments.data, name)).y) > 13_000:
             print_row(name, (run_real(table, task, seed) for seed in range(arguments.seeds)))

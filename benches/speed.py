@@ -18,9 +18,24 @@ from libraries import LIBRARIES, Job, UnsupportedError, test_loss
 MATRIX = [
     *["1000x8", "16512x8,trees=1000", "100000x28", "1000000x28", "10000000x8", "100000x200", "10000x2000"],
     *["200000x30,missing", "200000x30,categorical", "200000x220,onehot", "200000x1000,sparse"],
-    *["200000x30,depth=3", "200000x30,depth=9", "200000x30,depth=12", "200000x30,leaves=31", "200000x30,leaves=255"],
-    *[f"200000x30,{task}" for task in ("logistic", "absolute", "quantile", "tweedie", "focal", "ranking", "cox")],
-    *["50000x30,softmax7", "50000x30,softmax26", "200000x30,threads=1", "200000x30,valid", "1000000x28,logistic"],
+    *[
+        "200000x30,depth=3",
+        "200000x30,depth=9",
+        "200000x30,depth=12",
+        "200000x30,leaves=31",
+        "200000x30,leaves=255",
+    ],
+    *[
+        f"200000x30,{task}"
+        for task in ("logistic", "absolute", "quantile", "tweedie", "focal", "ranking", "cox")
+    ],
+    *[
+        "50000x30,softmax7",
+        "50000x30,softmax26",
+        "200000x30,threads=1",
+        "200000x30,valid",
+        "1000000x28,logistic",
+    ],
 ]
 
 # The same libraries with their own ways of looking at fewer rows or fewer bits, and lossmith without its way.
@@ -52,7 +67,9 @@ def parse(cell, data, seed):
         train, test = tables.load(data, table).split([0.8, 0.2], seed)
     else:
         task = tasks[0] if tasks else "squared"
-        train, test = tables.generate(layout, *map(int, table.split("x")), task, seed, numbers.pop("noise", 0.5))
+        train, test = tables.generate(
+            layout, *map(int, table.split("x")), task, seed, numbers.pop("noise", 0.5)
+        )
     job = Job(task, **{name: value if name == "rate" else int(value) for name, value in numbers.items()})
     return job, train, test.take(slice(0, len(train.y) // 4)) if "valid" in words else None, test
 
@@ -83,7 +100,9 @@ def measure(fit, job, train, valid, test, budget):
         seconds = min(seconds, best_time(lambda: fit(job, train, valid), budget - seconds, 7)[0])
     batch, scores = best_time(lambda: predict(test), budget / 8, 5)
     row = test.take(slice(0, 1))
-    return Result(seconds, batch, best_time(lambda: predict(row), 0.03, 300)[0], memory, test_loss(job, scores, test))
+    return Result(
+        seconds, batch, best_time(lambda: predict(row), 0.03, 300)[0], memory, test_loss(job, scores, test)
+    )
 
 
 def run(cell, arguments):
@@ -91,9 +110,16 @@ def run(cell, arguments):
     results = {}
     for name in arguments.libraries.split(","):
         library, options = VARIANTS.get(name, (name, {}))
+        if name == "xgboost-jax":
+            from traced import fit_xgboost_with_jax
+
+            results[name] = measure(fit_xgboost_with_jax, job, train, valid, test, arguments.budget)
+            continue
         __import__("sklearn.ensemble" if library == "sklearn" else library)
         try:
-            results[name] = measure(LIBRARIES[library], replace(job, options=options), train, valid, test, arguments.budget)
+            results[name] = measure(
+                LIBRARIES[library], replace(job, options=options), train, valid, test, arguments.budget
+            )
         except UnsupportedError:
             continue
     return results
@@ -101,7 +127,9 @@ def run(cell, arguments):
 
 def print_details(cell, results):
     ours = next(iter(results.values()))
-    print(f"\n{cell:<20}{'fit, s':>17}{'predict, ms':>17}{'one row, us':>17}{'memory, MB':>12}{'test loss':>20}")
+    print(
+        f"\n{cell:<20}{'fit, s':>17}{'predict, ms':>17}{'one row, us':>17}{'memory, MB':>12}{'test loss':>20}"
+    )
     for name, r in results.items():
         print(
             f"{name:<20}{r.fit:>10.3f}{r.fit / ours.fit:>6.1f}x{1e3 * r.predict:>10.1f}{r.predict / ours.predict:>6.1f}x"
@@ -116,7 +144,10 @@ def print_summary(cell, results):
     ours = results["lossmith"]
     peers = {name: result for name, result in results.items() if name in LIBRARIES and name != "lossmith"}
     if not peers:
-        return print(f"| `{cell}` | {ours.fit:.3f} | {1e3 * ours.predict:.1f} ms | {ours.memory:.0f} MB | {ours.loss:.5g} |", flush=True)
+        return print(
+            f"| `{cell}` | {ours.fit:.3f} | {1e3 * ours.predict:.1f} ms | {ours.memory:.0f} MB | {ours.loss:.5g} |",
+            flush=True,
+        )
     name, fastest = min(peers.items(), key=lambda item: item[1].fit)
     predict = min(result.predict for name, result in peers.items() if name != "catboost")
     every_row = f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else ""
@@ -131,13 +162,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cells", nargs="*")
     parser.add_argument("--data", help="the folder of real tables")
-    parser.add_argument("--libraries", default=",".join(LIBRARIES), help=f"also: {', '.join(VARIANTS)}")
+    parser.add_argument(
+        "--libraries", default=",".join(LIBRARIES), help=f"also: {', '.join(VARIANTS)}, xgboost-jax"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--budget", type=float, default=2.0, help="seconds in which a fit is repeated")
     parser.add_argument("--summary", action="store_true", help="one Markdown row for each cell")
     arguments = parser.parse_args()
     if arguments.summary:
-        print("| Cell | Fit, s | Fastest peer | Fit | Test loss | Fit, all rows | Predict | Memory, MB |\n" + "|---" * 8 + "|")
+        print(
+            "| Cell | Fit, s | Fastest peer | Fit | Test loss | Fit, all rows | Predict | Memory, MB |\n"
+            + "|---" * 8
+            + "|"
+        )
     for cell in arguments.cells or MATRIX + (list(tables.REAL) if arguments.data else []):
         (print_summary if arguments.summary else print_details)(cell, run(cell, arguments))
 

@@ -46,7 +46,9 @@ def smooth_signal(X, random):
 def features(layout, rows, columns, random):
     """The features, and a function that draws a signal from them."""
     if layout == "sparse":
-        X = scipy.sparse.random_array((rows, columns), density=0.02, format="csr", dtype=np.float32, rng=random)
+        X = scipy.sparse.random_array(
+            (rows, columns), density=0.02, format="csr", dtype=np.float32, rng=random
+        )
         return scipy.sparse.csr_matrix(X), lambda: standard(
             np.tanh(X @ (random.normal(size=columns) * (random.random(columns) < 60 / columns)))
         )
@@ -56,14 +58,20 @@ def features(layout, rows, columns, random):
     X[:, ::4] = np.exp(0.6 * X[:, ::4])
     sizes = [20 if layout == "onehot" else (4, 12, 50, 200)[at % 4] for at in range(categories)]
     codes = [(size * random.random(rows) ** 2).astype(np.int16) for size in sizes]
-    effects = [random.normal(size=size).astype(np.float32)[code] for size, code in zip(sizes, codes, strict=True)]
+    effects = [
+        random.normal(size=size).astype(np.float32)[code] for size, code in zip(sizes, codes, strict=True)
+    ]
     latent = np.column_stack([X, *effects]) if effects else X
     if layout == "missing":
         X = np.where(random.random(X.shape, dtype=np.float32) < 0.15, np.float32(np.nan), X)
     elif layout == "onehot":
         X = np.column_stack([X, *(np.eye(20, dtype=np.float32)[code] for code in codes)])
     elif layout == "categorical":
-        X = pd.DataFrame(X).add_prefix("x").assign(**{f"c{at}": pd.Categorical(c) for at, c in enumerate(codes)})
+        X = (
+            pd.DataFrame(X)
+            .add_prefix("x")
+            .assign(**{f"c{at}": pd.Categorical(c) for at, c in enumerate(codes)})
+        )
     return X, lambda: smooth_signal(latent, random)
 
 
@@ -128,7 +136,11 @@ def load(folder, name):
     frame = pd.read_csv(Path(folder, file), sep=";" if "wine" in name else ",").drop(columns=drop)
     y = frame.pop(frame.columns[-1])
     y = pd.factorize(y, sort=True)[0] if task.startswith("softmax") else y.to_numpy(float)
-    special = {c.lower(): frame.pop(c).to_numpy(float) for c in list(frame) if c.lower() in ("event", "exposure")}
+    special = {
+        c.lower(): frame.pop(c).to_numpy(float) for c in list(frame) if c.lower() in ("event", "exposure")
+    }
     text = [column for column in frame if not pd.api.types.is_numeric_dtype(frame[column])]
-    frame = frame.astype(dict.fromkeys(text, "category")).rename(columns=lambda column: column.replace(" ", "_"))
+    frame = frame.astype(dict.fromkeys(text, "category")).rename(
+        columns=lambda column: column.replace(" ", "_")
+    )
     return Table(frame if text else np.ascontiguousarray(frame, dtype=np.float32), y, **special)

@@ -20,7 +20,11 @@ def focal(f, y):
 CUSTOM = {
     "smape": ("abs(f - y)/(abs(f) + abs(y))", lambda f, y: jnp.abs(f - y) / (jnp.abs(f) + jnp.abs(y)), False),
     # XGBoost cannot be kept inside the domain, so its scores are clipped to it.
-    "squared_log": ("(log1p(f) - log1p(y))^2", lambda f, y: (jnp.log1p(jnp.maximum(f, -1 + 1e-6)) - jnp.log1p(y)) ** 2, False),
+    "squared_log": (
+        "(log1p(f) - log1p(y))^2",
+        lambda f, y: (jnp.log1p(jnp.maximum(f, -1 + 1e-6)) - jnp.log1p(y)) ** 2,
+        False,
+    ),
     "pseudo_huber": ("sqrt(1 + (f - y)^2) - 1", lambda f, y: jnp.sqrt(1 + (f - y) ** 2) - 1, False),
     "cauchy": ("log(1 + (f - y)^2)", lambda f, y: jnp.log1p((f - y) ** 2), False),
     "focal": (FORMULAS["focal"], focal, True),
@@ -38,7 +42,9 @@ def compiled(task, repair):
     """The mean loss, and the gradient with the repaired Hessian."""
     loss = CUSTOM[task][1]
     first, second = jax.vmap(jax.grad(loss)), jax.vmap(jax.grad(jax.grad(loss)))
-    return jax.jit(lambda f, y: loss(f, y).mean()), jax.jit(lambda f, y: (first(f, y), REPAIRS[repair](second(f, y))))
+    return jax.jit(lambda f, y: loss(f, y).mean()), jax.jit(
+        lambda f, y: (first(f, y), REPAIRS[repair](second(f, y)))
+    )
 
 
 def mean_loss(task, f, table):
@@ -51,7 +57,9 @@ def fit_xgboost_with_jax(job, train, valid, repair="absolute"):
     candidates = np.concatenate([np.quantile(labels, np.linspace(0, 1, 101)), np.linspace(-8, 8, 161)])
     start = candidates[np.nanargmin([value(np.full(len(labels), score), labels) for score in candidates])]
     objective = {
-        "obj": lambda f, _: tuple(np.nan_to_num(np.asarray(part)) for part in derivatives(f.astype(float), train.y)),
+        "obj": lambda f, _: tuple(
+            np.nan_to_num(np.asarray(part)) for part in derivatives(f.astype(float), train.y)
+        ),
         "custom_metric": lambda f, _: ("loss", min(1e30, mean_loss(job.task, f, valid))),
     }
     options = {"base_score": float(start), "disable_default_eval_metric": True}

@@ -30,14 +30,19 @@ impl FeatureBins {
         edges.resize((edges.len() + 1).next_multiple_of(16), f64::INFINITY);
         Self {
             #[cfg(target_arch = "x86_64")]
-            heap: (FEW_EDGES + 3..=256).contains(&count).then(|| super::permuted::Heap::new(&edges)),
+            heap: (count <= 256).then(|| super::permuted::Heap::new(&edges[..count - 2])),
             table: edges,
             count,
         }
     }
 
     pub fn levels(levels: usize) -> Self {
-        Self { table: Vec::new(), count: levels + 1, ..Self::from_edges(Vec::new()) }
+        Self {
+            table: Vec::new(),
+            count: levels + 1,
+            #[cfg(target_arch = "x86_64")]
+            heap: None,
+        }
     }
 
     /// The number of bins, the missing one included.

@@ -7,18 +7,22 @@ use std::arch::x86_64::*;
 
 /// Up to 255 edges in the order in which a search meets them: node `i` has the children `2i` and `2i + 1`.
 #[derive(Clone, Debug)]
-pub(super) struct Heap(Box<[[f32; 16]; 16]>);
+pub(super) struct Heap {
+    nodes: Box<[[f32; 16]; 16]>,
+    depth: u32,
+}
 
 impl Heap {
     pub fn new(edges: &[f64]) -> Self {
+        let depth = (edges.len() + 1).next_power_of_two().ilog2();
         let mut heap = [[f32::INFINITY; 16]; 16];
-        for (node, out) in heap.as_flattened_mut().iter_mut().enumerate().skip(1) {
+        for (node, out) in heap.as_flattened_mut().iter_mut().enumerate().take(1 << depth).skip(1) {
             let level = node.ilog2();
-            if let Some(&edge) = edges.get(((2 * (node - (1 << level)) + 1) << (7 - level)) - 1) {
+            if let Some(&edge) = edges.get(((2 * (node - (1 << level)) + 1) << (depth - 1 - level)) - 1) {
                 *out = if f64::from(edge as f32) > edge { (edge as f32).next_down() } else { edge as f32 };
             }
         }
-        Self(Box::new(heap))
+        Self { nodes: Box::new(heap), depth }
     }
 }
 
@@ -32,8 +36,8 @@ fearless_simd::kernel!(
         redo: impl Fn(f64) -> u8,
     ) {
         const DOWN: i32 = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
-        let edges: [__m512; 16] = bytemuck::cast(*heap.0);
-        let one = _mm512_set1_epi32(1);
+        let edges: [__m512; 16] = bytemuck::cast(*heap.nodes);
+        let (one, before_first) = (_mm512_set1_epi32(1), _mm512_set1_epi32((1 << heap.depth) - 1));
         for (values, out) in values.iter().zip(out) {
             // Each level waits for the last, so four vectors go down together.
             let mut keys = [_mm512_setzero_ps(); 4];
@@ -43,7 +47,7 @@ fearless_simd::kernel!(
                 *keys = _mm512_insertf32x8::<1>(low, _mm512_cvt_roundpd_ps::<DOWN>(high));
             }
             let (mut nodes, mut next_edges) = ([one; 4], [_mm512_set1_ps(f32::INFINITY); 4]);
-            for level in 0..8 {
+            for level in 0..heap.depth {
                 for at in 0..4 {
                     let node = nodes[at];
                     let among =
@@ -65,7 +69,11 @@ fearless_simd::kernel!(
             let mut on_edge = 0u64;
             for (at, out) in out.as_chunks_mut::<16>().0.iter_mut().enumerate() {
                 let present = _mm512_cmp_ps_mask::<_CMP_ORD_Q>(keys[at], keys[at]);
-                *out = bytemuck::cast(_mm512_cvtepi32_epi8(_mm512_maskz_add_epi32(present, nodes[at], one)));
+                *out = bytemuck::cast(_mm512_cvtepi32_epi8(_mm512_maskz_sub_epi32(
+                    present,
+                    nodes[at],
+                    before_first,
+                )));
                 on_edge |= u64::from(_mm512_cmp_ps_mask::<_CMP_EQ_OQ>(next_edges[at], keys[at])) << (16 * at);
             }
             while let Some(&value) = values.get(on_edge.trailing_zeros() as usize) {
