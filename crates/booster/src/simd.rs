@@ -30,6 +30,21 @@ pub(crate) fn prefetch<T>(item: *const T) {
     let _ = item;
 }
 
+/// Asks for all of `items`, which will be read a block from now.
+#[inline(always)]
+pub(crate) fn prefetch_all<T>(items: &[T]) {
+    items.iter().step_by(64 / size_of::<T>()).for_each(|item| prefetch(item));
+}
+
+/// The first sixteen values, with zeros past the end.
+#[inline(always)]
+pub(crate) fn first_sixteen<T: Copy + Default>(values: &[T]) -> [T; 16] {
+    match values.first_chunk() {
+        Some(chunk) => *chunk,
+        None => std::array::from_fn(|at| values.get(at).copied().unwrap_or_default()),
+    }
+}
+
 /// The sum of `term(i)` for `i` below `len`, in eight running sums that a compiler can keep in one vector.
 /// The order of additions is fixed, so the result is the same on every instruction set.
 #[inline(always)]

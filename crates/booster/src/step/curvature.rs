@@ -1,15 +1,15 @@
 //! The curvature that each row is given in place of its Hessian.
 
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, f64x8};
 
 use super::corner::rounded;
 use super::floor::{Floor, PerRow};
 use super::sweep::Block;
-use crate::simd::weighted_sum;
 use crate::threads::BLOCK;
 
 /// A Hessian counts for at most this many times what the row's gradient and the size of a step suggest.
-const SPIKE: f64 = 64.0;
+const SPIKE: f32 = 64.0;
 /// Where nothing is known of a row's least loss, it is taken to be this many bending lengths away.
 const DISTANT: f64 = 8.0;
 
@@ -45,37 +45,21 @@ impl Curvature {
 
     /// Stores one output's gradients and curvatures, and returns the weighted sums of their magnitudes.
     pub fn store(&self, block: &Block, output: usize, scales: &Scales, out: [&mut [f32]; 2]) -> [f64; 2] {
-        dispatch!(crate::simd::level(), _simd => self.store_block(block, output, scales, out))
-    }
-
-    #[inline(always)]
-    fn store_block(&self, block: &Block, output: usize, scales: &Scales, out: [&mut [f32]; 2]) -> [f64; 2] {
-        let (mut rounding, mut buffer);
-        let (gradient, curvature) = match self {
-            Self::Exact => (block.gradient(output), block.hessian(output)),
-            Self::Unit => (block.gradient(output), &[1.0; BLOCK][..block.rows.len()]),
-            Self::Safe(floor) => {
-                (rounding, buffer) = ([0.0; BLOCK], [0.0; BLOCK]);
-                let least = floor
-                    .as_ref()
-                    .map_or(&PerRow::Same(f64::NAN), |floor| &floor.loss)
-                    .block(block.rows.clone(), &mut rounding);
-                let slopes = block.gradient(output).iter().zip(block.hessian(output));
-                for ((out, (value, least)), (&gradient, &hessian)) in
-                    buffer.iter_mut().zip(block.value().iter().zip(least)).zip(slopes)
-                {
-                    *out = scales.safe(value - least, gradient, hessian);
+        dispatch!(crate::simd::level(), simd => {
+            let [gradients, curvatures] = out;
+            narrow(block.gradient(output), scales.units[0], gradients);
+            match self {
+                Self::Exact => narrow(block.hessian(output), scales.units[1], curvatures),
+                Self::Unit => curvatures.fill((1.0 / scales.units[1]) as f32),
+                Self::Safe(floor) => {
+                    store_safe(simd, block, output, floor.as_ref(), scales, curvatures);
+                    if scales.width > 0.0 {
+                        narrow(rounded(block, output, floor.as_ref(), scales.width, &mut [0.0; BLOCK]), scales.units[0], gradients);
+                    }
                 }
-                (
-                    rounded(block, output, floor.as_ref(), scales.width, &mut rounding),
-                    &buffer[..block.rows.len()],
-                )
             }
-        };
-        let [gradients, curvatures] = out;
-        narrow(gradient, scales.units[0], gradients);
-        narrow(curvature, scales.units[1], curvatures);
-        [weighted_sum(gradient, block.weights, f64::abs), weighted_sum(curvature, block.weights, f64::abs)]
+            [magnitude(gradients, block.weights) * scales.units[0], magnitude(curvatures, block.weights) * scales.units[1]]
+        })
     }
 }
 
@@ -87,24 +71,85 @@ fn narrow(values: &[f64], unit: f64, out: &mut [f32]) {
     }
 }
 
-impl Scales {
-    /// `gap` is the row's loss above its least, or NaN where that is not known. There is no branch, and
-    /// comparisons are written so that a NaN Hessian takes the other side.
-    #[inline(always)]
-    fn safe(&self, gap: f64, gradient: f64, hessian: f64) -> f64 {
-        let greater = |a: f64, b: f64| if a > b { a } else { b };
-        let slope = gradient.abs();
-        // A row that sits on its kink has no slope, but resists a move as much as its neighbours do.
-        let on_kink = (slope == 0.0) & !(hessian > 0.0) & !(gap > 0.0);
-        let slope = if on_kink { self.gradient } else { slope };
-        let (above, below) = if gap.is_nan() {
-            (slope, DISTANT * self.length)
-        } else {
-            (slope * slope, 2.0 * greater(gap, 0.0) + slope * self.reach)
-        };
-        let parabola = if below > 0.0 { above / below } else { 0.0 };
-        let cap = greater(slope, self.gradient) * (SPIKE / self.reach);
-        let hessian = if self.width > 0.0 { 0.0 } else { hessian };
-        greater(if hessian > cap { cap } else { hessian }, parabola)
+/// The weighted sum of the sizes of `values`.
+#[inline(always)]
+fn magnitude(values: &[f32], weights: Option<&[f64]>) -> f64 {
+    let (groups, rest) = values.as_chunks::<16>();
+    let mut sums = [0.0; 16];
+    let mut add = |values: &[f32], weights: &[f64]| {
+        for ((sum, value), weight) in sums.iter_mut().zip(values).zip(weights) {
+            *sum += f64::from(value.abs()) * weight;
+        }
+    };
+    match weights.map(<[f64]>::as_chunks::<16>) {
+        Some((weights, last)) => {
+            groups.iter().zip(weights).for_each(|(values, weights)| add(values, weights));
+            add(rest, last);
+        }
+        None => {
+            groups.iter().for_each(|values| add(values, &[1.0; 16]));
+            add(rest, &[1.0; 16]);
+        }
     }
+    sums.iter().sum()
+}
+
+/// Works in the stored units, in which single precision is enough. There is no branch, and comparisons are
+/// written so that a NaN Hessian takes the other side.
+#[inline(always)]
+fn store_safe<S: Simd>(
+    simd: S,
+    block: &Block,
+    output: usize,
+    floor: Option<&Floor>,
+    scales: &Scales,
+    out: &mut [f32],
+) {
+    let [gradient_unit, curvature_unit] = scales.units;
+    let step_unit = gradient_unit / curvature_unit;
+    let (reach, distant) =
+        ((scales.reach / step_unit) as f32, (step_unit / (DISTANT * scales.length)) as f32);
+    let (typical, zero) =
+        (f32x16::splat(simd, (scales.gradient / gradient_unit) as f32), f32x16::splat(simd, 0.0));
+    // A rounded corner's Hessian is the rounding's, not the loss's.
+    let spike = if scales.width > 0.0 { 0.0 } else { SPIKE / reach };
+    let (gradients, hessians, values) = (block.gradient(output), block.hessian(output), block.value());
+    let floor = floor.map_or(&PerRow::Same(f64::NAN), |floor| &floor.loss);
+    let factors = [1.0 / gradient_unit, 1.0 / curvature_unit, 1.0 / (gradient_unit * step_unit)];
+    for (out, at) in out.chunks_mut(16).zip((0..).step_by(16)) {
+        let least = match floor {
+            PerRow::Same(least) => [f64x8::splat(simd, *least); 2],
+            PerRow::Each(least) => load(simd, &least[block.rows.start + at..]),
+        };
+        let value = load(simd, &values[at..]);
+        let gap = scaled([value[0] - least[0], value[1] - least[1]], factors[2]);
+        let slope = scaled(load(simd, &gradients[at..]), factors[0]).abs();
+        let hessian = scaled(load(simd, &hessians[at..]), factors[1]);
+
+        // A row that sits on its kink has no slope, but resists a move as much as its neighbours do.
+        let on_kink = slope.simd_eq(0.0) & !hessian.simd_gt(0.0) & !gap.simd_gt(0.0);
+        let slope = on_kink.select(typical, slope);
+        let span = gap.simd_gt(0.0).select(gap + gap, zero) + slope * reach;
+        let parabola = slope
+            * gap.is_nan().select(f32x16::splat(simd, distant), span.simd_gt(0.0).select(slope / span, zero));
+        let cap = slope.max(typical) * spike;
+        let hessian = hessian.simd_gt(cap).select(cap, hessian);
+        let safe = hessian.simd_gt(parabola).select(hessian, parabola);
+        match out.first_chunk_mut() {
+            Some(out) => safe.store_array(out),
+            None => out.copy_from_slice(&safe.as_slice()[..out.len()]),
+        }
+    }
+}
+
+/// The first sixteen values, with zeros past the end.
+#[inline(always)]
+fn load<S: Simd>(simd: S, values: &[f64]) -> [f64x8<S>; 2] {
+    let values = crate::simd::first_sixteen(values);
+    [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
+}
+
+#[inline(always)]
+fn scaled<S: Simd>([low, high]: [f64x8<S>; 2], factor: f64) -> f32x16<S> {
+    (low * factor).narrow(high * factor)
 }

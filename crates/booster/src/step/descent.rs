@@ -21,14 +21,17 @@ use crate::memory::Slab;
 use crate::model::Term;
 use crate::params::{Params, Step};
 use crate::random::Key;
-use crate::simd::weighted_sum;
-use crate::threads::{by_span, span_len};
+use crate::simd::{prefetch_all, weighted_sum};
+use crate::threads::{BLOCK, by_span, span_len};
 use crate::tree::{Constraints, Penalty};
 
 /// Up to this many outputs have their leaves searched one by one.
 const FEW_OUTPUTS: usize = 8;
 /// How often a step that raises the loss is cut to a quarter, before it is dropped.
 const RETREATS: i32 = 8;
+
+/// Past this many scores a pass streams from memory, and asks for each block while it works on the last.
+const CACHED_SCORES: usize = 1 << 16;
 
 /// All that one round hands to the next, besides the scores and the constants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,23 +117,7 @@ impl<'a> Descent<'a> {
             longest: if survey.classifies { 1.0 } else { 1e12 },
             moves: (0..outputs).map(|_| Move::default()).collect(),
         };
-        // The first look gives the size of the gradients, the second that of the curvatures, which depend on it.
-        for _ in 0..1 + usize::from(searches) {
-            descent.stand()?;
-            descent.pace.gradients = descent.means(0);
-        }
-        // XGBoost's rule compares sums with whole numbers, which only a power of two leaves exact.
-        let unit = |mean: f64| match params.step {
-            _ if mean == 0.0 => 1.0,
-            Step::Auto => mean,
-            _ => mean.log2().round().exp2(),
-        };
-        descent.units = descent
-            .means(0)
-            .into_iter()
-            .zip(descent.means(1))
-            .map(|(gradient, curvature)| [unit(gradient), unit(curvature)])
-            .collect();
+        descent.choose_units()?;
         descent.stand()?;
         if params.step == Step::Auto {
             let rows = data.place.rows;
@@ -145,6 +132,38 @@ impl<'a> Descent<'a> {
                 descent.means(1).into_iter().enumerate().map(penalty).collect::<Result<_>>()?;
         }
         Ok(descent)
+    }
+
+    /// Picks units in which the gradients and curvatures at the start are near 1, so that single precision holds
+    /// them whatever the loss's own scale.
+    fn choose_units(&mut self) -> Result<()> {
+        let (rows, outputs, scores) = (self.data.place.rows, self.moves.len(), &self.scores);
+        let fill = |output: usize, range: Range<usize>, out: &mut [f64]| {
+            out.copy_from_slice(&scores[output * rows..][range])
+        };
+        let visit = |block: &Block, sums: &mut [f64]| {
+            for (output, sums) in sums.chunks_mut(2).enumerate() {
+                sums[0] += weighted_sum(block.gradient(output), block.weights, f64::abs);
+                sums[1] += weighted_sum(block.hessian(output), block.weights, f64::abs);
+            }
+        };
+        let sums = self.sweeper.sum((Order::Hessian, &self.constants), fill, 2 * outputs, visit)?;
+        for (output, sums) in sums.chunks(2).enumerate() {
+            let [gradient, hessian] = [sums[0], sums[1]].map(|sum| sum / self.data.place.total_weight);
+            let curvature = match self.rule {
+                Curvature::Exact => hessian,
+                Curvature::Unit => 1.0,
+                Curvature::Safe(_) => gradient / self.lengths[output],
+            };
+            self.pace.gradients[output] = gradient;
+            self.units[output] = [gradient, curvature].map(|mean| match self.params.step {
+                _ if !mean.is_normal() => 1.0,
+                Step::Auto => mean,
+                // XGBoost's rule compares sums with whole numbers, which only a power of two leaves exact.
+                _ => mean.log2().round().exp2(),
+            });
+        }
+        Ok(())
     }
 
     /// Goes on from a checkpoint, whose further terms `replay` adds to the starting scores.
@@ -383,13 +402,17 @@ impl<'a> Descent<'a> {
             units: self.units[output],
         };
         let scales: Vec<Scales> = (0..outputs).map(scales).collect();
-        let span = span_len(rows);
+        let (span, streams) = (span_len(rows), self.scores.len() > CACHED_SCORES);
         let within = |range: &Range<usize>| range.start % span..range.start % span + range.len();
         let fill = |((trial, _), _): &mut State, output: usize, range: Range<usize>, out: &mut [f64]| {
             let (step, scores) = (&self.moves[output], &self.scores[output * rows..][range.clone()]);
             if moved {
                 step.add(&step.values, range.clone(), scores, out);
                 trial[output][within(&range)].copy_from_slice(out);
+                if streams {
+                    prefetch_all(next_block(&self.scores, output * rows + range.end));
+                    prefetch_all(next_block(trial[output], within(&range).end));
+                }
             } else {
                 out.copy_from_slice(scores);
             }
@@ -397,6 +420,11 @@ impl<'a> Descent<'a> {
         let visit = |((_, gradient), curvature): &mut State, block: &Block, sums: &mut [f64]| {
             fearless_simd::dispatch!(crate::simd::level(), _simd => add_losses(block, sums));
             for (output, (scales, sums)) in scales.iter().zip(sums[2..].chunks_mut(2)).enumerate() {
+                if streams {
+                    prefetch_all(next_block(&self.data.rows.labels[0], block.rows.end));
+                    prefetch_all(next_block(gradient[output], within(&block.rows).end));
+                    prefetch_all(next_block(curvature[output], within(&block.rows).end));
+                }
                 let out =
                     [&mut gradient[output][within(&block.rows)], &mut curvature[output][within(&block.rows)]];
                 let magnitudes = self.rule.store(block, output, scales, out);
@@ -431,6 +459,10 @@ impl<'a> Descent<'a> {
         };
         (share < 1.0).then(|| (0..place.rows).into_par_iter().with_min_len(4096).map(weight).collect())
     }
+}
+
+fn next_block<T>(values: &[T], start: usize) -> &[T] {
+    &values[start..values.len().min(start + BLOCK)]
 }
 
 #[inline(always)]

@@ -21,6 +21,8 @@ pub(super) struct Minimum {
     pub tilt: f64,
     /// Whether the least loss is reached at a finite score. In classification it is not.
     pub attained: bool,
+    /// How far below the loss at the start it is, where it was walked to.
+    fall: f64,
 }
 
 /// A number for each row, which is often the same for all.
@@ -55,8 +57,9 @@ pub(super) struct Floor {
     pub tilt: PerRow,
     /// The weighted sum of the least losses.
     pub total: f64,
-    /// Minus the lowest score of a minimum, the highest, and 1 if any is attained: all found as maxima.
-    pub extremes: [f64; 3],
+    /// All found as maxima: minus the lowest score of a minimum, the highest, 1 if any is attained, and minus the
+    /// smallest fall.
+    pub extremes: [f64; 4],
 }
 
 /// The search for the minima of a table's rows.
@@ -86,7 +89,7 @@ impl Descender<'_> {
             }
             minima
                 .iter()
-                .map(|minimum| [-minimum.at, minimum.at, f64::from(minimum.attained)])
+                .map(|minimum| [-minimum.at, minimum.at, f64::from(minimum.attained), -minimum.fall])
                 .fold(NO_EXTREMES, greater)
         };
         let blocks: Vec<_> = pieces(0..table.len(), BLOCK).collect();
@@ -94,6 +97,15 @@ impl Descender<'_> {
         let extremes = blocks
             .map_init(|| self.objective.evaluator(Order::Gradient), search)
             .reduce(|| NO_EXTREMES, greater);
+        if extremes[2] == 0.0 {
+            // Losses that only approach their floors were followed to different depths, but often share one.
+            let (low, high) = loss.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &loss| {
+                (low.min(loss), high.max(loss))
+            });
+            if high - low < -1e-3 * extremes[3] && !loss.iter().any(|loss| loss.is_nan()) {
+                loss.fill(low);
+            }
+        }
         let total = loss.iter().enumerate().map(|(row, loss)| table.weight(row) * loss).sum();
         Floor { loss: PerRow::new(loss), tilt: PerRow::new(tilt), total, extremes }
     }
@@ -118,6 +130,7 @@ impl Descender<'_> {
                 loss: losses[row],
                 tilt: tilt(below[row], above[row]),
                 attained: true,
+                fall: 0.0,
             };
             (below[row] < 0.0 && above[row] > 0.0 && losses[row].is_finite()).then_some(minimum)
         };
@@ -158,10 +171,10 @@ impl Descender<'_> {
     }
 }
 
-const NO_EXTREMES: [f64; 3] = [f64::NEG_INFINITY, f64::NEG_INFINITY, 0.0];
+const NO_EXTREMES: [f64; 4] = [f64::NEG_INFINITY, f64::NEG_INFINITY, 0.0, f64::NEG_INFINITY];
 
-fn greater(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [0, 1, 2].map(|at| a[at].max(b[at]))
+fn greater(a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
+    [0, 1, 2, 3].map(|at| a[at].max(b[at]))
 }
 
 /// The mean of two slopes of opposite sign, or 0 where they nearly cancel or one side is flat.
@@ -205,6 +218,7 @@ impl Walk {
             loss: if self.far.is_some() || self.levelled { self.loss } else { f64::NAN },
             tilt: self.far.filter(|far| far.1.is_finite()).map_or(0.0, |far| tilt(self.near.1, far.1)),
             attained: !self.levelled,
+            fall: self.first_loss - self.loss,
         }
     }
 }

@@ -11,6 +11,7 @@ use fearless_simd::{dispatch, f32x16, i32x16, u32x16, u64x8};
 use super::entries::{Entries, EntryBuffer, Pair};
 use crate::learner::Slopes;
 use crate::random::Key;
+use crate::simd::first_sixteen;
 use crate::threads::{BLOCK, pieces};
 
 /// Tables up to this size always use every row.
@@ -111,8 +112,10 @@ impl<'a> Sampler<'a> {
         let mut kept = 0;
         for (first, weights) in rows.clone().step_by(16).zip(weights.as_chunks::<16>().0) {
             let weight = f32x16::load_array_ref(simd, weights);
-            let mut gradient = load(simd, &self.slopes.gradient[first..]) * weight;
-            let mut curvature = load(simd, &self.slopes.curvature[first..]) * weight;
+            let mut gradient =
+                f32x16::load_array(simd, first_sixteen(&self.slopes.gradient[first..])) * weight;
+            let mut curvature =
+                f32x16::load_array(simd, first_sixteen(&self.slopes.curvature[first..])) * weight;
             let numbers = lanes + first as u32;
             let random = hash(numbers + self.seed);
             let mut keep = weight.simd_gt(0.0);
@@ -145,15 +148,6 @@ impl<'a> Sampler<'a> {
             (square as f64 * self.slopes.place.row_weight / weights[row as usize]) as u64
         };
         squares.zip(entries.rows.iter()).map(each_row).fold(0, u64::wrapping_add)
-    }
-}
-
-/// The first sixteen values, with zeros past the end.
-#[inline(always)]
-fn load<S: Simd>(simd: S, values: &[f32]) -> f32x16<S> {
-    match values.first_chunk() {
-        Some(chunk) => f32x16::load_array_ref(simd, chunk),
-        None => f32x16::from_fn(simd, |lane| values.get(lane).copied().unwrap_or(0.0)),
     }
 }
 
