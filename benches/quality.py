@@ -1,7 +1,7 @@
 """Compares test loss with XGBoost and LightGBM on real tables, at depth 6 and rate 0.1 with early stopping.
 
-Each table is split 60/20/20 into training, validation and test rows, once for each seed, and the figures are means
-over the seeds. lossmith is given each loss as a formula, on default settings.
+Each table is split 60/20/20 into training, validation and test rows, once for each seed, and the figures are
+means over the seeds. lossmith is given each loss as a formula, on default settings.
 """
 
 import argparse
@@ -69,6 +69,10 @@ def custom_cases(arguments):
             )
 
 
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def print_ratios(title, peers, cases):
     print(
         f"\n{title}\n\n| Table | Loss | lossmith | {' | '.join(peers)} | Ratio to the best |\n"
@@ -78,15 +82,12 @@ def print_ratios(title, peers, cases):
     ratios = []
     for name, task, ours, *theirs in cases:
         ratios.append(ours / np.nanmin(theirs))
-        print(
-            f"| {name} | {task} | {' | '.join(f'{loss:.5g}' for loss in (ours, *theirs))} | {ratios[-1]:.3f} |",
-            flush=True,
-        )
+        print_row(name, task, *(f"{loss:.5g}" for loss in (ours, *theirs)), f"{ratios[-1]:.3f}")
     print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.3f}, worst {max(ratios):.3f}")
 
 
 def concordance(risk, table):
-    """Of the pairs in which one row is known to have died first, the share in which it had the higher risk."""
+    """Of the pairs in which one row is known to have died first, the share where it had the higher risk."""
     comparable = (table.y[:, None] < table.y) & (table.event[:, None] == 1)
     return (np.sign(risk[:, None] - risk)[comparable].mean() + 1) / 2
 
@@ -140,9 +141,8 @@ def print_distribution(arguments):
         train.X, train.y, valid.X, valid.y, early_stopping_rounds=50
     )
     fitted = model.pred_dist(test.X, max_iter=model.best_val_loss_itr + 1)
-    print(
-        f"| NGBoost, on its defaults | {-fitted.logpdf(test.y).mean():.4f} | {time.perf_counter() - start:.2f} |"
-    )
+    seconds = time.perf_counter() - start
+    print_row("NGBoost, on its defaults", f"{-fitted.logpdf(test.y).mean():.4f}", f"{seconds:.2f}")
 
 
 def main():

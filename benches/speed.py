@@ -1,7 +1,8 @@
 """Times lossmith beside other boosters in one process: fit, predict, peak memory and test loss.
 
 A cell is a table and then settings, such as `1000000x28`, `100000x200,sparse,logistic,depth=8` or
-`adult,leaves=31,threads=1,valid`. Real tables are read from `--data`. Without cells, it runs the whole matrix.
+`adult,leaves=31,threads=1,valid`. Real tables are read from `--data`.
+Without cells, it runs the whole matrix.
 """
 
 import argparse
@@ -127,35 +128,49 @@ def run(cell, arguments):
 
 def print_details(cell, results):
     ours = next(iter(results.values()))
-    print(
-        f"\n{cell:<20}{'fit, s':>17}{'predict, ms':>17}{'one row, us':>17}{'memory, MB':>12}{'test loss':>20}"
-    )
-    for name, r in results.items():
-        print(
-            f"{name:<20}{r.fit:>10.3f}{r.fit / ours.fit:>6.1f}x{1e3 * r.predict:>10.1f}{r.predict / ours.predict:>6.1f}x"
-            f"{1e6 * r.one_row:>10.0f}{r.one_row / ours.one_row:>6.1f}x{r.memory:>12.0f}"
-            f"{r.loss:>12.5g}{r.loss / ours.loss - 1:>+8.1%}",
-            flush=True,
-        )
+    times = {"fit": ("fit, ms", 1e3), "predict": ("predict, ms", 1e3), "one_row": ("one row, us", 1e6)}
+    titles = "".join(f"{title:>17}" for title, _ in times.values())
+    print(f"\n{cell}\n{'':<20}{titles}{'memory, MB':>12}{'test loss':>20}")
+    for name, result in results.items():
+        line = f"{name:<20}"
+        for field, (_, unit) in times.items():
+            seconds = getattr(result, field)
+            line += f"{unit * seconds:>10.1f}{seconds / getattr(ours, field):>6.1f}x"
+        gap = result.loss / ours.loss - 1
+        print(f"{line}{result.memory:>12.0f}{result.loss:>12.5g}{gap:>+8.1%}", flush=True)
+
+
+SUMMARY = [
+    "Cell",
+    "Fit, s",
+    "Fastest peer",
+    "Fit",
+    "All rows",
+    "Test loss",
+    "Predict",
+    "One row",
+    "Memory, MB",
+]
 
 
 def print_summary(cell, results):
-    """One Markdown row, against the fastest peer on its defaults. CatBoost's symmetric trees predict apart."""
+    """One Markdown row, against the fastest peer on its defaults. CatBoost's trees predict apart."""
     ours = results["lossmith"]
     peers = {name: result for name, result in results.items() if name in LIBRARIES and name != "lossmith"}
-    if not peers:
-        return print(
-            f"| `{cell}` | {ours.fit:.3f} | {1e3 * ours.predict:.1f} ms | {ours.memory:.0f} MB | {ours.loss:.5g} |",
-            flush=True,
-        )
     name, fastest = min(peers.items(), key=lambda item: item[1].fit)
-    predict = min(result.predict for name, result in peers.items() if name != "catboost")
-    every_row = f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else ""
-    print(
-        f"| `{cell}` | {ours.fit:.3f} | {name} | {fastest.fit / ours.fit:.1f}x | {ours.loss / fastest.loss - 1:+.1%} "
-        f"| {every_row} | {predict / ours.predict:.1f}x | {ours.memory:.0f} / {min(r.memory for r in peers.values()):.0f} |",
-        flush=True,
-    )
+    ordinary = [result for name, result in peers.items() if name != "catboost"]
+    cells = [
+        f"`{cell}`",
+        f"{ours.fit:.3f}",
+        name,
+        f"{fastest.fit / ours.fit:.1f}x",
+        f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else "",
+        f"{ours.loss / fastest.loss - 1:+.1%}",
+        f"{min(result.predict for result in ordinary) / ours.predict:.1f}x",
+        f"{min(result.one_row for result in ordinary) / ours.one_row:.1f}x",
+        f"{ours.memory:.0f} / {min(result.memory for result in peers.values()):.0f}",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main():
@@ -170,11 +185,14 @@ def main():
     parser.add_argument("--summary", action="store_true", help="one Markdown row for each cell")
     arguments = parser.parse_args()
     if arguments.summary:
-        print(
-            "| Cell | Fit, s | Fastest peer | Fit | Test loss | Fit, all rows | Predict | Memory, MB |\n"
-            + "|---" * 8
-            + "|"
-        )
+        print(f"| {' | '.join(SUMMARY)} |\n" + "|---" * len(SUMMARY) + "|")
+    # One-off costs, such as imports, stay out of the first cell.
+    run(
+        "200x4,trees=2",
+        argparse.Namespace(
+            **{**vars(arguments), "budget": 0, "libraries": arguments.libraries.replace(",xgboost-jax", "")}
+        ),
+    )
     for cell in arguments.cells or MATRIX + (list(tables.REAL) if arguments.data else []):
         (print_summary if arguments.summary else print_details)(cell, run(cell, arguments))
 

@@ -1,4 +1,4 @@
-"""XGBoost with derivatives from JAX, a fitted start and a repaired Hessian: the usual way to a custom loss."""
+"""XGBoost with derivatives from JAX, a fitted start and a repaired Hessian."""
 
 from dataclasses import replace
 from functools import cache

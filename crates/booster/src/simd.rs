@@ -52,9 +52,9 @@ pub(crate) fn lane_sum<const N: usize>(columns: [&[f64]; N], term: impl Fn([f64;
     let len = columns[0].len();
     let groups = columns.map(|column| &column.as_chunks::<8>().0[..len / 8]);
     let mut sums = [0.0; 8];
-    for group in 0..len / 8 {
+    for group in (0..len / 8).map(|at| groups.map(|column| &column[at])) {
         for (lane, sum) in sums.iter_mut().enumerate() {
-            *sum += term(std::array::from_fn(|column| groups[column][group][lane]));
+            *sum += term(group.map(|column| column[lane]));
         }
     }
     sums.iter().sum::<f64>()

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The number of threads that `n_jobs` asks for.
 pub fn thread_count(n_jobs: i32) -> usize {
@@ -76,6 +76,20 @@ pub(crate) fn keep_awake<T>(work: impl FnOnce() -> T) -> T {
         done.store(true, Ordering::Relaxed);
         result
     })
+}
+
+/// The caller's flag that asks a fit to stop.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Interrupt<'a>(pub Option<&'a AtomicBool>);
+
+impl Interrupt<'_> {
+    pub fn is_raised(self) -> bool {
+        self.0.is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    pub fn check(self) -> Result<()> {
+        if self.is_raised() { Err(Error::Interrupted) } else { Ok(()) }
+    }
 }
 
 /// Rows in a block, which stays in the first-level cache through all stages of a pass.

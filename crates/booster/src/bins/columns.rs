@@ -12,7 +12,7 @@ use super::FeatureBins;
 use super::feature::STRETCH;
 use crate::data::Aligned;
 use crate::memory::Slab;
-use crate::threads::{by_piece, pieces, span_len, spans};
+use crate::threads::{Interrupt, by_piece, pieces, span_len, spans};
 
 /// Sparse columns that are kept expanded: enough for a usual tree, and more if they fit in so many bytes.
 const EXPANDED_COLUMNS: usize = 96;
@@ -114,7 +114,8 @@ pub(crate) struct BinColumns<'a> {
 }
 
 impl<'a> BinColumns<'a> {
-    pub fn new(rows: usize, bins: Vec<FeatureBins>, sources: Vec<Aligned<'a>>) -> Self {
+    /// After an interrupt, some rows are left in the missing bin.
+    pub fn new(rows: usize, bins: Vec<FeatureBins>, sources: Vec<Aligned<'a>>, interrupt: Interrupt) -> Self {
         let mut dense = ColumnStore::new(
             rows,
             &bins,
@@ -126,6 +127,7 @@ impl<'a> BinColumns<'a> {
         spans
             .into_par_iter()
             .zip(outputs)
+            .filter(|_| !interrupt.is_raised())
             .for_each(|(span, outputs)| fill(features, &bins, &sources, span, outputs));
         Self { rows, bins, sources, dense, expanded: Mutex::default() }
     }

@@ -7,6 +7,7 @@ use super::FeatureBins;
 use crate::data::{Aligned, FeatureKind, Place, Schema};
 use crate::error::Result;
 use crate::random::spread_sample;
+use crate::threads::Interrupt;
 
 /// Rows that the edges are taken from, for each bin and at the least.
 const SAMPLE_PER_BIN: usize = 64;
@@ -33,6 +34,7 @@ pub(crate) fn plan_bins(
     weights: Option<&[f64]>,
     max_bin: usize,
     place: &Place,
+    interrupt: Interrupt,
 ) -> Result<Vec<BinPlan>> {
     let wanted = LEAST_SAMPLE.max(max_bin * SAMPLE_PER_BIN);
     let rows = spread_sample(place.first_row, place.rows, place.total_rows, wanted);
@@ -44,6 +46,7 @@ pub(crate) fn plan_bins(
     };
     let mut plans = Vec::with_capacity(columns.len());
     for (columns, infos) in columns.chunks(BATCH).zip(schema.features.chunks(BATCH)) {
+        interrupt.check()?;
         let group = (columns.len() / rayon::current_num_threads()).clamp(1, NEIGHBOURS);
         let plan = |(masses, info): (Vec<Mass>, &crate::data::FeatureInfo)| {
             let bins = match info.kind {

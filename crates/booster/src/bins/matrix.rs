@@ -6,8 +6,9 @@ use rayon::prelude::*;
 
 use super::{BinColumns, LANES, Layout, Part};
 use crate::data::Column;
+use crate::error::Result;
 use crate::memory::Slab;
-use crate::threads::{BLOCK, pieces, span_len, spans};
+use crate::threads::{BLOCK, Interrupt, pieces, span_len, spans};
 
 /// One part's features in every row.
 pub(crate) enum PartRows {
@@ -35,11 +36,13 @@ pub(crate) struct BinMatrix<'a> {
 }
 
 impl<'a> BinMatrix<'a> {
-    pub fn new(columns: BinColumns<'a>, layout: Layout) -> Self {
-        let rows =
-            |part: &Part| if part.listed { list(&columns, part, &layout) } else { transpose(&columns, part) };
-        let parts = layout.parts.iter().map(rows).collect();
-        Self { columns, layout, parts }
+    pub fn new(columns: BinColumns<'a>, layout: Layout, interrupt: Interrupt) -> Result<Self> {
+        let rows = |part: &Part| {
+            interrupt.check()?;
+            Ok(if part.listed { list(&columns, part, &layout) } else { transpose(&columns, part) })
+        };
+        let parts = layout.parts.iter().map(rows).collect::<Result<_>>()?;
+        Ok(Self { columns, layout, parts })
     }
 
     pub fn layout(&self) -> &Layout {

@@ -10,7 +10,7 @@ use super::{Compiled, Model, add_term};
 use crate::bins::BinColumns;
 use crate::data::{Features, loss_column, offset_scores};
 use crate::error::{Error, Result};
-use crate::threads::{thread_count, with_threads};
+use crate::threads::{Interrupt, thread_count, with_threads};
 
 /// Below this many rows, walking the trees on raw values is faster than binning.
 const FEW_ROWS: usize = 24;
@@ -185,8 +185,9 @@ impl<'m> Predictor<'m> {
         let sources = model.schema().align(features)?;
         let link_columns = if raw { None } else { Some(model.link_columns(features)?) };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads(features.rows() * 16)).build()?;
-        let columns =
-            pool.install(|| BinColumns::new(features.rows(), model.compiled().bins.clone(), sources));
+        let columns = pool.install(|| {
+            BinColumns::new(features.rows(), model.compiled().bins.clone(), sources, Interrupt::default())
+        });
         Ok(Stages {
             model,
             rounds: 0..self.rounds,

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 use crate::simd::weighted_sum;
-use crate::threads::{BLOCK, add_in_order, by_span, pieces, spans};
+use crate::threads::{BLOCK, Interrupt, add_in_order, by_span, pieces, spans};
 
 /// The loss on a block of rows.
 pub(crate) struct Block<'a> {
@@ -43,13 +43,21 @@ pub(crate) struct Sweeper<'a> {
     pub rows: &'a Rows<'a>,
     pub cluster: &'a Cluster,
     pub whole: TableEvaluator<'a>,
+    pub interrupt: Interrupt<'a>,
     /// All scores at once, which only coupled rows need.
     scores: Vec<f64>,
 }
 
 impl<'a> Sweeper<'a> {
     pub fn new(objective: &'a Objective, rows: &'a Rows<'a>, cluster: &'a Cluster) -> Result<Self> {
-        Ok(Self { objective, rows, cluster, whole: objective.table(rows, cluster)?, scores: Vec::new() })
+        Ok(Self {
+            objective,
+            rows,
+            cluster,
+            whole: objective.table(rows, cluster)?,
+            interrupt: Interrupt::default(),
+            scores: Vec::new(),
+        })
     }
 
     /// `fill` writes one output's scores for some rows, and `visit` adds to `len` sums, which are returned as totals
@@ -62,6 +70,7 @@ impl<'a> Sweeper<'a> {
         len: usize,
         visit: impl Fn(&mut S, &Block, &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
+        self.interrupt.check()?;
         let (objective, table) = (self.objective, self.rows);
         let (rows, outputs) = (table.len(), objective.outputs());
         let weights = |rows: &Range<usize>| table.weights.as_ref().map(|weights| &weights[rows.clone()]);

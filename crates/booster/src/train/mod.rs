@@ -18,7 +18,7 @@ use crate::learner::Learner;
 use crate::metric::Metric;
 use crate::model::Model;
 use crate::params::Params;
-use crate::threads::{thread_count, with_threads};
+use crate::threads::{Interrupt, thread_count, with_threads};
 
 /// Cells of the table below which a further thread costs more than it saves.
 const CELLS_PER_THREAD: usize = 6_000;
@@ -63,7 +63,7 @@ impl Booster {
             earlier: None,
             resumes: false,
             cluster: Cluster::default(),
-            interrupt: None,
+            interrupt: Interrupt::default(),
             callback: None,
         }
     }
@@ -86,7 +86,7 @@ pub struct Training<'a> {
     earlier: Option<&'a Model>,
     resumes: bool,
     cluster: Cluster,
-    interrupt: Option<&'a AtomicBool>,
+    interrupt: Interrupt<'a>,
     callback: Option<Callback<'a>>,
 }
 
@@ -150,7 +150,7 @@ impl<'a> Training<'a> {
     /// Stops soon after `flag` is raised. The rounds so far are returned as a checkpoint, or
     /// [`Error::Interrupted`](crate::Error::Interrupted) if there are none.
     pub fn interrupt(self, flag: &'a AtomicBool) -> Self {
-        Self { interrupt: Some(flag), ..self }
+        Self { interrupt: Interrupt(Some(flag)), ..self }
     }
 
     /// Calls `callback` after every round, on one of the training threads. `Break` ends training.

@@ -13,6 +13,7 @@ use crate::metric::{Metric, Scorer};
 use crate::model::{Compiled, Curve, Model, Stop, Stored, add_term};
 use crate::params::Params;
 use crate::step::{Descent, Pace};
+use crate::threads::Interrupt;
 
 /// What a model must hold, besides itself, for its fit to be taken up again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +62,8 @@ impl<'a> Validation<'a> {
         let mut scores = offset.unwrap_or_else(|| vec![0.0; rows * outputs]);
         scores.iter_mut().enumerate().for_each(|(at, score)| *score += model.base_scores[at / rows]);
         add_terms_from(model, 0, &features, &mut scores);
-        let columns = BinColumns::new(rows, bins.unwrap_or_default().to_vec(), features);
+        let columns =
+            BinColumns::new(rows, bins.unwrap_or_default().to_vec(), features, Interrupt::default());
         Ok(Self { name, columns, scores, scorer: Scorer::new(objective, link, data, metrics)? })
     }
 }

@@ -1,7 +1,5 @@
 //! From a dataset to a model.
 
-use std::sync::atomic::Ordering;
-
 use lossmith_losses::Shape;
 use lossmith_objective::{Constants, Objective};
 
@@ -15,7 +13,7 @@ use crate::linear::LinearLearner;
 use crate::model::{Bounds, History, Model, Stop, Stored, link_of};
 use crate::params::{LearnerKind, Params};
 use crate::step::{Descent, Origin, Survey, Sweeper};
-use crate::threads::keep_awake;
+use crate::threads::{Interrupt, keep_awake};
 use crate::tree::{Constraints, TreeLearner};
 
 impl Training<'_> {
@@ -46,10 +44,13 @@ impl Training<'_> {
         // The start.
         let training_objective = objective.precompute(&mut data.rows);
         let mut sweeper = Sweeper::new(&training_objective, &data.rows, cluster)?;
+        // Only the survey can be left between two passes. A round is finished, so that its trees can be kept.
+        sweeper.interrupt = self.interrupt;
         let survey = Survey::new(&mut sweeper, &data, self.origin(&data, &objective)?, params.step)?;
+        sweeper.interrupt = Interrupt::default();
         let mut model = self.empty_model(&data, schema.clone(), classes, &survey);
         let mut descent = Descent::new(sweeper, &data, params, &constraints, survey)?;
-        self.check_interrupt()?;
+        self.interrupt.check()?;
 
         // The learner.
         let features = schema.align(data.features())?;
@@ -69,7 +70,7 @@ impl Training<'_> {
         let bins = matrix.as_ref().map(|matrix| &matrix.columns.bins[..]);
         let watch = |data| Validation::new(data, &objective, &link, &self.metrics, bins, &model);
         monitor.watch(validation.iter().map(watch).collect::<Result<_>>()?, &mut model)?;
-        self.check_interrupt()?;
+        self.interrupt.check()?;
 
         for round in model.terms.len() / objective.outputs()
             ..model.history.first_round.saturating_add(params.n_estimators)
@@ -85,7 +86,7 @@ impl Training<'_> {
             if callback.as_mut().is_some_and(|callback| callback(&state).is_break()) {
                 return monitor.finish(model, Stop::Callback);
             }
-            if self.check_interrupt().is_err() {
+            if self.interrupt.is_raised() {
                 return state.checkpoint();
             }
         }
@@ -103,14 +104,6 @@ impl Training<'_> {
             ));
         }
         Ok(())
-    }
-
-    fn check_interrupt(&self) -> Result<()> {
-        if self.interrupt.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            Err(Error::Interrupted)
-        } else {
-            Ok(())
-        }
     }
 
     /// The earlier model with the number of its rounds that this fit starts from, if it starts from one.
@@ -210,13 +203,22 @@ impl Training<'_> {
     }
 
     fn bin<'d>(&self, data: &Prepared, schema: &Schema, features: Vec<Aligned<'d>>) -> Result<BinMatrix<'d>> {
-        let plans =
-            plan_bins(schema, &features, data.rows.weights.as_deref(), self.params.max_bin, &data.place)?;
+        let plans = plan_bins(
+            schema,
+            &features,
+            data.rows.weights.as_deref(),
+            self.params.max_bin,
+            &data.place,
+            self.interrupt,
+        )?;
         let layout = Layout::new(&plans);
-        self.check_interrupt()?;
-        let columns =
-            BinColumns::new(data.place.rows, plans.into_iter().map(|plan| plan.bins).collect(), features);
-        self.check_interrupt()?;
-        Ok(BinMatrix::new(columns, layout))
+        let columns = BinColumns::new(
+            data.place.rows,
+            plans.into_iter().map(|plan| plan.bins).collect(),
+            features,
+            self.interrupt,
+        );
+        self.interrupt.check()?;
+        BinMatrix::new(columns, layout, self.interrupt)
     }
 }

@@ -170,6 +170,7 @@ mod tests {
     use crate::bins::{BinColumns, Layout, plan_bins};
     use crate::data::{Features, Place, Schema};
     use crate::random::Key;
+    use crate::threads::Interrupt;
     use crate::tree::entries::{Entries, Pair};
 
     /// Every width of a dense part, with listed and two-byte features beside them, against a plain loop.
@@ -193,10 +194,17 @@ mod tests {
             let features = Features::from(&table);
             let schema = Schema::of(&features, &[]);
             let sources = schema.align(&features).unwrap();
-            let plans = plan_bins(&schema, &sources, None, max_bin, &Place::alone(rows)).unwrap();
+            let plans =
+                plan_bins(&schema, &sources, None, max_bin, &Place::alone(rows), Interrupt::default())
+                    .unwrap();
             let layout = Layout::new(&plans);
             let bins = plans.into_iter().map(|plan| plan.bins).collect();
-            let matrix = BinMatrix::new(BinColumns::new(rows, bins, sources), layout);
+            let matrix = BinMatrix::new(
+                BinColumns::new(rows, bins, sources, Interrupt::default()),
+                layout,
+                Interrupt::default(),
+            )
+            .unwrap();
             let histograms = Histograms::new(&matrix, true);
             let chosen: Vec<u32> = (0..rows as u32).filter(|row| row % 3 > 0).collect();
             let pairs: Vec<u64> =
