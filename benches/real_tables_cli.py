@@ -84,7 +84,9 @@ def lossmith_predictions(binary: str, task: Task, train: bytes, test: bytes) -> 
 
 def lightgbm_predictions(task: Task, train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
     others = [name for name in (task.target, task.exposure, task.drop) if name]
-    model = lightgbm.LGBMRegressor(objective=LOSSES[task.loss][0], num_leaves=64, verbose=-1, **SETTINGS)
+    model = lightgbm.LGBMRegressor(
+        objective=LOSSES[task.loss][0], num_leaves=64, n_jobs=1, verbose=-1, **SETTINGS
+    )
     if not task.exposure:
         return model.fit(train.drop(columns=others), train[task.target]).predict(test.drop(columns=others))
     # Given an offset, LightGBM fits no starting score, so the mean rate is made part of the offset.
