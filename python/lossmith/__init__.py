@@ -9,6 +9,7 @@ from ._trace import TraceError
 from .callbacks import Checkpoint, Round
 from .loss import Derivatives, Loss
 from .metrics import Metric
+from .validation import Validated, cv
 
 if TYPE_CHECKING:
     from .estimators import LossmithClassifier, LossmithRegressor, load
@@ -22,7 +23,9 @@ __all__ = [
     "Metric",
     "Round",
     "TraceError",
+    "Validated",
     "__version__",
+    "cv",
     "load",
     "ops",
 ]

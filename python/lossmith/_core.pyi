@@ -10,6 +10,16 @@ __version__: str
 
 def parameters() -> list[tuple[str, str]]: ...
 def catalogue() -> list[tuple[str, str]]: ...
+def cross_validate(
+    params: dict[str, Any],
+    losses: list[Loss],
+    table: Table,
+    *,
+    folds: int,
+    split: str | None,
+    metrics: list[str | tuple[str, bool, Callable[..., float]]],
+    classify: bool,
+) -> list[tuple[Loss, int, list[tuple[str, list[list[float]]]]]]: ...
 def fit(
     params: dict[str, Any],
     loss: Loss | None,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use lossmith_booster::{Error, Metric, Model, Round, Scored, Training};
+use lossmith_booster::{Error, Metric, Model, Round, Scored};
 use ndarray::Array2;
 use numpy::IntoPyArray;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -22,14 +22,14 @@ use crate::table::Table;
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// What the training threads send to the calling thread.
-enum Event {
+pub(crate) enum Event {
     /// Python code to run. If it raises, the fit ends with that exception.
     Call(Box<dyn FnOnce(Python) -> PyResult<()> + Send>),
     Ended,
 }
 
 #[derive(FromPyObject)]
-enum GivenMetric {
+pub(crate) enum GivenMetric {
     Text(String),
     /// A name, whether higher is better, and a function of the labels, the predictions and the weights.
     Function(String, bool, Py<PyAny>),
@@ -38,7 +38,7 @@ enum GivenMetric {
 /// Trains a model. Early stopping watches the last metric, if there is any, on the last validation set.
 #[pyfunction]
 #[pyo3(signature = (params, loss, table, *, classify, validation, metrics, init_model, resume, on_round))]
-#[expect(clippy::too_many_arguments, private_interfaces)]
+#[expect(clippy::too_many_arguments)]
 pub fn fit(
     params: &Bound<PyDict>,
     loss: Option<&PyLoss>,
@@ -74,18 +74,19 @@ pub fn fit(
         let (callback, events) = (Arc::new(callback), events.clone());
         training = training.on_round(move |round| report(round, &callback, &events));
     }
-    py.detach(|| run(training, events, inbox, &interrupt)).map(PyModel)
+    py.detach(|| run(|| training.run(), events, inbox, &interrupt)).map(PyModel)
 }
 
-fn run(
-    training: Training,
+/// Runs `work` on a thread of its own, and serves its events on this one.
+pub(crate) fn run<T: Send>(
+    work: impl FnOnce() -> Result<T, Error> + Send,
     events: Sender<Event>,
     inbox: Receiver<Event>,
     interrupt: &AtomicBool,
-) -> PyResult<Model> {
+) -> PyResult<T> {
     std::thread::scope(|scope| {
         let trainer = std::thread::Builder::new().spawn_scoped(scope, move || {
-            let result = training.run();
+            let result = work();
             let _ = events.send(Event::Ended);
             result
         })?;
@@ -114,7 +115,7 @@ fn post(events: &Sender<Event>, call: impl FnOnce(Python) -> PyResult<()> + Send
     let _ = events.send(Event::Call(Box::new(call)));
 }
 
-fn to_metric(given: GivenMetric, events: &Sender<Event>) -> PyResult<Metric> {
+pub(crate) fn to_metric(given: GivenMetric, events: &Sender<Event>) -> PyResult<Metric> {
     let (name, higher_is_better, function, events) = match given {
         GivenMetric::Text(text) => return text.parse().map_err(exception),
         GivenMetric::Function(name, higher, function) => (name, higher, Arc::new(function), events.clone()),

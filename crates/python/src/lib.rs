@@ -1,5 +1,6 @@
 //! `lossmith._core`: converts between Python's types and the booster's. The package in `python/` wraps it.
 
+mod cv;
 mod error;
 mod explain;
 mod fit;
@@ -12,6 +13,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::cv::cross_validate;
     #[pymodule_export]
     use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
     #[pymodule_export]

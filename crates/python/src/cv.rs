@@ -1,0 +1,54 @@
+//! Cross-validation.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::channel;
+
+use lossmith_booster::Validated;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::error::exception;
+use crate::fit::{GivenMetric, run, to_metric};
+use crate::loss::PyLoss;
+use crate::params::booster;
+use crate::table::Table;
+
+/// A loss's rounds, and each metric's name with its values by fold and round.
+type Outcome = (PyLoss, usize, Vec<(String, Vec<Vec<f64>>)>);
+
+/// Cross-validates each loss, or the default one if there is none.
+#[pyfunction]
+#[pyo3(signature = (params, losses, table, *, folds, split, metrics, classify))]
+pub(crate) fn cross_validate(
+    params: &Bound<PyDict>,
+    losses: Vec<PyRef<PyLoss>>,
+    table: &Table,
+    folds: usize,
+    split: Option<&str>,
+    metrics: Vec<GivenMetric>,
+    classify: bool,
+) -> PyResult<Vec<Outcome>> {
+    let (booster, data) = (booster(params)?, table.dataset()?);
+    let mut losses: Vec<_> = losses.iter().map(|loss| loss.0.clone()).collect();
+    if losses.is_empty() {
+        losses.push(data.default_loss(classify).map_err(exception)?);
+    }
+    let (interrupt, (events, inbox)) = (AtomicBool::new(false), channel());
+    let mut validation =
+        booster.cross_validation(&losses, data).folds(folds).classifier(classify).interrupt(&interrupt);
+    if let Some(split) = split {
+        validation = validation.splitting(split.parse().map_err(exception)?);
+    }
+    for metric in metrics {
+        validation = validation.metric(to_metric(metric, &events)?);
+    }
+    let results = params.py().detach(|| run(|| validation.run(), events, inbox, &interrupt))?;
+    let outcome = |(loss, Validated { rounds, scores, .. })| {
+        (
+            PyLoss(loss),
+            rounds,
+            scores.into_iter().map(|scores| (scores.metric.to_string(), scores.curves)).collect(),
+        )
+    };
+    Ok(losses.into_iter().zip(results).map(outcome).collect())
+}

@@ -1,0 +1,109 @@
+"""Cross-validation of one loss, or of several on the same folds and metrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._table import Columns, to_columns, to_table
+from .loss import Loss
+from .metrics import MetricLike, core_metrics
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validated:
+    """How one loss did on the held-out rows. Each mapping is by the metric's name."""
+
+    loss: Loss
+    rounds: int
+    """The number of rounds: with early stopping, the best."""
+    curves: dict[str, np.ndarray]
+    """Folds by rounds."""
+
+    @property
+    def scores(self) -> dict[str, np.ndarray]:
+        """Each fold's final score."""
+        return {name: curves[:, -1] for name, curves in self.curves.items()}
+
+    @property
+    def mean(self) -> dict[str, float]:
+        """The mean of `scores`."""
+        return {name: float(scores.mean()) for name, scores in self.scores.items()}
+
+    @property
+    def std(self) -> dict[str, float]:
+        """The sample standard deviation of `scores`."""
+        return {name: float(scores.std(ddof=1)) for name, scores in self.scores.items()}
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name} {mean:.6g} ± {self.std[name]:.2g}" for name, mean in self.mean.items())
+        return f"<{self.loss!r}, {self.rounds} rounds: {scores}>"
+
+
+def cv(
+    X: Any,
+    y: Any,
+    loss: Any = None,
+    *,
+    folds: int = 5,
+    split: str | None = None,
+    metric: MetricLike | Sequence[MetricLike] | None = None,
+    classify: bool = False,
+    sample_weight: Any = None,
+    base_margin: Any = None,
+    group: Any = None,
+    columns: Columns | None = None,
+    **parameters: Any,
+) -> list[Validated]:
+    """Cross-validates, and returns one result for each loss.
+
+    Parameters
+    ----------
+    X, y, sample_weight, base_margin, group, columns
+        As for `LossmithRegressor.fit`. A column that any of the losses reads is a feature for none.
+    loss
+        A loss, or a list of losses to compare.
+    folds
+        The number of folds.
+    split
+        `shuffled`, `stratified`, `grouped`, `time` (the rows' order) or `time=COLUMN`. Left out, groups stay
+        whole if there are any, and classes are stratified.
+    metric
+        One metric or several, as for `eval_metric`. Left out, one loss is scored by itself, and several by
+        log-loss for classes or else RMSE.
+    classify
+        Reads numeric labels as classes, whatever the loss.
+    **parameters
+        Training parameters. `random_state` also seeds the folds. With `early_stopping_rounds`, all folds
+        stop at the round where the first metric's mean is best.
+    """
+    if folds < 2:
+        raise ValueError(f"there must be at least 2 folds, not {folds}")
+    losses = loss if isinstance(loss, list | tuple) else [] if loss is None else [loss]
+    table = to_table(
+        X,
+        labels=to_columns(y, "y"),
+        sample_weight=sample_weight,
+        base_margin=base_margin,
+        group=group,
+        columns=columns,
+    )
+    outcomes = _core.cross_validate(
+        parameters,
+        [Loss(each)._core for each in losses],
+        table,
+        folds=folds,
+        split=split,
+        metrics=core_metrics(metric),
+        classify=classify,
+    )
+    return [
+        Validated(
+            Loss._restore(used.formula, used.name),
+            rounds,
+            {name: np.array(by_fold) for name, by_fold in curves},
+        )
+        for used, rounds, curves in outcomes
+    ]
