@@ -1,8 +1,8 @@
 use anyhow::Result;
 use lossmith::objective::Objective;
 
-use crate::input::{LossSettings, PlotArgs};
-use crate::output::{print, say};
+use crate::input::{LossSettings, PlotArgs, ShapeArgs};
+use crate::output::print;
 
 /// Print a loss's gradient and Hessian as formulas
 #[derive(clap::Args)]
@@ -12,23 +12,15 @@ pub struct Derive {
     loss: String,
     #[command(flatten)]
     settings: LossSettings,
-    /// The number of classes, for a loss that depends on it [default: 3]
-    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(2..))]
-    classes: Option<u16>,
-    /// The number of labels [default: the fewest that the loss takes]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    labels: Option<u16>,
+    #[command(flatten)]
+    shape: ShapeArgs,
     #[command(flatten)]
     plot: PlotArgs,
 }
 
 impl Derive {
     pub fn run(self) -> Result<()> {
-        let loss = self.settings.loss(&self.loss)?.for_labels(self.labels.map_or(1, usize::from));
-        let shape = loss.example_shape(self.labels.map(usize::from), self.classes.map(usize::from));
-        if let Some(classes) = shape.classes.filter(|_| self.classes.is_none()) {
-            say(format_args!("for {classes} classes; change that with --classes"));
-        }
+        let (loss, shape) = self.shape.fit(&self.settings.loss(&self.loss)?);
         self.plot.draw(&loss, shape, &self.loss)?;
         if self.plot.takes_stdout() {
             return Ok(());

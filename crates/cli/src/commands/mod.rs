@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+mod bench;
 mod cv;
 mod demo;
 mod derive;
@@ -29,6 +30,7 @@ pub enum Command {
     Export(export::Export),
     Losses(losses::Losses),
     Derive(derive::Derive),
+    Bench(bench::Bench),
 }
 
 impl Command {
@@ -46,6 +48,7 @@ impl Command {
             Self::Export(command) => command.run()?,
             Self::Losses(command) => command.run()?,
             Self::Derive(command) => command.run()?,
+            Self::Bench(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)
     }

@@ -48,3 +48,12 @@ fn every_catalogue_loss_is_listed_printed_and_derived() {
         assert!(folder.ok(&format!("derive {name}")).contains("hessian"), "{name}");
     }
 }
+
+#[test]
+fn bench_finds_rows_in_the_domain_and_compares_derivatives() {
+    let folder = Folder::new();
+    assert!(folder.ok("bench cox --rows 64").contains("value, gradient and Hessian"));
+    let report = folder.ok("bench squared --rows 64 --gradient f-y --hessian 2");
+    assert!(report.trim_end().ends_with("5.0e-1"), "{report}");
+    folder.refuses("bench squared --gradient z --hessian 1", "`z`");
+}
