@@ -2,8 +2,9 @@
 //!
 //! `cargo run --release --example measure_overhead`
 
-use lossmith_losses::{Loss, Real, Shape};
-use lossmith_objective::{HandWritten, Objective, Rows};
+use lossmith::losses::Shape;
+use lossmith::objective::{HandWritten, Objective, Rows};
+use lossmith::{Loss, Real};
 
 /// The LINEX loss: exponential above the label, and linear below it.
 fn linex<T: Real>(f: T, y: T) -> T {

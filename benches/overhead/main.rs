@@ -1,18 +1,20 @@
 //! What automatic differentiation costs, for every catalogue loss.
 //!
 //! `cargo bench --bench overhead` runs criterion. `cargo bench --bench overhead -- table [ROWS] [LOSS…]`
-//! prints one table instead, in under a minute.
+//! prints one table of times a row instead, and `-- training [LOSS…]` one of whole fits.
 
 mod coupled;
 mod duals;
 mod fused;
 mod methods;
 mod table;
+mod training;
 
 use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{BenchmarkId, Criterion, Throughput};
+use lossmith_autodiff::tape::math::LANES;
 use lossmith_objective::{Cluster, Order};
 use lossmith_reference::references;
 
@@ -21,23 +23,38 @@ const SIZES: [usize; 2] = [1_000, 1_000_000];
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    if arguments.first().is_some_and(|mode| mode == "table") {
-        let (sizes, names): (Vec<&String>, Vec<&String>) =
-            arguments[1..].iter().partition(|word| word.parse::<usize>().is_ok());
-        let sizes: Vec<usize> = sizes.iter().flat_map(|size| size.parse()).collect();
-        let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| *wanted == name);
-        for &len in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
-            one_thread.install(|| table::print(len.max(1).next_multiple_of(8), wanted));
+    let (sizes, names): (Vec<&String>, Vec<&String>) =
+        arguments.iter().skip(1).partition(|word| word.parse::<usize>().is_ok());
+    let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| *wanted == name);
+    match arguments.first().map(String::as_str) {
+        Some("table") => {
+            let sizes: Vec<usize> = sizes.iter().flat_map(|size| size.parse()).collect();
+            for &len in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
+                one_thread.install(|| table::print(len.max(1).next_multiple_of(LANES), wanted));
+            }
         }
-        return;
+        Some("training") => training::print(wanted),
+        _ => {
+            one_thread.install(|| {
+                let mut criterion = criterion();
+                for len in SIZES {
+                    row_wise(&mut criterion, len);
+                    coupled(&mut criterion, len);
+                }
+            });
+            whole_training(&mut criterion());
+        }
     }
-    one_thread.install(|| {
-        let mut criterion = criterion();
-        for len in SIZES {
-            row_wise(&mut criterion, len);
-            coupled(&mut criterion, len);
+}
+
+fn whole_training(criterion: &mut Criterion) {
+    for name in training::LOSSES {
+        let problem = training::Problem::new(name);
+        let mut group = criterion.benchmark_group(format!("training {name}"));
+        for way in training::WAYS {
+            group.bench_function(way, |bencher| bencher.iter(|| problem.fit(way)));
         }
-    });
+    }
 }
 
 fn criterion() -> Criterion {
