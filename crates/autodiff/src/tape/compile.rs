@@ -1,6 +1,8 @@
 //! From lowered values to a register program: fusing, dropping what is unused, and reusing registers.
 
-use super::instruction::{Instruction, OPERANDS, Op};
+use std::collections::BTreeSet;
+
+use super::instruction::{First, Instruction, OPERANDS, Op, Second, Test};
 use super::lower::Value;
 
 /// A tape's instructions and what their slots hold: first the inputs, then the outputs, the constants and
@@ -14,33 +16,57 @@ pub(super) struct Code {
     pub outputs: usize,
     pub constants: Vec<f64>,
     pub registers: usize,
+    /// How many of them `instructions` use.
+    pub usual_registers: usize,
 }
 
 /// Code that computes `roots`, or in a block where `exception.0` is not 0 throughout, `exception.1`.
 pub(super) fn compile(mut values: Vec<Value>, roots: &[usize], exception: Option<(usize, &[usize])>) -> Code {
     let (flag, fallback) = exception.unzip();
-    let bail = flag.map(|flag| {
-        values.push(Value::Result(Op::Bail, vec![flag]));
-        values.len() - 1
-    });
-    let needed = [roots, bail.as_slice()].concat();
+    let needed = [roots, &flag.map_or_else(Vec::new, |flag| bails(&mut values, flag))].concat();
     let mut code = Code { outputs: roots.len(), ..Code::default() };
     let slots = assign_fixed_slots(&values, &[&needed, fallback.unwrap_or_default()].concat(), &mut code);
     if let Some(roots) = fallback {
-        code.fallback = allocate(values.clone(), roots, roots, slots.clone(), &mut code);
+        (code.fallback, code.registers) = allocate(values.clone(), roots, roots, slots.clone(), &code);
     }
-    code.instructions = allocate(values, &needed, roots, slots, &mut code);
+    (code.instructions, code.usual_registers) = allocate(values, &needed, roots, slots, &code);
+    code.registers = code.registers.max(code.usual_registers);
     code
 }
 
-/// The instructions for the `needed` values. Each computed root lives in its output from the start.
+/// Appends values that give up where `flag` is not 0. A flag made of ties is never stored.
+fn bails(values: &mut Vec<Value>, flag: usize) -> Vec<usize> {
+    let is = |value: &Value, number: f64| *value == Value::Constant(number.to_bits());
+    values.push(Value::Constant(0));
+    let (zero, mut pending, mut bails) = (values.len() - 1, BTreeSet::from([flag]), Vec::new());
+    while let Some(flag) = pending.pop_last() {
+        let bail = match &values[flag] {
+            Value::Result(Op::Or, either) => {
+                pending.extend(either);
+                continue;
+            }
+            Value::Result(Op::Choose(Test::Equal), at)
+                if is(&values[at[2]], 1.0) && is(&values[at[3]], 0.0) =>
+            {
+                Value::Result(Op::Bail(true), at[..2].to_vec())
+            }
+            _ => Value::Result(Op::Bail(false), vec![flag, zero]),
+        };
+        bails.push(values.len());
+        values.push(bail);
+    }
+    bails
+}
+
+/// The instructions for the `needed` values, and how many registers they use.
+/// Each computed root lives in its output from the start.
 fn allocate(
     mut values: Vec<Value>,
     needed: &[usize],
     roots: &[usize],
     mut slots: Vec<Option<usize>>,
-    code: &mut Code,
-) -> Vec<Instruction> {
+    code: &Code,
+) -> (Vec<Instruction>, usize) {
     fuse(&mut values, needed);
     let mut uses = count_uses(&values, needed);
     for (&root, output) in roots.iter().zip(code.inputs.len()..) {
@@ -75,8 +101,7 @@ fn allocate(
             instructions.push(instruction(Op::Copy, &[slot], output));
         }
     }
-    code.registers = code.registers.max(registers);
-    instructions
+    (instructions, registers)
 }
 
 fn instruction(op: Op, operands: &[usize], target: usize) -> Instruction {
@@ -124,6 +149,10 @@ fn fuse(values: &mut [Value], roots: &[usize]) {
     let uses = count_uses(values, roots);
     for index in 0..values.len() {
         let Value::Result(outer, operands) = &values[index] else { continue };
+        if let (Op::Exp, Value::Result(Op::Mul, factors)) = (outer, &values[operands[0]]) {
+            values[index] = Value::Result(Op::ExpMul, factors.clone());
+            continue;
+        }
         let &[a, b] = operands.as_slice() else { continue };
         let merged = [(a, b, true), (b, a, false)].into_iter().find_map(|(inner, other, inner_first)| {
             let Value::Result(op, operands) = &values[inner] else { return None };
@@ -137,14 +166,23 @@ fn fuse(values: &mut [Value], roots: &[usize]) {
 }
 
 fn fused(inner: Op, outer: Op, inner_first: bool) -> Option<Op> {
-    Some(match (inner, outer) {
-        (Op::Mul, Op::Add) => Op::MulAdd,
-        (Op::Mul, Op::Sub) if inner_first => Op::MulSub,
-        (Op::Mul, Op::Sub) => Op::MulSubFrom,
-        (Op::Mul, Op::Mul) => Op::MulMul,
-        (Op::Add, Op::Mul) => Op::AddMul,
-        (Op::Sub, Op::Mul) => Op::SubMul,
-        (Op::Add, Op::Add) => Op::AddAdd,
+    let first = match (inner, outer) {
+        (Op::Add, Op::Div) if !inner_first => return Some(Op::DivByAdd),
+        (Op::Max, Op::Add) => return Some(Op::MaxAdd),
+        (Op::Add, _) => First::Add,
+        (Op::Sub, _) => First::Sub,
+        (Op::Mul, _) => First::Mul,
+        (Op::Scale, _) => First::Scale,
         _ => return None,
-    })
+    };
+    let second = match (outer, inner_first) {
+        (Op::Add, _) => Second::Add,
+        (Op::Mul, _) => Second::Mul,
+        (Op::Sub, true) => Second::Sub,
+        (Op::Sub, false) => Second::SubFrom,
+        (Op::Scale, true) => Second::Scale,
+        (Op::Scale, false) => Second::ScaleBy,
+        _ => return None,
+    };
+    Some(Op::Fused(first, second))
 }

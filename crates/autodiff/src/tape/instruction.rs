@@ -10,14 +10,38 @@ pub(super) enum Test {
     Equal,
 }
 
+/// The first step of a fused instruction: `t` from `a` and `b`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum First {
+    Add,
+    Sub,
+    Mul,
+    Scale,
+}
+
+/// The second step of a fused instruction: the result from `t` and `c`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Second {
+    Add,
+    /// `t - c`.
+    Sub,
+    /// `c - t`.
+    SubFrom,
+    Mul,
+    /// `Scale(t, c)`.
+    Scale,
+    /// `Scale(c, t)`.
+    ScaleBy,
+}
+
 /// What an instruction does with its operands `a`, `b`, `c`, `d`.
 ///
 /// Fused arithmetic rounds after each step, so it gives the bits of the steps taken one by one. What it
 /// saves is the store and load between them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Op {
-    /// Gives up on the block if `a` is not 0 in some row. It writes nothing.
-    Bail,
+    /// Gives up on the block if `a == b` has this outcome in some row. It writes nothing.
+    Bail(bool),
     Copy,
     Neg,
     Abs,
@@ -35,21 +59,14 @@ pub(super) enum Op {
     Or,
     /// `c` where the test holds, else `d`.
     Choose(Test),
-    /// `a * b + c`.
-    MulAdd,
-    /// `a * b - c`.
-    MulSub,
-    /// `c - a * b`.
-    MulSubFrom,
-    /// `a * b * c`.
-    MulMul,
-    /// `(a + b) * c`.
-    AddMul,
-    /// `(a - b) * c`.
-    SubMul,
-    /// `a + b + c`.
-    AddAdd,
+    Fused(First, Second),
+    /// `c / (a + b)`.
+    DivByAdd,
+    /// `max(a, b) + c`.
+    MaxAdd,
     Exp,
+    /// `exp(a * b)`.
+    ExpMul,
     /// `exp(-|a|)`.
     Decay,
     Expm1,
@@ -57,8 +74,7 @@ pub(super) enum Op {
     Log1p,
     /// `sigmoid(a)`, with `b = Decay(a)`.
     Sigmoid,
-    /// `softplus(a)`, with `b = Log1p(Decay(a))`.
-    Softplus,
+
     /// The derivative of `lgamma` of this order, up to 2.
     LogGamma(u8),
     /// That derivative at `a + b` less that at `a`.

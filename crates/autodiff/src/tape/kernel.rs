@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8, mask64x8};
 
-use super::instruction::{Instruction, Op, Test};
+use super::instruction::{First, Instruction, Op, Second, Test};
 use super::math::{self, LANES, or_scalar, splat};
 
 /// The numbers of one vector.
@@ -63,11 +63,12 @@ unsafe fn execute_with<S: Simd>(
     let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
     for &Instruction { op, operands: [a, b, c, d], target } in instructions {
         let operands = [slots[a as usize], slots[b as usize], slots[c as usize], slots[d as usize]];
-        if op == Op::Bail {
+        if let Op::Bail(outcome) = op {
             let mut raised = mask64x8::splat(simd, false);
             for vector in 0..vectors {
                 // SAFETY: `vector < vectors`.
-                raised |= unsafe { operands[0].load(simd, vector) }.simd_ne(zero);
+                let (a, b) = unsafe { (operands[0].load(simd, vector), operands[1].load(simd, vector)) };
+                raised |= a.simd_eq(b) ^ mask64x8::splat(simd, !outcome);
             }
             if raised.any_true() {
                 return false;
@@ -92,8 +93,21 @@ unsafe fn execute_with<S: Simd>(
             }};
         }
 
+        macro_rules! fused {
+            ($second:expr, |$a:ident, $b:ident| $first:expr) => {
+                match $second {
+                    Second::Add => each!(|$a, $b, c| $first + c),
+                    Second::Sub => each!(|$a, $b, c| $first - c),
+                    Second::SubFrom => each!(|$a, $b, c| c - $first),
+                    Second::Mul => each!(|$a, $b, c| $first * c),
+                    Second::Scale => each!(|$a, $b, c| scale($first, c)),
+                    Second::ScaleBy => each!(|$a, $b, c| scale(c, $first)),
+                }
+            };
+        }
+
         match op {
-            Op::Bail => {}
+            Op::Bail(_) => {}
             Op::Copy => each!(|a| a),
             Op::Neg => each!(|a| -a),
             Op::Abs => each!(|a| a.abs()),
@@ -104,28 +118,28 @@ unsafe fn execute_with<S: Simd>(
             Op::Sub => each!(|a, b| a - b),
             Op::Mul => each!(|a, b| a * b),
             Op::Div => each!(|a, b| a / b),
-            Op::Scale => each!(|a, b| a.simd_eq(zero).select(zero, a * b)),
+            Op::Scale => each!(|a, b| scale(a, b)),
             Op::Min => each!(|a, b| (a.simd_lt(b) | a.is_nan()).select(a, b)),
-            Op::Max => each!(|a, b| (a.simd_gt(b) | a.is_nan()).select(a, b)),
+            Op::Max => each!(|a, b| max(a, b)),
             Op::And => each!(|a, b| (a.simd_eq(zero) | b.simd_eq(zero)).select(zero, one)),
             Op::Or => each!(|a, b| (a.simd_eq(zero) & b.simd_eq(zero)).select(zero, one)),
             Op::Choose(Test::Less) => each!(|a, b, c, d| a.simd_lt(b).select(c, d)),
             Op::Choose(Test::LessEqual) => each!(|a, b, c, d| a.simd_le(b).select(c, d)),
             Op::Choose(Test::Equal) => each!(|a, b, c, d| a.simd_eq(b).select(c, d)),
-            Op::MulAdd => each!(|a, b, c| a * b + c),
-            Op::MulSub => each!(|a, b, c| a * b - c),
-            Op::MulSubFrom => each!(|a, b, c| c - a * b),
-            Op::MulMul => each!(|a, b, c| a * b * c),
-            Op::AddMul => each!(|a, b, c| (a + b) * c),
-            Op::SubMul => each!(|a, b, c| (a - b) * c),
-            Op::AddAdd => each!(|a, b, c| a + b + c),
+            Op::Fused(First::Add, second) => fused!(second, |a, b| a + b),
+            Op::Fused(First::Sub, second) => fused!(second, |a, b| a - b),
+            Op::Fused(First::Mul, second) => fused!(second, |a, b| a * b),
+            Op::Fused(First::Scale, second) => fused!(second, |a, b| scale(a, b)),
+            Op::DivByAdd => each!(|a, b, c| c / (a + b)),
+            Op::MaxAdd => each!(|a, b, c| max(a, b) + c),
+            Op::ExpMul => each!(|a, b| math::exp(a * b)),
             Op::Exp => each!(|a| math::exp(a)),
             Op::Decay => each!(|a| math::exp(-a.abs())),
             Op::Expm1 => each!(|a| math::expm1(a)),
             Op::Log => each!(|a| math::log(a)),
             Op::Log1p => each!(|a| math::log1p(a)),
             Op::Sigmoid => each!(|a, decay| a.simd_lt(zero).select(decay, one) / (one + decay)),
-            Op::Softplus => each!(|a, rest| a.max(zero) + rest),
+
             Op::LogGamma(0) => each!(|a| math::log_gamma::<S, 0>(a)),
             Op::LogGamma(1) => each!(|a| math::log_gamma::<S, 1>(a)),
             Op::LogGamma(_) => each!(|a| math::log_gamma::<S, 2>(a)),
@@ -148,6 +162,17 @@ unsafe fn execute_with<S: Simd>(
         }
     }
     true
+}
+
+#[inline(always)]
+fn scale<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
+    a.simd_eq(0.0).select(splat(a, 0.0), a * b)
+}
+
+/// NaN if either is, on every platform.
+#[inline(always)]
+fn max<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
+    (a.simd_gt(b) | a.is_nan()).select(a, b)
 }
 
 #[inline(always)]

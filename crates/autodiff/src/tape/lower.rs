@@ -99,7 +99,7 @@ impl Builder {
             Unary::Sign => self.emit(Op::Sign, &[a]),
             Unary::Floor => self.emit(Op::Floor, &[a]),
             Unary::Sqrt => self.emit(Op::Sqrt, &[a]),
-            Unary::Exp => self.emit(Op::Exp, &[a]),
+            Unary::Exp => self.exp(a),
             Unary::Expm1 => self.emit(Op::Expm1, &[a]),
             Unary::Log => self.emit(Op::Log, &[a]),
             Unary::Log1p => self.emit(Op::Log1p, &[a]),
@@ -115,7 +115,8 @@ impl Builder {
             }
             Unary::Softplus => {
                 let rest = self.log1p_decay(a);
-                self.emit(Op::Softplus, &[a, rest])
+                let positive_part = self.with_constant(Op::Max, a, 0.0);
+                self.emit(Op::Add, &[positive_part, rest])
             }
             Unary::Log1mExp => self.log1m_exp(a),
             Unary::Tanh => self.hyperbolic(Op::Tanh, a, Some(20.0)),
@@ -193,6 +194,14 @@ impl Builder {
         }
         let zero = self.constant(0.0);
         self.emit(Op::Choose(Test::Equal), &[condition, zero, otherwise, then])
+    }
+
+    fn exp(&mut self, a: usize) -> usize {
+        let Value::Result(Op::Neg, negated) = &self.values[a] else { return self.emit(Op::Exp, &[a]) };
+        match self.values[negated[0]] {
+            Value::Result(Op::Abs, _) => self.even(Op::Decay, a),
+            _ => self.with_constant(Op::ExpMul, negated[0], -1.0),
+        }
     }
 
     fn log1p_decay(&mut self, a: usize) -> usize {

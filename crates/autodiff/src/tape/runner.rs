@@ -9,7 +9,7 @@ use super::kernel::{Lanes, Slot, execute};
 use super::math::LANES;
 
 /// The bytes that a block's inputs, outputs and registers should fit in.
-const CACHE_BYTES: usize = 24 << 10;
+const CACHE_BYTES: usize = 32 << 10;
 /// The vectors in a block. Fewer would not repay the cost of starting an instruction.
 const BLOCK_VECTORS: std::ops::RangeInclusive<usize> = 16..=64;
 
@@ -104,8 +104,9 @@ impl Runner {
     fn reserve(&mut self, vectors: usize) -> usize {
         let code = &self.code;
         let arrays = code.inputs.len() + code.outputs;
-        let fitting = CACHE_BYTES / size_of::<Lanes>() / (arrays + code.registers).max(1);
-        let block = fitting.clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end()).min(vectors);
+        let fitting = CACHE_BYTES / size_of::<Lanes>() / (arrays + code.usual_registers).max(1);
+        let blocks = vectors.div_ceil(fitting.clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end()));
+        let block = vectors.div_ceil(blocks);
         let needed = arrays + code.constants.len() + code.registers * block;
         if self.memory.len() < needed {
             self.memory.resize(needed, Aligned([0.0; LANES]));

@@ -137,13 +137,21 @@ fn constant_powers_match_the_oracle() {
 fn only_flagged_rows_take_the_exception() {
     let mut graph = Graph::new();
     let (x, zero) = (graph.input(0), graph.constant(0.0));
-    let (flag, negated) = (graph.binary(Binary::Less, x, zero), graph.unary(Unary::Neg, x));
-    let x_values: Vec<f64> = (0..2003).map(|row| if row % 1001 == 0 { -2.0 } else { 3.0 }).collect();
+    let (three, negated) = (graph.constant(-3.0), graph.unary(Unary::Neg, x));
+    let (negative, tie) = (graph.binary(Binary::Less, x, zero), graph.binary(Binary::Equal, negated, three));
+    let flag = graph.binary(Binary::Or, negative, tie);
+    let x_values: Vec<f64> = (0..2003)
+        .map(|row| match row {
+            0 | 2002 => -2.0,
+            1001 => 3.0,
+            _ => 5.0,
+        })
+        .collect();
     for mut runner in runners(&Tape::with_exception(&graph, &[x, negated], flag, &[negated, flag])) {
         let (mut first, mut second) = (vec![0.0; 2003], vec![0.0; 2003]);
         runner.run(2003, |_| Input::Rows(&x_values), [&mut first[..], &mut second[..]]);
         for (row, &x) in x_values.iter().enumerate() {
-            assert_eq!([first[row], second[row]], if x < 0.0 { [2.0, 1.0] } else { [3.0, -3.0] });
+            assert_eq!([first[row], second[row]], if x == 5.0 { [5.0, -5.0] } else { [-x, 1.0] });
         }
     }
 }
@@ -164,7 +172,7 @@ proptest! {
             let [a, b, c] = picks.map(|pick| *pick.get(&nodes));
             nodes.push(graph.insert(match kind {
                 0..6 => Node::Unary(EXACT_UNARY[kind], a),
-                6..18 => Node::Binary(EXACT_BINARY[kind % 3], a, b),
+                6..18 => Node::Binary([Binary::Add, Binary::Sub, Binary::Mul, Binary::Scale][kind % 4], a, b),
                 18..22 => Node::Binary(*picks[2].get(&EXACT_BINARY[5..]), a, b),
                 _ => Node::Select(a, b, c),
             }));
