@@ -73,7 +73,7 @@ pub enum Unary {
 
 impl Unary {
     /// The function's value.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, x: f64) -> f64 {
         match self {
             Self::Neg => -x,
@@ -154,7 +154,7 @@ pub enum Binary {
 
 impl Binary {
     /// The function's value.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Add => a + b,

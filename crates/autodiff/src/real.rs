@@ -160,12 +160,12 @@ pub trait Real:
 }
 
 impl Real for f64 {
-    #[inline]
+    #[inline(always)]
     fn unary(self, op: Unary) -> Self {
         op.apply(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn binary(self, op: Binary, other: Self) -> Self {
         op.apply(self, other)
     }

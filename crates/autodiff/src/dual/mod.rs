@@ -44,10 +44,9 @@ impl<T: Real> Dual<T> {
         Self::new(value, T::zero())
     }
 
-    /// This operand's part in a result's tangent.
     #[inline(always)]
-    fn chain(self, slope: impl FnOnce() -> Slope<T>) -> T {
-        if self.tangent.as_constant() == Some(0.0) { T::zero() } else { slope().times(self.tangent) }
+    fn is_still(self) -> bool {
+        self.tangent.as_constant() == Some(0.0)
     }
 }
 
@@ -67,7 +66,8 @@ impl<T: Real> Real for Dual<T> {
             }
             _ => {
                 let value = self.value.unary(op);
-                Self::new(value, self.chain(|| unary_slope(op, self.value, value)))
+                let slope = if self.is_still() { Slope::Flat } else { unary_slope(op, self.value, value) };
+                Self::new(value, slope.times(self.tangent))
             }
         }
     }
@@ -82,8 +82,9 @@ impl<T: Real> Real for Dual<T> {
             Binary::Min => Self::new(value, compare(Binary::Less).select(self.tangent, other.tangent)),
             Binary::Max => Self::new(value, compare(Binary::Less).select(other.tangent, self.tangent)),
             _ => {
-                let left = self.chain(|| left_slope(op, a, b, value));
-                Self::new(value, left + other.chain(|| right_slope(op, a, b, value)))
+                let left = if self.is_still() { Slope::Flat } else { left_slope(op, a, b, value) };
+                let right = if other.is_still() { Slope::Flat } else { right_slope(op, a, b, value) };
+                Self::new(value, left.times(self.tangent) + right.times(other.tangent))
             }
         }
     }
