@@ -39,9 +39,12 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
     let stump = Tree::try_from(vec![Node { branch: None, value: 0.0, cover: 1.0 }])?;
     trees.resize(trees.len().max(outputs), &stump);
 
-    // The starting scores go into the first trees. As `base_score`, they would be rounded on the scale of
-    // predictions, and replaced by a `base_margin`.
-    let start = |id: usize| model.base_scores().get(id).copied().unwrap_or(0.0);
+    // Starting scores go into the first trees: as `base_score`, they would be rounded on the scale of predictions,
+    // and replaced by a `base_margin`. Where neither applies, the start may be large, and would blur those leaves.
+    let is_plain = neutral_score == "0" && outputs == 1 && !model.uses_offset();
+    let base = Some(model.base_scores()[0] as f32).filter(|base| is_plain && base.is_normal());
+    let start =
+        |id: usize| model.base_scores().get(id).map_or(0.0, |start| start - f64::from(base.unwrap_or(0.0)));
     let convert = |(id, tree): (usize, &&Tree)| tree::convert(tree, id, features.len(), start(id));
     let converted = trees.iter().enumerate().map(convert).collect::<Result<Vec<_>, _>>()?;
     let forest = json!({
@@ -78,7 +81,7 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
         "feature_names": features.iter().filter(|_| named).map(|info| &info.name).collect::<Vec<_>>(),
         "feature_types": features.iter().filter(|_| named || has_categories).map(|info| kind(info.kind)).collect::<Vec<_>>(),
         "learner_model_param": {
-            "base_score": neutral_score,
+            "base_score": base.map_or(neutral_score.into(), |base| format!("{base:E}")),
             "boost_from_average": "0",
             "num_class": classes.to_string(),
             "num_feature": features.len().to_string(),

@@ -82,7 +82,8 @@ impl Scale {
 fn labelled(ticks: Vec<f64>) -> Vec<(f64, String)> {
     let largest = ticks.iter().fold(0.0, |largest: f64, tick| largest.max(tick.abs()));
     let fits = |unit: f64| {
-        (10.0 * unit..1e4 * unit).contains(&largest) && ticks.iter().all(|tick| tick % unit == 0.0)
+        (10.0 * unit..1e4 * unit).contains(&largest)
+            && ticks.iter().all(|tick| ((tick / unit).round() - tick / unit).abs() < 1e-9)
     };
     let (unit, suffix) =
         [(1e6, "M"), (1e3, "k")].into_iter().find(|&(unit, _)| fits(unit)).unwrap_or((1.0, ""));
