@@ -85,8 +85,9 @@ def predictions(model, rows, **options):
 
 
 def assert_same(found, expected):
+    """To five digits, for any number that is large enough to have that many."""
     np.testing.assert_allclose(
-        np.reshape(found, np.shape(expected)), expected, rtol=1e-5, atol=0, equal_nan=False
+        np.reshape(found, np.shape(expected)), expected, rtol=1e-5, atol=1e-300, equal_nan=False
     )
 
 
