@@ -150,9 +150,10 @@ class LossmithModel(Explaining):
         """Makes this estimator the fitted one that `model` is."""
         self._model = model
         self.n_features_in_ = len(names := model.feature_names)
-        vars(self).pop("feature_names_in_", None)
         if model.has_feature_names:
             self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     @property

@@ -97,6 +97,6 @@ class Parameters(BaseEstimator):
         return parameters
 
     def __getstate__(self) -> dict[str, Any]:
-        """A function is pickled as its formula, so a lambda works, and loading needs none of the user's code."""
+        """A function is pickled as its formula: a lambda works, and loading needs no user code."""
         state = super().__getstate__()
         return {**state, "loss": Loss(self.loss)} if callable(self.loss) else state

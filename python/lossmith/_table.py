@@ -71,7 +71,7 @@ def _features(X: Any, needed: Collection[str] | None) -> tuple[Any, list[str] | 
     if is_frame(X):
         return _frame(X, needed)
     sparse = _is_sparse(X)
-    matrix = X if sparse else as_array(X)
+    matrix: Any = X if sparse else as_array(X)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a table of rows by features, but its shape is {matrix.shape}. Reshape your data with "

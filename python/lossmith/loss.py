@@ -46,7 +46,8 @@ class Loss:
         # A function is kept, since it may use a parameter in a way that its formula does not show.
         self._traced: tuple[Callable[..., Any], dict[str, Any]] | None = None
         if isinstance(definition, Loss) and definition._traced and parameters:
-            definition, parameters = definition._traced[0], {**definition._traced[1], **parameters}
+            function, earlier = definition._traced
+            definition, parameters = function, {**earlier, **parameters}
         if isinstance(definition, Loss):
             core, self._traced = definition._core, definition._traced
         elif isinstance(definition, str | os.PathLike):

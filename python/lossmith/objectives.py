@@ -62,7 +62,7 @@ class XGBoostObjective(_Objective):
     """Gives the weighted gradient and Hessian. See `Loss.xgboost_objective`."""
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Slopes:
-        """`xgboost.train` passes the scores and a `DMatrix`; the estimators pass the labels and the scores."""
+        """`xgboost.train` passes the scores and a `DMatrix`; its estimators, the labels and scores."""
         if not hasattr(second, "get_label"):
             return self._slopes(second, first, sample_weight, None)
         sizes = np.diff(second.get_uint_info("group_ptr")) if hasattr(second, "get_uint_info") else None
@@ -73,7 +73,7 @@ class LightGBMObjective(_Objective):
     """Gives the weighted gradient and Hessian. See `Loss.lightgbm_objective`."""
 
     def __call__(self, first: Any, second: Any, weight: Any = None, group: Any = None) -> Slopes:
-        """`lightgbm.train` passes the scores and a `Dataset`; the estimators pass the labels and the scores."""
+        """`lightgbm.train` passes the scores and a `Dataset`; its estimators, the labels and scores."""
         if not hasattr(second, "get_label"):
             return self._slopes(second, first, weight, group)
         sizes = second.get_group() if "group" in self.loss.columns else None
