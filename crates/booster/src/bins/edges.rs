@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use super::FeatureBins;
 use crate::data::{Aligned, FeatureKind, Place, Schema};
 use crate::error::Result;
-use crate::random::spread_sample;
 use crate::threads::Interrupt;
 
 /// Rows that the edges are taken from, for each bin and at the least.
@@ -37,7 +36,7 @@ pub(crate) fn plan_bins(
     interrupt: Interrupt,
 ) -> Result<Vec<BinPlan>> {
     let wanted = LEAST_SAMPLE.max(max_bin * SAMPLE_PER_BIN);
-    let rows = spread_sample(place.first_row, place.rows, place.total_rows, wanted);
+    let rows = place.sample(wanted);
     let weights: Option<Vec<f64>> = weights.map(|weights| rows.iter().map(|&row| weights[row]).collect());
     let sample = Sample {
         total_weight: weights.as_ref().map_or(rows.len() as f64, |w| w.iter().sum()),

@@ -5,7 +5,7 @@ use lossmith_objective::Cluster;
 use serde::{Deserialize, Serialize};
 
 use super::Column;
-use crate::cluster::gather_values;
+use crate::cluster::{gather_values, sum_one};
 use crate::error::{Error, Result};
 
 /// The most classes of one model.
@@ -29,7 +29,7 @@ impl Classes {
         asked: bool,
         cluster: &Cluster,
     ) -> Result<Option<Self>> {
-        let text = labels.iter().any(|label| label.levels().is_some());
+        let text = any_text(labels, cluster)?;
         if !(asked || text || loss.is_classification() || loss.needs_classes()) {
             return Ok(None);
         }
@@ -58,15 +58,20 @@ impl Classes {
                 seen.insert(at, *value + 0.0);
             }
         }
-        let classes = if let Some(levels) = label.levels() {
-            let mine: Vec<String> = seen.iter().map(|&code| levels[code as usize].clone()).collect();
-            let all: BTreeSet<String> = gather_values(cluster, mine)?.into_iter().flatten().collect();
-            Self::Text(all.into_iter().collect())
-        } else {
-            let mut all = cluster.gather(&seen)?.concat();
-            all.sort_by(f64::total_cmp);
-            all.dedup();
-            Self::Numbers(all)
+        let mine = match label.levels() {
+            Some(levels) => (Vec::new(), seen.iter().map(|&code| levels[code as usize].clone()).collect()),
+            None => (seen, Vec::<String>::new()),
+        };
+        let (numbers, names): (Vec<_>, Vec<_>) = gather_values(cluster, mine)?.into_iter().unzip();
+        let (mut numbers, names) = (numbers.concat(), names.into_iter().flatten().collect::<BTreeSet<_>>());
+        numbers.sort_by(f64::total_cmp);
+        numbers.dedup();
+        let classes = match (numbers.is_empty(), names.is_empty()) {
+            (_, true) => Self::Numbers(numbers),
+            (true, false) => Self::Text(names.into_iter().collect()),
+            (false, false) => {
+                return Err(Error::Data("the labels are text on some workers, and numbers on others".into()));
+            }
         };
         classes.checked()
     }
@@ -128,6 +133,11 @@ impl Classes {
         };
         label.numbers().iter().enumerate().map(encode).collect()
     }
+}
+
+/// Whether any worker has text labels. One without rows may not know.
+pub(super) fn any_text(labels: &[Column], cluster: &Cluster) -> Result<bool> {
+    Ok(sum_one(cluster, labels.iter().any(|label| label.levels().is_some()).into())? > 0.0)
 }
 
 /// Adding zero makes -0 the same class as 0.

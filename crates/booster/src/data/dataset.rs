@@ -2,7 +2,9 @@ use lossmith_losses::Loss;
 use lossmith_objective::Cluster;
 use serde::{Deserialize, Serialize};
 
-use super::{Classes, Column, Features, Weighted};
+use super::classes::any_text;
+use super::place::keep_rows;
+use super::{Classes, Column, Features, Partition, Weighted};
 use crate::error::{Error, Result};
 
 /// The names of the columns of one table that are not features. The model remembers them.
@@ -44,6 +46,7 @@ pub struct Dataset<'a> {
     pub(crate) roles: Roles,
     /// The classes, where they are settled already and not to be found from these rows.
     pub(crate) classes: Option<Classes>,
+    pub(crate) partitions: Vec<Partition>,
 }
 
 impl<'a> Dataset<'a> {
@@ -55,6 +58,7 @@ impl<'a> Dataset<'a> {
             weights: None,
             roles: Roles::default(),
             classes: None,
+            partitions: Vec::new(),
         }
     }
 
@@ -66,7 +70,7 @@ impl<'a> Dataset<'a> {
             roles.targets.iter().map(|name| pick(name, "which is the target")).collect::<Result<_>>()?;
         let weights = roles.weight.as_ref().map(|name| pick(name, "which is the weight")).transpose()?;
         roles.group.as_ref().map(|name| features.require(name, "which is the group")).transpose()?;
-        Ok(Self { features, labels, weights, roles: roles.clone(), classes: None })
+        Ok(Self { features, labels, weights, roles: roles.clone(), classes: None, partitions: Vec::new() })
     }
 
     /// Adds a further label: `y[1]`, then `y[2]`, and so on.
@@ -120,6 +124,13 @@ impl<'a> Dataset<'a> {
         }
     }
 
+    /// Says which partitions of a cluster's table these rows are, in their order here. The model then does not
+    /// depend on which worker holds which.
+    #[must_use]
+    pub fn with_partitions(self, partitions: Vec<Partition>) -> Self {
+        Self { partitions, ..self }
+    }
+
     /// The same table, borrowed.
     pub fn view(&self) -> Dataset<'_> {
         Dataset {
@@ -128,6 +139,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_ref().map(Column::view),
             roles: self.roles.clone(),
             classes: self.classes.clone(),
+            partitions: self.partitions.clone(),
         }
     }
 
@@ -153,8 +165,15 @@ impl<'a> Dataset<'a> {
 
     /// The loss to use when none is given: `squared`, or for classes `logistic` or `softmax`.
     pub fn default_loss(&self, classify: bool) -> Result<Loss> {
-        let classes = self.labels.first().filter(|label| classify || label.levels().is_some());
-        let name = match classes.map(|label| Classes::find(label, &Cluster::default())).transpose()? {
+        self.default_loss_on(classify, &Cluster::default())
+    }
+
+    /// [`Dataset::default_loss`] for the table that these rows are one worker's part of. All workers must call it.
+    pub fn default_loss_on(&self, classify: bool, cluster: &Cluster) -> Result<Loss> {
+        let weighted = Weighted::new("training", self)?;
+        let labels = &weighted.data().labels;
+        let classes = (classify || any_text(labels, cluster)?).then(|| Classes::find(&labels[0], cluster));
+        let name = match classes.transpose()? {
             Some(classes) if classes.len() > 2 => "softmax",
             Some(_) => "logistic",
             None if self.labels.len() > 1 => "multi_squared",
@@ -175,6 +194,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_ref().map(|weights| weights.take(rows)),
             roles: self.roles.clone(),
             classes: self.classes.clone(),
+            partitions: keep_rows(&self.partitions, rows),
         })
     }
 
@@ -182,6 +202,13 @@ impl<'a> Dataset<'a> {
         self.features.check()?;
         if self.labels.is_empty() {
             return Err(Error::Data("there is no target".into()));
+        }
+        let listed = self.partitions.iter().fold(0, |rows: usize, part| rows.saturating_add(part.rows));
+        if !self.partitions.is_empty() && listed != self.rows() {
+            return Err(Error::Data(format!(
+                "the partitions have {listed} rows, but the table has {}",
+                self.rows()
+            )));
         }
         self.labels.iter().try_for_each(|label| self.features.check_len(label, || "the label".into()))?;
         self.weights.iter().try_for_each(|weights| self.features.check_len(weights, || "the weight".into()))

@@ -4,6 +4,7 @@ mod classes;
 mod column;
 mod dataset;
 mod features;
+mod place;
 mod prepare;
 mod schema;
 
@@ -11,5 +12,7 @@ pub use classes::{Classes, MAX_CLASSES};
 pub use column::{Column, Numbers};
 pub use dataset::{Dataset, Roles};
 pub use features::{FeatureKind, Features};
-pub(crate) use prepare::{Place, Prepared, Weighted, loss_column, numeric, offset_scores};
+pub use place::Partition;
+pub(crate) use place::Place;
+pub(crate) use prepare::{Prepared, Weighted, loss_column, numeric, offset_scores};
 pub use schema::{Aligned, FeatureInfo, Schema};

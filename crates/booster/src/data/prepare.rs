@@ -5,49 +5,10 @@ use std::borrow::Cow;
 use lossmith_losses::{Program, Source};
 use lossmith_objective::{Cluster, Objective, ObjectiveError, Rows};
 
-use super::{Classes, Column, Dataset, Features};
+use super::place::locate;
+use super::{Classes, Column, Dataset, Features, Place};
 use crate::error::{Error, Result};
 use crate::random::Key;
-
-/// This worker's rows within the whole table. On one machine they are all of it.
-#[derive(Clone)]
-pub(crate) struct Place {
-    pub cluster: Cluster,
-    pub first_row: usize,
-    pub rows: usize,
-    pub total_rows: usize,
-    pub total_weight: f64,
-    /// The weight that counts as one row: 1, or the mean where weights are smaller, such as shares of a whole.
-    pub row_weight: f64,
-}
-
-impl Place {
-    pub fn new(rows: &Rows, cluster: &Cluster) -> Result<Self> {
-        let weight = rows.weights.as_ref().map_or(rows.len() as f64, |weights| weights.iter().sum());
-        let workers = cluster.gather(&[rows.len() as f64, weight])?;
-        let rows_of = |workers: &[Vec<f64>]| workers.iter().map(|worker| worker[0] as usize).sum::<usize>();
-        let (total_rows, total_weight) =
-            (rows_of(&workers), workers.iter().map(|worker| worker[1]).sum::<f64>());
-        Ok(Self {
-            cluster: cluster.clone(),
-            first_row: rows_of(&workers[..cluster.rank()]),
-            rows: rows.len(),
-            total_rows,
-            total_weight,
-            row_weight: (total_weight / total_rows as f64).min(1.0),
-        })
-    }
-
-    #[cfg(test)]
-    pub fn alone(rows: usize) -> Self {
-        Self::new(&Rows { labels: vec![vec![0.0; rows].into()], ..Rows::default() }, &Cluster::default())
-            .unwrap()
-    }
-
-    pub fn mean_weight(&self) -> f64 {
-        self.total_weight / self.total_rows as f64
-    }
-}
 
 /// A dataset whose weights have been checked, without its rows of weight 0.
 pub(crate) struct Weighted<'a> {
@@ -95,7 +56,12 @@ impl<'a> Weighted<'a> {
     /// An error about a row, numbered as the caller gave it.
     pub fn error(&self, row: usize, problem: String) -> Error {
         let row = self.kept.as_ref().map_or(row, |(_, rows)| rows[row]);
-        Error::Row { table: self.name.clone(), row, problem }
+        match locate(&self.given.partitions, row) {
+            Some((index, row)) => {
+                Error::Row { table: format!("{} partition {index},", self.name), row, problem }
+            }
+            None => Error::Row { table: self.name.clone(), row, problem },
+        }
     }
 }
 
@@ -138,7 +104,7 @@ impl<'a> Prepared<'a> {
             }
             other => other.into(),
         })?;
-        Ok(Self { source, place: Place::new(&rows, cluster)?, rows })
+        Ok(Self { source, place: Place::new(&rows, &data.partitions, cluster)?, rows })
     }
 
     pub fn features(&self) -> &'a Features<'a> {

@@ -96,15 +96,49 @@ impl Schema {
         Self { features: all.filter(|info| !named || !loss_columns.contains(&info.name)).collect(), named }
     }
 
+    /// The features that all workers have. A column without a value on some worker says nothing there of its kind.
+    pub(crate) fn agreed(self, table: &Features, cluster: &Cluster) -> Result<Self> {
+        if cluster.is_local() {
+            return Ok(self);
+        }
+        let has_value = |column: &&Column| (0..column.len()).any(|row| !column.get(row).is_nan());
+        let filled: Vec<bool> = self.find(table)?.iter().map(has_value).collect();
+        let workers = gather_values(cluster, (self, filled))?;
+        let mut agreed = workers[0].0.clone();
+        if workers.iter().any(|(other, _)| !other.names().eq(agreed.names())) {
+            return Err(Error::Data("the workers do not have the same columns in the same order".into()));
+        }
+        for (at, info) in agreed.features.iter_mut().enumerate() {
+            let mut kinds =
+                workers.iter().filter(|(_, filled)| filled[at]).map(|(other, _)| other.features[at].kind);
+            info.kind = kinds.next().unwrap_or(info.kind);
+            if kinds.any(|kind| (kind == FeatureKind::Category) != (info.kind == FeatureKind::Category)) {
+                return Err(Error::Data(format!(
+                    "column `{}` is text on some workers, and numbers on others",
+                    info.name
+                )));
+            }
+        }
+        Ok(agreed)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.features.iter().map(|info| info.name.as_str())
+    }
+
     /// Appends the levels that occur in `table` and are not known yet. Past the limit, the rarest are left out,
     /// and so count as missing.
     pub(crate) fn learn_levels(&mut self, table: &Features, cluster: &Cluster) -> Result<()> {
         let columns = self.find(table)?;
         for (info, column) in self.features.iter_mut().zip(columns) {
-            let Column::Text { codes, levels } = column else { continue };
             if info.kind != FeatureKind::Category {
                 continue;
             }
+            // A worker that has no text here must still take part in the exchange.
+            let (codes, levels) = match column {
+                Column::Text { codes, levels } => (&codes[..], &levels[..]),
+                _ => Default::default(),
+            };
             let mut counts = vec![0usize; levels.len() + 1];
             codes.iter().for_each(|&code| counts[levels.len().min(code as usize)] += 1);
             let mine: Vec<(String, usize)> =
@@ -177,7 +211,7 @@ impl Schema {
 
     /// The position of a feature that the parameter `parameter` refers to.
     pub(crate) fn resolve(&self, feature: &FeatureRef, parameter: &str) -> Result<usize> {
-        let names = self.features.iter().map(|info| info.name.as_str());
+        let names = self.names();
         let count = self.features.len();
         match feature {
             FeatureRef::Index(at) if *at < count => Ok(*at),

@@ -455,7 +455,7 @@ impl<'a> Descent<'a> {
         let (share, place, key) =
             (self.params.subsample, &self.data.place, Key(!self.params.random_state).with(round as u64));
         let weight = |row: usize| {
-            self.data.rows.weight(row) * f64::from(key.with((place.first_row + row) as u64).uniform() < share)
+            self.data.rows.weight(row) * f64::from(key.with(place.number_of(row) as u64).uniform() < share)
         };
         (share < 1.0).then(|| (0..place.rows).into_par_iter().with_min_len(4096).map(weight).collect())
     }

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 use lossmith_objective::Rows;
 
 use crate::data::Place;
-use crate::random::spread_sample;
 
 /// The most distinct labels that are worth merging.
 const FEW_LABELS: usize = 1024;
@@ -19,7 +18,7 @@ pub(super) struct Reduced {
 impl Reduced {
     /// A sample of about `size` rows of the whole table.
     pub fn sample(table: &Rows, offset: Option<&[f64]>, place: &Place, size: usize) -> Self {
-        let chosen = spread_sample(place.first_row, place.rows, place.total_rows, size);
+        let chosen = place.sample(size);
         let take = |values: &[f64]| chosen.iter().map(|&row| values[row]).collect::<Vec<f64>>();
         let take_all = |columns: &[Cow<[f64]>]| columns.iter().map(|column| take(column).into()).collect();
         let weights = table.weights.as_ref().map(|weights| take(weights).into());

@@ -240,8 +240,8 @@ fn label_spread(data: &Prepared) -> Result<f64> {
 /// Adds fixed noise of this size to every score.
 pub(crate) fn jitter(scores: &mut [f64], amplitude: f64, place: &Place) {
     for (output, scores) in scores.chunks_mut(place.rows.max(1)).enumerate() {
-        for (score, row) in scores.iter_mut().zip(place.first_row as u64..) {
-            *score += amplitude * (Key(output as u64).with(row).uniform() - 0.5);
+        for (row, score) in scores.iter_mut().enumerate() {
+            *score += amplitude * (Key(output as u64).with(place.number_of(row) as u64).uniform() - 0.5);
         }
     }
 }

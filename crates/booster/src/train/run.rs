@@ -137,8 +137,12 @@ impl Training<'_> {
     }
 
     fn schema(&self, data: &Prepared) -> Result<Schema> {
-        let fresh = || Schema::of(data.features(), self.loss.columns());
-        let mut schema = self.earlier.map_or_else(fresh, |earlier| earlier.schema().clone());
+        let mut schema = match self.earlier {
+            Some(earlier) => earlier.schema().clone(),
+            None => {
+                Schema::of(data.features(), self.loss.columns()).agreed(data.features(), &self.cluster)?
+            }
+        };
         if schema.features.is_empty() {
             return Err(Error::Data("there are no features to learn from".into()));
         }

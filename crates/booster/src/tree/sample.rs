@@ -59,7 +59,7 @@ impl<'a> Sampler<'a> {
             [0.75 * size / gradient, 0.25 * size / curvature]
                 .map(|chance| (chance * mean_weight).min(1e25) as f32)
         });
-        let seed = (key.0 as u32).wrapping_add(place.first_row as u32);
+        let seed = key.0 as u32;
         Self { slopes, gradient_scale: scale(gradient), curvature_scale: scale(curvature), chance, seed }
     }
 
@@ -67,7 +67,7 @@ impl<'a> Sampler<'a> {
     pub fn draw(&self, rows: Range<usize>, out: &mut EntryBuffer) -> usize {
         let (place, mut len) = (self.slopes.place, 0);
         let dither = self.chance.is_some() || place.total_rows >= DITHER_FROM;
-        for block in pieces(rows, BLOCK) {
+        for block in place.within_runs(rows).flat_map(|rows| pieces(rows, BLOCK)) {
             let room = out.first(len + BLOCK);
             let room = Entries { rows: &mut room.rows[len..], pairs: &mut room.pairs[len..] };
             len += match self.slopes.weights {
@@ -109,7 +109,8 @@ impl<'a> Sampler<'a> {
         }
         weights[rows.len()..].fill(0.0);
         let lanes = u32x16::from_fn(simd, |lane| lane as u32);
-        let mut kept = 0;
+        let shift = self.slopes.place.number_of(rows.start).wrapping_sub(rows.start);
+        let (seed, mut kept) = (self.seed.wrapping_add(shift as u32), 0);
         for (first, weights) in rows.clone().step_by(16).zip(weights.as_chunks::<16>().0) {
             let weight = f32x16::load_array_ref(simd, weights);
             let mut gradient =
@@ -117,7 +118,7 @@ impl<'a> Sampler<'a> {
             let mut curvature =
                 f32x16::load_array(simd, first_sixteen(&self.slopes.curvature[first..])) * weight;
             let numbers = lanes + first as u32;
-            let random = hash(numbers + self.seed);
+            let random = hash(numbers + seed);
             let mut keep = weight.simd_gt(0.0);
             if let Some([by_gradient, by_curvature]) = self.chance {
                 let chance = (gradient.abs() * by_gradient + curvature.abs() * by_curvature).min(1.0);

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod bad_input;
+mod cluster;
 mod controls;
 mod curvature;
 mod explaining;
