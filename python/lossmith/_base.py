@@ -4,7 +4,7 @@ import copy
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from . import _core
 from ._columns import Column
 from ._explain import Explaining
 from ._table import Columns, column_names, to_columns, to_table
-from .callbacks import Callback, ProgressBar, Round
+from .callbacks import Callback, ProgressBar, Round, run_callbacks
 from .loss import Loss
 from .metrics import core_metrics
 
@@ -83,12 +83,20 @@ class LossmithModel(Explaining):
             {"X": X, "y": y, **extras},
             *_validation_sets(eval_set, dict(zip(extras, lists, strict=True))),
         ]
-        with ExitStack() as stack:
-            callbacks = list(self.callbacks or [])
-            if self.verbose if verbose is None else verbose:
-                callbacks.append(stack.enter_context(ProgressBar(self.n_estimators)))
-            self._fit(tables, _core_model(init_model), _core_model(resume), callbacks)
+        shows_progress = self.verbose if verbose is None else verbose
+        with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
+            self._train(tables, _core_model(init_model), _core_model(resume), bar)
         return self
+
+    def _train(
+        self,
+        tables: list[dict[str, Any]],
+        init_model: _core.Model | None,
+        resume: _core.Model | None,
+        bar: ProgressBar | None,
+    ) -> None:
+        """Decides where the fit runs. Here that is this process."""
+        self._fit(tables, init_model, resume, [*(self.callbacks or []), *([bar] if bar else [])])
 
     def _fit(
         self,
@@ -96,15 +104,21 @@ class LossmithModel(Explaining):
         init_model: _core.Model | None,
         resume: _core.Model | None,
         callbacks: list[Callback],
+        exchange: Any = None,
     ) -> None:
-        """Trains on the first table, and validates on the others."""
+        """Trains on the first table, and validates on the others. `exchange` joins a cluster's workers."""
         training = self._labelled_table(**tables[0])
         if training.shape[1] == 0:
             raise ValueError(f"X has 0 feature(s) (shape={training.shape}) while a minimum of 1 is required.")
         label_type = self._label_type(tables[0]["y"])
 
         def on_round(state: _core.Round) -> bool:
-            return self._report(callbacks, state.done, state.scores, state.checkpoint, label_type)
+            def checkpoint() -> LossmithModel:
+                return copy.copy(self)._adopt(state.checkpoint(), label_type)
+
+            return run_callbacks(
+                callbacks, Round(state.done, self.n_estimators, _by_table(state.scores), checkpoint)
+            )
 
         model = _core.fit(
             self._training_parameters(),
@@ -114,25 +128,14 @@ class LossmithModel(Explaining):
             validation=[
                 (f"validation_{at}", self._labelled_table(**each)) for at, each in enumerate(tables[1:])
             ],
+            holdout=self.validation_fraction,
             metrics=core_metrics(self.eval_metric),
             init_model=init_model,
             resume=resume,
             on_round=on_round if callbacks else None,
+            exchange=exchange,
         )
         self._adopt(model, label_type)
-
-    def _report(
-        self, callbacks: list[Callback], done: int, scores: Any, checkpoint: Any, label_type: Any
-    ) -> bool:
-        """Runs every callback, and says whether any asked to stop."""
-        state = Round(
-            done,
-            self.n_estimators,
-            _by_table(scores),
-            lambda: copy.copy(self)._adopt(checkpoint(), label_type),
-        )
-        answers = [callback(state) for callback in callbacks]
-        return any(answer is True or answer is np.True_ for answer in answers)
 
     def _labels(self, y: Any) -> list[Column]:
         return to_columns(y, "y")

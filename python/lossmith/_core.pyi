@@ -27,10 +27,12 @@ def fit(
     *,
     classify: bool,
     validation: list[tuple[str, Table]],
+    holdout: float | None,
     metrics: list[str | tuple[str, bool, Callable[..., float]]],
     init_model: Model | None,
     resume: Model | None,
     on_round: Callable[[Round], bool] | None,
+    exchange: Any,
 ) -> Model: ...
 
 @final
@@ -43,6 +45,7 @@ class Table:
         weights: Column | None,
         offsets: list[Column],
         columns: list[tuple[str, Column]],
+        partitions: list[tuple[int, int]],
     ) -> Self: ...
     @property
     def shape(self) -> tuple[int, int]: ...

@@ -31,6 +31,7 @@ def to_table(
     group: Any = None,
     columns: Columns | None = None,
     needed: Collection[str] | None = None,
+    partitions: list[tuple[int, int]] | None = None,
 ) -> _core.Table:
     """Floats are shared, not copied. A frame that has the `needed` columns has no others converted."""
     features, names = _features(X, needed)
@@ -42,6 +43,7 @@ def to_table(
         None if sample_weight is None else to_column(sample_weight, "sample_weight"),
         [] if base_margin is None else to_columns(base_margin, "base_margin"),
         [(name, to_column(values, f"column `{name}`")) for name, values in extra.items()],
+        partitions or [],
     )
 
 

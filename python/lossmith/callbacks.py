@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from ._base import LossmithModel
 
@@ -26,6 +28,12 @@ class Round:
 
 
 Callback = Callable[[Round], bool | None]
+
+
+def run_callbacks(callbacks: list[Callback], state: Round) -> bool:
+    """Runs every callback, and says whether any asked to stop."""
+    answers = [callback(state) for callback in callbacks]
+    return any(answer is True or answer is np.True_ for answer in answers)
 
 
 @dataclass(frozen=True)
@@ -53,10 +61,13 @@ class ProgressBar:
         self._bar = tqdm(total=total, unit="round")
 
     def __call__(self, state: Round) -> None:
-        table, scores = next(reversed(state.scores.items()))
+        self.show(state.done, state.scores)
+
+    def show(self, done: int, tables: dict[str, dict[str, float]]) -> None:
+        table, scores = next(reversed(tables.items()))
         shown = ", ".join(f"{metric} {value:.5g}" for metric, value in scores.items())
         self._bar.set_postfix_str(f"{table}: {shown}", refresh=False)
-        self._bar.update(state.done - self._bar.n)
+        self._bar.update(done - self._bar.n)
 
     def __enter__(self) -> ProgressBar:
         return self

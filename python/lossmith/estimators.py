@@ -52,8 +52,7 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
     ) -> np.ndarray:
         """Each row's most likely class. `rounds` uses only the first so many rounds."""
-        positions = self._predict(X, "classes", base_margin, columns, rounds)
-        return self.classes_.take(positions)
+        return self._predict(X, "classes", base_margin, columns, rounds)
 
     def predict_proba(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
@@ -80,11 +79,17 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         """`predict_proba` after each round in turn."""
         return self._stages(X, "probabilities", base_margin, columns)
 
+    def _predict(
+        self, X: Any, output: str, base_margin: Any, columns: Columns | None, rounds: int | None
+    ) -> np.ndarray:
+        values = super()._predict(X, output, base_margin, columns, rounds)
+        return self.classes_.take(values) if output == "classes" else values
+
     def _labels(self, y: Any) -> list[Column]:
         labels = as_array(y)
         if labels.ndim == 2 and labels.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected: pass `y.ravel()`"
-            warnings.warn(message, DataConversionWarning, stacklevel=5)
+            warnings.warn(message, DataConversionWarning, stacklevel=6)
             labels = labels[:, 0]
         column = to_column(labels, "y")
         if column.kind == "time":

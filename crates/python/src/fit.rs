@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use lossmith_booster::{Error, Metric, Model, Round, Scored};
+use lossmith_booster::{Dataset, Error, Metric, Model, Round, Scored, Splitting};
+use lossmith_losses::Loss;
 use ndarray::Array2;
 use numpy::IntoPyArray;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -14,6 +15,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::exception;
+use crate::exchange::cluster;
 use crate::loss::PyLoss;
 use crate::model::PyModel;
 use crate::params::booster;
@@ -37,7 +39,9 @@ pub(crate) enum GivenMetric {
 
 /// Trains a model. Early stopping watches the last metric, if there is any, on the last validation set.
 #[pyfunction]
-#[pyo3(signature = (params, loss, table, *, classify, validation, metrics, init_model, resume, on_round))]
+#[pyo3(signature = (
+    params, loss, table, *, classify, validation, holdout, metrics, init_model, resume, on_round, exchange
+))]
 #[expect(clippy::too_many_arguments)]
 pub fn fit(
     params: &Bound<PyDict>,
@@ -45,21 +49,32 @@ pub fn fit(
     table: &Table,
     classify: bool,
     validation: Vec<(String, Py<Table>)>,
+    holdout: Option<f64>,
     metrics: Vec<GivenMetric>,
     init_model: Option<&PyModel>,
     resume: Option<&PyModel>,
     on_round: Option<Py<PyAny>>,
+    exchange: Option<Bound<PyAny>>,
 ) -> PyResult<PyModel> {
     let (py, booster, data) = (params.py(), booster(params)?, table.dataset()?);
+    let cluster = cluster(exchange)?;
     let loss = match (loss, resume.or(init_model)) {
         (Some(loss), _) => loss.0.clone(),
         (None, Some(earlier)) => earlier.0.loss().clone(),
-        (None, None) => data.default_loss(classify).map_err(exception)?,
+        (None, None) => py.detach(|| data.default_loss_on(classify, &cluster)).map_err(exception)?,
     };
+    let seed = booster.params().random_state;
+    let parts = py.detach(|| holdout.map(|share| divide(data, &loss, classify, share, seed)).transpose());
+    let parts = parts.map_err(exception)?;
+    let data = parts.as_ref().map_or(data, |[kept, _]| kept);
     let (interrupt, (events, inbox)) = (AtomicBool::new(false), channel());
-    let mut training = booster.training(&loss, data).classifier(classify).interrupt(&interrupt);
+    let mut training =
+        booster.training(&loss, data).classifier(classify).cluster(cluster).interrupt(&interrupt);
     for (name, table) in &validation {
         training = training.validation(name, table.get().dataset()?);
+    }
+    if let Some([_, held_out]) = &parts {
+        training = training.validation("holdout", held_out);
     }
     for metric in metrics {
         training = training.stopping_metric(to_metric(metric, &events)?);
@@ -75,6 +90,19 @@ pub fn fit(
         training = training.on_round(move |round| report(round, &callback, &events));
     }
     py.detach(|| run(|| training.run(), events, inbox, &interrupt)).map(PyModel)
+}
+
+/// The rows to train on, and those that are held out.
+fn divide(
+    data: &Dataset,
+    loss: &Loss,
+    classify: bool,
+    share: f64,
+    seed: u64,
+) -> Result<[Dataset<'static>; 2], Error> {
+    let data = data.view().with_classes_for(loss, classify)?;
+    let fold = Splitting::suited_to(&data, loss).holdout(&data, share, seed)?;
+    Ok([data.take(&fold.train)?, data.take(&fold.test)?])
 }
 
 /// Runs `work` on a thread of its own, and serves its events on this one.

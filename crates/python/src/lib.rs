@@ -2,6 +2,7 @@
 
 mod cv;
 mod error;
+mod exchange;
 mod explain;
 mod fit;
 mod loss;

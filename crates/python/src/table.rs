@@ -1,6 +1,6 @@
 //! A table whose numbers stay in NumPy's arrays.
 
-use lossmith_booster::{Column, Dataset, FeatureKind, Features};
+use lossmith_booster::{Column, Dataset, FeatureKind, Features, Partition};
 use ndarray::{ArrayView, Dimension};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
@@ -110,6 +110,7 @@ impl Table {
         weights: Option<GivenColumn>,
         offsets: Vec<GivenColumn>,
         columns: Vec<(String, GivenColumn)>,
+        partitions: Vec<(usize, usize)>,
     ) -> PyResult<Self> {
         let mut arrays = Arrays::default();
         let mut features = arrays.features(features)?;
@@ -126,7 +127,8 @@ impl Table {
         let Some(first) = labels.next() else {
             return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
         };
-        let mut data = Dataset::new(features, arrays.column(first)?);
+        let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
+        let mut data = Dataset::new(features, arrays.column(first)?).with_partitions(partitions);
         for label in labels {
             data = data.with_label(arrays.column(label)?);
         }

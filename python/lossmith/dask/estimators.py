@@ -1,0 +1,160 @@
+"""The estimators over Dask collections."""
+
+from typing import Any, ClassVar
+
+import dask
+import dask.array as da
+import numpy as np
+from distributed import get_client
+
+from .. import _core, estimators
+from .._base import LossmithModel
+from .._table import Columns
+from ..callbacks import ProgressBar
+from ..loss import Loss
+from ._driver import Driver
+from ._partitions import Table, aligned, nested
+
+
+class _OnCluster(LossmithModel):
+    """Trains on a cluster, and predicts Dask collections lazily. Other data is predicted as usual."""
+
+    _local_type: ClassVar[type[LossmithModel]]
+
+    client: Any = None
+    """The `distributed.Client` to train with. Left out, it is the current one."""
+
+    def _train(
+        self,
+        tables: list[dict[str, Any]],
+        init_model: _core.Model | None,
+        resume: _core.Model | None,
+        bar: ProgressBar | None,
+    ) -> None:
+        if self.validation_fraction is not None:
+            raise ValueError(
+                "`validation_fraction` is for one machine: pass `eval_set`, as from `random_split`"
+            )
+        if any(table["y"] is None for table in tables):
+            raise ValueError("the target y is None")
+        # Every worker must get the same seed, and none needs the user's code or files for the loss.
+        settled = {**self._training_parameters(), "loss": None if self.loss is None else Loss(self.loss)}
+        local = self._local_type(**{**self.get_params(deep=False), **settled})
+        collections = [aligned(**table) for table in tables]
+        client = self.client or get_client()
+        persisted = [Table.persist(client, each) for each in collections]
+        fitted, self.traffic_ = Driver(
+            client, local, persisted, init_model, resume, bar.show if bar else None
+        ).run()
+        self._adopt(fitted._model, _label_type(fitted))
+        if bar and (curves := self.evals_result_)["train"]["loss"]:
+            last = {
+                table: {name: values[-1] for name, values in each.items()} for table, each in curves.items()
+            }
+            bar.show(len(curves["train"]["loss"]), last)
+
+    def to_local(self) -> Any:
+        """The same model as an ordinary estimator, which needs no Dask."""
+        local = self._local_type(**self.get_params(deep=False))
+        return local._adopt(self._fitted, _label_type(self))
+
+    def _predict(
+        self, X: Any, output: str, base_margin: Any, columns: Columns | None, rounds: int | None
+    ) -> Any:
+        if not dask.is_dask_collection(X):
+            return super()._predict(X, output, base_margin, columns, rounds)
+        arguments = aligned(X, columns, base_margin=base_margin)
+        # A partition needs only the model: a callback, say, may not survive pickling.
+        local = self.to_local().set_params(
+            loss=None, callbacks=None, eval_metric=None, n_jobs=self.n_jobs or 1
+        )
+        predict = _Prediction(local, output, rounds, list(arguments), self._column_names(output))
+        if isinstance(X, da.Array):
+            return _map_array(predict, list(arguments.values()))
+        if not all(hasattr(each, "map_partitions") for each in arguments.values()):
+            raise TypeError("with a Dask frame, `base_margin` and `columns` must be Dask series")
+        meta = predict.wrap(predict.without_rows(), X._meta.index)
+        options = {"meta": meta, "enforce_metadata": False, "align_dataframes": False}
+        return X.map_partitions(predict, *list(arguments.values())[1:], **options)
+
+    def _column_names(self, output: str) -> list[Any]:
+        match output:
+            case "raw" if (outputs := len(self._fitted.base_scores)) > 1:
+                return [f"f[{output}]" for output in range(outputs)]
+            case "probabilities":
+                return self.classes_.tolist()
+            case "predictions" if len(self.prediction_names_) > 1:
+                return self.prediction_names_
+        return ["prediction"]
+
+    def _table(self, X: Any, *args: Any, **kwargs: Any) -> _core.Table:
+        if dask.is_dask_collection(X):
+            raise TypeError(
+                "this would bring the whole table to the client. Pass `X.compute()` if it fits, "
+                "or use `model.to_local()` within `X.map_partitions`"
+            )
+        return super()._table(X, *args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "client"}
+
+
+def _label_type(model: LossmithModel) -> np.dtype | None:
+    return model.classes_.dtype if hasattr(model, "classes_") else None
+
+
+class _Prediction:
+    """Predicts one partition."""
+
+    def __init__(
+        self, model: LossmithModel, output: str, rounds: int | None, arguments: list[str], columns: list[Any]
+    ) -> None:
+        self.model, self.output, self.rounds = model, output, rounds
+        self.arguments, self.columns = arguments, columns
+
+    def __call__(self, *parts: Any) -> Any:
+        given, X = nested(dict(zip(self.arguments, parts, strict=True))), parts[0]
+        values = self.without_rows()
+        if X.shape[0]:
+            values = self.model._predict(
+                X, self.output, given.get("base_margin"), given["columns"], self.rounds
+            )
+        return self.wrap(values, X.index) if hasattr(X, "index") else values
+
+    def without_rows(self) -> np.ndarray:
+        dtype = self.model.classes_.dtype if self.output == "classes" else np.float64
+        return np.empty((0, len(self.columns)) if len(self.columns) > 1 else 0, dtype)
+
+    def wrap(self, values: np.ndarray, index: Any) -> Any:
+        import pandas as pd
+
+        if values.ndim == 1:
+            return pd.Series(values, index, name=self.columns[0])
+        return pd.DataFrame(values, index, self.columns)
+
+
+def _map_array(predict: _Prediction, collections: list[Any]) -> Any:
+    meta, task = predict.without_rows(), dask.delayed(predict, traverse=False)
+    partitions = zip(*(_delayed_partitions(each) for each in collections), strict=True)
+    blocks = [
+        da.from_delayed(task(*parts), (rows, *meta.shape[1:]), meta=meta)
+        for rows, parts in zip(collections[0].chunks[0], partitions, strict=True)
+    ]
+    return da.concatenate(blocks)
+
+
+def _delayed_partitions(collection: Any) -> list[Any]:
+    partitions = collection.to_delayed()
+    return partitions.ravel().tolist() if isinstance(partitions, np.ndarray) else partitions
+
+
+class LossmithRegressor(_OnCluster, estimators.LossmithRegressor):
+    """`lossmith.LossmithRegressor` over Dask arrays and data frames, with the same parameters."""
+
+    _local_type = estimators.LossmithRegressor
+
+
+class LossmithClassifier(_OnCluster, estimators.LossmithClassifier):
+    """`lossmith.LossmithClassifier` over Dask arrays and data frames, with the same parameters."""
+
+    _local_type = estimators.LossmithClassifier

@@ -1,0 +1,219 @@
+"""Clusters of this test's own, on loopback, against one process."""
+
+import os
+import pickle
+import threading
+
+import dask.array as da
+import dask.dataframe as dd
+import lossmith
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from lossmith.dask import LossmithClassifier, LossmithRegressor
+from numpy.testing import assert_allclose, assert_array_equal
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "protocol": "tcp://",
+    "dashboard_address": "127.0.0.1:0",
+    "threads_per_worker": 1,
+}
+SMALL = {"n_estimators": 6, "max_depth": 4, "min_child_samples": 20}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with LocalCluster(n_workers=3, processes=False, **LOOPBACK) as cluster, Client(cluster) as client:
+        yield client
+
+
+def spread(client, frame, ends, workers=3):
+    """The frame cut at these rows, with its partitions dealt out to so many workers."""
+    addresses = sorted(client.nthreads())[:workers]
+    parts = [
+        client.submit(frame.iloc[start:end].copy, workers=[addresses[at % workers]], pure=False)
+        for at, (start, end) in enumerate(zip([0, *ends], [*ends, len(frame)], strict=True))
+    ]
+    return dd.from_delayed(parts, meta=frame.iloc[:0], verify_meta=False)
+
+
+@pytest.fixture
+def frame(rng):
+    """Sorted by `a`, which also decides the town and much of the label."""
+    a, b = np.sort(rng.normal(size=2000)), rng.normal(size=2000)
+    town = np.array(["Oslo", "Rome", "Baku", "Lima"])[np.digitize(a, [-1, 0, 1])]
+    return pd.DataFrame(
+        {
+            "a": a,
+            "b": b,
+            "town": np.where(a < -1.2, None, town),
+            "exposure": rng.uniform(0.5, 2, size=2000),
+            "y": np.exp(0.5 * a + np.sin(2 * b) / 2 + (town == "Rome") + rng.normal(scale=0.2, size=2000)),
+            "weight": rng.integers(3, size=2000).astype(float),
+        }
+    )
+
+
+FEATURES = ["a", "b", "town", "exposure"]
+UNEVEN = [100, 100, 700, 750, 1900]
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3])
+def test_sampled_splits_give_the_model_of_one_process(client, workers, rng):
+    table = pd.DataFrame(rng.normal(size=(30_000, 40))).add_prefix("x")
+    y = table.x0 * table.x1 + np.sin(table.x2) + rng.normal(size=len(table))
+    parts = spread(client, table.assign(y=y), [1000, 9000, 9000, 20_000, 26_000], workers)
+    params = {"loss": lambda f, y: abs(f - y) ** 1.5, "n_estimators": 6, "subsample": 0.8}
+    model = LossmithRegressor(**params).fit(parts.drop(columns="y"), parts.y)
+    expected = lossmith.LossmithRegressor(**params).fit(table, y)
+    assert_allclose(model.predict(table), expected.predict(table), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        None,
+        "mu = exposure*exp(f); predict = mu; mu - y*log(mu)",
+        "adaptive_huber",
+        "normal",
+        "(f - y)^2 + 5*(mean(f) - 2)^2",
+    ],
+)
+def test_losses_with_weights_categories_and_uneven_partitions(client, frame, loss):
+    parts = spread(client, frame, UNEVEN)
+    model = LossmithRegressor(loss, **SMALL).fit(parts[FEATURES], parts.y, sample_weight=parts.weight)
+    expected = lossmith.LossmithRegressor(loss, **SMALL).fit(
+        frame[FEATURES], frame.y, sample_weight=frame.weight
+    )
+    lazy = model.predict(parts)
+    assert lazy.npartitions == parts.npartitions
+    assert_allclose(lazy.compute(), expected.predict(frame), rtol=1e-5)
+
+
+@pytest.mark.parametrize("names", [["low", "mid", "high"], [False, True, True]])
+def test_partitions_may_lack_classes(client, frame, names):
+    frame["y"] = np.array(names)[np.digitize(frame.a + frame.b / 10, [-0.5, 1.5])]
+    parts = spread(client, frame, [0, 300, 300, 300, 1500])
+    model = LossmithClassifier(**SMALL).fit(parts[FEATURES], parts.y)
+    expected = lossmith.LossmithClassifier(**SMALL).fit(frame[FEATURES], frame.y)
+    assert_array_equal(model.predict(parts).compute(), expected.predict(frame))
+    probabilities = model.predict_proba(parts).compute()
+    assert list(probabilities) == sorted(set(names))
+    assert_allclose(probabilities, expected.predict_proba(frame), atol=1e-6)
+
+
+def test_arrays_with_validation_and_early_stopping(client, table, tmp_path, capsys):
+    X, y = table
+    margin = X[:, 0]
+    params = {
+        "n_estimators": 200,
+        "learning_rate": 1,
+        "max_depth": 2,
+        "early_stopping_rounds": 3,
+        "eval_metric": "mae",
+    }
+
+    def fit(kind, wrap):
+        training = wrap(X[:400], (90, 3)), wrap(y[:400], 250)
+        valid = {
+            "eval_set": [(wrap(X[400:], 200), wrap(y[400:], 200))],
+            "base_margin_eval_set": [wrap(margin[400:], 50)],
+        }
+        return kind(**params).fit(*training, base_margin=wrap(margin[:400], 400), **valid, verbose=True)
+
+    expected = fit(lossmith.LossmithRegressor, lambda values, _: values)
+    capsys.readouterr()
+    model = fit(LossmithRegressor, da.from_array)
+    assert f"{model.best_iteration_ + 4}/200" in capsys.readouterr().err
+    assert (model.best_iteration_, model.best_score_) == (
+        expected.best_iteration_,
+        pytest.approx(expected.best_score_),
+    )
+    lazy = model.predict(da.from_array(X, (250, 2)), base_margin=da.from_array(margin))
+    assert lazy.chunks == ((250, 250, 100),)
+    model.save(tmp_path / "model.json")
+    for ordinary in [
+        lossmith.load(tmp_path / "model.json"),
+        model.to_local(),
+        pickle.loads(pickle.dumps(model)),
+    ]:
+        assert_array_equal(ordinary.predict(X, base_margin=margin), lazy.compute())
+
+
+def test_parquet_files_with_categories_of_their_own(client, frame, tmp_path):
+    frame["town"] = np.digitize(frame.a, [-1, 0, 1]).astype(str)
+    for at in range(8):
+        frame[250 * at : 250 * at + 250].astype({"town": "category"}).to_parquet(tmp_path / f"{at}.parquet")
+    parts = dd.read_parquet(tmp_path)
+    model = LossmithRegressor(**SMALL).fit(parts[FEATURES], parts.y)
+    expected = lossmith.LossmithRegressor(**SMALL).fit(frame[FEATURES], frame.y)
+    assert_allclose(parts.assign(p=model.predict(parts)).compute().p, expected.predict(frame), rtol=1e-5)
+
+
+def test_groups_must_lie_on_one_worker(client, frame):
+    frame["query"], frame["y"] = np.arange(2000) // 50, frame.y.clip(0, 3).round()
+    model = LossmithRegressor("pairwise", **SMALL)
+    whole, cut = spread(client, frame, UNEVEN), spread(client, frame, [1025])
+    model.fit(whole[FEATURES], whole.y, group=whole["query"])
+    expected = lossmith.LossmithRegressor("pairwise", **SMALL).fit(
+        frame[FEATURES], frame.y, group=frame["query"]
+    )
+    assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-5)
+    with pytest.raises(ValueError, match="Partition the table by the group"):
+        model.fit(cut[FEATURES], cut.y, group=cut["query"])
+
+
+def test_an_error_on_one_worker_ends_the_fit_with_that_error(client, frame):
+    frame.loc[705, "y"] = -1
+    parts = spread(client, frame, UNEVEN)
+    X, y = parts[FEATURES], parts.y
+    with pytest.raises(ValueError, match=r"partition 3, row 5 .*y = -1"):
+        LossmithRegressor("poisson").fit(X, y)
+    with pytest.raises(ZeroDivisionError):
+        LossmithRegressor(callbacks=[lambda state: 1 / (3 - state.done)]).fit(X, y)
+    with pytest.raises(FileNotFoundError):
+        LossmithRegressor(callbacks=[lossmith.Checkpoint("no/such/folder/model.json", 1)]).fit(X, y)
+    with pytest.raises(ZeroDivisionError):
+        LossmithRegressor().fit(X, y.map_partitions(lambda part: 1 / 0, meta=y))
+    with pytest.raises(ValueError, match="in partition 3, y has 49 rows"):
+        LossmithRegressor().fit(X, y[y > 0])
+    with pytest.raises(TypeError, match="y must be a Dask"):
+        LossmithRegressor().fit(X, frame.y)
+    model = LossmithRegressor(callbacks=[lambda state: state.done == 2]).fit(X, y)
+    assert model.n_estimators_ == 2
+    with pytest.raises(TypeError, match="whole table"):
+        model.evaluate(X, y)
+
+
+def test_two_fits_share_a_cluster(client, frame):
+    parts, models = spread(client, frame, UNEVEN), [LossmithRegressor(**SMALL) for _ in range(2)]
+    threads = [threading.Thread(target=model.fit, args=(parts[FEATURES], parts.y)) for model in models]
+    for step in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            step(thread)
+    assert_array_equal(models[0].predict(frame), models[1].predict(frame))
+
+
+def test_training_goes_on_when_a_worker_dies(tmp_path):
+    log = tmp_path / "rounds"
+
+    def note_and_die_once(state):
+        with log.open("a") as file:
+            print(state.done, file=file)
+        if len(log.read_text().split()) == 5:
+            os._exit(1)
+
+    X = da.random.default_rng(0).normal(size=(24_000, 5), chunks=(3000, 5))
+    y = X[:, 0] * X[:, 1] + da.sin(X[:, 2])
+    params = {"loss": "huber", "n_estimators": 10, "subsample": 0.8}
+    with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        model = LossmithRegressor(**params, callbacks=[note_and_die_once])
+        model.client = client
+        X, y = client.persist([X, y])
+        model.fit(X, y)
+        X, y = client.compute([X, y], sync=True)
+    assert list(map(int, log.read_text().split())) == list(range(1, 11))
+    assert_allclose(model.predict(X), lossmith.LossmithRegressor(**params).fit(X, y).predict(X), atol=1e-6)
