@@ -24,8 +24,10 @@ def run_python(tmp_path):
 
     def run(code):
         script = tmp_path / "script.py"
-        script.write_text(textwrap.dedent(code))
-        done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        script.write_text(textwrap.dedent(code), encoding="utf-8")
+        done = subprocess.run(
+            [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=300
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

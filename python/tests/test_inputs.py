@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from lossmith import LossmithClassifier, LossmithRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-
-from lossmith import LossmithClassifier, LossmithRegressor
 
 
 def fit(X, y, **extras):
@@ -84,7 +83,9 @@ FRAMES = {
     "nullable": lambda c: pd.DataFrame(c).convert_dtypes(),
     "arrow": lambda c: pd.DataFrame(c).convert_dtypes(dtype_backend="pyarrow"),
     "objects": lambda c: pd.DataFrame(c, dtype=object),
-    "zoned": lambda c: pd.DataFrame(c).assign(day=lambda d: d.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
+    "zoned": lambda c: pd.DataFrame(c).assign(
+        day=lambda d: d.day.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    ),
     "seconds": lambda c: pd.DataFrame(c).astype({"day": "datetime64[s]"}),
     "polars": pl.DataFrame,
     "polars dates": lambda c: pl.DataFrame(c).cast({"town": pl.Categorical, "day": pl.Date}),
@@ -106,7 +107,9 @@ def test_text_times_and_missing_values_are_read_alike(convert, records):
 
 
 def test_a_time_is_seconds_since_1970():
-    model = fit(pd.DataFrame({"t": pd.to_datetime(["2001-09-09 01:46:39", "2001-09-09 01:46:41"] * 20)}), [0, 1] * 20)
+    model = fit(
+        pd.DataFrame({"t": pd.to_datetime(["2001-09-09 01:46:39", "2001-09-09 01:46:41"] * 20)}), [0, 1] * 20
+    )
     low, high = model.predict([[1e9 - 1], [1e9 + 1]])
     assert low < 0.5 < high
 
@@ -158,7 +161,9 @@ def test_a_class_without_weight_is_no_class(table):
     X, y = table[0], np.digitize(table[1], [-1, 1])
     model = LossmithClassifier(n_estimators=3).fit(X, y, sample_weight=y != 1)
     assert model.classes_.tolist() == [0, 2]
-    assert_allclose(model.predict_proba(X), LossmithClassifier(n_estimators=3).fit(X[y != 1], y[y != 1]).predict_proba(X))
+    assert_allclose(
+        model.predict_proba(X), LossmithClassifier(n_estimators=3).fit(X[y != 1], y[y != 1]).predict_proba(X)
+    )
 
 
 @pytest.mark.parametrize(

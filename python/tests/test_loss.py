@@ -3,10 +3,9 @@ import pickle
 
 import numpy as np
 import pytest
+from lossmith import Loss
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
-
-from lossmith import Loss
 
 
 @pytest.mark.parametrize("rows", [0, 1, 513, 100_001])

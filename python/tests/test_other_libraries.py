@@ -6,9 +6,8 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
-from numpy.testing import assert_allclose
-
 from lossmith import Loss, LossmithClassifier, LossmithRegressor
+from numpy.testing import assert_allclose
 
 LIGHTGBM = {"verbose": -1, "num_threads": 1, "boost_from_average": False}
 
@@ -56,7 +55,9 @@ def test_lightgbm_on_our_log_loss_equals_its_own(discrete):
     X, y, weights = discrete
 
     def train(objective):
-        booster = lightgbm.train({**LIGHTGBM, "objective": objective}, lightgbm.Dataset(X, y > 2, weight=weights), 20)
+        booster = lightgbm.train(
+            {**LIGHTGBM, "objective": objective}, lightgbm.Dataset(X, y > 2, weight=weights), 20
+        )
         return booster.predict(X, raw_score=True)
 
     assert_allclose(train(Loss("logistic").lightgbm_objective()), train("binary"), atol=1e-5)
@@ -66,15 +67,23 @@ def test_their_estimators_take_the_objectives_and_pass_weights(discrete):
     X, y, weights = discrete
     loss = Loss("squared")
     for make, ours, own in [
-        (lambda o: xgboost.XGBRegressor(objective=o, base_score=0, n_jobs=1), loss.xgboost_objective(), "reg:squarederror"),
+        (
+            lambda o: xgboost.XGBRegressor(objective=o, base_score=0, n_jobs=1),
+            loss.xgboost_objective(),
+            "reg:squarederror",
+        ),
         (lambda o: lightgbm.LGBMRegressor(objective=o, **LIGHTGBM), loss.lightgbm_objective(), "l2"),
     ]:
-        models = [make(each).set_params(n_estimators=5).fit(X, y, sample_weight=weights) for each in (ours, own)]
+        models = [
+            make(each).set_params(n_estimators=5).fit(X, y, sample_weight=weights) for each in (ours, own)
+        ]
         assert_allclose(pickle.loads(pickle.dumps(models[0])).predict(X), models[1].predict(X), atol=1e-4)
 
 
 @pytest.mark.parametrize("unit", [1e-3, 1, 1e5])
-@pytest.mark.parametrize("formula", ["abs(f - y)", "sqrt(1 + (f - y)^2)", "abs(f - y)/y", "max(9*(y - f), f - y)"])
+@pytest.mark.parametrize(
+    "formula", ["abs(f - y)", "sqrt(1 + (f - y)^2)", "abs(f - y)/y", "max(9*(y - f), f - y)"]
+)
 def test_losses_without_a_usable_hessian_train_in_any_units(table, formula, unit):
     X, y = table[0], (table[1] + 20) * unit
     loss = Loss(formula)
@@ -110,12 +119,16 @@ def test_groups_and_columns_come_along(table, rng):
     loss = Loss("cost*(mean(f, by=group) - y)^2")
     expected = loss.derivatives(f, y, cost=cost, group=group)[1:]
     options = {"hessian": "exact", "columns": {"cost": cost}}
-    assert_allclose(loss.xgboost_objective(**options)(f, xgboost.DMatrix(X, y, qid=group)), expected, atol=1e-6)
+    assert_allclose(
+        loss.xgboost_objective(**options)(f, xgboost.DMatrix(X, y, qid=group)), expected, atol=1e-6
+    )
     data = lightgbm.Dataset(X, y, group=[20] * 30, params=LIGHTGBM).construct()
     assert_allclose(loss.lightgbm_objective(**options)(f, data), expected, atol=1e-6)
 
 
 def test_one_objective_serves_every_fold(table):
     data, objective = xgboost.DMatrix(*table), Loss("absolute").xgboost_objective()
-    scores = xgboost.cv({"nthread": 1, "eval_metric": "mae"}, data, 30, nfold=3, obj=objective)["test-mae-mean"]
+    scores = xgboost.cv({"nthread": 1, "eval_metric": "mae"}, data, 30, nfold=3, obj=objective)[
+        "test-mae-mean"
+    ]
     assert scores.iloc[-1] < 0.3 * np.abs(table[1]).mean()

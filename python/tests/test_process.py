@@ -4,7 +4,6 @@ import os
 import threading
 
 import pytest
-
 from lossmith import LossmithRegressor
 
 
@@ -66,5 +65,7 @@ def test_callbacks_run_on_the_calling_thread_and_the_loss_runs_once(table):
         calls.append(1)
         return (f - y) ** 2
 
-    LossmithRegressor(loss, n_estimators=5, callbacks=[lambda _: threads.add(threading.get_ident())]).fit(*table)
+    LossmithRegressor(loss, n_estimators=5, callbacks=[lambda _: threads.add(threading.get_ident())]).fit(
+        *table
+    )
     assert (threads, calls) == ({threading.get_ident()}, [1])

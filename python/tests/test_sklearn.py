@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lossmith import Loss, LossmithClassifier, LossmithRegressor, _core
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -15,8 +16,6 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-from lossmith import Loss, LossmithClassifier, LossmithRegressor, _core
 
 
 @parametrize_with_checks([LossmithRegressor(), LossmithClassifier()])
@@ -28,7 +27,15 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_signature_has_every_parameter_with_its_default(kind):
     signature = {name: each.default for name, each in inspect.signature(kind).parameters.items()}
     declared = [name for name, _ in _core.parameters()]
-    assert list(signature) == ["loss", *declared, "eval_metric", "callbacks", "importance_type", "verbose"]
+    assert list(signature) == [
+        "loss",
+        *declared,
+        "validation_fraction",
+        "eval_metric",
+        "callbacks",
+        "importance_type",
+        "verbose",
+    ]
     assert all(name in kind.__doc__ for name in signature)
     # `None` asks the core for its own default.
     model = kind(**dict.fromkeys(declared)).fit([[0], [1]], [0, 1])
@@ -50,14 +57,20 @@ def test_a_search_in_processes_compares_losses_on_a_scorer(table):
     pipeline = make_pipeline(StandardScaler(), LossmithRegressor(n_estimators=20, max_depth=2, n_jobs=1))
     high = Loss("quantile", alpha=0.9)
     grid = {"lossmithregressor__loss": [lambda f, y: abs(f - y), high, "squared"]}
-    search = GridSearchCV(pipeline, grid, scoring=high.scorer(), cv=2, n_jobs=2, error_score="raise").fit(*table)
+    search = GridSearchCV(pipeline, grid, scoring=high.scorer(), cv=2, n_jobs=2, error_score="raise").fit(
+        *table
+    )
     assert search.best_index_ == 1
 
 
 def test_the_scorer_is_minus_the_loss_for_any_estimator(table, rng):
     (X, y), weights = table, rng.uniform(size=600)
     high = Loss("quantile", alpha=0.9)
-    for model in [LinearRegression(), LossmithRegressor(high, n_estimators=5), LossmithRegressor(n_estimators=5)]:
+    for model in [
+        LinearRegression(),
+        LossmithRegressor(high, n_estimators=5),
+        LossmithRegressor(n_estimators=5),
+    ]:
         expected = mean_pinball_loss(y, model.fit(X, y).predict(X), alpha=0.9, sample_weight=weights)
         assert high.scorer()(model, X, y, sample_weight=weights) == pytest.approx(-expected)
     labels = np.where(y > 0, "up", "down")
@@ -71,13 +84,17 @@ def test_a_frames_loss_columns_follow_the_folds(rng):
     y = rng.poisson(frame.exposure * np.exp(frame.age))
     loss = Loss("mu = exposure*exp(f); predict = mu; mu - y*log(mu)")
     model = LossmithRegressor(loss, n_estimators=10)
-    plain, piped = (cross_val_score(each, frame, y, scoring=loss.scorer()) for each in (model, make_pipeline(model)))
+    plain, piped = (
+        cross_val_score(each, frame, y, scoring=loss.scorer()) for each in (model, make_pipeline(model))
+    )
     assert_allclose(plain, piped, equal_nan=False)
 
 
 def assert_stub_matches(stub, compiled):
     declared = {node.name: node for node in stub.body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-    assert {name for name in declared if name[0] != "_"} == {name for name in vars(compiled) if name[0] != "_"}
+    assert {name for name in declared if name[0] != "_"} == {
+        name for name in vars(compiled) if name[0] != "_"
+    }
     for name, node in declared.items():
         member = compiled if name == "__new__" else getattr(compiled, name)
         if isinstance(node, ast.ClassDef):

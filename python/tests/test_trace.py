@@ -5,11 +5,10 @@ import math
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
-from scipy import special, stats
-
 from lossmith import Loss, LossmithClassifier, LossmithRegressor, TraceError, ops
 from lossmith._trace.numpy_calls import _UFUNCS
+from numpy.testing import assert_allclose
+from scipy import special, stats
 
 # Scores and labels are between 0.1 and 0.9.
 ROW_WISE = [
@@ -176,7 +175,9 @@ def test_a_function_declares_its_domain_and_its_classes(table):
     with pytest.raises(ValueError, match="y > 0"):
         LossmithRegressor(gamma).fit(X, y)
     grades = np.digitize(y, [-2, 0, 2])
-    ours, catalogue = (LossmithClassifier(loss, n_estimators=5).fit(X, grades) for loss in (thresholds, "ordinal"))
+    ours, catalogue = (
+        LossmithClassifier(loss, n_estimators=5).fit(X, grades) for loss in (thresholds, "ordinal")
+    )
     assert_allclose(ours.predict_proba(X), catalogue.predict_proba(X), atol=1e-6)
 
 

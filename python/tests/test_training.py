@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lossmith import Checkpoint, Loss, LossmithClassifier, LossmithRegressor, Metric, load
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss, mean_absolute_error, roc_auc_score
-
-from lossmith import Checkpoint, Loss, LossmithClassifier, LossmithRegressor, Metric, load
 
 
 @pytest.fixture
@@ -21,6 +20,15 @@ def test_early_stopping_keeps_the_best_round(split):
     assert model.best_score_ == pytest.approx(np.mean((model.predict(valid[0]) - valid[1]) ** 2) / 2)
 
 
+def test_a_share_can_be_held_out_even_with_a_rare_class(table):
+    X, y = table[0], np.where(np.arange(600) == 0, 2, table[1] > 0)
+    model = LossmithClassifier(n_estimators=1000, validation_fraction=0.25, early_stopping_rounds=5).fit(X, y)
+    assert model.best_iteration_ == np.argmin(model.evals_result_["holdout"]["loss"]) < 900
+    assert model.classes_.tolist() == [0, 1, 2]
+    stump = LossmithRegressor(n_estimators=1, max_depth=1, validation_fraction=0.25).fit(*table)
+    assert stump.importance("cover").sum() == 450
+
+
 def test_metrics_are_names_formulas_and_functions(split, rng):
     (X, y, X_valid, y_valid), weights = split, rng.uniform(size=200)
     model = LossmithRegressor(n_estimators=5, eval_metric=["mae", "abs(f - y)", mean_absolute_error])
@@ -28,10 +36,14 @@ def test_metrics_are_names_formulas_and_functions(split, rng):
     expected = [mean_absolute_error(y_valid, p, sample_weight=weights) for p in model.staged_predict(X_valid)]
     for name in ["mae", "abs(f - y)", "mean_absolute_error"]:
         assert_allclose(model.evals_result_["validation_1"][name], expected)
-    assert model.evaluate(X_valid, y_valid, "mae", sample_weight=weights) == {"mae": pytest.approx(expected[-1])}
+    assert model.evaluate(X_valid, y_valid, "mae", sample_weight=weights) == {
+        "mae": pytest.approx(expected[-1])
+    }
 
 
-@pytest.mark.parametrize("metric", ["auc", roc_auc_score, Metric(lambda y, p: roc_auc_score(y, p), "area", True)])
+@pytest.mark.parametrize(
+    "metric", ["auc", roc_auc_score, Metric(lambda y, p: roc_auc_score(y, p), "area", True)]
+)
 def test_early_stopping_watches_the_last_metric_in_its_direction(split, metric):
     X, y, X_valid, y_valid = split
     model = LossmithClassifier(early_stopping_rounds=3, eval_metric=["logloss", metric])
@@ -94,7 +106,9 @@ def test_groups_may_be_text_and_need_not_be_adjacent(table):
 
 def test_importance_and_constraints(table):
     X, y = pd.DataFrame(table[0], columns=list("abcd")), table[1]
-    model = LossmithRegressor(n_estimators=10, max_depth=np.int64(2), interaction_constraints=[["a", "c"], [1]])
+    model = LossmithRegressor(
+        n_estimators=10, max_depth=np.int64(2), interaction_constraints=[["a", "c"], [1]]
+    )
     model.fit(X, y)
     assert (model.feature_importances_.argmax(), model.feature_importances_.sum()) == (0, pytest.approx(1))
     assert (model.importance("count").sum(), model.importance("cover").sum()) == (30, pytest.approx(12_000))
@@ -127,7 +141,11 @@ def test_the_seed_matters_and_the_threads_do_not(rng):
     X = rng.normal(size=(5000, 6))
 
     def predictions(**params):
-        return LossmithRegressor("huber", n_estimators=5, subsample=0.5, **params).fit(X, X[:, 0] ** 2).predict(X)
+        return (
+            LossmithRegressor("huber", n_estimators=5, subsample=0.5, **params)
+            .fit(X, X[:, 0] ** 2)
+            .predict(X)
+        )
 
     assert_array_equal(predictions(random_state=1, n_jobs=1), predictions(random_state=1, n_jobs=3))
     assert (predictions(random_state=1) != predictions(random_state=np.random.RandomState(1))).any()
@@ -138,14 +156,18 @@ def test_a_callback_sees_each_round_and_can_stop(split, capsys):
     seen = []
     model = LossmithRegressor(callbacks=[seen.append, lambda state: state.done == 4], verbose=True)
     model.fit(X, y, eval_set=[valid])
-    assert [state.scores["validation_0"]["loss"] for state in seen] == model.evals_result_["validation_0"]["loss"]
+    assert [state.scores["validation_0"]["loss"] for state in seen] == model.evals_result_["validation_0"][
+        "loss"
+    ]
     assert model.n_estimators_ == 4
     assert "4/100" in capsys.readouterr().err
     with pytest.raises(ValueError, match="only while the callback runs"):
         seen[0].checkpoint()
 
 
-@pytest.mark.parametrize("params", [{"callbacks": [lambda state: 1 / 0]}, {"eval_metric": lambda y, p: 1 / 0}])
+@pytest.mark.parametrize(
+    "params", [{"callbacks": [lambda state: 1 / 0]}, {"eval_metric": lambda y, p: 1 / 0}]
+)
 def test_the_users_exception_ends_the_fit(params, table):
     with pytest.raises(ZeroDivisionError):
         LossmithRegressor(n_estimators=10**9, **params).fit(*table, eval_set=[table])
@@ -155,7 +177,9 @@ def test_resuming_gives_the_unbroken_model(split, tmp_path):
     (X, y, *valid), path = split, tmp_path / "checkpoint.json"
     model = LossmithRegressor("absolute", n_estimators=20, subsample=0.7)
     unbroken = model.fit(X, y, eval_set=[valid]).predict(X), model.evals_result_
-    model.set_params(callbacks=[Checkpoint(path, every=5), lambda state: state.done == 12]).fit(X, y, eval_set=[valid])
+    model.set_params(callbacks=[Checkpoint(path, every=5), lambda state: state.done == 12]).fit(
+        X, y, eval_set=[valid]
+    )
     assert load(path).n_estimators_ == 10
     model.set_params(callbacks=None).fit(X, y, eval_set=[valid], resume=path)
     assert_array_equal(model.predict(X), unbroken[0])
@@ -186,7 +210,12 @@ def test_load_gives_back_the_estimator_with_its_parameters(table, tmp_path):
     model = LossmithClassifier(focal, n_estimators=4, max_depth=2).fit(X, np.where(y > 0, "up", "down"))
     model.save(path)
     loaded = load(path)
-    assert (type(loaded), loaded.max_depth, loaded.loss, loaded.loss.name) == (LossmithClassifier, 2, focal, "focal")
+    assert (type(loaded), loaded.max_depth, loaded.loss, loaded.loss.name) == (
+        LossmithClassifier,
+        2,
+        focal,
+        "focal",
+    )
     assert_array_equal(loaded.predict(X), model.predict(X))
     assert_array_equal(LossmithRegressor.load(path).predict(X), model.predict_proba(X)[:, 1])
     path.write_text(path.read_text()[:200])
