@@ -175,6 +175,9 @@ impl PyModel {
         else {
             return Ok(None);
         };
+        if values.len() == 1 && matches!(output, Output::Raw | Output::Predictions) {
+            return Ok(Some(PyArray1::from_slice(x.py(), values).into_any()));
+        }
         let values = Array2::from_shape_fn((1, values.len()), |(_, at)| values[at]);
         output.array(x.py(), &self.0, values).map(Some)
     }

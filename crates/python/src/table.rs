@@ -19,7 +19,7 @@ pub struct Table {
 
 enum Contents<'a> {
     Unlabelled(Features<'a>),
-    Labelled(Dataset<'a>),
+    Labelled(Box<Dataset<'a>>),
 }
 
 /// The Python `Column`: values, their kind, and the names of categories.
@@ -135,7 +135,7 @@ impl Table {
         if let Some(weights) = weights {
             data = data.with_weights(arrays.column(weights)?);
         }
-        Ok(Self { data: Contents::Labelled(data), _arrays: arrays })
+        Ok(Self { data: Contents::Labelled(data.into()), _arrays: arrays })
     }
 
     /// The rows, and the columns of the features.
