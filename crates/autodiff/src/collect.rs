@@ -44,6 +44,19 @@ impl Product {
         product
     }
 
+    /// This product with `sign * operand` in place of the factor `sum`.
+    fn replacing(&self, sum: Term, sign: f64, operand: Term) -> Self {
+        let mut product = Self::of(operand);
+        product.factor *= sign * self.factor;
+        self.powers
+            .iter()
+            .filter(|(term, _)| **term != sum)
+            .for_each(|(&term, &power)| product.raise(term, power));
+        product.absorb_signs();
+        product.powers.retain(|_, power| *power != 0.0);
+        product
+    }
+
     fn raise(&mut self, term: Term, power: f64) {
         *self.powers.entry(term).or_default() += power;
     }
@@ -73,22 +86,27 @@ impl Product {
     }
 }
 
-/// The terms of a sum, with like ones added up. Sums in `whole` are not opened.
-fn like_terms(sum: Term, whole: &HashSet<Term>) -> Option<Vec<Product>> {
-    let (mut found, mut pending): (Vec<Product>, _) = (Vec::new(), vec![(sum, 1.0)]);
+/// The terms of `sum`, with like ones added up. Sums in `whole` are not opened, and others that are factors
+/// only if `expand` is set.
+fn like_terms(sum: Term, whole: &HashSet<Term>, expand: bool) -> Option<Vec<Product>> {
+    let (mut found, mut pending): (Vec<Product>, _) = (Vec::new(), vec![Product::of(sum)]);
     for _ in 0..4 * MAX_PARTS {
-        let Some((term, sign)) = pending.pop() else { return Some(found) };
-        match term.node() {
-            Node::Binary(op @ (Binary::Add | Binary::Sub), a, b) if term == sum || !whole.contains(&term) => {
-                pending.extend([(b, if op == Binary::Add { sign } else { -sign }), (a, sign)]);
+        let Some(product) = pending.pop() else { return Some(found) };
+        let operands = |(&term, &power): (&Term, &f64)| match term.node() {
+            Node::Binary(op @ (Binary::Add | Binary::Sub), a, b)
+                if power == 1.0 && !whole.contains(&term) =>
+            {
+                Some((term, [(b, if op == Binary::Add { 1.0 } else { -1.0 }), (a, 1.0)]))
             }
-            _ => {
-                let product = Product::of(term);
-                match found.iter_mut().find(|known| known.powers == product.powers) {
-                    Some(known) => known.factor += sign * product.factor,
-                    None => found.push(Product { factor: sign * product.factor, ..product }),
-                }
-            }
+            _ => None,
+        };
+        let opened = product.powers.iter().find_map(operands).filter(|_| expand || product.powers.len() == 1);
+        if let Some((term, operands)) = opened {
+            pending.extend(operands.map(|(operand, sign)| product.replacing(term, sign, operand)));
+        } else if let Some(known) = found.iter_mut().find(|known| known.powers == product.powers) {
+            known.factor += product.factor;
+        } else {
+            found.push(product);
         }
     }
     None
@@ -99,21 +117,43 @@ fn build_sum(mut terms: Vec<Product>) -> Term {
     terms.retain(|term| term.factor != 0.0);
     terms.sort_by_key(|term| term.factor < 0.0);
     let [first, _, ..] = &terms[..] else { return terms.iter().map(Product::build).sum() };
-    let mut common = first.powers.clone();
-    common.retain(|term, power| terms.iter().all(|other| other.powers.get(term) == Some(power)));
-    for term in &mut terms {
-        term.powers.retain(|factor, _| !common.contains_key(factor));
+    let same_size = terms.iter().all(|term| term.factor.abs() == first.factor.abs());
+    let mut common = Product { factor: if same_size { first.factor.abs() } else { 1.0 }, ..first.clone() };
+    for (base, power) in &mut common.powers {
+        let powers = terms.iter().map(|term| term.powers.get(base).copied().unwrap_or(0.0));
+        *power = powers.fold(*power, |a, b| {
+            if a * b <= 0.0 {
+                0.0
+            } else if a.abs() < b.abs() {
+                a
+            } else {
+                b
+            }
+        });
     }
-    let add = |sum: Term, term: &Product| {
-        let magnitude = Product { factor: term.factor.abs(), ..term.clone() }.build();
+    let add = |sum: Term, mut term: Product| {
+        common.powers.iter().for_each(|(&base, power)| term.raise(base, -power));
+        let magnitude = Product { factor: (term.factor / common.factor).abs(), powers: term.powers }.build();
         if term.factor < 0.0 { sum - magnitude } else { sum + magnitude }
     };
-    let sum = terms.iter().fold(Term::from(0.0), add);
-    if common.is_empty() {
-        sum
-    } else {
-        Product::of(Product { factor: 1.0, powers: common }.build() * sum).build()
-    }
+    let sum = terms.into_iter().fold(Term::from(0.0), add);
+    common.raise(sum, 1.0);
+    common.build()
+}
+
+/// The shorter of a term's collected forms, with and without multiplying out.
+fn shortest(term: Term, whole: &HashSet<Term>) -> Term {
+    // As written out: shared parts count each time, and those of the function itself once.
+    let length = |&term: &Term| {
+        let (mut count, mut pending) = (0, vec![term]);
+        while let Some(term) = pending.pop().filter(|_| count < 20 * MAX_PARTS) {
+            count += 1;
+            pending.extend(term.node().children().filter(|_| !whole.contains(&term)));
+        }
+        count
+    };
+    let forms = [false, true].into_iter().filter_map(|expand| like_terms(term, whole, expand)).map(build_sum);
+    forms.min_by_key(length).unwrap_or(term)
 }
 
 /// Collects all of `roots`. The first is the function itself, whose own sums, such as `f - y`, are kept
@@ -124,10 +164,10 @@ pub(crate) fn collect(roots: &[Term]) -> Vec<Term> {
         let term = Term::build(node);
         match term.node() {
             _ if own.contains(&old) => old,
-            Node::Binary(Binary::Add | Binary::Sub, ..) => like_terms(term, &own).map_or(term, build_sum),
-            Node::Binary(Binary::Mul | Binary::Scale | Binary::Div | Binary::Pow, ..) => {
-                Product::of(term).build()
-            }
+            Node::Binary(
+                Binary::Add | Binary::Sub | Binary::Mul | Binary::Scale | Binary::Div | Binary::Pow,
+                ..,
+            ) => shortest(term, &own),
             _ => term,
         }
     })

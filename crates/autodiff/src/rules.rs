@@ -20,6 +20,8 @@ pub(crate) enum Slope<T> {
     /// By this factor, which is 0 where the result has levelled off. The operand then moves nothing, even
     /// at an infinite rate, as an infinite censoring bound does.
     Levelling(T),
+    /// By the product of two such factors, applied in turn since the product alone may underflow.
+    Twice(T, T),
 }
 
 impl<T: Real> Slope<T> {
@@ -28,6 +30,7 @@ impl<T: Real> Slope<T> {
         match self {
             Self::Flat => T::zero(),
             Self::Of(factor) | Self::Levelling(factor) => factor,
+            Self::Twice(first, second) => first * second,
         }
     }
 
@@ -38,6 +41,7 @@ impl<T: Real> Slope<T> {
             Self::Flat => T::zero(),
             Self::Of(factor) => tangent.scale(factor),
             Self::Levelling(factor) => factor.scale(tangent),
+            Self::Twice(first, second) => second.scale(first.scale(tangent)),
         }
     }
 }
@@ -107,7 +111,7 @@ pub(crate) fn right_slope<T: Real>(op: Binary, a: T, b: T, value: T) -> Slope<T>
         Binary::Sub => Of(-T::one()),
         Binary::Mul => Of(a),
         Binary::Scale => Levelling(a),
-        Binary::Div => Levelling(-(value * b.recip())),
+        Binary::Div => Slope::Twice(b.recip(), -value),
         Binary::Pow => Of(value.scale(a.ln())),
         Binary::Min => Levelling(a.less_equal(b).not()),
         Binary::Max => Levelling(b.less_equal(a).not()),

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use lossmith_autodiff::Expr;
-use lossmith_autodiff::formula::{MAX_LENGTH, Span, Syntax, did_you_mean};
+use lossmith_autodiff::formula::{MAX_LENGTH, Span, Syntax, did_you_mean, quoted};
 
 use crate::catalogue;
 use crate::context::Context;
@@ -199,15 +199,20 @@ impl Loss {
         })
     }
 
+    /// The name under which [`with_value`](Self::with_value) keeps the value that it replaces.
+    pub const PREVIOUS_VALUE: &str = "`previous value`";
+
     /// This loss's definitions, with the value of `formula` in place of the loss. The formula may use any
     /// name that the loss defines.
     pub fn with_value(&self, formula: &str) -> Result<Self, LossError> {
-        Syntax::parse(formula)?;
-        let (value, text) = (&self.syntax.statements()[self.outline.value], self.formula());
-        // The old value stays, under a name, since it may settle the number of outputs.
-        let label = if value.name.is_some() { "" } else { "`the loss` = " };
-        let (before, after) = text.split_at(value.span.start);
-        Self::from_formula(&format!("{before}{label}{after}\n{formula}"))
+        let (before, after) =
+            self.formula().split_at(self.syntax.statements()[self.outline.value].expression.start);
+        let (name, value) = (Self::PREVIOUS_VALUE, &self.syntax.statements()[self.outline.value]);
+        let definition = match value.name.as_deref().map(quoted) {
+            Some(own) => format!("{before}{after}\n{name} = {own}"),
+            None => format!("{before}{name} = {after}"),
+        };
+        Self::from_formula(&format!("{definition}\n{formula}"))
     }
 }
 

@@ -54,12 +54,13 @@ impl Outline {
             }
             for item in &syntax.items()[statement.items.clone()] {
                 match &item.form {
-                    Form::Name { name, quoted } if *quoted || named_constant(name).is_none() => {
-                        if !defined.contains(name.as_str()) && !columns.contains_key(name.as_str()) {
-                            columns.insert(name, (index, &item.span));
-                            outline.columns.push(name.clone());
-                            outline.column_places.push(item.span.clone());
-                        }
+                    Form::Name { name, quoted: false } if named_constant(name).is_some() => {}
+                    Form::Name { name, .. }
+                        if !defined.contains(name.as_str()) && !columns.contains_key(name.as_str()) =>
+                    {
+                        columns.insert(name, (index, &item.span));
+                        outline.columns.push(name.clone());
+                        outline.column_places.push(item.span.clone());
                     }
                     Form::Call { name, arguments, keywords } => {
                         Callee::find(name, arguments.len(), keywords)

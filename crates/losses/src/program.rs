@@ -152,6 +152,17 @@ impl Program {
         printer.expression(node)
     }
 
+    /// The input with this number as a formula writes it, or by its name if it has one.
+    pub fn describe_input(&self, number: u32) -> String {
+        let node = self.graph.find(Node::Input(number));
+        match (self.sources[number as usize], self.names.iter().find(|(_, named)| Some(*named) == node)) {
+            (Source::Column(index), _) => self.columns[index].clone(),
+            (Source::Learned(index), _) => self.learned[index].name.clone(),
+            (Source::Statistic(_) | Source::Aggregate(_), Some((name, _))) => name.clone(),
+            _ => node.map_or_else(String::new, |node| self.describe(node)),
+        }
+    }
+
     /// A printer that writes each input as a formula does. `graph` is this program's, or a copy with more
     /// nodes.
     pub fn printer<'a>(&self, graph: &'a Graph) -> Printer<'a> {

@@ -31,6 +31,7 @@ impl Edge {
     /// An adjoint is 0 throughout a branch that is not taken, and stays 0 whatever the slopes are there.
     pub fn backward(self, adjoint: Term) -> Term {
         match self {
+            Self::Slope(Slope::Twice(first, second)) => adjoint.scale(first).scale(second),
             Self::Slope(slope) => adjoint.scale(slope.factor()),
 
             Self::If(condition) => condition.select(adjoint, 0.0),
@@ -123,7 +124,7 @@ pub(super) fn adjoints(seeds: &[(Term, Term)], variables: &[Term]) -> HashMap<Te
         let Some(&adjoint) = adjoints.get(&term) else { continue };
         for (operand, edge) in edges(term, |operand| moving.contains(&operand)) {
             *adjoints.entry(operand).or_insert_with(Term::zero) += match edge {
-                Edge::Slope(Slope::Levelling(factor)) if guarded => {
+                Edge::Slope(Slope::Levelling(factor) | Slope::Twice(_, factor)) if guarded => {
                     factor.select(edge.backward(adjoint), 0.0)
                 }
                 _ => edge.backward(adjoint),

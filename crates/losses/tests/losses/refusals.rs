@@ -1,0 +1,74 @@
+//! Bad losses get errors that say why and where.
+
+use lossmith_losses::{Loss, Shape};
+
+fn error(spec: &str) -> String {
+    Loss::new(spec).and_then(|loss| loss.program(Shape::default())).unwrap_err().to_string()
+}
+
+#[test]
+fn a_whole_message() {
+    assert_eq!(
+        error("r = f - [1, 2]\nsum(r^2)"),
+        "in the loss at line 2, column 1: this combines rows, and needs one number a row, not a vector of 2; \
+         total(...) adds up a vector\n  sum(r^2)\n  ^^^^^^^^"
+    );
+}
+
+#[test]
+fn each_fault_is_named() {
+    for (spec, cause) in [
+        ("hubber", "did you mean `huber`?"),
+        ("mae", "did you mean `absolute`?"),
+        ("no/such.loss", "cannot read no/such.loss"),
+        ("softmx(f)", "did you mean `softmax`?"),
+        ("y = 2*y - 1; f*y", "`y` cannot be redefined"),
+        ("r = f - k; k = 1; r", "`k` is used before it is defined"),
+        ("(f - y)^2\n+ f^2", "this value is never used"),
+        ("predict = f", "the last statement must be the loss"),
+        ("predict = f*y; f", "`predict` cannot read the label"),
+        ("domain = f > 0; f", "`domain` reads only labels"),
+        ("a = 2; domain = a < 1; a*f", "does not hold for a = 2"),
+        ("(f - [1, 2])^2", "add it up with total(...)"),
+        ("total([1, 2]*[1, 2, 3])*f", "cannot combine a vector of 2 with a vector of 3"),
+        ("f - y[1]", "index 1 is out of range"),
+        ("f[0.5]", "must be a whole number"),
+        ("logsumexp(f) - f[y]", "needs the number of classes"),
+        ("quantile(f, 90)", "from 0 to 1, not 90"),
+        ("learn(y)*f", "must be a constant"),
+        ("f - other(f)", "only inside `pairs`"),
+        ("sum(f, by=f)", "reads only labels and columns"),
+        ("sum(f, over=g)", "no keyword `over`; it has by and at_least"),
+    ] {
+        assert!(error(spec).contains(cause), "{spec}: {}", error(spec));
+    }
+}
+
+#[test]
+fn parameters_and_columns_get_suggestions() {
+    let loss = Loss::new("gamma = 2; gama*f").unwrap();
+    assert!(loss.with_parameter("gamm", 1.0).unwrap_err().to_string().ends_with("did you mean `gamma`?"));
+    assert!(loss.with_parameter("gamma", f64::NAN).is_err());
+    assert!(loss.missing_column("gama", ["age"]).to_string().contains("did you mean `gamma`?"));
+}
+
+#[test]
+fn a_formula_is_never_a_path() {
+    assert!(Loss::from_formula("a.loss").unwrap_err().to_string().contains("unexpected character"));
+}
+
+#[test]
+fn small_text_cannot_ask_for_a_huge_graph() {
+    for (spec, cause) in [
+        ("f[1e18]".to_owned(), "1 to 4096 outputs"),
+        ("total(range(1e9))*f".into(), "1 to 4096 elements"),
+        (format!("v = [1, y];{}total(v)", "v = concat(v, v);".repeat(40)), "1 to 4096 elements"),
+        ("total(sort(range(4000)*y))".into(), "operations"),
+        (
+            format!("v = range(4000);{}f", "learn(v);".replace("learn", "t = learn").repeat(3)),
+            "learned constants",
+        ),
+    ] {
+        assert!(error(&spec).contains(cause), "{}", error(&spec));
+    }
+}
