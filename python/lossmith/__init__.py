@@ -7,6 +7,7 @@ from . import ops
 from ._core import __version__
 from ._trace import TraceError
 from .callbacks import Checkpoint, Round
+from .checking import Finding, Report, check
 from .loss import Derivatives, Loss
 from .metrics import Metric
 from .validation import Validated, cv
@@ -17,14 +18,17 @@ if TYPE_CHECKING:
 __all__ = [
     "Checkpoint",
     "Derivatives",
+    "Finding",
     "Loss",
     "LossmithClassifier",
     "LossmithRegressor",
     "Metric",
+    "Report",
     "Round",
     "TraceError",
     "Validated",
     "__version__",
+    "check",
     "cv",
     "load",
     "ops",

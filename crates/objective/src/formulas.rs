@@ -10,6 +10,9 @@ use crate::coupled::Spelled;
 /// Up to this many outputs the whole Hessian is shown, and beyond it the diagonal.
 const FEW_OUTPUTS: usize = 3;
 
+/// So many of the loss's own definitions keep their names.
+const MOST_NAMES: usize = 64;
+
 impl Objective {
     /// Statements that define `gradient` and `hessian`, after the parts that they share. With several outputs
     /// the names are `gradient_0`, `hessian_0_1` and so on.
@@ -25,7 +28,16 @@ impl Objective {
         let scores: Vec<u32> = (0..outputs).filter_map(|k| program.input(Source::Score(k))).collect();
         let curvature = if outputs <= FEW_OUTPUTS { Curvature::Full } else { Curvature::Diagonal };
         let found = graph.readable_derivatives(program.value, &scores, curvature);
-        statements(&program.printer(&graph), &found.gradient, &found.hessian)
+        let (mut printer, definitions) = (program.printer(&graph), program.definitions());
+        for (name, node) in definitions.iter().take(MOST_NAMES) {
+            let is_free = !["gradient", "hessian"].iter().any(|word| name.starts_with(word))
+                && !program.columns.contains(name)
+                && definitions.iter().filter(|(other, _)| other == name).count() == 1;
+            if is_free && graph.node(*node).children().next().is_some() {
+                printer.name(*node, name);
+            }
+        }
+        statements(&printer, &found.gradient, &found.hessian)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `lossmith._core`: converts between Python's types and the booster's. The package in `python/` wraps it.
 
+mod check;
 mod cv;
 mod error;
 mod exchange;
@@ -14,6 +15,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::check::PyChecker;
     #[pymodule_export]
     use crate::cv::cross_validate;
     #[pymodule_export]

@@ -4,6 +4,7 @@ mod classes;
 mod column;
 mod dataset;
 mod features;
+mod loss_inputs;
 mod place;
 mod prepare;
 mod schema;

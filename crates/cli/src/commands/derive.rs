@@ -1,5 +1,5 @@
 use anyhow::Result;
-use lossmith::objective::Objective;
+use lossmith::check::derive;
 
 use crate::input::{LossSettings, PlotArgs, ShapeArgs};
 use crate::output::print;
@@ -25,6 +25,6 @@ impl Derive {
         if self.plot.takes_stdout() {
             return Ok(());
         }
-        print(Objective::new(&loss, shape)?.derivative_formulas().join("\n"))
+        print(derive(&loss, shape)?.join("\n"))
     }
 }

@@ -1,6 +1,7 @@
 //! One file for each subcommand.
 
 mod bench;
+mod check;
 mod cv;
 mod demo;
 mod derive;
@@ -30,6 +31,7 @@ pub enum Command {
     Export(export::Export),
     Losses(losses::Losses),
     Derive(derive::Derive),
+    Check(Box<check::Check>),
     Bench(bench::Bench),
 }
 
@@ -48,6 +50,7 @@ impl Command {
             Self::Export(command) => command.run()?,
             Self::Losses(command) => command.run()?,
             Self::Derive(command) => command.run()?,
+            Self::Check(command) => return command.run(),
             Self::Bench(command) => command.run()?,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,5 +1,6 @@
 //! The command line, run as users run it.
 
+mod check;
 mod classes;
 mod cv;
 mod errors;

@@ -1,0 +1,107 @@
+//! The derivatives under test: formulas, or a callback.
+
+use lossmith_autodiff::formula::{FormulaError, Syntax};
+use lossmith_losses::{Loss, LossError};
+use lossmith_objective::{Objective, Order};
+
+use crate::batch::{Batch, Claim, Table};
+use crate::error::CheckError;
+use crate::probe::Landscape;
+use crate::setting::Setting;
+
+pub(crate) type Callback<'a> = &'a mut dyn FnMut(&Batch) -> Result<Claim, CheckError>;
+
+pub(crate) enum Candidate<'a> {
+    /// For each setting, for the gradient and perhaps the Hessian, a formula for each output.
+    Formulas(Vec<Vec<Vec<Objective>>>),
+    Callback(Callback<'a>),
+}
+
+impl Candidate<'_> {
+    pub fn formulas(settings: &[Setting], gradient: &str, hessian: Option<&str>) -> Result<Self, CheckError> {
+        let texts = [Some(("gradient", gradient)), hessian.map(|text| ("hessian", text))];
+        let given = &settings[0].loss;
+        let compile_all = |setting| {
+            texts.iter().flatten().map(|&(which, text)| compile(given, setting, which, text)).collect()
+        };
+        settings.iter().map(compile_all).collect::<Result<_, _>>().map(Self::Formulas)
+    }
+
+    /// Where the formulas branch, since they may do so where the loss does not.
+    pub fn landscapes(&self, setting: usize) -> Vec<Landscape> {
+        let Self::Formulas(all) = self else { return Vec::new() };
+        let some = all[setting].iter().flat_map(|outputs| outputs.iter().take(3));
+        some.map(|formula| Landscape::new(formula.program(), &[])).collect()
+    }
+
+    pub fn claim(&mut self, index: usize, setting: &Setting, table: &Table) -> Result<Claim, CheckError> {
+        let (rows, outputs) = (table.points.len(), setting.outputs());
+        let claim = match self {
+            Self::Callback(callback) => callback(&setting.batch(table))?,
+            Self::Formulas(all) => {
+                let values = |formula: &Objective| {
+                    let constants = setting.constants(formula, table)?;
+                    Ok(setting.evaluate(formula, table, &constants, Order::Value)?.value)
+                };
+                let row_by_row = |formulas: &Vec<Objective>| -> Result<Vec<f64>, CheckError> {
+                    let columns = formulas.iter().map(values).collect::<Result<Vec<_>, CheckError>>()?;
+                    Ok((0..rows * outputs).map(|at| columns[at % outputs][at / outputs]).collect())
+                };
+                Claim {
+                    gradient: row_by_row(&all[index][0])?,
+                    hessian: all[index].get(1).map(row_by_row).transpose()?,
+                }
+            }
+        };
+        for (which, values) in [("gradient", Some(&claim.gradient)), ("Hessian", claim.hessian.as_ref())] {
+            if let Some(found) = values.map(Vec::len).filter(|&found| found != rows * outputs) {
+                let needed = rows * outputs;
+                return Err(CheckError::Shape(format!(
+                    "the {which} has {found} numbers, but there are {needed} scores"
+                )));
+            }
+        }
+        Ok(claim)
+    }
+}
+
+/// A formula in the names of the loss, as one objective for each output.
+fn compile(
+    given: &Loss,
+    setting: &Setting,
+    which: &'static str,
+    text: &str,
+) -> Result<Vec<Objective>, CheckError> {
+    let placed = |cause: FormulaError| CheckError::Formula { which, cause };
+    let in_formula = |error| if let LossError::Formula(cause) = error { placed(cause) } else { error.into() };
+    let alone = Loss::from_formula(text).map_err(in_formula)?;
+    // A parameter that is only repeated, as `derive` does, follows the loss's own as that is varied.
+    let mut repeated = alone.parameters().iter().filter(|parameter| given.parameters().contains(parameter));
+    let own = repeated
+        .try_fold(alone.clone(), |own, it| own.with_parameter_as_column(&it.name))
+        .unwrap_or(alone.clone());
+    let whole = setting.loss.with_value(own.formula()).map_err(in_formula)?;
+    if let Some(unknown) = whole.columns().iter().find(|name| !given.columns().contains(name)) {
+        let defined = Syntax::parse(given.formula()).map_err(LossError::from)?;
+        let defined = defined.statements().iter().filter_map(|statement| statement.name.as_deref());
+        return Err(in_formula(
+            alone.missing_column(unknown, defined.chain(given.columns().iter().map(String::as_str))),
+        ));
+    }
+    let (shape, outputs) = (setting.program().shape, setting.outputs());
+    let element = |k: usize| {
+        // A single number stands for every output.
+        let loss = whole.with_value(&format!("where(1, {}, f)[{k}]", Loss::PREVIOUS_VALUE))?;
+        loss.program(shape)?;
+        Ok(Objective::new(&loss, shape)?)
+    };
+    let misfit = |detail: String| {
+        CheckError::Shape(format!("the {which} must be one number for each of the {outputs} outputs{detail}"))
+    };
+    let elements: Vec<Objective> =
+        (0..outputs).map(element).collect::<Result<_, _>>().map_err(|error| match error {
+            CheckError::Loss(LossError::Formula(cause)) => misfit(format!(": {}", cause.message())),
+            other => other,
+        })?;
+    if elements[0].outputs() == outputs { Ok(elements) } else { Err(misfit(String::new())) }
+}

@@ -1,0 +1,160 @@
+//! A loss with one choice of parameters.
+
+use lossmith_autodiff::{Curvature, Graph, NodeId};
+use lossmith_losses::{Loss, ParameterValue, Program, Shape, Source};
+use lossmith_objective::{Cluster, Constants, Derivatives, Objective, Order, Rows};
+
+use crate::batch::{Batch, Table};
+use crate::error::CheckError;
+use crate::probe::Landscape;
+use crate::report::short;
+
+/// At most this many parameters are varied.
+const MOST_VARIED: usize = 16;
+/// What is added to each learned constant for a second try, since they often start where they drop out.
+const LEARNED_SHIFT: f64 = 0.375;
+
+pub(crate) struct Setting {
+    pub loss: Loss,
+    pub objective: Objective,
+    pub landscape: Landscape,
+    pub learned_shift: f64,
+    /// How it differs from the loss as it was given.
+    pub change: Option<String>,
+    /// The landscape's graph, with each output's gradient and Hessian between kinks.
+    pub graph: Graph,
+    pub derivatives: [Vec<NodeId>; 2],
+}
+
+impl Setting {
+    pub fn new(
+        loss: &Loss,
+        shape: Shape,
+        learned_shift: f64,
+        change: Option<String>,
+    ) -> Result<Self, CheckError> {
+        let objective = Objective::new(loss, shape)?;
+        let program = objective.program();
+        let landscape = Landscape::new(program, &learned(program, learned_shift));
+        let mut graph = landscape.graph.clone();
+        let scores: Vec<u32> = (0..program.outputs() as u32).collect();
+        let found = graph.derivatives(program.value, &scores, Curvature::Diagonal);
+        let derivatives =
+            found.between_kinks.map_or([found.gradient, found.hessian], |it| [it.gradient, it.hessian]);
+        Ok(Self { loss: loss.clone(), objective, landscape, learned_shift, change, graph, derivatives })
+    }
+
+    /// The same loss with other values for the named parameters, one at a time, as far as it takes them.
+    pub fn variations(&self, names: &[String], learned_too: bool) -> Vec<Self> {
+        let (shape, mut found) = (self.program().shape, Vec::new());
+        for parameter in self.loss.parameters().iter().filter(|it| names.contains(&it.name)).take(MOST_VARIED)
+        {
+            for (factor, instead_of_zero) in [(0.75, 0.5), (1.25, 1.5), (3.0, 2.0)] {
+                let vary = |&value: &f64| {
+                    if value == 0.0 {
+                        instead_of_zero
+                    } else {
+                        short(value * factor).parse().unwrap_or(value)
+                    }
+                };
+                let value = match &parameter.value {
+                    ParameterValue::Number(value) => ParameterValue::Number(vary(value)),
+                    ParameterValue::List(values) => ParameterValue::List(values.iter().map(vary).collect()),
+                };
+                let Ok(loss) = self.loss.with_parameter(&parameter.name, value) else { continue };
+                let setting =
+                    Self::new(&loss, shape, 0.0, Some(format!("{} = {}", parameter.name, parameter.value)));
+                found.extend(setting.ok().filter(|setting| setting.outputs() == self.outputs()));
+            }
+        }
+        if learned_too && !self.program().learned.is_empty() {
+            found.extend(Self::new(
+                &self.loss,
+                shape,
+                LEARNED_SHIFT,
+                Some("the start of what is learned".into()),
+            ));
+        }
+        found
+    }
+
+    pub fn program(&self) -> &Program {
+        self.objective.program()
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.objective.outputs()
+    }
+
+    /// Whether a row's derivatives depend on the table that it is in.
+    pub fn reads_table(&self) -> bool {
+        self.objective.is_coupled() || self.objective.has_statistics()
+    }
+
+    pub fn batch(&self, table: &Table) -> Batch {
+        let (outputs, Rows { labels, columns, .. }) = (self.outputs(), self.rows(table));
+        Batch {
+            outputs,
+            scores: table.points.iter().flat_map(|point| &point[..outputs]).copied().collect(),
+            labels: labels.into_iter().map(Into::into).collect(),
+            columns: columns.into_iter().map(Into::into).collect(),
+            weights: table.weights.clone(),
+            parameters: self.loss.parameters().to_vec(),
+        }
+    }
+
+    fn rows(&self, table: &Table) -> Rows<'static> {
+        let (first, program) = (self.outputs() + self.program().shape.labels, self.program());
+        let arrays =
+            |inputs: std::ops::Range<usize>| inputs.map(|input| table.column(input).into()).collect();
+        let (labels, columns) = (arrays(self.outputs()..first), arrays(first..first + program.columns.len()));
+        Rows { labels, columns, weights: Some(table.weights.clone().into()) }
+    }
+
+    fn scores(&self, table: &Table) -> Vec<f64> {
+        (0..self.outputs()).flat_map(|k| table.column(k)).collect()
+    }
+
+    /// The learned constants and statistics of `objective`, which is this loss or a formula in its names.
+    pub fn constants(&self, objective: &Objective, table: &Table) -> Result<Constants, CheckError> {
+        let mut constants = Constants {
+            learned: learned(objective.program(), self.learned_shift),
+            ..objective.initial_constants()
+        };
+        objective.refresh_statistics(
+            &self.rows(table),
+            &self.scores(table),
+            &mut constants,
+            &Cluster::default(),
+        )?;
+        Ok(constants)
+    }
+
+    pub fn evaluate(
+        &self,
+        objective: &Objective,
+        table: &Table,
+        constants: &Constants,
+        order: Order,
+    ) -> Result<Derivatives, CheckError> {
+        let rows = self.rows(table);
+        Ok(objective
+            .table(&rows, &Cluster::default())?
+            .evaluate(&self.scores(table), constants, order)?
+            .clone())
+    }
+
+    /// Every input of the program at one point.
+    pub fn inputs(&self, point: &[f64], constants: &Constants) -> Vec<f64> {
+        let rest = self.program().sources[point.len()..].iter().map(|source| match *source {
+            Source::Learned(index) => constants.learned[index],
+            Source::Statistic(index) => constants.statistics[index],
+            _ => f64::NAN,
+        });
+        point.iter().copied().chain(rest).collect()
+    }
+}
+
+fn learned(program: &Program, shift: f64) -> Vec<f64> {
+    program.learned.iter().map(|constant| constant.start + shift).collect()
+}
