@@ -33,7 +33,17 @@ impl Objective {
             None => "the loss is finite but a derivative is not".into(),
         };
         let scores = indexed("f", scores.len()).zip(scores).map(|(name, &score)| equation(&name, score));
-        format!("{problem} at {}, {}", scores.collect::<Vec<_>>().join(", "), self.describe_row(rows, row))
+        let has_zero_label = rows.labels.iter().any(|labels| labels[row] == 0.0);
+        let hint = if has_zero_label && problem.starts_with("`log(") && problem.ends_with("-inf") {
+            ". If a zero multiplies it, write `xlogy(a, b)` for `a*log(b)`"
+        } else {
+            ""
+        };
+        format!(
+            "{problem} at {}, {}{hint}",
+            scores.collect::<Vec<_>>().join(", "),
+            self.describe_row(rows, row)
+        )
     }
 
     /// Whether a node of the program can be computed from one row.

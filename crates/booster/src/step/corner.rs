@@ -10,7 +10,7 @@ use lossmith_objective::{Constants, Order};
 use serde::{Deserialize, Serialize};
 
 use super::floor::{Floor, Minimum};
-use super::start::weighted_quantiles;
+use super::scan::weighted_quantiles;
 use super::sweep::{Block, Sweeper};
 use crate::cluster::sum_one;
 use crate::error::Result;

@@ -34,6 +34,9 @@ pub(super) struct Scales {
     pub width: f64,
     /// The mean size of a gradient in the last round.
     pub gradient: f64,
+    /// The least slope that a row is taken to have, as a share of that mean. Coupled rows can all share one large
+    /// slope, and curvatures in proportion to it would hide their differences.
+    pub least_slope: f32,
     /// What a stored gradient of 1, and a stored curvature of 1, stand for.
     pub units: [f64; 2],
 }
@@ -128,7 +131,7 @@ fn store_safe<S: Simd>(
 
         // A row that sits on its kink has no slope, but resists a move as much as its neighbours do.
         let on_kink = slope.simd_eq(0.0) & !hessian.simd_gt(0.0) & !gap.simd_gt(0.0);
-        let slope = on_kink.select(typical, slope);
+        let slope = on_kink.select(typical, slope.max(typical * scales.least_slope));
         let span = gap.simd_gt(0.0).select(gap + gap, zero) + slope * reach;
         let parabola = slope
             * gap.is_nan().select(f32x16::splat(simd, distant), span.simd_gt(0.0).select(slope / span, zero));

@@ -6,11 +6,13 @@ use lossmith_objective::{Constants, Order};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::FEW_OUTPUTS;
 use super::corner::Corner;
 use super::curvature::{Curvature, Scales};
+use super::domain::Edge;
 use super::learned::improve_learned;
 use super::moves::Move;
-use super::penalties::DefaultPenalty;
+use super::penalties::{DefaultPenalty, SPREAD_ROWS};
 use super::search::{Ground, Habit, Weigher};
 use super::survey::Survey;
 use super::sweep::{Block, Sweeper};
@@ -18,20 +20,21 @@ use crate::data::{Aligned, Prepared, Schema};
 use crate::error::{Error, Result};
 use crate::learner::{Learner, Slopes};
 use crate::memory::Slab;
-use crate::model::Term;
+use crate::model::{Bounds, Term};
 use crate::params::{Params, Step};
 use crate::random::Key;
 use crate::simd::{prefetch_all, weighted_sum};
 use crate::threads::{BLOCK, by_span, span_len};
 use crate::tree::{Constraints, Penalty};
 
-/// Up to this many outputs have their leaves searched one by one.
-const FEW_OUTPUTS: usize = 8;
 /// How often a step that raises the loss is cut to a quarter, before it is dropped.
 const RETREATS: i32 = 8;
 
 /// Past this many scores a pass streams from memory, and asks for each block while it works on the last.
 const CACHED_SCORES: usize = 1 << 16;
+
+/// The longest step of a spread, in bending lengths. Where residuals vanish, its search would go on for ever.
+const SPREAD_REACH: f64 = 2.0;
 
 /// All that one round hands to the next, besides the scores and the constants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,6 +70,8 @@ pub(crate) struct Descent<'a> {
     curvature: Slab<f32>,
     rule: Curvature,
     lengths: Vec<f64>,
+    edges: Vec<[Edge; 2]>,
+    spreads: Vec<bool>,
     units: Vec<[f64; 2]>,
     standing: Standing,
     /// Empty under XGBoost's rule, whose defaults are 1.
@@ -74,6 +79,8 @@ pub(crate) struct Descent<'a> {
     searches: bool,
     conservative: bool,
     longest: f64,
+    /// The longest step that a leaf can need.
+    furthest: f64,
     moves: Vec<Move>,
 }
 
@@ -110,13 +117,17 @@ impl<'a> Descent<'a> {
                 _ => Curvature::Exact,
             },
             lengths: survey.lengths,
+            edges: survey.edges,
+            spreads: survey.spreads,
             units: vec![[1.0; 2]; outputs],
             standing: Standing::default(),
             penalties: Vec::new(),
             searches,
             longest: if survey.classifies { 1.0 } else { 1e12 },
+            furthest: f64::INFINITY,
             moves: (0..outputs).map(|_| Move::default()).collect(),
         };
+        descent.set_limits()?;
         descent.choose_units()?;
         descent.stand()?;
         if params.step == Step::Auto {
@@ -126,12 +137,53 @@ impl<'a> Descent<'a> {
                     &descent.gradient[output * rows..][..rows],
                     data,
                     survey.classifies.then_some(curvature),
+                    if descent.spreads.contains(&true) {
+                        SPREAD_ROWS[usize::from(!descent.spreads[output])]
+                    } else {
+                        0.0
+                    },
                 )
             };
             descent.penalties =
                 descent.means(1).into_iter().enumerate().map(penalty).collect::<Result<_>>()?;
         }
         Ok(descent)
+    }
+
+    /// Keeps a step within the span of the scores and the rows' minima, which matters where a loss repeats. Keeps
+    /// training on the near side of a pole, or no further beyond it than it starts.
+    fn set_limits(&mut self) -> Result<()> {
+        let Some(minima) = self.rule.floor().map(|floor| floor.extremes.furthest) else { return Ok(()) };
+        let [low, high] = self.score_range(0)?;
+        self.furthest = 2.0 * (high.max(minima[1]) + minima[0].max(-low)) + 8.0 * self.lengths[0];
+        let walls =
+            self.edges[0].map(|edge| if let Edge::Pole { wall, .. } = edge { Some(wall) } else { None });
+        if walls != [None; 2] {
+            self.sweeper.walls = Some([
+                walls[0].unwrap_or(f64::NEG_INFINITY).min(low),
+                walls[1].unwrap_or(f64::INFINITY).max(high),
+            ]);
+        }
+        Ok(())
+    }
+
+    fn score_range(&self, output: usize) -> Result<[f64; 2]> {
+        let scores = &self.scores[output * self.data.place.rows..][..self.data.place.rows];
+        let mut furthest = scores
+            .iter()
+            .fold([f64::NEG_INFINITY; 2], |[low, high], score| [low.max(-score), high.max(*score)]);
+        self.data.place.cluster.max(&mut furthest)?;
+        Ok([-furthest[0], furthest[1]])
+    }
+
+    /// For each output, the range that the model as it now stands keeps new rows' scores in.
+    pub fn bounds(&self) -> Result<Vec<Bounds>> {
+        let bound = |output: usize, side: usize| match self.edges[output][side] {
+            Edge::Open => Ok([f64::NEG_INFINITY, f64::INFINITY][side]),
+            Edge::Bound(bound) | Edge::Pole { bound, .. } => Ok(bound),
+            Edge::Furthest => self.score_range(output).map(|range| range[side]),
+        };
+        (0..self.edges.len()).map(|output| Ok(Bounds(bound(output, 0)?, bound(output, 1)?))).collect()
     }
 
     /// Picks units in which the gradients and curvatures at the start are near 1, so that single precision holds
@@ -268,6 +320,11 @@ impl<'a> Descent<'a> {
                     .map_err(|problem| Error::Data(format!("the learner gave a faulty term: {problem}")))?;
             }
             step.propose(&term, &slopes)?;
+            step.limit(if self.spreads[output] {
+                SPREAD_REACH * self.lengths[output]
+            } else {
+                self.furthest
+            });
             Ok(term)
         };
         if side_by_side {
@@ -313,7 +370,18 @@ impl<'a> Descent<'a> {
             return self.moves.iter().zip(&mut self.pace.habits).enumerate().map(search).collect();
         }
         let habit = &mut self.pace.habits[0];
-        let length = if rests(habit) { habit.length } else { ground.search_whole(&self.moves, habit)? };
+        let expected = habit.length;
+        let mut length = if rests(habit) { expected } else { ground.search_whole(&self.moves, habit)? };
+        let coupled = ground.sweeper.objective.is_coupled();
+        if coupled
+            && length < 0.3 * expected.max(1.0)
+            && self.moves.iter().all(Move::has_leaves)
+            && ground.turn_along_kink(&mut self.moves, length)?
+        {
+            *habit = Habit::NEW;
+            length = ground.search_whole(&self.moves, habit)?;
+            habit.rest = 0;
+        }
         Ok(self.moves.iter().map(|step| common(step, length)).collect())
     }
 
@@ -326,7 +394,8 @@ impl<'a> Descent<'a> {
                 (sum.0 + leaf.weight * value * value, sum.1 + leaf.weight)
             });
             if square > 0.0 && self.rule.floor().is_some() {
-                self.pace.reaches[output] = (square / weight).sqrt().max(1e-4 * self.lengths[output]);
+                self.pace.reaches[output] =
+                    (square / weight).sqrt().clamp(1e-4 * self.lengths[output], 4.0 * self.lengths[output]);
             }
             step.settle(&proposed[output], self.params.learning_rate * shrink, self.constraints)
         };
@@ -398,6 +467,7 @@ impl<'a> Descent<'a> {
             length: self.lengths[output],
             reach: self.pace.reaches[output].max(self.pace.corner.width),
             width: self.pace.corner.width,
+            least_slope: self.sweeper.objective.is_coupled().into(),
             gradient: self.pace.gradients[output],
             units: self.units[output],
         };

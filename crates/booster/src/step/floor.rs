@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use lossmith_objective::{Constants, Evaluator, Objective, Order, Rows};
 use rayon::prelude::*;
 
@@ -19,7 +20,7 @@ pub(super) struct Minimum {
     pub loss: f64,
     /// The mean of the slopes on its two sides, which is not 0 at a lopsided corner such as a quantile's.
     pub tilt: f64,
-    /// Whether the least loss is reached at a finite score. In classification it is not.
+    /// Whether the loss goes down to its least value at a finite score. In classification it does not.
     pub attained: bool,
     /// How far below the loss at the start it is, where it was walked to.
     fall: f64,
@@ -57,9 +58,53 @@ pub(super) struct Floor {
     pub tilt: PerRow,
     /// The weighted sum of the least losses.
     pub total: f64,
-    /// All found as maxima: minus the lowest score of a minimum, the highest, 1 if any is attained, and minus the
-    /// smallest fall.
-    pub extremes: [f64; 4],
+    pub extremes: Extremes,
+}
+
+/// What the rows' minima have in common. Every field is a maximum, so that threads and workers combine alike.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Extremes {
+    /// Minus the lowest score of a minimum, and the highest.
+    pub furthest: [f64; 2],
+    /// 1 if some row's loss falls without end as its score falls, or as it rises.
+    pub endless: [f64; 2],
+    /// 1 if some row's minimum is attained.
+    pub attained: f64,
+    /// Minus the smallest fall.
+    slightest: f64,
+}
+
+impl Extremes {
+    const NONE: Self = Self {
+        furthest: [f64::NEG_INFINITY; 2],
+        endless: [0.0; 2],
+        attained: 0.0,
+        slightest: f64::NEG_INFINITY,
+    };
+
+    fn of(minimum: &Minimum, start: f64) -> Self {
+        if minimum.loss.is_nan() {
+            return Self { endless: [minimum.at < start, minimum.at > start].map(f64::from), ..Self::NONE };
+        }
+        Self {
+            furthest: [-minimum.at, minimum.at],
+            endless: [0.0; 2],
+            attained: minimum.attained.into(),
+            slightest: -minimum.fall,
+        }
+    }
+
+    fn and(self, other: Self) -> Self {
+        let [mine, others]: [[f64; 6]; 2] = bytemuck::cast([self, other]);
+        bytemuck::cast(std::array::from_fn::<f64, 6, _>(|at| mine[at].max(others[at])))
+    }
+}
+
+impl Minimum {
+    pub fn is_at_label(&self) -> bool {
+        self.attained && self.fall == 0.0
+    }
 }
 
 /// The search for the minima of a table's rows.
@@ -87,22 +132,19 @@ impl Descender<'_> {
             for (at, minimum) in minima.iter().enumerate() {
                 (loss[at], tilt[at]) = (minimum.loss, minimum.tilt);
             }
-            minima
-                .iter()
-                .map(|minimum| [-minimum.at, minimum.at, f64::from(minimum.attained), -minimum.fall])
-                .fold(NO_EXTREMES, greater)
+            minima.iter().map(|minimum| Extremes::of(minimum, self.start)).fold(Extremes::NONE, Extremes::and)
         };
         let blocks: Vec<_> = pieces(0..table.len(), BLOCK).collect();
         let blocks = blocks.into_par_iter().zip(loss.par_chunks_mut(BLOCK).zip(tilt.par_chunks_mut(BLOCK)));
         let extremes = blocks
             .map_init(|| self.objective.evaluator(Order::Gradient), search)
-            .reduce(|| NO_EXTREMES, greater);
-        if extremes[2] == 0.0 {
+            .reduce(|| Extremes::NONE, Extremes::and);
+        if extremes.attained == 0.0 {
             // Losses that only approach their floors were followed to different depths, but often share one.
             let (low, high) = loss.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &loss| {
                 (low.min(loss), high.max(loss))
             });
-            if high - low < -1e-3 * extremes[3] && !loss.iter().any(|loss| loss.is_nan()) {
+            if high - low < -1e-3 * extremes.slightest && !loss.iter().any(|loss| loss.is_nan()) {
                 loss.fill(low);
             }
         }
@@ -171,12 +213,6 @@ impl Descender<'_> {
     }
 }
 
-const NO_EXTREMES: [f64; 4] = [f64::NEG_INFINITY, f64::NEG_INFINITY, 0.0, f64::NEG_INFINITY];
-
-fn greater(a: [f64; 4], b: [f64; 4]) -> [f64; 4] {
-    [0, 1, 2, 3].map(|at| a[at].max(b[at]))
-}
-
 /// The mean of two slopes of opposite sign, or 0 where they nearly cancel or one side is flat.
 fn tilt(one: f64, other: f64) -> f64 {
     if one * other < 0.0 && (one + other).abs() > 0.01 * (one - other).abs() {
@@ -217,7 +253,7 @@ impl Walk {
             at: self.near.0,
             loss: if self.far.is_some() || self.levelled { self.loss } else { f64::NAN },
             tilt: self.far.filter(|far| far.1.is_finite()).map_or(0.0, |far| tilt(self.near.1, far.1)),
-            attained: !self.levelled,
+            attained: self.far.is_some() && self.near.1 != 0.0,
             fall: self.first_loss - self.loss,
         }
     }

@@ -140,6 +140,7 @@ fn choose(
         length,
         reach: REACH * length,
         width: 0.0,
+        least_slope: 0.0,
         gradient,
         units: [1.0; 2],
     };

@@ -3,7 +3,7 @@
 use lossmith_objective::{Constants, Order};
 
 use super::sweep::{Block, Sweeper};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::simd::weighted_sum;
 
 /// A table whose scores are one constant for each output, plus an offset.
@@ -52,46 +52,32 @@ impl ConstantScores<'_, '_> {
         scores
     }
 
+    /// The loss with one output moved to `at`.
     pub fn probe(&mut self, point: &[f64], output: usize, at: f64, constants: &Constants) -> Result<Probe> {
         let mut point = point.to_vec();
         point[output] = at;
+        self.probe_at(&point, &[(output, 1.0)], at, constants)
+    }
+
+    /// The loss at `point`, which is at `at` along a line that moves these outputs at these rates.
+    pub fn probe_at(
+        &mut self,
+        point: &[f64],
+        rates: &[(usize, f64)],
+        at: f64,
+        constants: &Constants,
+    ) -> Result<Probe> {
         let visit = |block: &Block, sums: &mut [f64]| {
             sums[0] += weighted_sum(block.value(), block.weights, |value| value);
-            sums[1] += weighted_sum(block.gradient(output), block.weights, |gradient| gradient);
-            sums[2] += weighted_sum(block.gradient(output), block.weights, f64::abs);
+            for &(output, rate) in rates {
+                sums[1] += rate * weighted_sum(block.gradient(output), block.weights, |gradient| gradient);
+                sums[2] += rate.abs() * weighted_sum(block.gradient(output), block.weights, f64::abs);
+            }
         };
-        let fill = Self::fill(self.offset, self.sweeper.rows.len(), &point);
+        let fill = Self::fill(self.offset, self.sweeper.rows.len(), point);
         let sums = self.sweeper.sum((Order::Gradient, constants), fill, 3, visit)?;
         Ok(Probe { at, loss: sums[0], slope: sums[1], magnitude: sums[2] })
     }
-}
-
-/// The best of `candidates`, which are in order of preference, and the distance to its nearest neighbour.
-/// `None` if the loss is finite at none of them.
-pub(super) fn scan(
-    candidates: &[f64],
-    name: &str,
-    mut probe: impl FnMut(f64) -> Result<Probe>,
-) -> Result<Option<(Probe, f64)>> {
-    let mut probes = candidates.iter().map(|&at| probe(at)).collect::<Result<Vec<_>>>()?;
-    let Some(first) = probes.iter().copied().find(Probe::is_finite) else { return Ok(None) };
-    // Only a clear gain displaces an earlier candidate, so a loss that levels off stops at a moderate score.
-    let finite = probes.iter().copied().filter(Probe::is_finite);
-    let least = finite.clone().map(|probe| probe.loss).fold(f64::INFINITY, f64::min);
-    let level =
-        |probe: &Probe| probe.loss - least <= 1e-13 * (least.abs() + first.loss.abs().min(1.0 + least.abs()));
-    let best = finite.clone().find(level).unwrap_or(first);
-
-    probes.sort_by(|a, b| a.at.total_cmp(&b.at));
-    let place = probes.partition_point(|probe| probe.at < best.at);
-    let neighbours = [place.checked_sub(1).map(|at| probes[at]), probes.get(place + 1).copied()];
-    for (neighbour, direction) in neighbours.iter().zip(["falls", "rises"]) {
-        if neighbour.is_none_or(|neighbour| neighbour.loss == f64::NEG_INFINITY) {
-            return Err(Error::NoMinimum { score: format!("`{name}`"), direction });
-        }
-    }
-    let downhill = neighbours[usize::from(best.slope < 0.0)];
-    Ok(Some((best, downhill.map_or(1.0, |neighbour| (neighbour.at - best.at).abs()))))
 }
 
 /// The nearest score on one side whose distance can still be squared.
@@ -122,7 +108,7 @@ pub(super) fn refine(
 
     let mut near = Probe { at: from.at, ..past };
     let mut far = near;
-    for _ in 0..8 {
+    for _ in 0..16 {
         far = probe(near.at + sign * step)?;
         if !descends(&far, &near) {
             break;

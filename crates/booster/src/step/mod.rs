@@ -3,6 +3,7 @@
 mod corner;
 mod curvature;
 mod descent;
+mod domain;
 mod floor;
 mod guide;
 mod learned;
@@ -11,10 +12,14 @@ mod moves;
 mod penalties;
 mod reduced;
 mod scale;
+mod scan;
 mod search;
 mod start;
 mod survey;
 mod sweep;
+
+/// Up to this many outputs are looked at one by one.
+const FEW_OUTPUTS: usize = 8;
 
 pub(crate) use descent::{Descent, Pace};
 pub use guide::{Guide, HessianRule};

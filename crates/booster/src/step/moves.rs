@@ -56,6 +56,37 @@ impl Move {
         Ok(())
     }
 
+    /// Keeps every leaf's step within `most`.
+    pub fn limit(&mut self, most: f64) {
+        if self.has_leaves() {
+            self.longest
+                .iter_mut()
+                .zip(&self.proposed)
+                .for_each(|(longest, step)| *longest = longest.min(most / step.abs()));
+        }
+    }
+
+    /// Each leaf's gradient sum in the loss's own units, and the step that is proposed for each unit of it.
+    pub fn gradients(&self) -> impl Iterator<Item = (f64, f64)> {
+        let leaf = |(slopes, step): (&[f64; 2], &f64)| {
+            if slopes[0] < 0.0 { (slopes[0] / step, step * step / slopes[0]) } else { (0.0, 0.0) }
+        };
+        self.slopes.iter().zip(&self.proposed).map(leaf)
+    }
+
+    /// Proposes the steps for other gradient sums.
+    pub fn redirect(&mut self, gradients: Vec<f64>) {
+        let old: Vec<(f64, f64)> = self.gradients().collect();
+        for (leaf, ((old, _), new)) in
+            old.into_iter().zip(gradients).enumerate().filter(|(_, ((old, _), _))| *old != 0.0)
+        {
+            let ratio = new / old;
+            self.proposed[leaf] *= ratio;
+            self.slopes[leaf] = self.slopes[leaf].map(|slope| slope * ratio * ratio);
+            self.longest[leaf] /= ratio.abs();
+        }
+    }
+
     /// Tries each cell's proposed step times `length(cell)`.
     pub fn stretch(&mut self, length: impl Fn(usize) -> f64) {
         self.values = self

@@ -184,6 +184,51 @@ impl Ground<'_, '_> {
         })?;
         Ok(lengths[0])
     }
+
+    /// A step that is stopped after `length` may have met a kink that all rows share, such as that of
+    /// `abs(mean(f - y))`. The shortest blend of the gradients on its two sides runs along the kink, so the leaves
+    /// are turned to follow that. Returns whether they were.
+    pub fn turn_along_kink(&mut self, steps: &mut [Move], length: f64) -> Result<bool> {
+        let (rows, scores, weigher) = (self.sweeper.rows.len(), self.scores, self.weigher);
+        let beyond = 1.3 * length + 1e-3;
+        let values: Vec<Vec<f64>> =
+            steps.iter().map(|step| step.proposed.iter().map(|step| step * beyond).collect()).collect();
+        let most = values.iter().map(Vec::len).max().unwrap_or(0);
+        let fill = |at: usize, range: Range<usize>, out: &mut [f64]| {
+            steps[at].add(&values[at], range.clone(), &scores[at * rows..][range], out)
+        };
+        let visit = |block: &Block, sums: &mut [f64]| {
+            let mut slopes = [0.0; BLOCK];
+            for (output, (step, sums)) in steps.iter().zip(sums.chunks_mut(most)).enumerate() {
+                weigher.slopes(block, output, &mut slopes);
+                step.leaves.of_rows[block.rows.clone()]
+                    .iter()
+                    .zip(slopes)
+                    .for_each(|(&leaf, slope)| sums[usize::from(leaf)] += slope);
+            }
+        };
+        let after = self.sweeper.sum((Order::Gradient, self.constants), fill, most * steps.len(), visit)?;
+        let leaves =
+            || steps.iter().zip(after.chunks(most)).flat_map(|(step, after)| step.gradients().zip(after));
+        let dot = |term: fn(f64, f64) -> f64| {
+            leaves().map(|((before, softness), after)| -softness * term(before, after - before)).sum::<f64>()
+        };
+        let (whole, along, jump) =
+            (dot(|before, _| before * before), dot(|before, jump| before * jump), dot(|_, jump| jump * jump));
+        let share = -along / jump;
+        if !(share > 0.0 && share < 0.9 && whole + share * along > 1e-6 * whole) {
+            return Ok(false);
+        }
+        for (step, after) in steps.iter_mut().zip(after.chunks(most)) {
+            let blended: Vec<f64> = step
+                .gradients()
+                .zip(after)
+                .map(|((before, _), after)| before + share * (after - before))
+                .collect();
+            step.redirect(blended);
+        }
+        Ok(true)
+    }
 }
 
 /// How each row's slope counts in a search.

@@ -1,28 +1,27 @@
 //! The constant scores that minimise the loss, or the reason why there are none.
 
-use lossmith_objective::{Cluster, Constants, Order};
+use lossmith_objective::{Constants, Order};
 
 use super::learned::improve_learned;
-use super::line::{ConstantScores, refine, scan};
+use super::line::{ConstantScores, Probe, refine};
+use super::scan::Candidates;
 use super::sweep::Block;
 use crate::error::{Error, Result};
 use crate::simd::weighted_sum;
 
-/// Quantiles of the labels that are tried as starts.
-const QUANTILES: usize = 24;
 const MOST_SWEEPS: usize = 40;
 
 /// The search for a start, as it stands.
 pub(super) struct Start {
     pub point: Vec<f64>,
     pub constants: Constants,
-    /// A first step for refining each output.
-    steps: Vec<f64>,
+    /// A first step for refining each output, or `None` where it is to stay.
+    steps: Vec<Option<f64>>,
 }
 
 impl Start {
     pub fn new(outputs: usize, constants: Constants) -> Self {
-        Self { point: vec![0.0; outputs], constants, steps: vec![1.0; outputs] }
+        Self { point: vec![0.0; outputs], constants, steps: vec![Some(1.0); outputs] }
     }
 
     /// Solves a quadratic loss in closed form. Returns false if some row curves downwards, or is not finite.
@@ -49,48 +48,62 @@ impl Start {
     /// Returns false if the loss is finite at none.
     pub fn scan(&mut self, table: &mut ConstantScores) -> Result<bool> {
         let outputs = self.point.len();
-        let candidates = candidates(table)?;
-        if !self.find_finite_point(table, &candidates)? {
+        // Statistics need some value before the shape of the loss can be looked at.
+        self.constants.statistics.fill(1.0);
+        let mut candidates = Candidates::new(table, &self.constants)?;
+        if !self.find_finite_point(table, &candidates.usual)? {
             return Ok(false);
         }
+        if outputs > super::FEW_OUTPUTS {
+            candidates.thin();
+        }
         let mut has_slope = false;
-        // With many outputs the range is thinned, and each is refined from there.
-        let thinned = candidates
-            .iter()
-            .copied()
-            .enumerate()
-            .filter(|&(at, _)| outputs <= 8 || at % 4 == 0 || at + 2 >= candidates.len());
-        let candidates: Vec<f64> = thinned.map(|(_, candidate)| candidate).collect();
         for output in 0..outputs {
             let name = if outputs == 1 { "f".to_owned() } else { format!("f[{output}]") };
-            let mut ordered = candidates.clone();
-            if outputs > 1 {
-                ordered.retain(|&candidate| candidate != self.point[output]);
-                ordered.insert(0, self.point[output]);
-            }
-            let found = scan(&ordered, &name, |at| {
-                let probe = table.probe(&self.point, output, at, &self.constants)?;
-                has_slope |= probe.magnitude > 0.0;
-                Ok(probe)
-            })?;
-            if let Some((best, step)) = found {
-                (self.point[output], self.steps[output]) = (best.at, step);
-            }
+            let first = self.point[output];
+            let choice = candidates
+                .choose((outputs > 1).then_some(first), &name, |at| self.probe_afresh(table, output, at))?;
+            (self.point[output], self.steps[output]) =
+                choice.as_ref().map_or((first, Some(1.0)), |choice| (choice.at, choice.step));
+            has_slope |= choice.is_some_and(|choice| choice.has_slope);
         }
         if has_slope { Ok(true) } else { Err(Error::NoSlope) }
     }
 
-    /// Moves all outputs together to the first candidate at which the loss is finite, taking statistics there.
+    /// Moves one output, and takes the loss with the statistics that it has there.
+    fn probe_afresh(&mut self, table: &mut ConstantScores, output: usize, at: f64) -> Result<Probe> {
+        self.point[output] = at;
+        let is_defined = self.refresh(table).is_ok();
+        let probe = table.probe(&self.point, output, at, &self.constants)?;
+        Ok(if is_defined { probe } else { Probe { loss: f64::NAN, ..probe } })
+    }
+
+    /// Moves all outputs together to the first candidate at which the loss is finite and, if possible, has a slope.
     fn find_finite_point(&mut self, table: &mut ConstantScores, candidates: &[f64]) -> Result<bool> {
-        let origin = (self.point.len() > 1).then_some(0.0);
-        for at in origin.into_iter().chain(candidates.iter().copied()) {
+        let (several, mut flat) = (self.point.len() > 1, None);
+        for at in several.then_some(0.0).into_iter().chain(candidates.iter().copied()) {
             self.point.fill(at);
-            if self.refresh(table).is_ok() && table.probe(&self.point, 0, at, &self.constants)?.is_finite() {
+            let probe = self.probe_afresh(table, 0, at)?;
+            if probe.is_finite() && (probe.magnitude > 0.0 || !several) {
                 return Ok(true);
             }
+            flat = flat.or(probe.is_finite().then_some(at));
         }
-        self.point.fill(candidates[0]);
-        Ok(false)
+        self.point.fill(flat.unwrap_or(candidates[0]));
+        Ok(flat.is_some())
+    }
+
+    /// Goes on along the line from `earlier` through the current point. Where outputs are strongly correlated,
+    /// sweeps creep along a valley, and this line runs down it.
+    fn follow_valley(&mut self, table: &mut ConstantScores, earlier: &[f64], tolerance: f64) -> Result<()> {
+        let rates: Vec<(usize, f64)> =
+            self.point.iter().zip(earlier).map(|(now, then)| now - then).enumerate().collect();
+        let point = |at: f64| {
+            self.point.iter().zip(&rates).map(|(now, (_, rate))| now + at * rate).collect::<Vec<f64>>()
+        };
+        let mut probe = |at| table.probe_at(&point(at), &rates, at, &self.constants);
+        self.point = point(refine(probe(0.0)?, 1.0, tolerance.max(1e-9), probe)?.at);
+        Ok(())
     }
 
     /// Refines one output at a time, with the learned constants and statistics in between, until nothing moves.
@@ -101,18 +114,23 @@ impl Start {
         let mut last_gain = f64::INFINITY;
         for sweep in 0..if alone { 1 } else { most_sweeps.min(MOST_SWEEPS) } {
             self.refresh(table)?;
-            let (mut gain, mut loss) = (0.0, 0.0);
+            let (mut gain, mut loss, earlier) = (0.0, 0.0, self.point.clone());
             for output in 0..self.point.len() {
                 let mut probe = |at| table.probe(&self.point, output, at, &self.constants);
                 let from = probe(self.point[output])?;
                 if !from.is_finite() {
                     return Ok(false);
                 }
-                let best = refine(from, self.steps[output], tolerance, probe)?;
+                let best =
+                    self.steps[output].map_or(Ok(from), |step| refine(from, step, tolerance, probe))?;
                 if best.at != from.at {
-                    self.steps[output] = (best.at - from.at).abs();
+                    self.steps[output] = Some((best.at - from.at).abs());
                 }
                 (self.point[output], gain, loss) = (best.at, gain + from.loss - best.loss, best.loss);
+            }
+            // Two sweeps in a row end on the valley's floor, so every other one gives its direction.
+            if sweep % 2 == 1 && self.point.len() > 1 && gain > 1e-12 * loss.abs() {
+                self.follow_valley(table, &earlier, tolerance)?;
             }
             let mut constants_moved = false;
             if !self.constants.learned.is_empty() {
@@ -144,54 +162,4 @@ impl Start {
         }
         Ok(())
     }
-}
-
-/// Scores to try, likeliest first: the labels' quantiles, their logarithms, and a ladder of raw scores that ends
-/// far out on both sides. An offset's mean is taken off.
-fn candidates(table: &ConstantScores) -> Result<Vec<f64>> {
-    let (rows, cluster) = (table.sweeper.rows, table.sweeper.cluster);
-    let stride = rows.len().div_ceil(1 << 14).max(1);
-    let labels = rows
-        .labels
-        .iter()
-        .flat_map(|labels| (0..rows.len()).step_by(stride).map(|row| [labels[row], rows.weight(row)]));
-    let outwards = (0..=QUANTILES / 2)
-        .map(|away| away as f64 / QUANTILES as f64)
-        .flat_map(|away| [0.5 - away, 0.5 + away]);
-    let quantiles =
-        weighted_quantiles(labels.filter(|[label, _]| label.is_finite()).collect(), outwards, cluster)?;
-    let mut offsets = table.offset.map_or([0.0; 2], |offset| [offset.iter().sum(), offset.len() as f64]);
-    cluster.sum(&mut offsets)?;
-    let shift = offsets[0] / offsets[1].max(1.0);
-
-    let mut candidates: Vec<f64> = quantiles.iter().map(|quantile| quantile - shift).collect();
-    candidates.push(0.0);
-    let logarithms = quantiles.iter().step_by(3).map(|quantile| quantile.abs().ln() - shift);
-    candidates.extend(logarithms.filter(|logarithm| logarithm.is_finite()));
-    let size = quantiles.iter().fold(0.0, |size, quantile| quantile.abs().max(size));
-    let ladder = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 256.0, 1e4, 1e8, 1e-3, 1e-6];
-    let beyond = [4.0, 1e3, 1e12, 1e40].map(|factor| factor * size.max(1e8));
-    let near_labels = [2.0, 16.0].map(|factor| factor * size);
-    candidates.extend(ladder.into_iter().chain(near_labels).chain(beyond).flat_map(|rung| [rung, -rung]));
-    let mut seen = std::collections::HashSet::new();
-    candidates.retain(|candidate| seen.insert((candidate + 0.0).to_bits()));
-    Ok(candidates)
-}
-
-/// Quantiles of `[value, weight]` pairs from all workers. There are none if there are no pairs.
-pub(super) fn weighted_quantiles(
-    mine: Vec<[f64; 2]>,
-    shares: impl IntoIterator<Item = f64>,
-    cluster: &Cluster,
-) -> Result<Vec<f64>> {
-    let mut all = cluster.gather(&mine)?.concat();
-    all.sort_unstable_by(|a, b| a[0].total_cmp(&b[0]));
-    let mut total = 0.0;
-    for pair in &mut all {
-        total += pair[1];
-        pair[1] = total;
-    }
-    // Just short of the exact share, so that rounding in the weights cannot decide.
-    let quantile = |share: f64| all.get(all.partition_point(|pair| pair[1] < total * share * (1.0 - 1e-9)));
-    Ok(shares.into_iter().filter_map(quantile).map(|pair| pair[0]).collect())
 }

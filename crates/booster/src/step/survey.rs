@@ -1,14 +1,16 @@
 //! What is found out about a loss on a table before the first round.
 
-use lossmith_objective::{Constants, Objective};
+use lossmith_objective::{Constants, Objective, Order};
 
+use super::FEW_OUTPUTS;
 use super::corner::Corner;
+use super::domain::{Edge, Lookout};
 use super::floor::{Descender, Floor};
 use super::line::ConstantScores;
 use super::reduced::Reduced;
-use super::scale::{bending_length, wall};
+use super::scale::{bending_length, find_spreads};
 use super::start::Start;
-use super::sweep::Sweeper;
+use super::sweep::{Block, Sweeper};
 use crate::cluster::sum_one;
 use crate::data::{Place, Prepared};
 use crate::error::{Error, Result};
@@ -32,8 +34,6 @@ pub(crate) struct Origin {
 pub(crate) struct Survey {
     pub base_scores: Vec<f64>,
     pub constants: Constants,
-    /// For each output, the range of scores in which the loss is defined.
-    pub bounds: Vec<[f64; 2]>,
     /// The size of the fixed noise that a loss needs if it is undefined where all scores are equal, or 0.
     pub jitter: f64,
     pub(super) scores: Vec<f64>,
@@ -42,6 +42,10 @@ pub(crate) struct Survey {
     pub(super) lengths: Vec<f64>,
     pub(super) floor: Option<Floor>,
     pub(super) corner: Corner,
+    /// For each output, the two ends of its range.
+    pub(super) edges: Vec<[Edge; 2]>,
+    /// For each output, whether it is a spread.
+    pub(super) spreads: Vec<bool>,
     /// Whether the loss only approaches its least value, so that a search would always want to go further.
     pub(super) classifies: bool,
 }
@@ -67,11 +71,13 @@ impl Survey {
             start.constants.learned = origin.constants.learned;
         }
         start.refresh(&whole)?;
+        require_slope_in_each_class(&mut whole, &start)?;
         let mut survey = Self {
             scores: whole.scores(&start.point),
             base_scores: start.point,
             constants: start.constants,
-            bounds: vec![[f64::NEG_INFINITY, f64::INFINITY]; outputs],
+            edges: vec![[Edge::Open; 2]; outputs],
+            spreads: vec![false; outputs],
             jitter: amplitude,
             quadratic,
             lengths: vec![1.0; outputs],
@@ -85,13 +91,13 @@ impl Survey {
         Ok(survey)
     }
 
-    /// Finds the lengths, the floor and the bounds.
+    /// Finds the lengths, the floor and the edges.
     fn measure(&mut self, whole: &mut ConstantScores, place: &Place) -> Result<()> {
         let (objective, rows) = (whole.sweeper.objective, whole.sweeper.rows);
         with_stand_in(whole, place, |table, _| {
             let scores = table.scores(&self.base_scores);
             for (output, length) in self.lengths.iter_mut().enumerate() {
-                *length = bending_length(table.sweeper, &scores, output, &self.constants)?;
+                *length = bending_length(table.sweeper, &scores, place.first_row, output, &self.constants)?;
             }
             if objective.is_coupled() {
                 return Ok(());
@@ -104,6 +110,7 @@ impl Survey {
                 })
             };
             let centre = (0..self.lengths.len()).map(mean_score).collect::<Result<Vec<f64>>>()?;
+            let mut minima = Vec::new();
             if centre.len() == 1 && self.constants == Constants::default() {
                 let descender = Descender {
                     objective,
@@ -112,30 +119,56 @@ impl Survey {
                     length: self.lengths[0],
                 };
                 let mut floor = descender.floor(rows);
-                place.cluster.max(&mut floor.extremes)?;
+                place.cluster.max(bytemuck::cast_slice_mut(std::slice::from_mut(&mut floor.extremes)))?;
                 floor.total = sum_one(&place.cluster, floor.total)?;
-                let minima = descender.minima(table.sweeper.rows);
+                minima = descender.minima(table.sweeper.rows);
                 if let Some((corner, distance)) =
                     Corner::find(table.sweeper, &scores, &minima, &self.constants)?
                 {
                     (self.corner, self.lengths[0]) = (corner, distance);
                 }
-                (self.classifies, self.floor) = (floor.extremes[2] == 0.0, Some(floor));
+                (self.classifies, self.floor) = (floor.extremes.attained == 0.0, Some(floor));
+            } else if (2..=FEW_OUTPUTS).contains(&centre.len()) && !self.classifies {
+                self.spreads = find_spreads(table.sweeper, &scores, &self.lengths, &self.constants)?;
             }
-            for (output, bounds) in self.bounds.iter_mut().enumerate() {
-                for (side, sign) in [-1.0, 1.0].into_iter().enumerate() {
-                    let step = sign * self.lengths[output];
-                    if let Some(wall) = wall(table.sweeper, &centre, output, step, &self.constants)? {
-                        // No row wants a score beyond its own minimum, so nothing is lost by stopping at the last one.
-                        let inside = wall + 1e-6 * (centre[output] - wall);
-                        let last = self.floor.as_ref().map_or(inside, |floor| sign * floor.extremes[side]);
-                        bounds[side] = sign * (sign * inside).min((sign * last).max(sign * centre[output]));
-                    }
-                }
+            let floor = self.floor.as_ref().map(|floor| (floor, &minima[..]));
+            let mut lookout =
+                Lookout { sweeper: table.sweeper, point: &centre, constants: &self.constants, floor };
+            for (output, (edges, length)) in self.edges.iter_mut().zip(&self.lengths).enumerate() {
+                *edges = [lookout.edge(output, -length)?, lookout.edge(output, *length)?];
             }
             Ok(())
         })
     }
+}
+
+/// A formula for labels of -1 and 1 has no slope for class 0, which it then ignores.
+fn require_slope_in_each_class(whole: &mut ConstantScores, start: &Start) -> Result<()> {
+    let objective = whole.sweeper.objective;
+    if objective.program().shape.classes != Some(2) || objective.outputs() > 1 || objective.is_coupled() {
+        return Ok(());
+    }
+    let labels = &whole.sweeper.rows.labels[0];
+    let visit = |block: &Block, sums: &mut [f64]| {
+        for (gradient, &label) in block.gradient(0).iter().zip(&labels[block.rows.clone()]) {
+            sums[2 * label as usize] += 1.0;
+            sums[2 * label as usize + 1] += gradient.abs();
+        }
+    };
+    let mut silent = [true; 2];
+    for at in [start.point[0], -4.0, 4.0, 0.3, -100.0, 100.0] {
+        let sums =
+            whole.sweeper.sum((Order::Gradient, &start.constants), |_, _, out| out.fill(at), 4, visit)?;
+        silent = [0, 1].map(|class| silent[class] && sums[2 * class] > 0.0 && sums[2 * class + 1] == 0.0);
+        if silent == [false; 2] {
+            return Ok(());
+        }
+    }
+    Err(Error::Data(format!(
+        "the loss has no slope for any row with y = {}. It sees the two classes as y = 0 and y = 1, whatever \
+         their labels: for -1 and 1, write `(2*y - 1)` in place of `y`",
+        usize::from(silent[1])
+    )))
 }
 
 /// Runs `work` on a small table that the loss can hardly tell from the whole, and says whether it cannot at all.
@@ -178,7 +211,7 @@ fn part_scores(
     if is_defined(origin.offset.as_deref())? {
         return Ok(0.0);
     }
-    let amplitude = 0.01 * label_spread(data)?;
+    let amplitude = 0.01 * label_spread(data)?.min(1.0);
     let mut parted = origin.offset.clone().unwrap_or_else(|| vec![0.0; data.place.rows * outputs]);
     jitter(&mut parted, amplitude, &data.place);
     if !is_defined(Some(&parted))? {

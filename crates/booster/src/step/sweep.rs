@@ -44,6 +44,8 @@ pub(crate) struct Sweeper<'a> {
     pub cluster: &'a Cluster,
     pub whole: TableEvaluator<'a>,
     pub interrupt: Interrupt<'a>,
+    /// Scores below the first or above the second count as outside the loss's domain.
+    pub walls: Option<[f64; 2]>,
     /// All scores at once, which only coupled rows need.
     scores: Vec<f64>,
 }
@@ -56,6 +58,7 @@ impl<'a> Sweeper<'a> {
             cluster,
             whole: objective.table(rows, cluster)?,
             interrupt: Interrupt::default(),
+            walls: None,
             scores: Vec::new(),
         })
     }
@@ -72,6 +75,7 @@ impl<'a> Sweeper<'a> {
     ) -> Result<Vec<f64>> {
         self.interrupt.check()?;
         let (objective, table) = (self.objective, self.rows);
+        let walls = self.walls;
         let (rows, outputs) = (table.len(), objective.outputs());
         let weights = |rows: &Range<usize>| table.weights.as_ref().map(|weights| &weights[rows.clone()]);
         let parts: Vec<Vec<f64>> = if objective.is_coupled() {
@@ -114,6 +118,14 @@ impl<'a> Sweeper<'a> {
                         .fold(true, |finite, gradient| finite & gradient.is_finite())
                     {
                         step_over_cusps(objective, table, rows.start, scores, constants, derivatives);
+                    }
+                    if let Some([low, high]) = walls {
+                        let outside = derivatives
+                            .value
+                            .iter_mut()
+                            .zip(&*scores)
+                            .filter(|(_, score)| !(low..=high).contains(*score));
+                        outside.for_each(|(value, _)| *value = f64::NAN);
                     }
                     visit(state, &Block { weights: weights(&rows), rows, derivatives, skip: 0 }, &mut sums);
                 }

@@ -1,5 +1,6 @@
 //! The training loop, and what a caller can attach to it.
 
+mod class_link;
 mod monitor;
 mod run;
 

@@ -10,7 +10,7 @@ use crate::bins::{BinColumns, FeatureBins};
 use crate::data::{Aligned, Prepared};
 use crate::error::{Error, Result};
 use crate::metric::{Metric, Scorer};
-use crate::model::{Compiled, Curve, Model, Stop, Stored, add_term};
+use crate::model::{Bounds, Compiled, Curve, Model, Stop, Stored, add_term};
 use crate::params::Params;
 use crate::step::{Descent, Pace};
 use crate::threads::Interrupt;
@@ -31,6 +31,7 @@ struct Best {
     score: f64,
     learned: Vec<f64>,
     statistics: Vec<f64>,
+    bounds: Vec<Bounds>,
 }
 
 /// A validation set, with its scores so far.
@@ -167,6 +168,7 @@ impl<'a> Monitor<'a> {
         let round = model.terms.len() / outputs - 1;
         model.learned.clone_from(&descent.constants.learned);
         model.statistics.clone_from(&descent.constants.statistics);
+        model.bounds = descent.bounds()?;
         let mut values = vec![descent.loss()];
         for table in &mut self.tables {
             for (output, scores) in table.scores.chunks_mut(table.columns.rows.max(1)).enumerate() {
@@ -194,6 +196,7 @@ impl<'a> Monitor<'a> {
                     score,
                     learned: model.learned.clone(),
                     statistics: model.statistics.clone(),
+                    bounds: model.bounds.clone(),
                 });
             }
         }
@@ -214,7 +217,7 @@ impl<'a> Monitor<'a> {
         if let Some(best) = self.best.clone() {
             model.terms.truncate(best.round.saturating_add(1).saturating_mul(model.base_scores.len()));
             (model.history.best_iteration, model.history.best_score) = (Some(best.round), Some(best.score));
-            (model.learned, model.statistics) = (best.learned, best.statistics);
+            (model.learned, model.statistics, model.bounds) = (best.learned, best.statistics, best.bounds);
         }
         Model::new(model)
     }

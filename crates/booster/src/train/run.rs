@@ -1,6 +1,7 @@
 //! From a dataset to a model.
 
-use lossmith_losses::Shape;
+use super::class_link::with_class_link;
+use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Constants, Objective};
 
 use super::Training;
@@ -10,7 +11,7 @@ use crate::data::{Aligned, Classes, Prepared, Schema, Weighted};
 use crate::error::{Error, Result};
 use crate::learner::Learner;
 use crate::linear::LinearLearner;
-use crate::model::{Bounds, History, Model, Stop, Stored, link_of};
+use crate::model::{History, Model, Stop, Stored, link_of};
 use crate::params::{LearnerKind, Params};
 use crate::step::{Descent, Origin, Survey, Sweeper};
 use crate::threads::{Interrupt, keep_awake};
@@ -26,7 +27,8 @@ impl Training<'_> {
         let source = Weighted::new("training", self.data)?;
         source.require_rows(cluster)?;
         let classes = self.classes(&source)?;
-        let objective = self.objective(&source, classes.as_ref())?;
+        let formula = with_class_link(&self.loss, classes.as_ref())?;
+        let objective = self.objective(&formula, &source, classes.as_ref())?;
         let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
         let schema = self.schema(&data)?;
         let constraints = Constraints::new(params, &schema)?;
@@ -48,8 +50,9 @@ impl Training<'_> {
         sweeper.interrupt = self.interrupt;
         let survey = Survey::new(&mut sweeper, &data, self.origin(&data, &objective)?, params.step)?;
         sweeper.interrupt = Interrupt::default();
-        let mut model = self.empty_model(&data, schema.clone(), classes, &survey);
+        let mut model = self.empty_model(&formula, &data, schema.clone(), classes, &survey);
         let mut descent = Descent::new(sweeper, &data, params, &constraints, survey)?;
+        model.bounds = descent.bounds()?;
         self.interrupt.check()?;
 
         // The learner.
@@ -123,9 +126,9 @@ impl Training<'_> {
         }
     }
 
-    fn objective(&self, source: &Weighted, classes: Option<&Classes>) -> Result<Objective> {
+    fn objective(&self, loss: &Loss, source: &Weighted, classes: Option<&Classes>) -> Result<Objective> {
         let shape = Shape { labels: source.data().labels.len(), classes: classes.map(Classes::len) };
-        let objective = Objective::new(&self.loss, shape)?;
+        let objective = Objective::new(loss, shape)?;
         if let Some(earlier) = self.earlier.filter(|earlier| earlier.outputs() != objective.outputs()) {
             let (had, has) = (earlier.outputs(), objective.outputs());
             return Err(Error::Data(format!("the earlier model has {had} outputs, but this loss has {has}")));
@@ -169,6 +172,7 @@ impl Training<'_> {
     /// The model before this fit's first round.
     fn empty_model(
         &self,
+        loss: &Loss,
         data: &Prepared,
         schema: Schema,
         classes: Option<Classes>,
@@ -176,7 +180,7 @@ impl Training<'_> {
     ) -> Stored {
         let inherited = self.inherited();
         Stored {
-            loss: self.loss.formula().to_owned(),
+            loss: loss.formula().to_owned(),
             loss_name: self.loss.name().map(str::to_owned),
             labels: data.rows.labels.len(),
             classes,
@@ -186,7 +190,7 @@ impl Training<'_> {
             base_scores: inherited
                 .map_or(&survey.base_scores[..], |(earlier, _)| earlier.base_scores())
                 .to_vec(),
-            bounds: survey.bounds.iter().map(|&[low, high]| Bounds(low, high)).collect(),
+            bounds: Vec::new(),
             learned: survey.constants.learned.clone(),
             statistics: survey.constants.statistics.clone(),
             scoring_statistics: survey.constants.statistics.clone(),
