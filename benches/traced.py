@@ -28,6 +28,20 @@ CUSTOM = {
     "pseudo_huber": ("sqrt(1 + (f - y)^2) - 1", lambda f, y: jnp.sqrt(1 + (f - y) ** 2) - 1, False),
     "cauchy": ("log(1 + (f - y)^2)", lambda f, y: jnp.log1p((f - y) ** 2), False),
     "focal": (FORMULAS["focal"], focal, True),
+    # These five were not used to tune the step.
+    "log_ratio": ("abs(log(f/y))", lambda f, y: jnp.abs(jnp.log(jnp.maximum(f, 1e-6) / y)), False),
+    "hellinger": (
+        "(sqrt(f) - sqrt(y))^2",
+        lambda f, y: (jnp.sqrt(jnp.maximum(f, 1e-6)) - jnp.sqrt(y)) ** 2,
+        False,
+    ),
+    "root_error": ("(1 + (f - y)^2)^0.25 - 1", lambda f, y: (1 + (f - y) ** 2) ** 0.25 - 1, False),
+    "shortage": (
+        "where(f < y, 4*(y - f), (f - y)^2/(f - y + 1))",
+        lambda f, y: jnp.where(f < y, 4 * (y - f), (f - y) ** 2 / (jnp.abs(f - y) + 1)),
+        False,
+    ),
+    "brier": ("(sigmoid(f) - y)^2", lambda f, y: (jax.nn.sigmoid(f) - y) ** 2, True),
 }
 
 REPAIRS = {
