@@ -3,6 +3,7 @@
 use lossmith_objective::{Constants, Order};
 
 use super::sweep::{Block, Sweeper};
+use crate::data::Place;
 use crate::error::Result;
 use crate::random::Key;
 use crate::simd::weighted_sum;
@@ -12,7 +13,7 @@ use crate::simd::weighted_sum;
 pub(super) fn bending_length(
     sweeper: &mut Sweeper,
     scores: &[f64],
-    first_row: usize,
+    place: &Place,
     output: usize,
     constants: &Constants,
 ) -> Result<f64> {
@@ -26,7 +27,8 @@ pub(super) fn bending_length(
     let mut too_far = |distance: f64, share: f64| -> Result<bool> {
         // Coupled losses often ignore a common shift, so their rows move apart.
         let shifted = |at: usize, row: usize, shift: f64| {
-            let apart = if coupled && Key(1).with((first_row + row) as u64).0 & 1 == 1 { -1.0 } else { 1.0 };
+            let apart =
+                if coupled && Key(1).with(place.number_of(row) as u64).0 & 1 == 1 { -1.0 } else { 1.0 };
             scores[at * rows + row] + if at == output { apart * shift } else { 0.0 }
         };
         if coupled {

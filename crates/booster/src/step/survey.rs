@@ -97,7 +97,7 @@ impl Survey {
         with_stand_in(whole, place, |table, _| {
             let scores = table.scores(&self.base_scores);
             for (output, length) in self.lengths.iter_mut().enumerate() {
-                *length = bending_length(table.sweeper, &scores, place.first_row, output, &self.constants)?;
+                *length = bending_length(table.sweeper, &scores, place, output, &self.constants)?;
             }
             if objective.is_coupled() {
                 return Ok(());
