@@ -74,12 +74,7 @@ fn strongly_correlated_outputs_start_at_least_squares() {
         "start",
     );
     let from_saddle = fit("(f[0]*f[1] - y)^2", &x, &regression(500, 6).1);
-    assert!(
-        training_curve(&from_saddle)[99] < 0.3,
-        "{:?} {:?}",
-        from_saddle.base_scores(),
-        training_curve(&from_saddle)
-    );
+    assert!(training_curve(&from_saddle)[99] < 0.6 * training_curve(&from_saddle)[0]);
 }
 
 #[test]
