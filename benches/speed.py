@@ -3,6 +3,9 @@
 A cell is a table and then settings, such as `1000000x28`, `100000x200,sparse,logistic,depth=8` or
 `adult,leaves=31,threads=1,valid`. Real tables are read from `--data`.
 Without cells, it runs the whole matrix.
+
+For peak memory, set MALLOC_MMAP_THRESHOLD_=65536: otherwise a library can reuse what the last one freed.
+That slows every library, so take times without it.
 """
 
 import argparse
@@ -140,17 +143,7 @@ def print_details(cell, results):
         print(f"{line}{result.memory:>12.0f}{result.loss:>12.5g}{gap:>+8.1%}", flush=True)
 
 
-SUMMARY = [
-    "Cell",
-    "Fit, s",
-    "Fastest peer",
-    "Fit",
-    "All rows",
-    "Test loss",
-    "Predict",
-    "One row",
-    "Memory, MB",
-]
+SUMMARY = ["Cell", "Fit, s", "Fastest peer", "Fit", "All rows", "Test loss", "Predict", "One row"]
 
 
 def print_summary(cell, results):
@@ -168,7 +161,6 @@ def print_summary(cell, results):
         f"{ours.loss / fastest.loss - 1:+.1%}",
         f"{min(result.predict for result in ordinary) / ours.predict:.1f}x",
         f"{min(result.one_row for result in ordinary) / ours.one_row:.1f}x",
-        f"{ours.memory:.0f} / {min(result.memory for result in peers.values()):.0f}",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
 

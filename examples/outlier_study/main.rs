@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use lossmith::synthetic::{houses, with_outliers};
-use lossmith::{Booster, Dataset, Loss, Metric, Params, SplitRows, Step, files};
+use lossmith::{Booster, Dataset, Loss, Metric, Params, files};
 
 use results::{Outcome, Results};
 
@@ -64,10 +64,6 @@ fn main() -> Result<()> {
     let (train, test) = (data.take(&train)?, data.take(&test)?);
     let mut params = Params::default().max_depth(3).learning_rate(0.05).n_estimators(options.trees.into());
     params.set_text("step", &options.step)?;
-    if params.step != Step::Auto {
-        // These steps are XGBoost's rules, so splits are also searched as XGBoost does.
-        params.split_rows = SplitRows::All;
-    }
     let (booster, losses) = (params.build()?, losses()?);
 
     let mut results = Results::new(losses.iter().map(|(name, _)| *name).collect());

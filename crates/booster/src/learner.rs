@@ -49,6 +49,8 @@ pub struct Slopes<'a> {
     /// The weighted sums of magnitudes, over all workers.
     pub(crate) gradient_magnitude: f64,
     pub(crate) curvature_magnitude: f64,
+    /// Whether gradients are about equally large near a row's minimum and far from it.
+    pub(crate) even: bool,
     pub(crate) place: &'a Place,
     /// Whether the learner should use several threads itself.
     pub(crate) parallel: bool,

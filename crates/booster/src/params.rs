@@ -41,7 +41,7 @@ pub enum LearnerKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SplitRows {
-    /// A weighted sample, where the table is large enough for that to cost no accuracy.
+    /// Under the `auto` step, a weighted sample of a large table. Under the others, every row.
     Auto,
     /// Every row.
     All,

@@ -16,7 +16,7 @@ use crate::bins::BinMatrix;
 use crate::error::Result;
 use crate::learner::{LeafSums, Learner, Leaves, Slopes};
 use crate::model::Term;
-use crate::params::{Params, SplitRows};
+use crate::params::{Params, SplitRows, Step};
 use crate::random::Key;
 use crate::threads::{BLOCK, add_in_order, pieces, span_len, spans};
 
@@ -46,8 +46,9 @@ impl<'a> TreeLearner<'a> {
         let (max_depth, max_leaves) = (params.depth_limit(), params.max_leaves.filter(|&leaves| leaves > 0));
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
         let rows = slopes.place.total_rows as f64 * params.subsample;
-        let size =
-            sample_size(rows, leaves, self.most_levels).filter(|_| params.split_rows == SplitRows::Auto);
+        // The other steps are there to do as XGBoost does.
+        let samples = params.split_rows == SplitRows::Auto && params.step == Step::Auto;
+        let size = sample_size(rows, leaves, self.most_levels, slopes.even).filter(|_| samples);
         let key = Key(params.random_state).with(slopes.round as u64).with(slopes.output as u64);
         let sampler = Sampler::new(slopes, size.map(|size| size / params.subsample), key.with(5));
 

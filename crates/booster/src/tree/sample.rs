@@ -29,10 +29,16 @@ const DITHER_FROM: usize = 100_000;
 
 /// The number of rows to draw from a table for a tree of so many leaves. The noise that sampling adds to a
 /// split goes as `1/sample - 1/rows`, and what it costs as that times the number of leaves.
-pub(super) fn sample_size(rows: f64, leaves: usize, levels: usize) -> Option<f64> {
-    let enough = ROWS_PER_LEAF * leaves.max(FEWEST_LEAVES) as f64;
+pub(super) fn sample_size(rows: f64, leaves: usize, levels: usize, even: bool) -> Option<f64> {
+    // Where gradients are all about as large, there are no small ones to leave out cheaply.
+    let (per_leaf, most) = if even {
+        (2.0 * ROWS_PER_LEAF, LARGEST_SHARE.midpoint(1.0))
+    } else {
+        (ROWS_PER_LEAF, LARGEST_SHARE)
+    };
+    let enough = per_leaf * leaves.max(FEWEST_LEAVES) as f64;
     (rows > SMALL_TABLE.max(ROWS_PER_LEVEL * levels as f64))
-        .then(|| rows * (enough / (rows + enough)).min(LARGEST_SHARE))
+        .then(|| rows * (enough / (rows + enough)).min(most))
 }
 
 /// How one tree's entries are drawn.

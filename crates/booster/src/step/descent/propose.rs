@@ -58,6 +58,7 @@ impl Descent<'_> {
                 gradient_unit,
                 gradient_magnitude: magnitudes[0] / gradient_unit,
                 curvature_magnitude: magnitudes[1] / curvature_unit,
+                even: self.pace.corner.width > 0.0,
                 place,
                 parallel: !side_by_side,
             };
