@@ -60,7 +60,11 @@ class Callback:
     """One function for both derivatives, or one for each, as the compiled checker calls it."""
 
     def __init__(
-        self, gradient: Callable[..., Any], hessian: Callable[..., Any] | None, loss: Loss, style: Style | None
+        self,
+        gradient: Callable[..., Any],
+        hessian: Callable[..., Any] | None,
+        loss: Loss,
+        style: Style | None,
     ) -> None:
         if style is not None and style not in get_args(Style):
             raise ValueError(f"style must be one of {', '.join(get_args(Style))}, not {style!r}")
@@ -78,7 +82,9 @@ class Callback:
         columns: dict[str, list[float]],
         parameters: dict[str, Any],
     ) -> tuple[list[float], list[float] | None]:
-        shape = (len(weights),) if len(scores) == len(weights) else (len(weights), len(scores) // len(weights))
+        shape = (
+            (len(weights),) if len(scores) == len(weights) else (len(weights), len(scores) // len(weights))
+        )
         named = {name: np.array(values) for name, values in columns.items()}
         named |= {name: np.array(it) if isinstance(it, list) else it for name, it in parameters.items()}
         y = np.array(labels[0] if len(labels) == 1 else np.transpose(labels))

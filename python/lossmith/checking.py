@@ -61,9 +61,9 @@ def check(
 ) -> Report:
     """Judges the gradient and the Hessian of `loss`: exact, a deliberate surrogate, or wrong.
 
-    They are two formulas, two functions, or one function that returns both. A function takes `(f, y)`, or is a
-    custom objective of XGBoost or LightGBM as it stands, native or for their scikit-learn estimators. Which it
-    is follows from its arguments, unless `style` says. Further arguments that are named after the loss's
+    They are two formulas, two functions, or one function that returns both. A function takes `(f, y)`, or is
+    a custom objective of XGBoost or LightGBM as it stands, native or for their scikit-learn estimators. Which
+    it is follows from its arguments, unless `style` says. Further arguments that are named after the loss's
     parameters or columns are given those; other parameter values are tried too, unless `keep_parameters`.
 
     `y`, `f`, `group` and `columns` are rows of your own to probe as well. `labels` and `classes` are how many

@@ -12,6 +12,8 @@ use crate::trial::Trials;
 use crate::verdict::is_positive;
 
 const PRECISION: Precision = Precision::SINGLE;
+/// From this size on, a score lies in a tail.
+const TAIL: f64 = 7.0;
 /// How many points, and how many parts of the loss, the search for a missing link looks at.
 const LINK_POINTS: usize = 100;
 const LINK_CANDIDATES: usize = 400;
@@ -37,6 +39,7 @@ pub(crate) fn diagnose(trials: &Trials, all: &[Comparison], order: usize) -> Str
         .or_else(|| scaled(trials, &given))
         .or_else(|| missing_link(trials, &given, failure.output, order))
         .or_else(|| one_region(trials, &given))
+        .or_else(|| tails_only(trials, &given))
         .unwrap_or_else(|| {
             "it differs from the true derivative, in no way that a common mistake explains".into()
         });
@@ -128,6 +131,14 @@ fn missing_link(trials: &Trials, all: &[Comparison], output: usize, order: usize
     Some(match explains[0] {
         true => format!("the link's factor is missing: it is the derivative by {part}, not by the raw score"),
         false => format!("the term with the second derivative of the link {part} is missing"),
+    })
+}
+
+fn tails_only(trials: &Trials, all: &[Comparison]) -> Option<String> {
+    let failures = all.iter().filter(|it| !it.holds(PRECISION));
+    let nearest = failures.map(|it| trials.point(it)[it.output].abs()).reduce(f64::min)?;
+    (nearest >= TAIL).then(|| {
+        format!("it is wrong only in the tails, from |f| = {} on; is something clipped?", short(nearest))
     })
 }
 

@@ -73,10 +73,11 @@ impl Setting {
         };
         let overflow = self.graph.nodes().iter().zip(&values).any(extreme);
         let blurred = self.graph.nodes().iter().any(|&node| is_subnormal(&self.graph, node, &values));
+        let cancelled = largest(self.graph.nodes().iter().map(|&node| cancelled_terms(node, &values)));
         let kink = self.kink(inputs, &values, &errors);
         let truth = |order: usize, k: usize| {
             let error = errors[self.derivatives[order][k].index()];
-            let terms = 2.0 * typical[order] + if error.is_finite() { error } else { 0.0 };
+            let terms = 2.0 * typical[order] + cancelled + if error.is_finite() { error } else { 0.0 };
             let terms = if blurred { f64::INFINITY } else { terms };
             let any = (f64::NEG_INFINITY, f64::INFINITY);
             Truth {
@@ -115,6 +116,16 @@ impl Setting {
 /// The largest magnitude that is finite.
 fn largest(values: impl Iterator<Item = f64>) -> f64 {
     values.filter(|value| value.is_finite()).map(f64::abs).fold(0.0, f64::max)
+}
+
+/// The size of the terms that cancel when a special function's derivatives are written out by hand, as a
+/// difference of digammas or as a density over a distribution.
+fn cancelled_terms(node: Node, values: &[f64]) -> f64 {
+    match node {
+        Node::Binary(Binary::LgammaDifference, x, _) => Unary::Lgamma.apply(values[x.index()]),
+        Node::Unary(Unary::LogNormalCdf, x) => values[x.index()].min(0.0).powi(4) / 4.0,
+        _ => 0.0,
+    }
 }
 
 /// Whether the node is an exponential or a probability that, inverted or squared, is subnormal in `f32` or

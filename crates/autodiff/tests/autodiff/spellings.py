@@ -8,8 +8,9 @@ from pathlib import Path
 import mpmath as mp
 
 mp.mp.dps = 1000
+FROM_MPMATH = ["exp", "expm1", "log", "log1p", "sqrt", "cosh", "tanh", "erf", "erfc", "pi", "inf"]
 FUNCTIONS = {
-    **{name: getattr(mp, name) for name in "exp expm1 log log1p sqrt cosh tanh erf erfc pi inf".split()},
+    **{name: getattr(mp, name) for name in FROM_MPMATH},
     "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
     "softplus": lambda x: mp.log1p(mp.exp(x)),
     "normal_cdf": mp.ncdf,
@@ -59,8 +60,17 @@ CASES = [
     ("mu = exp(f); 2*(-log(y/mu) + (y - mu)/mu)", [-400, 0, 40, 400, 800], [3]),
     ("mu = (y + 2)*exp(f); 2*(mu^0.7/0.7 - y*mu^-0.3/-0.3)", [-800, 0, 800], COUNTS),
     ("mu = exp(f); (y - mu)^2/(mu^2*y)", [-100, 0, 100], [3]),
-    ("t = 1e12; mu = exp(f); lgamma(t) + lgamma(y + 1) - lgamma(y + t) - t*log(t/(t + mu)) - y*log(mu/(t + mu))", [-3, 2], COUNTS),
-    ("t = exp(f); -(lgamma(y + t) - lgamma(y + 1) - lgamma(t) + t*log(t/(t + 3)) + y*log(3/(t + 3)))", MODEST, COUNTS),
+    (
+        "t = 1e12; mu = exp(f); lgamma(t) + lgamma(y + 1) - lgamma(y + t)"
+        " - t*log(t/(t + mu)) - y*log(mu/(t + mu))",
+        [-3, 2],
+        COUNTS,
+    ),
+    (
+        "t = exp(f); -(lgamma(y + t) - lgamma(y + 1) - lgamma(t) + t*log(t/(t + 3)) + y*log(3/(t + 3)))",
+        MODEST,
+        COUNTS,
+    ),
     ("t = 1e12; mu = exp(f); -t*(log(t) - log(t + mu)) - y*(log(mu) - log(t + mu))", [-3, 2], COUNTS),
     ("mu = exp(f); (y + 2)*log(1 + mu/2) - y*log(mu)", WIDE, COUNTS),
     ("mu = exp(f); (y + 2)*log(y + mu) - y*f", [-30, 0, 800], COUNTS),

@@ -56,6 +56,11 @@ fn a_branch_however_far_out() {
 }
 
 #[test]
+fn clipping_shows_in_the_tails() {
+    assert_finds(&gradient("poisson", "exp(min(f, 30)) - y"), Wrong, "only in the tails");
+}
+
+#[test]
 fn the_report_shows_both_values_and_the_right_formula() {
     let report = checker("squared_log").formulas("(log1p(f) - log1p(y))/(1 + y)", None).unwrap();
     let text = report.to_string();

@@ -23,6 +23,17 @@ fn the_kind_of_label_follows_from_the_loss() {
 }
 
 #[test]
+fn special_functions_that_cancel_when_written_out() {
+    let counts = "t = exp(f); lgamma(t) - lgamma(y + t) + t*log(1 + 3/t) + y*log(1 + t/3)";
+    let slope = "t*(digamma(t) - digamma(y + t) + log(1 + 3/t) + (y - 3)/(t + 3))";
+    assert!(checker(counts).formulas(slope, None).unwrap().ok);
+    assert!(!checker(counts).formulas(&format!("1.0001*{slope}"), None).unwrap().ok);
+
+    let probit = "s = 2*y - 1; h = exp(-f^2/2 - log(2*pi)/2 - log(normal_cdf(s*f))); -log(normal_cdf(s*f))";
+    assert_exact(probit, &check(probit, "-s*h", "h*(h + s*f)"));
+}
+
+#[test]
 fn any_convention_at_a_kink() {
     for gradient in ["sign(f - y)", "where(f > y, 1, -1)", "where(f >= y, 1, -1)", "(f - y)/abs(f - y)"] {
         assert_exact(gradient, &check("abs(f - y)", gradient, "0"));
