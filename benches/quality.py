@@ -23,7 +23,7 @@ BUILT_IN = [
     *[(table, "tweedie") for table in ("bike", "car_claims")],
     *[(table, "logistic") for table in BINARY],
 ]
-JOB = Job("", trees=2000, patience=50)
+JOB = Job("", trees=2000, patience=50, threads=1)
 
 
 def splits(arguments, name):

@@ -9,12 +9,11 @@ use fearless_simd::{Level, dispatch};
 
 use super::Tree;
 use super::split::Test;
+use super::walk::Walk;
 use crate::bins::{BinColumn, FeatureBins};
 
 /// Vectors of rows that stay in registers while all nodes pass over them.
 const VECTORS: usize = 8;
-/// Rows in one unrolled step of a walk.
-const ABREAST: usize = 8;
 /// The splits at the top of a tree that has more leaves than a byte can number.
 const TOP_OF_LARGE_TREE: usize = 127;
 
@@ -30,28 +29,6 @@ struct Relabel {
     set: Option<Box<[u8]>>,
 }
 
-/// One node of a walk. A leaf leads to itself.
-#[derive(Clone, Copy, Debug, Default)]
-struct Hop {
-    column: u16,
-    shift: u16,
-    limit: u16,
-    leaf: u16,
-    left: u32,
-    /// Where the bits of the bins that go right start, or 0 for a threshold.
-    set: u32,
-}
-
-/// The part of a tree below its top.
-#[derive(Clone, Debug)]
-struct Walk {
-    /// The node at each exit from the top.
-    exits: Vec<u32>,
-    depth: usize,
-    hops: Vec<Hop>,
-    sets: Vec<u8>,
-}
-
 /// A tree compiled against one binning.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
@@ -63,7 +40,7 @@ pub(crate) struct Route {
 }
 
 /// A node's position, its left child's, its column and its test.
-type SplitAt = (usize, usize, usize, Test);
+pub(super) type SplitAt = (usize, usize, usize, Test);
 
 impl Route {
     /// Each threshold of the tree must be an edge of its feature's bins.
@@ -92,11 +69,12 @@ impl Route {
         let mut labels = vec![0; count];
         exits.iter().enumerate().for_each(|(label, &at)| labels[at as usize] = label as u8);
         top.iter().rev().for_each(|&(at, left, ..)| labels[at] = labels[left]);
+        let narrow = features.iter().all(|&feature| !bins[feature].is_wide());
         Self {
             features,
             first_label: labels[0],
             top: top.into_iter().map(|split| Relabel::new(split, &labels)).collect(),
-            rest: (!rest.is_empty()).then(|| Walk::new(tree, rest, exits)),
+            rest: (!rest.is_empty()).then(|| Walk::new(tree, rest, exits, narrow)),
         }
     }
 
@@ -108,9 +86,7 @@ impl Route {
     fn leaves_at(&self, level: Level, columns: &[BinColumn], first: usize, out: &mut [u16]) {
         dispatch!(level, simd => relabel(simd, self.first_label, &self.top, columns, first, out));
         if let Some(walk) = &self.rest {
-            out.chunks_mut(256)
-                .zip((first..).step_by(256))
-                .for_each(|(out, first)| walk.finish(columns, first, out));
+            walk.finish(columns, first, out);
         }
     }
 }
@@ -174,66 +150,6 @@ fn relabel<S: Simd>(
     }
 }
 
-impl Walk {
-    fn new(tree: &Tree, splits: Vec<SplitAt>, exits: Vec<u32>) -> Self {
-        let stay = |at: usize| Hop { left: at as u32, limit: u16::MAX, ..Hop::default() };
-        let mut hops: Vec<Hop> = (0..tree.nodes().len()).map(stay).collect();
-        tree.leaves().enumerate().for_each(|(leaf, at)| hops[at].leaf = leaf as u16);
-        let (mut depths, mut sets) = (vec![0; hops.len()], vec![0]);
-        for (at, left, column, test) in splits {
-            let depth = depths[at] + 1;
-            depths[left..][..2].fill(depth);
-            let hop = &mut hops[at];
-            (hop.column, hop.left) = (column as u16, left as u32);
-            match test {
-                Test::Threshold { bin, missing_left } => {
-                    (hop.shift, hop.limit) = (u16::from(!missing_left), bin - u16::from(!missing_left))
-                }
-                Test::Set(bits) => {
-                    hop.set = sets.len() as u32;
-                    sets.extend(bits.iter().map(|byte| !byte));
-                }
-            }
-        }
-        Self { exits, depth: depths.into_iter().max().unwrap_or(0), hops, sets }
-    }
-
-    /// Turns up to 256 rows' exits from the top into their leaves.
-    fn finish<'c>(&self, columns: &[BinColumn<'c>], first: usize, out: &mut [u16]) {
-        let mut places = [self.exits[0]; 256];
-        places.iter_mut().zip(&*out).for_each(|(place, &label)| *place = self.exits[usize::from(label)]);
-        let padded = &mut places[..out.len().next_multiple_of(ABREAST)];
-        if self.sets.len() == 1 && columns.iter().all(|column| !column.wide) {
-            let window =
-                |column: &BinColumn<'c>| column.bytes[first..].first_chunk().expect("a column is padded");
-            let windows: Vec<&[u8; 256]> = columns.iter().map(window).collect();
-            self.descend(padded, |hop, row| {
-                u16::from(windows[usize::from(hop.column)][row % 256]).wrapping_sub(hop.shift) > hop.limit
-            });
-        } else {
-            self.descend(padded, |hop, row| {
-                let bin = columns[usize::from(hop.column)].get(first + row.min(out.len() - 1));
-                let byte = self.sets[hop.set as usize + usize::from(hop.set > 0) * usize::from(bin / 8)];
-                (bin.wrapping_sub(hop.shift) > hop.limit) | (byte >> (bin % 8) & 1 == 1)
-            });
-        }
-        out.iter_mut().zip(places).for_each(|(out, place)| *out = self.hops[place as usize].leaf);
-    }
-
-    /// Rows do not wait for each other, so the processor overlaps their loads.
-    #[inline(always)]
-    fn descend(&self, places: &mut [u32], goes_right: impl Fn(&Hop, usize) -> bool) {
-        for _ in 0..self.depth {
-            for (group, places) in places.as_chunks_mut::<ABREAST>().0.iter_mut().enumerate() {
-                for (at, place) in places.iter_mut().enumerate() {
-                    let hop = &self.hops[*place as usize];
-                    *place = hop.left + u32::from(goes_right(hop, group % (256 / ABREAST) * ABREAST + at));
-                }
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -249,7 +165,8 @@ mod tests {
         let mut tree = Tree { nodes: vec![leaf.clone()] };
         for key in (0..splits as u64).map(|at| key.with(at)) {
             let at = tree.leaves().nth(key.with(0).0 as usize % tree.leaves().count()).unwrap();
-            let feature = key.with(1).0 as usize % 3;
+            // One size of tree has no categories.
+            let feature = key.with(1).0 as usize % if values == 254 { 2 } else { 3 };
             let rule = match feature {
                 2 => Rule::OneOf(
                     (0..values as u32).filter(|&level| key.with(level.into()).uniform() < 0.5).collect(),
@@ -268,7 +185,7 @@ mod tests {
     #[test]
     fn every_method_and_instruction_set_agrees_with_a_plain_walk() {
         let rows = 777;
-        for (splits, values) in [(0, 5), (1, 5), (63, 255), (255, 40), (256, 255), (30, 1000)] {
+        for (splits, values) in [(0, 5), (1, 5), (63, 255), (255, 40), (256, 255), (400, 254), (30, 1000)] {
             let table = ndarray::Array2::from_shape_fn((rows, 3), |(row, feature)| {
                 let key = Key(row as u64).with(feature as u64);
                 if key.uniform() < 0.1 { f64::NAN } else { (key.with(0).0 % values) as f64 }
