@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Direction;
+use super::rank::rows_before;
 use crate::inputs::CHUNK;
 use crate::order_key::to_key;
 
@@ -85,23 +86,27 @@ impl Cells {
 
     /// Replaces each row's value by its place in its cell, from 1. Rows of weight 0 take up no place.
     pub fn rank(&self, values: &mut [f64], weights: Option<&[f64]>) {
-        let sorted = self.sort_within(|row| to_key(values[row]));
-        for cell in self.ranges() {
-            let mut place = 1.0;
-            for &(_, row) in &sorted[cell] {
-                values[row as usize] = place;
-                place += f64::from(weights.is_none_or(|weights| weights[row as usize] != 0.0));
-            }
-        }
+        let mut before = vec![0; values.len()];
+        let cells = (self.starts.par_windows(2), self.split(&mut before)).into_par_iter();
+        cells.for_each(|(bounds, before)| {
+            rows_before(&self.rows[bounds[0] as usize..bounds[1] as usize], values, weights, before);
+        });
+        self.rows
+            .iter()
+            .zip(before)
+            .for_each(|(&row, before)| values[row as usize] = f64::from(before) + 1.0);
+    }
+
+    /// Each cell's part of an array in the order of `rows`.
+    fn split<'a, T>(&self, mut all: &'a mut [T]) -> Vec<&'a mut [T]> {
+        self.ranges().filter_map(|cell| all.split_off_mut(..cell.len())).collect()
     }
 
     /// `rows` with their keys, and with each cell sorted by key and then by row.
     fn sort_within(&self, key: impl Fn(usize) -> u64 + Sync) -> Vec<(u64, u32)> {
         let mut keyed: Vec<_> =
             self.rows.par_iter().with_min_len(CHUNK).map(|&row| (key(row as usize), row)).collect();
-        let mut rest = &mut keyed[..];
-        let cells: Vec<_> = self.ranges().filter_map(|cell| rest.split_off_mut(..cell.len())).collect();
-        cells.into_par_iter().for_each(|cell| match cell.len() {
+        self.split(&mut keyed).into_par_iter().for_each(|cell| match cell.len() {
             0..CHUNK => cell.sort_unstable_by_key(|&(key, row)| u128::from(key) << 32 | u128::from(row)),
             _ => cell.par_sort_unstable(),
         });

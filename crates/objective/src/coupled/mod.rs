@@ -4,6 +4,7 @@
 //! with reductions are again expressions with reductions (`derive`, `tangent`, `learned`), so one machine
 //! evaluates both: it computes reductions level by level (`schedule`) over indexes of the table (`layout`).
 
+mod bundle;
 mod cells;
 mod derive;
 mod guard;
@@ -11,6 +12,7 @@ mod layout;
 mod learned;
 mod pair_index;
 mod pair_sums;
+mod rank;
 mod schedule;
 mod spelling;
 mod tangent;

@@ -1,7 +1,7 @@
-//! The pairs of rows that a guard lets through, as runs of neighbours.
+//! The pairs of rows that a guard lets through, in blocks.
 //!
-//! Within a group, rows are sorted by what the guard reads. A condition such as `y > other(y)` then gives
-//! each row one run.
+//! Within a group, rows are sorted by what the guard reads. A condition such as `y > other(y)` then leaves
+//! most blocks of a large group full or empty, and gives small groups much the same shape.
 
 use std::ops::Range;
 
@@ -9,29 +9,22 @@ use lossmith_autodiff::NodeId;
 use lossmith_autodiff::tape::{Input, Tape};
 use rayon::prelude::*;
 
+use super::bundle::{Block, Bundle, EDGE};
 use super::cells::Cells;
 use super::layout::values_of;
 use crate::Rows;
 use crate::symbols::{Symbols, Variable};
 
 /// About how many pairs, before the guard, make one parallel task.
-const TASK_PAIRS: usize = 1 << 15;
+const TASK_PAIRS: usize = 1 << 16;
 /// The most tasks that one group is cut into. Each has sums for the whole group.
 const TASKS_PER_GROUP: usize = 64;
 
-/// One row paired with consecutive other rows, by their places in a task's span.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Run {
-    pub own: u32,
-    pub first: u32,
-    pub len: u32,
-}
-
 #[derive(Debug)]
 pub(super) struct Task {
-    /// The whole groups that the runs lie in, as a range of [`PairIndex::rows`].
+    /// The whole groups that the pairs lie in, as a range of [`PairIndex::rows`].
     pub span: Range<usize>,
-    pub runs: Vec<Run>,
+    pub bundles: Vec<Bundle>,
 }
 
 #[derive(Debug)]
@@ -76,6 +69,7 @@ fn divide(groups: &Cells) -> Vec<Vec<Share>> {
     let (mut tasks, mut pairs) = (Vec::<Vec<Share>>::new(), TASK_PAIRS);
     for group in groups.ranges().filter(|group| group.len() > 1) {
         let step = TASK_PAIRS.div_ceil(group.len()).max(group.len().div_ceil(TASKS_PER_GROUP));
+        let step = step.next_multiple_of(EDGE);
         for first in group.clone().step_by(step) {
             if pairs >= TASK_PAIRS {
                 tasks.push(Vec::new());
@@ -92,28 +86,36 @@ fn divide(groups: &Cells) -> Vec<Vec<Share>> {
 
 fn task(shares: &[Share], guard: &Tape, inputs: &[(Vec<f64>, bool)]) -> Task {
     let span = shares[0].group.start..shares[shares.len() - 1].group.end;
-    let (mut runner, mut passes, mut runs) = (guard.runner(), Vec::new(), Vec::new());
+    let (mut runner, mut passes, mut blocks) = (guard.runner(), Vec::new(), Vec::new());
     for Share { owns, group } in shares {
         passes.resize(group.len(), 0.0);
-        for own in owns.clone() {
-            let input = |number: u32| match &inputs[number as usize] {
-                (values, true) => Input::Rows(&values[group.clone()]),
-                (values, false) => Input::Uniform(values[own]),
-            };
-            runner.run(group.len(), input, [&mut passes[..]]);
-            passes[own - group.start] = 0.0;
-            let mut first = group.start - span.start;
-            for run in passes.chunk_by(|&a, &b| (a == 0.0) == (b == 0.0)) {
-                if run[0] != 0.0 {
-                    runs.push(Run {
-                        own: (own - span.start) as u32,
-                        first: first as u32,
-                        len: run.len() as u32,
-                    });
+        for owns in edges(owns) {
+            let mut band: Vec<Block> = edges(group)
+                .map(|others| Block {
+                    firsts: [owns.start, others.start].map(|first| (first - span.start) as u32),
+                    lens: [owns.len(), others.len()],
+                    partners: [0; EDGE],
+                })
+                .collect();
+            for (position, own) in owns.enumerate() {
+                let input = |number: u32| match &inputs[number as usize] {
+                    (values, true) => Input::Rows(&values[group.clone()]),
+                    (values, false) => Input::Uniform(values[own]),
+                };
+                runner.run(group.len(), input, [&mut passes[..]]);
+                passes[own - group.start] = 0.0;
+                for (block, passes) in band.iter_mut().zip(passes.chunks(EDGE)) {
+                    block.partners[position] =
+                        passes.iter().rfold(0, |bits, &passes| bits << 1 | u32::from(passes != 0.0));
                 }
-                first += run.len();
             }
+            blocks.extend(band.into_iter().filter(|block| block.partners != [0; EDGE]));
         }
     }
-    Task { span, runs }
+    Task { span, bundles: Bundle::all(blocks) }
+}
+
+/// Cuts rows into the sides of blocks.
+fn edges(rows: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(EDGE).map(|first| first..rows.end.min(first + EDGE))
 }

@@ -1,26 +1,32 @@
 //! Sums over pairs, through the tape.
 //!
-//! What reads only one row of a pair is computed once a row. Runs of pairs are cut into tiles of a fixed
-//! size, whose values are packed side by side so that the tape sees long arrays however small the groups.
+//! What reads only one row of a pair is computed once a row. The values of a bundle's tiles are then packed
+//! side by side, so that the tape sees long arrays however small the groups.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8, mask64x8};
+use lossmith_autodiff::tape::math::LANES;
 use lossmith_autodiff::tape::{Input, Runner, Tape};
 use lossmith_autodiff::{Graph, Node, NodeId};
 use rayon::prelude::*;
 
 use super::Side;
-use super::pair_index::{PairIndex, Run, Task};
+use super::bundle::{Bundle, EDGE, Tile};
+use super::pair_index::{PairIndex, Task};
 use crate::inputs::{Inputs, split};
 use crate::symbols::Symbols;
 
-/// The pairs in a tile. A run's last tile is padded, and its padding is masked out of the sums.
-const TILE: usize = 4;
-/// The tiles that go through the tape at once.
-const BATCH: usize = 64;
-/// By the number of pairs in a tile, all bits set in their lanes.
-const MASKS: [[u64; TILE]; TILE + 1] =
-    [[0; TILE], [!0, 0, 0, 0], [!0, !0, 0, 0], [!0, !0, !0, 0], [!0; TILE]];
+/// The most tiles that go through the tape at once.
+const BATCH: usize = 32;
 
-type Batch = [[f64; TILE]; BATCH];
+/// Vectors, each on a cache line of its own.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Vectors<const N: usize>([[f64; LANES]; N]);
+
+impl<const N: usize> Vectors<N> {
+    const ZERO: Self = Self([[0.0; LANES]; N]);
+}
 
 /// Several sums over the same pairs.
 #[derive(Debug)]
@@ -31,57 +37,76 @@ pub(super) struct PairSums {
     pair_tape: Tape,
     /// For each input of `pair_tape`: which output of `row_tape`, at which row.
     parts: Vec<(usize, Side)>,
-    /// The row that each operand is added to.
-    sides: Vec<Side>,
+    /// For each sum: which output of `pair_tape`, added to which row.
+    terms: Vec<(usize, Side)>,
 }
 
-/// One thread's working memory. Arrays over a task's span are padded by a tile.
+/// One thread's working memory. Arrays over a task's span are padded by [`EDGE`] rows.
 struct Scratch {
     row_runner: Runner,
     pair_runner: Runner,
     gathered: Vec<Vec<f64>>,
     row_values: Vec<f64>,
-    packed: Vec<Batch>,
-    results: Vec<Batch>,
+    tiles: Vec<Tile>,
+    /// Each part and each sum, by position in a bundle's blocks.
+    parts: Vec<Vectors<EDGE>>,
+    sums: Vec<Vectors<EDGE>>,
+    /// The inputs and outputs of the pair tape, by tile.
+    packed: Vec<Vectors<BATCH>>,
+    results: Vec<Vectors<BATCH>>,
 }
 
 impl PairSums {
     pub fn new(symbols: &mut Symbols, sums: &[(Side, NodeId)]) -> Self {
-        let (sides, operands): (Vec<Side>, Vec<NodeId>) = sums.iter().copied().unzip();
+        let mut operands = Vec::new();
+        let terms = sums.iter().map(|&(side, operand)| (place_in(&mut operands, operand), side)).collect();
         let mut one_sided = symbols.largest(&operands, |reads| !(reads.own && reads.other));
         one_sided.retain(|&node| symbols.graph.as_constant(node).is_none());
         let (mut row_roots, mut parts) = (Vec::new(), Vec::new());
         for &node in &one_sided {
             let own = symbols.at_own(node);
-            if !row_roots.contains(&own) {
-                row_roots.push(own);
-            }
-            let output = row_roots.iter().take_while(|&&root| root != own).count();
+            let output = place_in(&mut row_roots, own);
             parts.push((output, if own == node { Side::Own } else { Side::Other }));
         }
         let pair_tape = cut_at(&symbols.graph, &operands, &one_sided);
-        Self { row_tape: Tape::new(&symbols.graph, &row_roots), pair_tape, parts, sides }
+        Self { row_tape: Tape::new(&symbols.graph, &row_roots), pair_tape, parts, terms }
     }
 
-    /// Writes each sum for every row of the table.
-    pub fn run(&self, index: &PairIndex, inputs: &Inputs, sums: &mut [Vec<f64>]) {
+    /// Writes each sum for every row of the table. `partial_sums` is memory to reuse from call to call.
+    pub fn run(
+        &self,
+        index: &PairIndex,
+        inputs: &Inputs,
+        partial_sums: &mut Vec<Vec<f64>>,
+        sums: &mut [Vec<f64>],
+    ) {
         let scratch = || Scratch {
             row_runner: self.row_tape.runner(),
             pair_runner: self.pair_tape.runner(),
             gathered: vec![Vec::new(); inputs.variables.len()],
             row_values: Vec::new(),
-            packed: vec![[[0.0; TILE]; BATCH]; self.parts.len()],
-            results: vec![[[0.0; TILE]; BATCH]; self.sides.len()],
+            tiles: Vec::new(),
+            parts: vec![Vectors::ZERO; self.parts.len()],
+            sums: vec![Vectors::ZERO; self.terms.len()],
+            packed: vec![Vectors::ZERO; self.parts.len()],
+            results: vec![Vectors::ZERO; self.pair_tape.outputs()],
         };
-        let run_task = |scratch: &mut Scratch, task: &Task| {
+        let run_task = |scratch: &mut Scratch, (task, sums): (&Task, &mut Vec<f64>)| {
             self.evaluate_rows(&index.rows[task.span.clone()], inputs, scratch);
-            self.sum_pairs(task, scratch)
+            let stride = task.span.len() + EDGE;
+            sums.clear();
+            sums.resize(self.terms.len() * stride, 0.0);
+            for bundle in &task.bundles {
+                dispatch!(Level::new(), simd => self.sum_bundle(simd, bundle, stride, scratch, sums));
+            }
         };
-        let partial_sums: Vec<Vec<f64>> = index.tasks.par_iter().map_init(scratch, run_task).collect();
+        partial_sums.resize(index.tasks.len(), Vec::new());
+        index.tasks.par_iter().zip(&mut *partial_sums).for_each_init(scratch, run_task);
         sums.par_iter_mut().enumerate().for_each(|(output, sum)| {
+            let sum = sum.as_mut_slice();
             sum.fill(0.0);
-            for (task, partial) in index.tasks.iter().zip(&partial_sums) {
-                let partial = &partial[output * (task.span.len() + TILE)..];
+            for (task, partial) in index.tasks.iter().zip(&*partial_sums) {
+                let partial = &partial[output * (task.span.len() + EDGE)..];
                 index.rows[task.span.clone()]
                     .iter()
                     .zip(partial)
@@ -102,63 +127,64 @@ impl PairSums {
             Input::Rows(_) => Input::Rows(&gathered[number as usize]),
             uniform => uniform,
         };
-        let stride = rows.len() + TILE;
+        let stride = rows.len() + EDGE;
         row_values.resize(self.row_tape.outputs() * stride, 0.0);
         row_runner.run(rows.len(), input, split(row_values, stride).map(|values| &mut values[..rows.len()]));
     }
 
-    fn sum_pairs(&self, task: &Task, scratch: &mut Scratch) -> Vec<f64> {
-        let stride = task.span.len() + TILE;
-        let mut sums = vec![0.0; self.sides.len() * stride];
-        let mut tiles = Vec::with_capacity(BATCH);
-        for &Run { own, first, len } in &task.runs {
-            for done in (0..len).step_by(TILE) {
-                tiles.push(Run { own, first: first + done, len: (len - done).min(TILE as u32) });
-                if tiles.len() == BATCH {
-                    self.sum_batch(&tiles, stride, scratch, &mut sums);
-                    tiles.clear();
+    #[inline(always)]
+    fn sum_bundle<S: Simd>(
+        &self,
+        simd: S,
+        bundle: &Bundle,
+        stride: usize,
+        scratch: &mut Scratch,
+        totals: &mut [f64],
+    ) {
+        let Scratch { pair_runner, row_values, tiles, parts, sums, packed, results, .. } = scratch;
+        for (&(output, side), part) in self.parts.iter().zip(parts.iter_mut()) {
+            let (firsts, len) = bundle.rows(side);
+            let lanes = firsts.map(|first| &row_values[output * stride + first as usize..][..len]);
+            for (position, vector) in part.0[..len].iter_mut().enumerate() {
+                *vector = std::array::from_fn(|lane| lanes[lane][position]);
+            }
+        }
+        bundle.list_tiles(tiles);
+        for tiles in tiles.chunks(BATCH) {
+            for ((&(_, side), part), packed) in self.parts.iter().zip(&*parts).zip(packed.iter_mut()) {
+                for (vector, tile) in packed.0.iter_mut().zip(tiles) {
+                    *vector = part.0[tile.position(side)];
+                }
+            }
+            let input = |number: u32| Input::Rows(packed[number as usize].0[..tiles.len()].as_flattened());
+            let outputs = results.iter_mut().map(|batch| batch.0[..tiles.len()].as_flattened_mut());
+            pair_runner.run(tiles.len() * LANES, input, outputs);
+            for (&(output, side), sums) in self.terms.iter().zip(sums.iter_mut()) {
+                for (&term, tile) in results[output].0.iter().zip(tiles) {
+                    let sum = &mut sums.0[tile.position(side)];
+                    let (before, term) = (f64x8::load_array(simd, *sum), f64x8::load_array(simd, term));
+                    *sum = *mask64x8::from_bitmask(simd, tile.lanes.into()).select(before + term, before);
                 }
             }
         }
-        self.sum_batch(&tiles, stride, scratch, &mut sums);
-        sums
-    }
-
-    fn sum_batch(&self, tiles: &[Run], stride: usize, scratch: &mut Scratch, sums: &mut [f64]) {
-        let Scratch { pair_runner, row_values, packed, results, .. } = scratch;
-        for (&(output, side), packed) in self.parts.iter().zip(packed.iter_mut()) {
-            let values = &row_values[output * stride..][..stride];
-            let lanes = packed.iter_mut().zip(tiles);
-            match side {
-                Side::Own => lanes.for_each(|(lanes, tile)| *lanes = [values[tile.own as usize]; TILE]),
-                Side::Other => lanes
-                    .for_each(|(lanes, tile)| lanes.copy_from_slice(&values[tile.first as usize..][..TILE])),
-            }
-        }
-        let input = |number: u32| Input::Rows(packed[number as usize][..tiles.len()].as_flattened());
-        let outputs = results.iter_mut().map(|batch| batch[..tiles.len()].as_flattened_mut());
-        pair_runner.run(tiles.len() * TILE, input, outputs);
-        for ((side, results), sums) in self.sides.iter().zip(results.iter()).zip(split(sums, stride)) {
-            let terms = tiles.iter().zip(results).map(|(tile, lanes)| (tile, masked(lanes, tile.len)));
-            match side {
-                Side::Own => {
-                    terms.for_each(|(tile, [a, b, c, d])| sums[tile.own as usize] += (a + c) + (b + d))
+        for ((&(_, side), sums), totals) in self.terms.iter().zip(sums).zip(split(totals, stride)) {
+            let (firsts, len) = bundle.rows(side);
+            for (lane, first) in firsts.into_iter().enumerate() {
+                for (total, sum) in totals[first as usize..][..len].iter_mut().zip(&sums.0) {
+                    *total += sum[lane];
                 }
-                Side::Other => terms.for_each(|(tile, lanes)| {
-                    sums[tile.first as usize..][..TILE]
-                        .iter_mut()
-                        .zip(lanes)
-                        .for_each(|(sum, lane)| *sum += lane);
-                }),
             }
+            *sums = Vectors::ZERO;
         }
     }
 }
 
-#[inline]
-fn masked(lanes: &[f64; TILE], len: u32) -> [f64; TILE] {
-    let mask = &MASKS[len as usize];
-    std::array::from_fn(|lane| f64::from_bits(lanes[lane].to_bits() & mask[lane]))
+/// Where `node` is in `nodes`, to which it is added if it is new.
+fn place_in(nodes: &mut Vec<NodeId>, node: NodeId) -> usize {
+    nodes.iter().position(|&known| known == node).unwrap_or_else(|| {
+        nodes.push(node);
+        nodes.len() - 1
+    })
 }
 
 /// A tape for `roots` whose inputs are the sorted nodes of `cut`, by their places there.

@@ -62,6 +62,8 @@ pub(crate) struct Workspace<'a> {
     /// By input number.
     reduced: Vec<Stored>,
     computed: BTreeSet<u32>,
+    /// Memory for sums over pairs.
+    partial_sums: Vec<Vec<f64>>,
 }
 
 impl<'a> Workspace<'a> {
@@ -83,6 +85,7 @@ impl<'a> Workspace<'a> {
             cluster: cluster.clone(),
             reduced: Vec::new(),
             computed: BTreeSet::new(),
+            partial_sums: Vec::new(),
         })
     }
 
@@ -106,12 +109,26 @@ impl<'a> Workspace<'a> {
         batches.sort_by_key(|&((depth, ..), _)| depth);
         let stages =
             batches.iter().map(|&((_, moves, kind), ref batch)| self.stage(moves, kind, batch)).collect();
-        Schedule { stages, tape: Tape::new(&self.symbols.graph, roots) }
+        let roots = self.specialise(roots);
+        Schedule { stages, tape: Tape::new(&self.symbols.graph, &roots) }
+    }
+
+    /// The expressions in their simplest form for this table, which may have no weights.
+    fn specialise(&mut self, roots: &[NodeId]) -> Vec<NodeId> {
+        let unweighted = self.rows.weights.is_none();
+        let roots = self.symbols.substitute_all(roots, |symbols, id| {
+            let variable = match symbols.as_variable(id)? {
+                Variable::Other(number) => symbols.variable(number),
+                own => own,
+            };
+            (unweighted && variable == Variable::Weight).then(|| symbols.graph.constant(1.0))
+        });
+        self.symbols.graph.simplify(&roots)
     }
 
     fn stage(&mut self, moves: bool, kind: Kind, batch: &[Needed]) -> Stage {
         let operands: Vec<NodeId> = batch.iter().map(|needed| needed.operand).collect();
-        let operands = self.symbols.graph.simplify(&operands);
+        let operands = self.specialise(&operands);
         let reductions = batch.iter().map(|needed| needed.reduction);
         let work = match kind {
             Kind::Totals => Work::Totals(Tape::new(&self.symbols.graph, &operands)),
@@ -151,9 +168,15 @@ impl<'a> Workspace<'a> {
                         .zip(reductions)
                         .for_each(|(values, &how)| this.reduce_cells(how, values));
                 }),
-                Work::Pairs(set, sums) => self.with_arrays(stage, |this, arrays| {
-                    sums.run(&this.layout.pairs[set], &this.inputs(scores, constants), arrays);
-                }),
+                Work::Pairs(set, sums) => {
+                    let mut partial_sums = std::mem::take(&mut self.partial_sums);
+                    let results = self.with_arrays(stage, |this, arrays| {
+                        let inputs = this.inputs(scores, constants);
+                        sums.run(&this.layout.pairs[set], &inputs, &mut partial_sums, arrays);
+                    });
+                    self.partial_sums = partial_sums;
+                    results
+                }
             };
             for (&number, result) in stage.numbers.iter().zip::<Vec<Stored>>(results) {
                 self.reduced[number as usize] = result;

@@ -223,3 +223,48 @@ fn an_empty_table_has_no_derivatives() {
     let found = evaluate(&objective, &table(&objective, 0, 1, true), &[], Order::Hessian).unwrap();
     assert_eq!(found, Derivatives::default());
 }
+
+/// Groups of every size from 1 to 80, with their rows scattered, so that blocks of unlike shape share vectors.
+fn groups_of_every_size(objective: &Objective, weighted: bool) -> Rows<'static> {
+    let groups: Vec<f64> = (0..80).flat_map(|first| (first..80).map(f64::from)).collect();
+    Rows { columns: vec![groups.clone().into()], ..table(objective, groups.len(), 1, weighted) }
+}
+
+#[test]
+fn pairs_match_the_definition_in_groups_of_every_size() {
+    // Most pairs that are left out would be NaN.
+    let objective =
+        objective("pairs(where(y > other(y), log(y - other(y) + 1)*exp(other(f) - f), 0), by=group)");
+    for weighted in [false, true] {
+        let rows = groups_of_every_size(&objective, weighted);
+        let (f, y, group) = (scores(rows.len(), 2), &rows.labels[0], &rows.columns[0]);
+        let found = evaluate(&objective, &rows, &f, Order::Hessian).unwrap();
+        let term = |i: usize, j: usize| (y[i] - y[j]).max(0.0).ln_1p() * (f[j] - f[i]).exp();
+        for i in (0..rows.len()).filter(|&i| rows.weight(i) > 0.0) {
+            let others = || (0..rows.len()).filter(|&j| group[j] == group[i]);
+            let above: f64 = others().map(|j| rows.weight(j) * term(i, j)).sum();
+            let below: f64 = others().map(|j| rows.weight(j) * term(j, i)).sum();
+            let found = [found.value[i], found.gradient[i], found.hessian[i]];
+            assert_close(&found, &[above, below - above, below + above], 1e-11, &format!("row {i}"));
+        }
+    }
+}
+
+#[test]
+fn ranks_break_ties_by_row_in_groups_of_every_size() {
+    let objective = objective("rank(f, by=group) + f");
+    for weighted in [false, true] {
+        let rows = groups_of_every_size(&objective, weighted);
+        let f: Vec<f64> = scores(rows.len(), 2).iter().map(|score| (3.0 * score).round()).collect();
+        let (found, group) = (evaluate(&objective, &rows, &f, Order::Value).unwrap(), &rows.columns[0]);
+        for i in 0..rows.len() {
+            let is_before =
+                |&j: &usize| group[j] == group[i] && rows.weight(j) > 0.0 && (f[j], j) < (f[i], i);
+            assert_eq!(
+                found.value[i],
+                (1 + (0..rows.len()).filter(is_before).count()) as f64 + f[i],
+                "row {i}"
+            );
+        }
+    }
+}
