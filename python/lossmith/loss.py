@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
-from ._columns import as_array
+from ._columns import Column, as_array
 from ._table import Columns, label_table
 from ._trace import trace
 from .objectives import LightGBMObjective, XGBoostObjective, flat_scores
@@ -27,6 +27,11 @@ class Derivatives(NamedTuple):
     value: np.ndarray
     gradient: np.ndarray
     hessian: np.ndarray
+
+
+def _is_plain(values: Any) -> bool:
+    """Whether the compiled core can read the values as they lie."""
+    return type(values) is np.ndarray and values.ndim == 1 and values.dtype == float and values.flags.carray
 
 
 class Loss:
@@ -110,6 +115,11 @@ class Loss:
         Classes are numbered from 0. Results are not multiplied by `sample_weight`, which only weighs the
         statistics and sums within the loss. `learned` gives the values of `learn(…)`, in order.
         """
+        alone = sample_weight is None and group is None and columns is None and not named_columns
+        if alone and _is_plain(f) and _is_plain(y) and len(f) == len(y):
+            # These need no conversion, which would take longer than a thousand rows do.
+            table = _core.Table((len(y), []), None, [Column(y)], None, [], [], [])
+            return self._flat_derivatives(table, f, len(f), 1, learned)
         scores, labels = np.asarray(f, dtype=np.float64), as_array(y)
         shape = scores.shape or labels.shape[:1]
         if len(shape) > 2:
@@ -117,9 +127,17 @@ class Loss:
         rows, outputs = (*shape, 1, 1)[:2]
         scores = np.broadcast_to(scores, shape or (1,))
         table = label_table(rows, labels, sample_weight, group, {**(columns or {}), **named_columns})
-        value, *slopes = self._core.derivatives(table, flat_scores(scores), outputs, learned)
+        value, *slopes = self._flat_derivatives(table, flat_scores(scores), rows, outputs, learned)
         gradient, hessian = (flat.reshape(shape[::-1]).T for flat in slopes)
         return Derivatives(value.reshape(shape[:1]), gradient, hessian)
+
+    def _flat_derivatives(
+        self, table: _core.Table, scores: np.ndarray, rows: int, outputs: int, learned: Sequence[float] | None
+    ) -> Derivatives:
+        hessian_start = rows + len(scores)
+        out = np.empty(hessian_start + len(scores))
+        self._core.derivatives(table, scores, outputs, learned, out)
+        return Derivatives(out[:rows], out[rows:hessian_start], out[hessian_start:])
 
     def base_score(
         self, y: Any, *, sample_weight: Any = None, group: Any = None, columns: Columns | None = None

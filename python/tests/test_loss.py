@@ -89,3 +89,22 @@ def test_the_start_minimises_the_loss(rng):
     assert Loss("poisson").base_score(y, sample_weight=weights) == pytest.approx(np.log(mean))
     assert_allclose(Loss("normal").base_score(y), [y.mean(), np.log(y.std())], atol=1e-5)
     assert_array_equal(Loss("multi_squared").base_score([[1, -1], [3, -3]]).round(9), [2, -2])
+
+
+def test_one_loss_serves_tables_of_different_shapes(rng):
+    loss = Loss("softmax")
+    for classes in (3, 5, 3):
+        f, y = rng.normal(size=(9, classes)), np.arange(9) % classes
+        assert_allclose(loss.derivatives(f, y).gradient, softmax(f, axis=1) - np.eye(classes)[y], atol=1e-12)
+    loss = Loss("ordinal")
+    for classes in (3, 5):
+        f, y = rng.normal(size=9), np.arange(9.0) % classes
+        assert_array_equal(loss.derivatives(f, y), Loss("ordinal").derivatives(f, y))
+
+
+def test_a_label_outside_the_domain_is_refused_on_every_call():
+    loss, f, y = Loss("poisson"), np.zeros(5000), np.ones(5000)
+    loss.derivatives(f, y)
+    y[4500] = -1
+    with pytest.raises(ValueError, match="y = -1"):
+        loss.derivatives(f, y)

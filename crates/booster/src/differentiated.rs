@@ -1,12 +1,12 @@
 //! A loss and its derivatives at the caller's own scores, without training.
 
 use lossmith_losses::{Loss, Shape};
-use lossmith_objective::{Cluster, Constants, Evaluator, Objective, Order, Rows};
+use lossmith_objective::{Cluster, Constants, Objective, Order, Rows};
 use rayon::prelude::*;
 
 use crate::data::{Dataset, MAX_CLASSES, loss_column, numeric};
 use crate::error::{Error, Result};
-use crate::threads::{BLOCK, by_span, pieces, spans, thread_count, with_threads};
+use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Scores below which a further thread costs more than it saves.
 const SCORES_PER_THREAD: usize = 20_000;
@@ -25,17 +25,21 @@ impl Differentiated {
     pub fn new(loss: &Loss, data: &Dataset, outputs: Option<usize>) -> Result<Self> {
         data.check()?;
         let loss = loss.for_labels(data.labels.len());
-        let greatest_label = || data.labels[0].numbers().iter().copied().fold(1.0, f64::max) as usize;
-        let classes = loss.needs_classes().then(|| match outputs {
-            Some(outputs @ 2..) => outputs,
-            _ => greatest_label().min(MAX_CLASSES - 1) + 1,
-        });
+        let classes = loss.needs_classes().then(|| class_count(data, outputs));
         let objective = Objective::new(&loss, Shape { labels: data.labels.len(), classes })?;
         if let Some(given) = outputs.filter(|&given| given != objective.outputs()) {
             let needed = objective.outputs();
             return Err(Error::Data(format!("the loss takes {needed} scores a row, but there are {given}")));
         }
         Ok(Self { constants: objective.initial_constants(), objective })
+    }
+
+    /// Whether [`Differentiated::new`] would prepare the same for these labels, so that this can be used again.
+    pub fn suits(&self, data: &Dataset, outputs: usize) -> bool {
+        let Shape { labels, classes } = self.objective.program().shape;
+        labels == data.labels.len()
+            && outputs == self.objective.outputs()
+            && classes.is_none_or(|classes| classes == class_count(data, Some(outputs)))
     }
 
     /// Gives each `learn(…)` a value, in order. Without any, they keep their starts.
@@ -59,7 +63,15 @@ impl Differentiated {
             columns: (0..program.columns.len()).map(column).collect::<Result<_>>()?,
             weights: data.weights.as_ref().map(|weights| numeric(weights, "the weight")).transpose()?,
         };
-        with_threads(threads_for(scores), || {
+        let threads = threads_for(scores);
+        if threads == 1 && !objective.is_coupled() && !objective.has_statistics() {
+            // Handing the work to a pool would take longer than a thousand rows do.
+            objective.validate(&rows)?;
+            let outputs = out.into_iter().flat_map(|flat| flat.chunks_mut(rows.len().max(1)));
+            objective.evaluate_into(&rows, 0..rows.len(), scores, &self.constants, outputs);
+            return Ok(());
+        }
+        with_threads(threads, || {
             objective.validate(&rows)?;
             self.fill(&rows, scores, out)
         })
@@ -91,28 +103,19 @@ impl Differentiated {
             return Ok(());
         }
         let [values, gradients, hessians] = out.map(|flat| by_span(flat, len));
-        let scratch = || (objective.evaluator(Order::Hessian), Vec::new());
-        (spans(len), values, gradients, hessians).into_par_iter().for_each_init(
-            scratch,
-            |(evaluator, block_scores): &mut (Evaluator, Vec<f64>), (span, value, gradient, hessian)| {
-                let mut columns: Vec<&mut [f64]> = [value, gradient, hessian].into_iter().flatten().collect();
-                for block in pieces(span.clone(), BLOCK) {
-                    block_scores.clear();
-                    scores
-                        .chunks(len)
-                        .for_each(|output| block_scores.extend_from_slice(&output[block.clone()]));
-                    let found = evaluator.evaluate(rows, block.clone(), block_scores, &constants);
-                    let found = [&found.value, &found.gradient, &found.hessian];
-                    for (column, found) in
-                        columns.iter_mut().zip(found.iter().flat_map(|all| all.chunks(block.len())))
-                    {
-                        column[block.start - span.start..][..block.len()].copy_from_slice(found);
-                    }
-                }
+        (spans(len), values, gradients, hessians).into_par_iter().for_each(
+            |(span, value, gradient, hessian)| {
+                let outputs = [value, gradient, hessian].into_iter().flatten();
+                objective.evaluate_into(rows, span, scores, &constants, outputs);
             },
         );
         Ok(())
     }
+}
+
+fn class_count(data: &Dataset, outputs: Option<usize>) -> usize {
+    let greatest_label = || data.labels[0].numbers().iter().copied().fold(1.0, f64::max) as usize;
+    outputs.filter(|&outputs| outputs >= 2).unwrap_or_else(|| greatest_label().min(MAX_CLASSES - 1) + 1)
 }
 
 pub(crate) fn threads_for(scores: &[f64]) -> usize {

@@ -42,7 +42,7 @@ pub use cluster::{Cluster, Exchange};
 pub use coupled::MOST_PAIRS;
 pub use data::{Constants, Derivatives, Order, Rows, SharedDerivatives};
 pub use error::ObjectiveError;
-pub use evaluator::Evaluator;
+pub use evaluator::{Evaluator, SlopeEvaluator};
 pub use hand_written::HandWritten;
 pub use link::{Link, LinkScratch};
 pub use objective::Objective;

@@ -1,5 +1,6 @@
 //! A loss, stabilised, differentiated and compiled.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use lossmith_autodiff::tape::Tape;
@@ -33,7 +34,7 @@ pub(crate) struct Compiled {
     pub tapes: [Tape; 3],
     /// The operand of each round statistic.
     pub statistics: Vec<(NodeId, Tape)>,
-    pub domain: Option<NodeId>,
+    pub domain: Option<Tape>,
     /// How many columns the tapes read, precomputed ones included.
     pub columns: usize,
     coupled: bool,
@@ -72,6 +73,7 @@ impl Objective {
         let tapes = compile(&symbols, &roots, &between_kinks, outputs);
         let statistics =
             operands.into_iter().map(|node| (node, Tape::new(&symbols.graph, &[node]))).collect();
+        let domain = domain.map(|node| Tape::new(&symbols.graph, &[node]));
         let columns = program.columns.len();
         let compiled = Compiled {
             symbols,
@@ -175,12 +177,21 @@ pub(crate) fn compile(
     between_kinks: &[NodeId],
     outputs: usize,
 ) -> [Tape; 3] {
-    [1, 1 + outputs, roots.len()].map(|count| match between_kinks.last() {
+    [1, 1 + outputs, roots.len()].map(|count| compile_some(symbols, roots, between_kinks, 0..count))
+}
+
+pub(crate) fn compile_some(
+    symbols: &Symbols,
+    roots: &[NodeId],
+    between_kinks: &[NodeId],
+    wanted: Range<usize>,
+) -> Tape {
+    match between_kinks.last() {
         Some(&on_kink) => {
-            Tape::with_exception(&symbols.graph, &between_kinks[..count], on_kink, &roots[..count])
+            Tape::with_exception(&symbols.graph, &between_kinks[wanted.clone()], on_kink, &roots[wanted])
         }
-        None => Tape::new(&symbols.graph, &roots[..count]),
-    })
+        None => Tape::new(&symbols.graph, &roots[wanted]),
+    }
 }
 
 /// A Hessian that is free of the score is not enough: `abs(f)` and `fixed(f)` have one too.

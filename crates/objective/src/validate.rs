@@ -3,12 +3,12 @@
 use lossmith_autodiff::tape::Tape;
 
 use crate::coupled::Workspace;
-use crate::inputs::Inputs;
+use crate::inputs::{CHUNK, Inputs};
 use crate::{Cluster, Constants, Objective, ObjectiveError, Rows};
 
 impl Objective {
     /// Checks this worker's rows: their sizes, NaN, weights, class numbers, the loss's `domain` and the limit
-    /// on pairs. A row of weight 0 may lie outside the domain.
+    /// on pairs. A row of weight 0 may lie outside the domain. Unless rows are coupled, it runs on the calling thread.
     pub fn validate(&self, rows: &Rows) -> Result<(), ObjectiveError> {
         self.check_rows(rows)?;
         let program = self.program();
@@ -18,34 +18,45 @@ impl Objective {
             }
             None => Ok(()),
         };
-        let first_counted = |values: &[f64], is_bad: &dyn Fn(f64) -> bool| {
-            (0..values.len()).find(|&row| is_bad(values[row]) && rows.weight(row) != 0.0)
-        };
+        let counts = |row| rows.weight(row) != 0.0;
         for (name, values) in self.named_arrays(rows) {
-            refuse(values.iter().position(|value| value.is_nan()), &|| {
+            refuse(first_bad(values, f64::is_nan, |_| true), &|| {
                 format!("`{name}` is missing or not a number")
             })?;
         }
         if let Some(weights) = &rows.weights {
-            let row = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
+            let row = first_bad(weights, |weight| !(0.0..f64::INFINITY).contains(&weight), |_| true);
             refuse(row, &|| "a weight must be finite and not negative".into())?;
         }
         if let (Some(classes), [labels]) =
             (program.shape.classes.filter(|_| self.outputs() > 1), &rows.labels[..])
         {
-            let row = first_counted(labels, &|y| y.fract() != 0.0 || !(0.0..classes as f64).contains(&y));
+            let row = first_bad(labels, |y| y.fract() != 0.0 || !(0.0..classes as f64).contains(&y), counts);
             refuse(row, &|| {
                 format!("the label must be a class number from 0 to {}", classes.saturating_sub(1))
             })?;
         }
-        if let (Some(domain), Some(written)) = (self.compiled.domain, program.domain) {
-            let symbols = &self.compiled.symbols;
-            let tape = Tape::new(&symbols.graph, &[domain]);
-            let holds = Inputs::new(&symbols.variables, rows, &[], &Constants::default()).collect(&tape);
-            let row = first_counted(&holds, &|holds| holds == 0.0 || holds.is_nan());
+        if let (Some(domain), Some(written)) = (&self.compiled.domain, program.domain) {
+            let row = self.first_outside(domain, rows);
             refuse(row, &|| format!("the loss is defined only where {}", self.text(written)))?;
         }
-        Workspace::new(&self.compiled, self.compiled.roots[0], rows, &Cluster::default()).map(drop)
+        if self.is_coupled() {
+            Workspace::new(&self.compiled, self.compiled.roots[0], rows, &Cluster::default())?;
+        }
+        Ok(())
+    }
+
+    /// The first row with weight that lies outside the domain.
+    fn first_outside(&self, domain: &Tape, rows: &Rows) -> Option<usize> {
+        let constants = Constants::default();
+        let inputs = Inputs::new(&self.compiled.symbols.variables, rows, &[], &constants);
+        let (mut runner, mut holds) = (domain.runner(), Vec::new());
+        (0..rows.len()).step_by(CHUNK).find_map(|first| {
+            holds.resize(CHUNK.min(rows.len() - first), 0.0);
+            inputs.run(&mut runner, first..first + holds.len(), [&mut holds[..]]);
+            let counts = |at| rows.weight(first + at) != 0.0;
+            first_bad(&holds, |holds| holds == 0.0 || holds.is_nan(), counts).map(|at| first + at)
+        })
     }
 
     /// Checks that the table has the arrays that the loss reads, all of one length.
@@ -69,6 +80,12 @@ impl Objective {
         expect("learned constants", self.program().learned.len(), constants.learned.len())?;
         expect("round statistics", self.program().statistics.len(), constants.statistics.len())
     }
+}
+
+/// The first row that counts and has a bad value. Most tables have none, which a pass without branches shows.
+fn first_bad(values: &[f64], is_bad: impl Fn(f64) -> bool, counts: impl Fn(usize) -> bool) -> Option<usize> {
+    let any = values.iter().fold(0, |any, &value| any | u64::from(is_bad(value)));
+    if any == 0 { None } else { (0..values.len()).find(|&row| is_bad(values[row]) && counts(row)) }
 }
 
 fn expect(what: &str, expected: usize, found: usize) -> Result<(), ObjectiveError> {

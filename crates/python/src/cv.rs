@@ -45,7 +45,7 @@ pub(crate) fn cross_validate(
     let results = params.py().detach(|| run(|| validation.run(), events, inbox, &interrupt))?;
     let outcome = |(loss, Validated { rounds, scores, .. })| {
         (
-            PyLoss(loss),
+            PyLoss::from(loss),
             rounds,
             scores.into_iter().map(|scores| (scores.metric.to_string(), scores.curves)).collect(),
         )

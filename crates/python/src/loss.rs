@@ -1,10 +1,13 @@
 //! Losses, and their derivatives at the caller's scores.
 
-use lossmith_booster::{Differentiated, Guide, HessianRule};
+use std::sync::{Mutex, PoisonError};
+
+use lossmith_booster::{Dataset, Differentiated, Guide, HessianRule};
 use lossmith_losses::{Loss, ParameterValue};
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -19,9 +22,26 @@ pub fn catalogue() -> Vec<(&'static str, &'static str)> {
     lossmith_losses::catalogue::entries().map(|entry| (entry.name, entry.description)).collect()
 }
 
-/// A loss.
+/// A loss, and its last compiled form.
 #[pyclass(frozen, name = "Loss", module = "lossmith._core")]
-pub struct PyLoss(pub Loss);
+pub struct PyLoss(pub Loss, Mutex<Option<Differentiated>>);
+
+impl From<Loss> for PyLoss {
+    fn from(loss: Loss) -> Self {
+        Self(loss, Mutex::default())
+    }
+}
+
+impl PyLoss {
+    fn differentiated(&self, data: &Dataset, outputs: usize) -> PyResult<Differentiated> {
+        let mut last = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(loss) = last.as_ref().filter(|loss| loss.suits(data, outputs)) {
+            return Ok(loss.clone());
+        }
+        let loss = Differentiated::new(&self.0, data, Some(outputs)).map_err(exception)?;
+        Ok(last.insert(loss).clone())
+    }
+}
 
 #[derive(FromPyObject)]
 enum GivenValue {
@@ -33,12 +53,12 @@ enum GivenValue {
 impl PyLoss {
     #[new]
     fn new(spec: &str) -> PyResult<Self> {
-        Loss::new(spec).map(Self).map_err(exception)
+        Loss::new(spec).map(Self::from).map_err(exception)
     }
 
     #[staticmethod]
     fn from_formula(text: &str) -> PyResult<Self> {
-        Loss::from_formula(text).map(Self).map_err(exception)
+        Loss::from_formula(text).map(Self::from).map_err(exception)
     }
 
     fn with_parameter(&self, name: &str, value: GivenValue) -> PyResult<Self> {
@@ -46,7 +66,7 @@ impl PyLoss {
             GivenValue::List(values) => ParameterValue::List(values),
             GivenValue::Number(value) => ParameterValue::Number(value),
         };
-        self.0.with_parameter(name, value).map(Self).map_err(exception)
+        self.0.with_parameter(name, value).map(Self::from).map_err(exception)
     }
 
     #[getter]
@@ -83,20 +103,22 @@ impl PyLoss {
         Ok(all)
     }
 
-    /// Each row's value, gradient and Hessian diagonal. Arrays are flat, output by output.
-    fn derivatives<'py>(
+    /// Writes to `out` each row's value, then its gradient and its Hessian diagonal, output by output.
+    fn derivatives(
         &self,
-        py: Python<'py>,
+        py: Python,
         table: &Table,
         scores: PyReadonlyArray1<f64>,
         outputs: usize,
         learned: Option<Vec<f64>>,
-    ) -> PyResult<[Flat<'py>; 3]> {
+        mut out: PyReadwriteArray1<f64>,
+    ) -> PyResult<()> {
         let (data, scores) = (table.dataset()?, scores.as_slice()?);
-        fill_arrays(py, [data.rows(), scores.len(), scores.len()], |out| {
-            let loss = Differentiated::new(&self.0, data, Some(outputs))?;
-            loss.with_learned(learned).evaluate(data, scores, out)
-        })
+        let loss = self.differentiated(data, outputs)?.with_learned(learned);
+        let (value, slopes) = (out.as_slice_mut()?.split_at_mut_checked(data.rows()))
+            .ok_or_else(|| PyValueError::new_err("the array for the results is too short"))?;
+        let (gradient, hessian) = slopes.split_at_mut(slopes.len() / 2);
+        py.detach(|| loss.evaluate(data, scores, [value, gradient, hessian])).map_err(exception)
     }
 }
 

@@ -77,7 +77,7 @@ impl PyModel {
 
     #[getter]
     fn loss(&self) -> PyLoss {
-        PyLoss(self.0.loss().clone())
+        self.0.loss().clone().into()
     }
 
     #[getter]
