@@ -27,6 +27,8 @@ fn each_fault_is_named() {
         ("(f - y)^2\n+ f^2", "this value is never used"),
         ("predict = f", "the last statement must be the loss"),
         ("predict = f*y; f", "`predict` cannot read the label"),
+        ("predict = f - mean(f); f*y", "`predict` cannot combine rows"),
+        ("predict = rank(f, by=group); f*y", "`predict` cannot combine rows"),
         ("domain = f > 0; f", "`domain` reads only labels"),
         ("a = 2; domain = a < 1; a*f", "does not hold for a = 2"),
         ("(f - [1, 2])^2", "add it up with total(...)"),
