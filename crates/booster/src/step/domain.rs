@@ -40,7 +40,7 @@ impl Lookout<'_, '_> {
     pub fn edge(&mut self, output: usize, length: f64) -> Result<Edge> {
         let (centre, sign) = (self.point[output], length.signum());
         let far = centre + RANGE * length;
-        let mut undefined = |at| Ok(self.count(output, at, |_, loss| !loss.is_nan())? == 0.0);
+        let mut undefined = |at| self.is_undefined(&[(output, at)]);
         let wall = boundary(centre, far, &mut undefined)?;
         let Some((floor, minima)) = self.floor else {
             return Ok(wall.map_or(Edge::Open, |_| Edge::Furthest));
@@ -55,7 +55,7 @@ impl Lookout<'_, '_> {
             minima[row].is_at_label()
                 && loss < minima[row].loss - 1e-6 * (minima[row].loss.abs() + loss.abs())
         };
-        let mut past_pole = |at| Ok(self.count(output, at, below_floor)? > 0.0);
+        let mut past_pole = |at| Ok(self.count(&[(output, at)], below_floor)? > 0.0);
         Ok(match boundary(last, last + RANGE * length, &mut past_pole)? {
             Some(pole) => Edge::Pole { bound: last, wall: pole.midpoint(last) },
             None if floor.extremes.endless[side] > 0.0 => Edge::Bound(last),
@@ -63,10 +63,21 @@ impl Lookout<'_, '_> {
         })
     }
 
-    /// The number of rows whose loss passes `test` with this output at `at`.
-    fn count(&mut self, output: usize, at: f64, test: impl Fn(usize, f64) -> bool + Sync) -> Result<f64> {
-        let fill =
-            |other: usize, _, out: &mut [f64]| out.fill(if other == output { at } else { self.point[other] });
+    /// Whether any of these outputs may have an edge on the side of its signed length. One pass rules it out for all.
+    pub fn may_end(&mut self, lengths: &[(usize, f64)]) -> Result<bool> {
+        let far = |&(output, length): &(usize, f64)| (output, self.point[output] + RANGE * length);
+        self.is_undefined(&lengths.iter().map(far).collect::<Vec<_>>())
+    }
+
+    fn is_undefined(&mut self, moves: &[(usize, f64)]) -> Result<bool> {
+        Ok(self.count(moves, |_, loss| !loss.is_nan())? == 0.0)
+    }
+
+    /// The number of rows whose loss passes `test` with these outputs at these scores.
+    fn count(&mut self, moves: &[(usize, f64)], test: impl Fn(usize, f64) -> bool + Sync) -> Result<f64> {
+        let mut point = self.point.to_vec();
+        moves.iter().for_each(|&(output, at)| point[output] = at);
+        let fill = |output: usize, _, out: &mut [f64]| out.fill(point[output]);
         let visit = |block: &Block, sums: &mut [f64]| {
             sums[0] +=
                 block.rows.clone().zip(block.value()).filter(|&(row, &loss)| test(row, loss)).count() as f64;

@@ -17,6 +17,7 @@ mod search;
 mod start;
 mod survey;
 mod sweep;
+mod together;
 
 /// Up to this many outputs are looked at one by one.
 const FEW_OUTPUTS: usize = 8;

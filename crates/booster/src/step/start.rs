@@ -6,6 +6,7 @@ use super::learned::improve_learned;
 use super::line::{ConstantScores, Probe, refine};
 use super::scan::Candidates;
 use super::sweep::Block;
+use super::together;
 use crate::error::{Error, Result};
 use crate::simd::weighted_sum;
 
@@ -57,8 +58,10 @@ impl Start {
         if outputs > super::FEW_OUTPUTS {
             candidates.thin();
         }
-        let mut has_slope = false;
-        for output in 0..outputs {
+        // Of many outputs only the first is scanned, which shows a reversed sign.
+        let scanned = if together::are_many(outputs) { 1 } else { outputs };
+        let mut has_slope = scanned < outputs;
+        for output in 0..scanned {
             let name = if outputs == 1 { "f".to_owned() } else { format!("f[{output}]") };
             let first = self.point[output];
             let choice = candidates
@@ -106,7 +109,7 @@ impl Start {
         Ok(())
     }
 
-    /// Refines one output at a time, with the learned constants and statistics in between, until nothing moves.
+    /// Refines the outputs, with the learned constants and statistics in between, until nothing moves.
     /// Returns false if the loss is not finite on this table.
     pub fn refine(&mut self, table: &mut ConstantScores, tolerance: f64, most_sweeps: usize) -> Result<bool> {
         let objective = table.sweeper.objective;
@@ -114,20 +117,12 @@ impl Start {
         let mut last_gain = f64::INFINITY;
         for sweep in 0..if alone { 1 } else { most_sweeps.min(MOST_SWEEPS) } {
             self.refresh(table)?;
-            let (mut gain, mut loss, earlier) = (0.0, 0.0, self.point.clone());
-            for output in 0..self.point.len() {
-                let mut probe = |at| table.probe(&self.point, output, at, &self.constants);
-                let from = probe(self.point[output])?;
-                if !from.is_finite() {
-                    return Ok(false);
-                }
-                let best =
-                    self.steps[output].map_or(Ok(from), |step| refine(from, step, tolerance, probe))?;
-                if best.at != from.at {
-                    self.steps[output] = Some((best.at - from.at).abs());
-                }
-                (self.point[output], gain, loss) = (best.at, gain + from.loss - best.loss, best.loss);
-            }
+            let earlier = self.point.clone();
+            let found = match together::are_many(self.point.len()) {
+                true => together::descend(table, &mut self.point, &self.constants, tolerance)?,
+                false => self.refine_each(table, tolerance)?,
+            };
+            let Some((gain, loss)) = found else { return Ok(false) };
             // Two sweeps in a row end on the valley's floor, so every other one gives its direction.
             if sweep % 2 == 1 && self.point.len() > 1 && gain > 1e-12 * loss.abs() {
                 self.follow_valley(table, &earlier, tolerance)?;
@@ -148,6 +143,24 @@ impl Start {
             last_gain = gain;
         }
         Ok(true)
+    }
+
+    /// One sweep over the outputs. Returns the gain and the loss, or `None` if that is not finite.
+    fn refine_each(&mut self, table: &mut ConstantScores, tolerance: f64) -> Result<Option<(f64, f64)>> {
+        let (mut gain, mut loss) = (0.0, 0.0);
+        for output in 0..self.point.len() {
+            let mut probe = |at| table.probe(&self.point, output, at, &self.constants);
+            let from = probe(self.point[output])?;
+            if !from.is_finite() {
+                return Ok(None);
+            }
+            let best = self.steps[output].map_or(Ok(from), |step| refine(from, step, tolerance, probe))?;
+            if best.at != from.at {
+                self.steps[output] = Some((best.at - from.at).abs());
+            }
+            (self.point[output], gain, loss) = (best.at, gain + from.loss - best.loss, best.loss);
+        }
+        Ok(Some((gain, loss)))
     }
 
     pub fn refresh(&mut self, table: &ConstantScores) -> Result<()> {

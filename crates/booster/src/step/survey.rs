@@ -8,9 +8,10 @@ use super::domain::{Edge, Lookout};
 use super::floor::{Descender, Floor};
 use super::line::ConstantScores;
 use super::reduced::Reduced;
-use super::scale::{bending_length, find_spreads};
+use super::scale::{bending_lengths, find_spreads};
 use super::start::Start;
 use super::sweep::{Block, Sweeper};
+use super::together::batches;
 use crate::cluster::sum_one;
 use crate::data::{Place, Prepared};
 use crate::error::{Error, Result};
@@ -96,8 +97,9 @@ impl Survey {
         let (objective, rows) = (whole.sweeper.objective, whole.sweeper.rows);
         with_stand_in(whole, place, |table, _| {
             let scores = table.scores(&self.base_scores);
-            for (output, length) in self.lengths.iter_mut().enumerate() {
-                *length = bending_length(table.sweeper, &scores, place, output, &self.constants)?;
+            for batch in batches(self.lengths.len()) {
+                let lengths = bending_lengths(table.sweeper, &scores, place, &batch, &self.constants)?;
+                batch.iter().zip(lengths).for_each(|(&output, length)| self.lengths[output] = length);
             }
             if objective.is_coupled() {
                 return Ok(());
@@ -134,8 +136,16 @@ impl Survey {
             let floor = self.floor.as_ref().map(|floor| (floor, &minima[..]));
             let mut lookout =
                 Lookout { sweeper: table.sweeper, point: &centre, constants: &self.constants, floor };
-            for (output, (edges, length)) in self.edges.iter_mut().zip(&self.lengths).enumerate() {
-                *edges = [lookout.edge(output, -length)?, lookout.edge(output, *length)?];
+            for batch in batches(centre.len()) {
+                for (side, sign) in [-1.0, 1.0].into_iter().enumerate() {
+                    let lengths: Vec<_> =
+                        batch.iter().map(|&output| (output, sign * self.lengths[output])).collect();
+                    if batch.len() == 1 || lookout.may_end(&lengths)? {
+                        for (output, length) in lengths {
+                            self.edges[output][side] = lookout.edge(output, length)?;
+                        }
+                    }
+                }
             }
             Ok(())
         })
