@@ -8,6 +8,9 @@ use lossmith_autodiff::formula::{Form, FormulaError, Span, Statement, Syntax, na
 use crate::lower::Callee;
 use crate::parameter::{Parameter, ParameterValue};
 
+/// The most columns that one loss reads.
+const MAX_COLUMNS: usize = 4096;
+
 /// How a loss reads its labels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Labels {
@@ -58,6 +61,10 @@ impl Outline {
                     Form::Name { name, .. }
                         if !defined.contains(name.as_str()) && !columns.contains_key(name.as_str()) =>
                     {
+                        if columns.len() == MAX_COLUMNS {
+                            let message = format!("the loss reads more than {MAX_COLUMNS} columns");
+                            return Err(syntax.error(&item.span, message));
+                        }
                         columns.insert(name, (index, &item.span));
                         outline.columns.push(name.clone());
                         outline.column_places.push(item.span.clone());

@@ -12,6 +12,9 @@ use crate::import::Importer;
 use crate::symbols::{Symbols, Variable};
 use crate::{Constants, HandWritten, ObjectiveError, Order};
 
+/// Derivatives recurse once for each level, and grow with the square of their number.
+const MOST_NESTED_SUMS: usize = 64;
+
 /// A loss that is ready to be evaluated with its derivatives. Clones share everything.
 #[derive(Clone, Debug)]
 pub struct Objective {
@@ -56,7 +59,12 @@ impl Objective {
         }
 
         let outputs = program.outputs();
-        let coupled = symbols.reads(value).depth > 0;
+        let depth = symbols.reads(value).depth;
+        if depth > MOST_NESTED_SUMS {
+            let problem = format!("sums over rows are nested more than {MOST_NESTED_SUMS} deep");
+            return Err(ObjectiveError::Unsupported(problem));
+        }
+        let coupled = depth > 0;
         let (mut roots, mut between_kinks) = (vec![value], Vec::new());
         if coupled {
             roots.extend(coupled::Derivation::new(&mut symbols, value).gradient(outputs));

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use lossmith_losses::Program;
+use lossmith_losses::{MAX_OUTPUTS, Program};
 use serde::{Deserialize, Serialize};
 
 use super::{Bounds, Model, Stored};
@@ -50,7 +50,11 @@ impl Model {
                 "it has format version {version}, from a newer lossmith; this one reads up to {FORMAT_VERSION}. Upgrade lossmith"
             )));
         }
-        Self::new(serde_json::from_slice::<File<Stored>>(json.as_ref()).map_err(damaged)?.model)
+        let stored = serde_json::from_slice::<File<Stored>>(json.as_ref()).map_err(damaged)?.model;
+        Self::new(stored).map_err(|error| match error {
+            Error::Loss(cause) => Error::Model(cause.to_string()),
+            other => other,
+        })
     }
 
     /// Writes the model to a file. A failure leaves any earlier file as it was.
@@ -105,7 +109,7 @@ fn require(holds: bool, problem: &str) -> Result<(), String> {
 
 /// The limits that must hold before the loss is lowered for this model.
 pub(super) fn check_sizes(stored: &Stored) -> Result<(), String> {
-    require(stored.labels > 0, "it has no labels")?;
+    require((1..=MAX_OUTPUTS).contains(&stored.labels), "its number of labels is out of range")?;
     let classes = stored.classes.as_ref().map_or(2, |classes| classes.len());
     require((2..=MAX_CLASSES).contains(&classes), "its number of classes is out of range")?;
     require(

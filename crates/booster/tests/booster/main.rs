@@ -9,6 +9,7 @@ mod curvature;
 mod explaining;
 mod features;
 mod laws;
+mod limits;
 mod model_file;
 mod outputs;
 mod refusals;

@@ -22,6 +22,8 @@ fn a_damaged_file_is_refused_with_the_cause() {
         ("/model/terms/1/tree/0/branch/feature", json!(4), "feature 4"),
         ("/model/terms/1/tree/0/branch/rule", json!({"one_of": [1]}), ""),
         ("/model/base_scores", json!([]), "starting scores"),
+        ("/model/labels", json!(1_000_000_000), "number of labels"),
+        ("/model/loss", json!("abs(f - y"), "in the loss"),
         ("/model/learned", json!([1.0]), "constants"),
     ] {
         let mut file: Value = serde_json::from_str(&json).unwrap();

@@ -12,6 +12,9 @@ use crate::program::{Prediction, Program, Shape, Source};
 /// The most values that lowering handles, counting those that turn out to be known already.
 const MAX_WORK: usize = 16 * MAX_NODES;
 
+/// The most learned constants. Each round solves a linear system in all of them.
+const MAX_LEARNED: usize = 256;
+
 /// The kinds of input that a node depends on.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Reads(u8);
@@ -85,6 +88,9 @@ impl Builder {
                 "the loss has more than {MAX_NODES} operations once its vectors are unrolled"
             )
             .into());
+        }
+        if learned.len() > MAX_LEARNED {
+            return Err(format!("the loss has more than {MAX_LEARNED} learned constants").into());
         }
         if statistics.len() + learned.len() + aggregates.len() > MAX_SOURCES {
             return Err(format!(

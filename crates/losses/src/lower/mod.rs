@@ -170,7 +170,7 @@ impl<'a> Lowering<'a> {
             Form::Number(number) => Ok(Array::scalar(self.builder.constant(*number))),
             Form::Name { name, quoted } => {
                 // A column may be called `pi`, if it is quoted.
-                let hidden = !quoted && self.outline.columns.contains(name) && named_constant(name).is_some();
+                let hidden = !quoted && named_constant(name).is_some() && self.outline.columns.contains(name);
                 let known = self.names.get(name.as_str()).filter(|_| !hidden).cloned();
                 let constant =
                     || named_constant(name).map(|value| Array::scalar(self.builder.constant(value)));
