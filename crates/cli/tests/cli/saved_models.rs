@@ -1,0 +1,59 @@
+//! Models that earlier versions saved open whole, and predict what they did then.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lossmith::{FORMAT_VERSION, Model};
+use serde_json::Value;
+
+use crate::support::Folder;
+
+fn saved_models(version: u32) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/saved_models/v{version}"));
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let models: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "json")).collect();
+    assert!(!models.is_empty());
+    models
+}
+
+/// The place of the first value of `old` that `new` lacks or has changed.
+fn lost(old: &Value, new: &Value) -> Option<String> {
+    match old {
+        Value::Object(fields) => {
+            fields.iter().find_map(|(name, old)| Some(format!("/{name}{}", lost(old, &new[name])?)))
+        }
+        Value::Array(items) if new.as_array().map(Vec::len) == Some(items.len()) => {
+            items.iter().enumerate().find_map(|(at, old)| Some(format!("/{at}{}", lost(old, &new[at])?)))
+        }
+        _ => (old != new).then(String::new),
+    }
+}
+
+#[test]
+fn saving_again_loses_nothing() {
+    for path in (1..=FORMAT_VERSION).flat_map(saved_models) {
+        let old: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+        let new: Value = serde_json::from_str(&Model::load(&path).unwrap().to_json()).unwrap();
+        assert_eq!(lost(&old["model"], &new["model"]), None, "{}", path.display());
+    }
+}
+
+#[test]
+fn predictions_stay_the_same() {
+    let folder = Folder::new();
+    for path in (1..=FORMAT_VERSION).flat_map(saved_models) {
+        let rows = path.with_file_name("rows.csv");
+        let found = folder.ok(&format!("predict '{}' '{}'", path.display(), rows.display()));
+        let expected = fs::read_to_string(path.with_extension("csv")).unwrap();
+        let [found, expected] = [&found, &expected].map(|csv| csv.split([',', '\n']).collect::<Vec<_>>());
+        assert_eq!(found.len(), expected.len(), "{}", path.display());
+        for (found, expected) in found.into_iter().zip(expected) {
+            // The last digit of `exp` in a link depends on the processor.
+            let close = match (found.parse::<f64>(), expected.parse::<f64>()) {
+                (Ok(found), Ok(expected)) => (found - expected).abs() <= 1e-14 * expected.abs(),
+                _ => found == expected,
+            };
+            assert!(close, "{}: {found}, not {expected}", path.display());
+        }
+    }
+}
