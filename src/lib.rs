@@ -31,15 +31,3 @@ pub use {
     lossmith_autodiff as autodiff, lossmith_check as check, lossmith_export as export, lossmith_io as io,
     lossmith_losses as losses, lossmith_objective as objective, lossmith_report as report, ndarray,
 };
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/rust.md")]
-struct RustGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/autodiff.md")]
-struct AutodiffGuide;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/checking.md")]
-struct CheckingGuide;

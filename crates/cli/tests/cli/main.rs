@@ -9,5 +9,8 @@ mod formulas;
 #[cfg(unix)]
 mod interruptions;
 mod predict;
+mod saved_models;
+#[cfg(unix)]
+mod snippets;
 mod support;
 mod train;
