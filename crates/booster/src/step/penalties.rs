@@ -5,12 +5,20 @@ use crate::error::Result;
 
 /// The default `reg_lambda`, in average rows' curvature, where all gradients are equally large, and at the most.
 const LAMBDA_ROWS: (f64, f64) = (2.0, 16.0);
-/// The default `min_child_weight`, in the same unit.
-const CHILD_ROWS: f64 = 4.0;
+/// The default `min_child_weight`, in the same unit, and the most that a rare class raises it to.
+const CHILD_ROWS: (f64, f64) = (4.0, 64.0);
 
-/// A spread is fitted to residuals that shrink as the mean overfits, and then weights those very rows more. So
-/// both get at least these penalties: the spread, and the other outputs.
-pub(super) const SPREAD_ROWS: [f64; 2] = [100.0, 30.0];
+/// What an output stands for, as far as the shape of the loss shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Quantity,
+    /// The only score of a loss that approaches its least value but never reaches it.
+    TwoClasses,
+    OneOfManyClasses,
+    /// It scales the gradients of another output.
+    Spread,
+    BesideSpread,
+}
 
 /// One output's default `reg_lambda` and `min_child_weight`.
 pub(super) struct DefaultPenalty {
@@ -20,27 +28,29 @@ pub(super) struct DefaultPenalty {
 }
 
 impl DefaultPenalty {
-    /// Where a few rows carry most of the gradient, as with a rare class or rare claims, a leaf needs more rows
-    /// before its mean can be trusted.
-    pub fn new(
-        gradient: &[f32],
-        data: &Prepared,
-        fixed_curvature: Option<f64>,
-        least_rows: f64,
-    ) -> Result<Self> {
-        let mut sums = [0.0; 2];
+    /// `gradient` and `curvature` are one output's at the start. Where a few rows carry most of the gradient, as
+    /// with a rare class or rare claims, a leaf needs more rows before its mean can be trusted.
+    pub fn new(gradient: &[f32], curvature: f64, data: &Prepared, role: Role) -> Result<Self> {
+        let (mut sums, place) = ([0.0; 2], &data.place);
         for (row, &gradient) in gradient.iter().enumerate() {
             let (size, weight) = (f64::from(gradient.abs()), data.rows.weight(row));
             sums = [sums[0] + weight * size, sums[1] + weight * size * size];
         }
-        data.place.cluster.sum(&mut sums)?;
-        let concentration = (sums[1] * data.place.total_weight / (sums[0] * sums[0])).max(1.0);
+        place.cluster.sum(&mut sums)?;
+        let concentration = (sums[1] * place.total_weight / (sums[0] * sums[0])).max(1.0);
         let lambda = (LAMBDA_ROWS.0 * concentration.powf(0.75)).min(LAMBDA_ROWS.1);
-        let child = if fixed_curvature.is_some() { lambda.max(CHILD_ROWS) } else { CHILD_ROWS };
-        Ok(Self {
-            rows: [lambda, child].map(|rows| rows.max(least_rows) * data.place.row_weight),
-            fixed_curvature,
-        })
+        let rows = match role {
+            Role::Quantity | Role::OneOfManyClasses => [lambda, CHILD_ROWS.0],
+            Role::TwoClasses => {
+                let most = (0.1 * place.total_weight / place.row_weight).clamp(CHILD_ROWS.0, CHILD_ROWS.1);
+                [lambda, (CHILD_ROWS.0 * concentration).min(most)]
+            }
+            // A spread is fitted to residuals that shrink as the mean overfits, and then weights those rows more.
+            Role::Spread => [100.0; 2],
+            Role::BesideSpread => [30.0; 2],
+        };
+        let fixed_curvature = matches!(role, Role::TwoClasses | Role::OneOfManyClasses).then_some(curvature);
+        Ok(Self { rows: rows.map(|rows| rows * place.row_weight), fixed_curvature })
     }
 
     /// The two penalties in a round whose mean curvature is this.

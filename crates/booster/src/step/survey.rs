@@ -7,6 +7,7 @@ use super::corner::Corner;
 use super::domain::{Edge, Lookout};
 use super::floor::{Descender, Floor};
 use super::line::ConstantScores;
+use super::penalties::Role;
 use super::reduced::Reduced;
 use super::scale::{bending_lengths, find_spreads};
 use super::start::Start;
@@ -46,7 +47,7 @@ pub(crate) struct Survey {
     /// For each output, the two ends of its range.
     pub(super) edges: Vec<[Edge; 2]>,
     /// For each output, whether it is a spread.
-    pub(super) spreads: Vec<bool>,
+    spreads: Vec<bool>,
     /// Whether the loss only approaches its least value, so that a search would always want to go further.
     pub(super) classifies: bool,
 }
@@ -90,6 +91,17 @@ impl Survey {
             survey.measure(&mut whole, &data.place)?;
         }
         Ok(survey)
+    }
+
+    pub(super) fn roles(&self) -> Vec<Role> {
+        let role = |&is_spread: &bool| match self.spreads.len() {
+            1 if self.classifies => Role::TwoClasses,
+            _ if self.classifies => Role::OneOfManyClasses,
+            _ if is_spread => Role::Spread,
+            _ if self.spreads.contains(&true) => Role::BesideSpread,
+            _ => Role::Quantity,
+        };
+        self.spreads.iter().map(role).collect()
     }
 
     /// Finds the lengths, the floor and the edges.

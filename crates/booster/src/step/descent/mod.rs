@@ -12,7 +12,7 @@ use super::curvature::Curvature;
 use super::domain::Edge;
 use super::learned::improve_learned;
 use super::moves::Move;
-use super::penalties::{DefaultPenalty, SPREAD_ROWS};
+use super::penalties::{DefaultPenalty, Role};
 use super::search::Habit;
 use super::survey::Survey;
 use super::sweep::Sweeper;
@@ -62,7 +62,7 @@ pub(crate) struct Descent<'a> {
     rule: Curvature,
     lengths: Vec<f64>,
     edges: Vec<[Edge; 2]>,
-    spreads: Vec<bool>,
+    roles: Vec<Role>,
     units: Vec<[f64; 2]>,
     standing: Standing,
     /// Empty under XGBoost's rule, whose defaults are 1.
@@ -84,6 +84,7 @@ impl<'a> Descent<'a> {
         survey: Survey,
     ) -> Result<Self> {
         let (outputs, len) = (survey.lengths.len(), survey.scores.len());
+        let roles = survey.roles();
         let searches = params.step == Step::Auto && !survey.quadratic;
         let mut descent = Self {
             conservative: sweeper.objective.is_conservative(),
@@ -109,7 +110,7 @@ impl<'a> Descent<'a> {
             },
             lengths: survey.lengths,
             edges: survey.edges,
-            spreads: survey.spreads,
+            roles,
             units: vec![[1.0; 2]; outputs],
             standing: Standing::default(),
             penalties: Vec::new(),
@@ -126,13 +127,9 @@ impl<'a> Descent<'a> {
             let penalty = |(output, curvature): (usize, f64)| {
                 DefaultPenalty::new(
                     &descent.gradient[output * rows..][..rows],
+                    curvature,
                     data,
-                    survey.classifies.then_some(curvature),
-                    if descent.spreads.contains(&true) {
-                        SPREAD_ROWS[usize::from(!descent.spreads[output])]
-                    } else {
-                        0.0
-                    },
+                    descent.roles[output],
                 )
             };
             descent.penalties =

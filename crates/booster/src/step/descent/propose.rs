@@ -10,6 +10,7 @@ use crate::model::Term;
 use crate::random::Key;
 use crate::step::FEW_OUTPUTS;
 use crate::step::moves::Move;
+use crate::step::penalties::Role;
 use crate::step::search::{Ground, Habit, Weigher};
 use crate::tree::Penalty;
 
@@ -69,7 +70,7 @@ impl Descent<'_> {
                     .map_err(|problem| Error::Data(format!("the learner gave a faulty term: {problem}")))?;
             }
             step.propose(&term, &slopes)?;
-            step.limit(if self.spreads[output] {
+            step.limit(if self.roles[output] == Role::Spread {
                 SPREAD_REACH * self.lengths[output]
             } else {
                 self.furthest
