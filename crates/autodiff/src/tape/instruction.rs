@@ -72,7 +72,7 @@ pub(super) enum Op {
     Expm1,
     Log,
     Log1p,
-    /// `sigmoid(a)`, with `b = Decay(a)`.
+    /// `sigmoid(a)`, with `b = Decay(a)` and `c = 1 / (1 + b)`.
     Sigmoid,
 
     /// The derivative of `lgamma` of this order, up to 2.

@@ -138,7 +138,7 @@ unsafe fn execute_with<S: Simd>(
             Op::Expm1 => each!(|a| math::expm1(a)),
             Op::Log => each!(|a| math::log(a)),
             Op::Log1p => each!(|a| math::log1p(a)),
-            Op::Sigmoid => each!(|a, decay| a.simd_lt(zero).select(decay, one) / (one + decay)),
+            Op::Sigmoid => each!(|a, decay, larger| a.simd_lt(zero).select(decay * larger, larger)),
 
             Op::LogGamma(0) => each!(|a| math::log_gamma::<S, 0>(a)),
             Op::LogGamma(1) => each!(|a| math::log_gamma::<S, 1>(a)),

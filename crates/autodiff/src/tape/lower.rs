@@ -1,7 +1,7 @@
 //! From graph nodes to instructions on values that are each assigned once.
 //!
 //! Primitives are split where their parts can be shared: `softplus(f)`, `sigmoid(f)` and `sigmoid(-f)` take
-//! one exponential between them.
+//! one exponential between them, and the last two one division.
 
 use std::collections::HashMap;
 use std::f64::consts::{LN_2, SQRT_2};
@@ -83,10 +83,15 @@ impl Builder {
         self.emit(op, &[a, number])
     }
 
-    /// `op(a)` for an even function, shared between `a`, `-a` and `|a|`.
+    /// `op(a)` for an even function, shared between `a`, `-a` and `|a|`, and between `x - y` and `y - x`.
     fn even(&mut self, op: Op, mut a: usize) -> usize {
         while let Value::Result(Op::Neg | Op::Abs, operands) = &self.values[a] {
             a = operands[0];
+        }
+        if let Value::Result(Op::Sub, operands) = &self.values[a]
+            && let Some(&mirrored) = self.known.get(&Value::Result(Op::Sub, vec![operands[1], operands[0]]))
+        {
+            a = a.min(mirrored);
         }
         self.emit(op, &[a])
     }
@@ -111,7 +116,10 @@ impl Builder {
             }
             Unary::Sigmoid => {
                 let decay = self.even(Op::Decay, a);
-                self.emit(Op::Sigmoid, &[a, decay])
+                let one = self.constant(1.0);
+                let total = self.emit(Op::Add, &[one, decay]);
+                let larger = self.emit(Op::Div, &[one, total]);
+                self.emit(Op::Sigmoid, &[a, decay, larger])
             }
             Unary::Softplus => {
                 let rest = self.log1p_decay(a);

@@ -12,6 +12,9 @@ use super::math::LANES;
 const CACHE_BYTES: usize = 32 << 10;
 /// The vectors in a block. Fewer would not repay the cost of starting an instruction.
 const BLOCK_VECTORS: std::ops::RangeInclusive<usize> = 16..=64;
+/// From this many vectors, a run's arrays are likely to come from memory. It takes the shortest blocks, so
+/// that the processor can compute while it waits for the next.
+const STREAMED_VECTORS: usize = 2048;
 
 /// The values of one graph input.
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +30,7 @@ pub enum Input<'a> {
 #[repr(C, align(64))]
 struct Aligned(Lanes);
 
-/// Runs a [`Tape`](super::Tape). Only a run of several rows, longer than all before it, can allocate.
+/// Runs a [`Tape`](super::Tape). It allocates only for a longer block of rows than all before.
 #[derive(Debug)]
 pub struct Runner {
     code: Arc<Code>,
@@ -105,8 +108,12 @@ impl Runner {
         let code = &self.code;
         let arrays = code.inputs.len() + code.outputs;
         let fitting = CACHE_BYTES / size_of::<Lanes>() / (arrays + code.usual_registers).max(1);
-        let blocks = vectors.div_ceil(fitting.clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end()));
-        let block = vectors.div_ceil(blocks);
+        let longest = fitting.clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end());
+        let block = match vectors {
+            STREAMED_VECTORS.. => *BLOCK_VECTORS.start(),
+            _ if vectors <= longest => vectors,
+            _ => vectors.div_ceil(vectors.div_ceil(longest)),
+        };
         let needed = arrays + code.constants.len() + code.registers * block;
         if self.memory.len() < needed {
             self.memory.resize(needed, Aligned([0.0; LANES]));
