@@ -1,4 +1,4 @@
-//! Value, gradient and Hessian in one hand-written SIMD loop: the limit for an interpreter.
+//! The gradient and Hessian, with or without the value, in one hand-written SIMD loop: the limit for an interpreter.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
@@ -16,16 +16,19 @@ macro_rules! kernel {
             let outputs = value.iter_mut().zip(gradient.iter_mut().zip(hessian));
             dispatch!(Level::new(), simd => {
                 for ((f, y), (value, (gradient, hessian))) in inputs.zip(outputs) {
-                    let [v, g, h] = $row(f64x8::load_array(simd, *f), f64x8::load_array(simd, *y));
-                    (*value, *gradient, *hessian) = (*v, *g, *h);
+                    let [v, g, h] = $row::<_, VALUE>(f64x8::load_array(simd, *f), f64x8::load_array(simd, *y));
+                    (*gradient, *hessian) = (*g, *h);
+                    if VALUE {
+                        *value = *v;
+                    }
                 }
             })
         }
     };
 }
 
-/// The kernel for this loss, if there is one.
-pub fn kernel(name: &str) -> Option<Kernel> {
+/// The kernel for this loss, if there is one. It writes the value only with `VALUE`.
+pub fn kernel<const VALUE: bool>(name: &str) -> Option<Kernel> {
     match name {
         "logistic" => Some(kernel!(logistic)),
         "poisson" => Some(kernel!(poisson)),
@@ -35,24 +38,25 @@ pub fn kernel(name: &str) -> Option<Kernel> {
 }
 
 #[inline(always)]
-fn logistic<S: Simd>(f: f64x8<S>, y: f64x8<S>) -> [f64x8<S>; 3] {
+fn logistic<S: Simd, const VALUE: bool>(f: f64x8<S>, y: f64x8<S>) -> [f64x8<S>; 3] {
     let decay = exp(-f.abs());
     let larger = (decay + 1.0).recip();
     let smaller = decay * larger;
-    [f.max(0.0) + log1p(decay) - y * f, f.simd_lt(0.0).select(smaller, larger) - y, smaller * larger]
+    let value = if VALUE { f.max(0.0) + log1p(decay) - y * f } else { f };
+    [value, f.simd_lt(0.0).select(smaller, larger) - y, smaller * larger]
 }
 
 /// The value leaves out the term of the label alone.
 #[inline(always)]
-fn poisson<S: Simd>(f: f64x8<S>, y: f64x8<S>) -> [f64x8<S>; 3] {
+fn poisson<S: Simd, const VALUE: bool>(f: f64x8<S>, y: f64x8<S>) -> [f64x8<S>; 3] {
     let mu = exp(f);
-    [mu - y * f, mu - y, mu]
+    [if VALUE { mu - y * f } else { f }, mu - y, mu]
 }
 
 #[inline(always)]
-fn pseudo_huber<S: Simd>(f: f64x8<S>, y: f64x8<S>) -> [f64x8<S>; 3] {
+fn pseudo_huber<S: Simd, const VALUE: bool>(f: f64x8<S>, y: f64x8<S>) -> [f64x8<S>; 3] {
     let r = f - y;
     let root = r.mul_add(r, 1.0).sqrt();
     let inverse = root.recip();
-    [root - 1.0, r * inverse, inverse * inverse * inverse]
+    [if VALUE { root - 1.0 } else { f }, r * inverse, inverse * inverse * inverse]
 }

@@ -8,8 +8,18 @@ use lossmith_reference::{Reference, RowLoop};
 
 use crate::{duals, fused};
 
-/// The methods, in the order of [`methods`]. `derived` is what training uses.
-pub const NAMES: [&str; 7] = ["derived", "by hand", "duals", "num-dual", "forward", "reverse", "fused"];
+/// The methods, in the order of [`methods`]. Those named `+value` compute the loss's value too, as training does.
+pub const NAMES: [&str; 9] = [
+    "derived",
+    "by hand",
+    "duals",
+    "num-dual",
+    "forward",
+    "reverse",
+    "derived+value",
+    "fused",
+    "fused+value",
+];
 
 /// Evaluates all rows, and hands the result to its argument.
 pub type Method<'a> = Box<dyn FnMut(&mut dyn FnMut(&Derivatives)) + 'a>;
@@ -28,10 +38,14 @@ pub fn methods<'a>(reference: &'a Reference, rows: &'a Rows<'a>, scores: &'a [f6
         by_row(duals::derivatives::<duals::NumDual>(reference.name)),
         one_mode(reference, rows, scores, Mode::Forward),
         one_mode(reference, rows, scores, Mode::Reverse),
+        with_value(reference, rows, scores),
     ];
-    let kernel = fused::kernel(reference.name);
+    let kernels = [fused::kernel::<false>(reference.name), fused::kernel::<true>(reference.name)];
     methods.extend(
-        kernel.map(|kernel| into_arrays(rows, scores, move |out| kernel(scores, &rows.labels[0], out))),
+        kernels
+            .into_iter()
+            .flatten()
+            .map(|kernel| into_arrays(rows, scores, move |out| kernel(scores, &rows.labels[0], out))),
     );
 
     let mut analytic = Vec::new();
@@ -59,6 +73,14 @@ fn into_arrays<'a>(rows: &Rows, scores: &[f64], mut fill: impl FnMut(&mut Deriva
 }
 
 fn derived<'a>(reference: &Reference, rows: &Rows<'a>, scores: &'a [f64]) -> Method<'a> {
+    let ((objective, constants), mut extended) = (reference.objective(), rows.clone());
+    let mut evaluator = objective.precompute(&mut extended).slope_evaluator();
+    into_arrays(rows, scores, move |out| {
+        evaluator.evaluate(&extended, scores, &constants, [&mut out.gradient, &mut out.hessian]);
+    })
+}
+
+fn with_value<'a>(reference: &Reference, rows: &Rows<'a>, scores: &'a [f64]) -> Method<'a> {
     let ((objective, constants), mut rows) = (reference.objective(), rows.clone());
     let mut evaluator = objective.precompute(&mut rows).evaluator(Order::Hessian);
     Box::new(move |receive| receive(evaluator.evaluate(&rows, 0..rows.len(), scores, &constants)))

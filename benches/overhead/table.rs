@@ -28,29 +28,26 @@ const ALGEBRAIC: [&str; 14] = [
 
 pub fn print(len: usize, wanted: impl Fn(&str) -> bool) {
     println!("\nNanoseconds a row, {len} rows, one thread\n");
-    println!("| {:24}|{} by hand / derived |", "loss", NAMES.map(|name| format!("{name:>9} |")).concat());
-    println!("|---|{}", "---:|".repeat(NAMES.len() + 1));
-    let (mut transcendental, mut algebraic, mut over_fused) = (Vec::new(), Vec::new(), Vec::new());
+    println!("| {:24}|{}", "loss", NAMES.map(|name| format!("{name:>14} |")).concat());
+    println!("|---|{}", "---:|".repeat(NAMES.len()));
+    let (mut transcendental, mut algebraic) = (Vec::new(), Vec::new());
     for reference in references().iter().filter(|reference| wanted(reference.name)) {
         let (rows, scores) = reference.sample(len, 1);
         let times: Vec<f64> = methods(reference, &rows, &scores)
             .iter_mut()
             .map(|method| nanoseconds_per_row(len, || method(&mut |found| _ = black_box(found))))
             .collect();
-        let speedup = times[1] / times[0];
-        if ALGEBRAIC.contains(&reference.name) { &mut algebraic } else { &mut transcendental }.push(speedup);
-        over_fused.extend(times.get(NAMES.len() - 1).map(|fused| times[0] / fused));
-        let cell = |method| times.get(method).map_or(format!("{:10}|", ""), |time| format!("{time:9.2} |"));
-        println!(
-            "| {:24}|{}{speedup:18.2} |",
-            reference.name,
-            (0..NAMES.len()).map(cell).collect::<String>()
-        );
+        let cell = |method| times.get(method).map_or(format!("{:15}|", ""), |time| format!("{time:14.2} |"));
+        println!("| {:24}|{}", reference.name, (0..NAMES.len()).map(cell).collect::<String>());
+        if ALGEBRAIC.contains(&reference.name) { &mut algebraic } else { &mut transcendental }.push(times);
     }
     println!();
-    print_mean("by hand / derived, losses with exp, log or pow", &transcendental);
-    print_mean("by hand / derived, other losses", &algebraic);
-    print_mean("derived / fused", &over_fused);
+    let all = [&transcendental[..], &algebraic].concat();
+    for (derived, fused) in [("derived", "fused"), ("derived+value", "fused+value")] {
+        print_mean(["by hand", derived], "losses with exp, log or pow", &transcendental);
+        print_mean(["by hand", derived], "other losses", &algebraic);
+        print_mean([derived, fused], "losses with a kernel", &all);
+    }
     for name in coupled::NAMES.into_iter().filter(|name| wanted(name)) {
         let (objective, rows, scores) = coupled::problem(name, len);
         let time = objective.time(&rows, &scores, &objective.initial_constants(), Order::Hessian).unwrap();
@@ -58,9 +55,13 @@ pub fn print(len: usize, wanted: impl Fn(&str) -> bool) {
     }
 }
 
-fn print_mean(what: &str, ratios: &[f64]) {
+/// One method's time over another's, on those of the losses that have both.
+fn print_mean([above, below]: [&str; 2], what: &str, losses: &[Vec<f64>]) {
+    let time = |times: &[f64], method| times.get(NAMES.iter().position(|&name| name == method)?).copied();
+    let ratios: Vec<f64> =
+        losses.iter().filter_map(|times| Some(time(times, above)? / time(times, below)?)).collect();
     if !ratios.is_empty() {
         let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-        println!("{what}: {mean:.2} (geometric mean of {})", ratios.len());
+        println!("{above} / {below}, {what}: {mean:.2} (geometric mean of {})", ratios.len());
     }
 }
