@@ -268,6 +268,11 @@ class LossmithModel(Explaining):
         return dict(self._fitted.learned)
 
     @property
+    def constants_(self) -> dict[str, float]:
+        """The loss's names that depend on learned constants alone, such as `theta` or `cuts[0]`."""
+        return dict(self._fitted.fitted_constants)
+
+    @property
     def n_estimators_(self) -> int:
         """The number of rounds that the model holds."""
         return self._fitted.rounds

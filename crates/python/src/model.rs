@@ -121,6 +121,11 @@ impl PyModel {
     }
 
     #[getter]
+    fn fitted_constants(&self) -> Vec<(&str, f64)> {
+        self.0.fitted_constants()
+    }
+
+    #[getter]
     fn learned(&self) -> Vec<(&str, f64)> {
         let names = self.0.program().learned.iter().map(|learned| learned.name.as_str());
         names.zip(self.0.constants().learned.iter().copied()).collect()

@@ -9,7 +9,7 @@ mod term;
 
 use std::sync::OnceLock;
 
-use lossmith_losses::{Loss, Program, Shape};
+use lossmith_losses::{Loss, Program, Shape, Source};
 use lossmith_objective::{Cluster, Constants, Link, Objective};
 use serde::{Deserialize, Serialize};
 
@@ -143,6 +143,16 @@ impl Model {
     /// The learned constants, and the last round's statistics.
     pub fn constants(&self) -> &Constants {
         &self.constants
+    }
+
+    /// The loss's names that depend on learned constants alone, such as a dispersion or thresholds, with their values.
+    pub fn fitted_constants(&self) -> Vec<(&str, f64)> {
+        let input = |source: &Source| {
+            if let Source::Learned(at) = source { self.constants.learned[*at] } else { f64::NAN }
+        };
+        let values =
+            self.program.graph.evaluate_all(&self.program.sources.iter().map(input).collect::<Vec<_>>());
+        self.program.fitted.iter().map(|fitted| (fitted.name.as_str(), values[fitted.node.index()])).collect()
     }
 
     /// The features.

@@ -100,6 +100,11 @@ impl Training<'_> {
         if self.params.early_stopping_rounds.is_some() && self.validation.is_empty() {
             return Err(Error::parameter("early_stopping_rounds", "needs a validation set"));
         }
+        let table = self.data.features();
+        if let Some(name) = self.loss.columns().iter().find(|name| table.column(name).is_none()) {
+            // It may as well be a misspelt name of the formula's own, so the formula is shown.
+            return Err(self.loss.missing_column(name, table.all_names()).into());
+        }
         if self.params.base_score.is_some() && self.earlier.is_some() && !self.resumes {
             return Err(Error::parameter(
                 "base_score",

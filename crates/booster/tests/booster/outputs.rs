@@ -83,6 +83,13 @@ fn ordinal_thresholds_are_learned_ordered_and_saved() {
         let below: f64 = row.iter().take(classes).sum();
         (below / (1.0 - below)).ln()
     };
+    let cuts: Vec<f64> = model
+        .fitted_constants()
+        .iter()
+        .filter(|(name, _)| name.starts_with("cuts"))
+        .map(|cut| cut.1)
+        .collect();
+    assert_close(&[cuts[1] - cuts[0], cuts[2] - cuts[1]], &[2.0, 1.0], 0.2, "thresholds");
     let probabilities = predictions(&model, &x);
     let row = probabilities.row(0);
     assert_close(

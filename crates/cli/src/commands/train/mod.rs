@@ -112,6 +112,9 @@ impl Train {
             started.elapsed().as_secs_f64(),
             saver.output
         ));
+        for (name, value) in model.fitted_constants() {
+            say(format_args!("learned {name} = {value:.6}"));
+        }
         if matches!(saver.output, Output::File(_)) {
             match self.scores(&model, &problem) {
                 Ok(scores) => print(scores)?,
