@@ -114,7 +114,10 @@ fn class_numbers_are_checked() {
 fn an_explanation_passes_over_untaken_branches() {
     let objective = objective("where(f > 5, sqrt(f - 5), 0) + (f - log(y))^2");
     let text = objective.explain(&labelled(vec![1.0, 0.0]), 1, &[0.5], &Constants::default());
-    assert_eq!(text, "`log(y)` is -inf at f = 0.5, y = 0");
+    assert_eq!(
+        text,
+        "`log(y)` is -inf at f = 0.5, y = 0. If a zero multiplies it, write `xlogy(a, b)` for `a*log(b)`"
+    );
 }
 
 #[test]
