@@ -207,6 +207,9 @@ def lift(value: Any) -> Traced:
         if len(value) > _LONGEST_VECTOR:
             raise TraceError(f"the loss uses an array of {len(value)} values. {_USE_A_COLUMN}")
         return Traced(f"[{', '.join(['{}'] * len(value))}]", tuple(map(lift, value)))
+    if isinstance(value, type):
+        # A library function is asking what kind of array it was given, as SciPy's `logsumexp` does.
+        raise TraceError("the loss calls a function that needs real arrays; use one from `lossmith.ops`")
     raise TraceError(f"a loss cannot compute with a {type(value).__name__}. {_USE_A_COLUMN}")
 
 
