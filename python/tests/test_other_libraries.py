@@ -93,6 +93,20 @@ def test_losses_without_a_usable_hessian_train_in_any_units(table, formula, unit
     assert after - best < 0.15 * (before - best)
 
 
+@pytest.mark.parametrize("alpha", [0.5, 0.9])
+def test_a_safe_curvature_comes_near_xgboosts_own_quantiles_on_new_rows(table, alpha):
+    (X, y), loss = table, Loss("quantile", alpha=alpha)
+    data, params = xgboost.DMatrix(X[:400], y[:400]), {"nthread": 1}
+    ours = xgboost.train(
+        params | {"base_score": loss.base_score(y[:400])}, data, 100, obj=loss.xgboost_objective()
+    )
+    own = xgboost.train(params | {"objective": "reg:quantileerror", "quantile_alpha": alpha}, data, 100)
+    found, expected = (
+        loss.derivatives(each.inplace_predict(X[400:]), y[400:]).value.mean() for each in (ours, own)
+    )
+    assert found < 1.6 * expected
+
+
 def test_the_hessian_is_exact_or_positive_on_request(table):
     X, y = table[0], table[1].astype(np.float32)
     loss, data, f = Loss("log(1 + (f - y)^2)"), xgboost.DMatrix(X, y), np.zeros(len(y))

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use lossmith_losses::Loss;
-use lossmith_objective::{Cluster, Constants, Order};
+use lossmith_objective::{Cluster, Constants, Order, Rows};
 
 use super::curvature::{Curvature, Scales};
 use super::survey::{Origin, Survey};
@@ -15,7 +15,10 @@ use crate::params::Step;
 use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Nothing is known of the other library's steps, so they are taken to be this share of the bending length.
-const REACH: f64 = 0.25;
+/// A larger one makes late rounds jump to and fro across a kink.
+const REACH: f64 = 0.025;
+/// Every row gets at least this share of the mean curvature: no search there stops a leaf from overshooting.
+const LEAST_SHARE: f64 = 1.0 / 3.0;
 /// Newton's method suits a loss whose safe curvature is at most this many times its Hessian.
 const TOLERATED: f64 = 3.0;
 
@@ -68,7 +71,7 @@ impl Guide {
             let survey = Survey::new(&mut sweeper, &data, origin, step)?;
             loss.constants = survey.constants.clone();
             let base_scores = survey.base_scores.clone();
-            let safe = choose(rule, survey, &mut sweeper, data.place.total_weight)?;
+            let safe = choose(rule, survey, &mut sweeper)?;
             Ok(Self { loss, base_scores, weighted_rows: data.place.rows, safe })
         })
     }
@@ -118,22 +121,13 @@ impl Guide {
 type Safe = (Curvature, Vec<Scales>);
 
 /// The safe curvature, if the rule calls for it.
-fn choose(
-    rule: HessianRule,
-    survey: Survey,
-    sweeper: &mut Sweeper,
-    total_weight: f64,
-) -> Result<Option<Safe>> {
+fn choose(rule: HessianRule, survey: Survey, sweeper: &mut Sweeper) -> Result<Option<Safe>> {
     if rule == HessianRule::Exact || (rule == HessianRule::Auto && survey.quadratic) {
         return Ok(None);
     }
     let rows = sweeper.rows;
     let means = |flat: &[f64]| -> Vec<f64> {
-        let mean = |output: &[f64]| {
-            output.iter().enumerate().map(|(row, value)| rows.weight(row) * value.abs()).sum::<f64>()
-                / total_weight
-        };
-        flat.chunks(rows.len()).map(mean).collect()
+        flat.chunks(rows.len()).map(|output| mean_size(rows, output)).collect()
     };
     let [gradient, hessian] = slopes_at(sweeper, &survey.scores, &survey.constants, None)?;
     let scales = |(&length, gradient): (&f64, f64)| Scales {
@@ -185,7 +179,18 @@ fn slopes_at(
             }
         },
     )?;
+    if let Some((Curvature::Safe(_), _)) = safe {
+        for curvatures in found[1].chunks_mut(rows) {
+            let least = LEAST_SHARE * mean_size(sweeper.rows, curvatures);
+            curvatures.iter_mut().filter(|value| **value < least).for_each(|value| *value = least);
+        }
+    }
     Ok(found)
+}
+
+fn mean_size(rows: &Rows, values: &[f64]) -> f64 {
+    let total: f64 = values.iter().enumerate().map(|(row, value)| rows.weight(row) * value.abs()).sum();
+    total / (0..rows.len()).map(|row| rows.weight(row)).sum::<f64>()
 }
 
 fn copy_slopes(block: &Block, output: usize, safe: Option<&Safe>, out: [&mut [f64]; 2]) {
