@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use lossmith_booster::{Classes, FeatureKind, Metric, Model, Stages};
 use ndarray::Array2;
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray2};
+use numpy::{Element, PyArray1, PyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -198,10 +198,10 @@ impl PyModel {
 }
 
 fn only_row<T: Element + Copy + Into<f64>>(x: &Bound<PyAny>) -> Option<Vec<f64>> {
-    let is_plain_row = |array: &&Bound<PyArray2<T>>| array.shape()[0] == 1 && array.is_aligned();
-    let array: PyReadonlyArray2<T> =
-        x.cast_exact::<PyArray2<T>>().ok().filter(is_plain_row)?.try_readonly().ok()?;
-    Some(array.as_array().iter().map(|&value| value.into()).collect())
+    let array =
+        x.cast_exact::<PyArray2<T>>().ok().filter(|array| array.shape()[0] == 1 && array.is_aligned())?;
+    let values = array.to_vec().unwrap_or_else(|_| array.to_owned_array().into_iter().collect());
+    Some(values.into_iter().map(Into::into).collect())
 }
 
 type BorrowedStages<'a> = Stages<'a, 'a>;

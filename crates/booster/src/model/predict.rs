@@ -40,7 +40,7 @@ impl Model {
         RowPredictor {
             model: self,
             flat: self.flat(),
-            link: self.link.scratch(),
+            link: (!self.link.is_identity()).then(|| self.link.scratch()),
             inputs,
             scores,
             predictions,
@@ -285,7 +285,8 @@ impl Iterator for Stages<'_, '_> {
 pub struct RowPredictor<'m> {
     model: &'m Model,
     flat: &'m Flat,
-    link: LinkScratch,
+    /// `None` where predictions are the raw scores.
+    link: Option<LinkScratch>,
     inputs: Vec<f64>,
     scores: Vec<f64>,
     predictions: Vec<f64>,
@@ -308,7 +309,12 @@ impl RowPredictor<'_> {
             )));
         }
         self.raw(row, offset)?;
-        model.link.apply_one(&mut self.link, &self.scores, columns, &model.constants, &mut self.predictions);
+        match &mut self.link {
+            Some(link) => {
+                model.link.apply_one(link, &self.scores, columns, &model.constants, &mut self.predictions)
+            }
+            None => self.predictions.copy_from_slice(&self.scores),
+        }
         if self.predictions.iter().any(|value| value.is_nan()) {
             return Err(Error::Data(format!(
                 "the prediction is NaN, with offset {offset:?} and columns {columns:?}"
