@@ -1,8 +1,8 @@
 """Sums between the workers of one fit, over the connections that Dask keeps between them.
 
 Each worker hosts a board, where all hand in their part and wait for the result. Small messages meet on the
-first worker's board. A large sum is cut into a slice for each board, so that what a worker sends does not
-grow with the number of workers. Either way, an exchange is one round trip.
+first worker's board. A large sum is cut into slices for several boards, which share the load. Either way,
+an exchange is one round trip.
 """
 
 import asyncio
@@ -122,7 +122,11 @@ class Exchange:
         async def visit(address: str, part: bytes) -> Any:
             is_here = address == self._worker.address
             meet = self._board.meet if is_here else self._worker.rpc(address).lossmith_meet
-            who = {"attempt": self._attempt, "rank": self.rank, "workers": len(self._addresses)}
+            who: dict[str, Any] = {
+                "attempt": self._attempt,
+                "rank": self.rank,
+                "workers": len(self._addresses),
+            }
             if (result := await meet(turn=self.traffic.exchanges, add=add, part=part, **who)) is None:
                 raise ConnectionError(f"the worker at {address} has left the fit")
             return result
