@@ -17,7 +17,7 @@ use crate::threads::{BLOCK, pieces};
 /// Tables up to this size always use every row.
 const SMALL_TABLE: f64 = 10_000.0;
 /// The rows for each leaf at which a sample from a very large table stops costing accuracy.
-const ROWS_PER_LEAF: f64 = 6_000.0;
+const ROWS_PER_LEAF: f64 = 11_000.0;
 /// Small trees fit slowly, so that each split counts for more; they get the sample of a tree of this many leaves.
 const FEWEST_LEAVES: usize = 48;
 /// The largest share of the rows that is drawn. On smaller tables the sample's noise is lost in the table's own.
@@ -31,12 +31,8 @@ const DITHER_FROM: usize = 100_000;
 /// split goes as `1/sample - 1/rows`, and what it costs as that times the number of leaves.
 pub(super) fn sample_size(rows: f64, leaves: usize, levels: usize, even: bool) -> Option<f64> {
     // Where gradients are all about as large, there are no small ones to leave out cheaply.
-    let (per_leaf, most) = if even {
-        (2.0 * ROWS_PER_LEAF, LARGEST_SHARE.midpoint(1.0))
-    } else {
-        (ROWS_PER_LEAF, LARGEST_SHARE)
-    };
-    let enough = per_leaf * leaves.max(FEWEST_LEAVES) as f64;
+    let most = if even { LARGEST_SHARE.midpoint(1.0) } else { LARGEST_SHARE };
+    let enough = ROWS_PER_LEAF * leaves.max(FEWEST_LEAVES) as f64;
     (rows > SMALL_TABLE.max(ROWS_PER_LEVEL * levels as f64))
         .then(|| rows * (enough / (rows + enough)).min(most))
 }
