@@ -198,6 +198,8 @@ def fit_xgboost_like(library, job, train, valid, objective=None):
         offset = {} if table.exposure is None else {"base_margin": np.full(len(table.y), start)}
         if is_xgboost:
             return model.inplace_predict(table.X, predict_type="margin", iteration_range=rounds, **offset)
+        if len(table.y) == 1 and isinstance(table.X, np.ndarray) and not offset:
+            return model.predict_row(table.X[0], output_margin=True, iteration_range=rounds)
         data = library.DMatrix(table.X, **offset) if offset else table.X
         return model.predict(data, output_margin=True, iteration_range=rounds)
 

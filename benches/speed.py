@@ -143,7 +143,7 @@ def print_details(cell, results):
         print(f"{line}{result.memory:>12.0f}{result.loss:>12.5g}{gap:>+8.1%}", flush=True)
 
 
-SUMMARY = ["Cell", "Fit, s", "Fastest peer", "Fit", "All rows", "Test loss", "Predict", "One row"]
+SUMMARY = ["Cell", "Fit, s", "Fastest peer", "Fit", "All rows", "Test loss", "Predict"]
 
 
 def print_summary(cell, results):
@@ -160,7 +160,6 @@ def print_summary(cell, results):
         f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else "",
         f"{ours.loss / fastest.loss - 1:+.1%}",
         f"{min(result.predict for result in ordinary) / ours.predict:.1f}x",
-        f"{min(result.one_row for result in ordinary) / ours.one_row:.1f}x",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
 
