@@ -4,7 +4,7 @@ use lossmith::losses::Shape;
 use lossmith::objective::{Cluster, Constants, Objective, Order, Rows};
 use lossmith::synthetic::Random;
 
-use crate::input::{LossSettings, ShapeArgs};
+use crate::input::LossArgs;
 use crate::output::print;
 
 /// The rows in each group of a loss that has groups.
@@ -24,13 +24,8 @@ const DRAWS: [Draw; 4] = [
 /// Time a loss's derived gradient and Hessian on generated rows, and your own beside them
 #[derive(clap::Args)]
 pub struct Bench {
-    /// A catalogue name, a formula or a .loss file
-    #[arg(allow_hyphen_values = true)]
-    loss: String,
     #[command(flatten)]
-    settings: LossSettings,
-    #[command(flatten)]
-    shape: ShapeArgs,
+    loss: LossArgs,
     /// Your gradient, as a formula that may use the names that the loss defines
     #[arg(long, value_name = "FORMULA", allow_hyphen_values = true, requires = "hessian")]
     gradient: Option<String>,
@@ -50,7 +45,7 @@ struct Sample {
 
 impl Bench {
     pub fn run(self) -> Result<()> {
-        let (loss, shape) = self.shape.fit(&self.settings.loss(&self.loss)?);
+        let (loss, shape) = self.loss.shaped()?;
         let objective = Objective::new(&loss, shape)?;
         let sample = sample(&objective, self.rows as usize)?;
         if let (Some(gradient), Some(hessian)) = (&self.gradient, &self.hessian) {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use lossmith::check::Checker;
 use lossmith::files::TrainingFile;
 
-use crate::input::{LossSettings, ReadArgs, RoleArgs, ShapeArgs};
+use crate::input::{LossArgs, ReadArgs, RoleArgs};
 use crate::output::print;
 
 const WRONG_DERIVATIVE: u8 = 1;
@@ -13,13 +13,8 @@ const WRONG_DERIVATIVE: u8 = 1;
 /// Judge a hand-written gradient and Hessian: exact, a deliberate surrogate, or wrong
 #[derive(clap::Args)]
 pub struct Check {
-    /// A catalogue name, a formula or a .loss file
-    #[arg(allow_hyphen_values = true)]
-    loss: String,
     #[command(flatten)]
-    settings: LossSettings,
-    #[command(flatten)]
-    shape: ShapeArgs,
+    loss: LossArgs,
     /// The gradient; it may use the names that the loss defines, and is a vector for several outputs
     #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
     gradient: String,
@@ -51,12 +46,12 @@ impl Check {
     }
 
     fn checker(&self) -> Result<Checker> {
-        let loss = self.settings.loss(&self.loss)?;
         let Some(path) = &self.data else {
-            let (loss, shape) = self.shape.fit(&loss);
+            let (loss, shape) = self.loss.shaped()?;
             let checker = Checker::new(&loss).labels(shape.labels);
             return Ok(shape.classes.into_iter().fold(checker, Checker::classes));
         };
+        let loss = self.loss.read()?;
         let rows = TrainingFile::read(path, &self.reading.options(), &self.roles.roles(), false)?.rows;
         let [labels, columns] = rows.data.loss_inputs(&loss).map_err(|error| rows.lines.locate(error))?;
         Ok(Checker::new(&loss).rows(labels, columns, None))

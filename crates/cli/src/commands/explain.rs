@@ -1,12 +1,10 @@
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use lossmith::io::{Cells, CsvWriter};
 use lossmith::{Features, Model};
 
 use crate::input::RowsArgs;
-use crate::output::Output;
 use crate::params::use_threads;
 
 /// Write each row's SHAP values, which add up to its raw score, as CSV
@@ -17,18 +15,6 @@ pub struct Explain {
     /// Write the leaf that each row reaches in each tree instead, numbered as `dump` does
     #[arg(long)]
     leaves: bool,
-    /// The number of threads [default: one for each core]
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 0,
-        hide_default_value = true,
-        allow_negative_numbers = true
-    )]
-    n_jobs: i32,
-    /// The file to write [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
 }
 
 /// A batch is explained in pieces of about this many values, since a row may have very many.
@@ -36,10 +22,9 @@ const PIECE_VALUES: usize = 1 << 22;
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        use_threads(self.n_jobs)?;
+        use_threads(self.rows.n_jobs)?;
         let model = Model::load(&self.rows.model)?;
-        let output = Output::new(self.output.as_deref(), &[&self.rows.model, &self.rows.data])?;
-        output.write(|out| self.stream(&model, out))
+        self.rows.output()?.write(|out| self.stream(&model, out))
     }
 
     fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
@@ -89,7 +74,7 @@ impl Explain {
 
     /// Row by row.
     fn values(&self, model: &Model, features: &Features) -> lossmith::Result<Vec<f64>> {
-        let predictor = model.predictor().n_jobs(self.n_jobs);
+        let predictor = model.predictor().n_jobs(self.rows.n_jobs);
         if self.leaves {
             return Ok(predictor.leaf_indices(features)?.into_iter().map(f64::from).collect());
         }

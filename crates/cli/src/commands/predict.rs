@@ -1,5 +1,4 @@
 use std::io::Write;
-use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use lossmith::io::{Cells, CsvWriter};
@@ -7,7 +6,6 @@ use lossmith::ndarray::Array2;
 use lossmith::{Features, Model};
 
 use crate::input::RowsArgs;
-use crate::output::Output;
 use crate::params::use_threads;
 
 /// Predict each row of a table, as CSV
@@ -24,18 +22,6 @@ pub struct Predict {
     /// Use only the first so many rounds of trees
     #[arg(long, value_name = "K")]
     rounds: Option<usize>,
-    /// The number of threads [default: one for each core]
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 0,
-        hide_default_value = true,
-        allow_negative_numbers = true
-    )]
-    n_jobs: i32,
-    /// The file to write [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
 }
 
 /// The columns for one batch of rows.
@@ -48,7 +34,7 @@ struct Predictions {
 
 impl Predict {
     pub fn run(self) -> Result<()> {
-        use_threads(self.n_jobs)?;
+        use_threads(self.rows.n_jobs)?;
         let model = Model::load(&self.rows.model)?;
         let (wanted, rounds) = (self.rounds.unwrap_or(0), model.rounds());
         ensure!(wanted <= rounds, "--rounds is {wanted}, but the model has only {rounds}");
@@ -56,8 +42,7 @@ impl Predict {
             !self.classes || model.classes().is_some(),
             "--classes needs a classifier; train with --classify"
         );
-        let output = Output::new(self.output.as_deref(), &[&self.rows.model, &self.rows.data])?;
-        output.write(|out| self.stream(&model, out))
+        self.rows.output()?.write(|out| self.stream(&model, out))
     }
 
     fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
@@ -87,7 +72,7 @@ impl Predict {
         levels: &[String],
         features: &Features,
     ) -> lossmith::Result<Predictions> {
-        let predictor = model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.n_jobs);
+        let predictor = model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.rows.n_jobs);
         let values = if self.raw { predictor.raw(features)? } else { predictor.predict(features)? };
         let width = values.ncols();
         let has_probabilities = levels.len() == width.max(2);

@@ -1,8 +1,43 @@
 //! Losses and metrics.
 
 use anyhow::Result;
-use lossmith::losses::ParameterValue;
+use lossmith::losses::{ParameterValue, Shape};
 use lossmith::{Loss, Metric};
+
+use crate::output::say;
+
+/// The loss of a command that needs no table.
+#[derive(clap::Args)]
+pub struct LossArgs {
+    /// A catalogue name, a formula or a .loss file
+    #[arg(value_name = "LOSS", allow_hyphen_values = true)]
+    pub text: String,
+    #[command(flatten)]
+    settings: LossSettings,
+    /// The number of classes, for a loss that depends on it [default: 3]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u16).range(2..))]
+    classes: Option<u16>,
+    /// The number of labels [default: the fewest that the loss takes]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    labels: Option<u16>,
+}
+
+impl LossArgs {
+    /// The loss with its settings.
+    pub fn read(&self) -> Result<Loss> {
+        self.settings.loss(&self.text)
+    }
+
+    /// The form of the loss for the numbers of labels and classes, and its shape.
+    pub fn shaped(&self) -> Result<(Loss, Shape)> {
+        let loss = self.read()?.for_labels(self.labels.map_or(1, usize::from));
+        let shape = loss.example_shape(self.labels.map(usize::from), self.classes.map(usize::from));
+        if let Some(classes) = shape.classes.filter(|_| self.classes.is_none()) {
+            say(format_args!("for {classes} classes; change that with --classes"));
+        }
+        Ok((loss, shape))
+    }
+}
 
 #[derive(clap::Args)]
 pub struct LossSettings {

@@ -3,13 +3,11 @@
 mod loss;
 mod plot;
 mod reading;
-mod shape;
 mod training;
 
-pub use loss::{LossSettings, MetricArgs};
+pub use loss::{LossArgs, LossSettings, MetricArgs};
 pub use plot::PlotArgs;
 pub use reading::{ReadArgs, RoleArgs, RowsArgs, show_notes};
-pub use shape::ShapeArgs;
 pub use training::TrainingArgs;
 
 /// Reads `NAME=VALUE`. The name may itself hold `=`.

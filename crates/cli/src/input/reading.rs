@@ -7,7 +7,7 @@ use lossmith::files::{Batch, Labelled, Layout, Lines};
 use lossmith::io::{DateOrder, Decimal, Format, Kind, ReadOptions};
 use lossmith::{Model, Roles};
 
-use crate::output::say;
+use crate::output::{Output, say};
 
 const HEADING: &str = "Reading files";
 
@@ -132,13 +132,25 @@ impl RoleArgs {
     }
 }
 
-/// A model and the rows to apply it to.
+/// A model, the rows to apply it to, and where the results go.
 #[derive(clap::Args)]
 pub struct RowsArgs {
     /// A model file
     pub model: PathBuf,
     /// A CSV, Parquet or libsvm file, or - for standard input
-    pub data: PathBuf,
+    data: PathBuf,
+    /// The number of threads [default: one for each core]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        hide_default_value = true,
+        allow_negative_numbers = true
+    )]
+    pub n_jobs: i32,
+    /// The file to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     /// The offset's column, if it has another name than in training
     #[arg(long, value_name = "COLUMN")]
     offset: Vec<String>,
@@ -150,6 +162,10 @@ pub struct RowsArgs {
 }
 
 impl RowsArgs {
+    pub fn output(&self) -> Result<Output> {
+        Output::new(self.output.as_deref(), &[&self.model, &self.data])
+    }
+
     /// Hands the rows to `work` batch by batch, in constant memory. There is at least one batch.
     pub fn for_each_batch(&self, model: &Model, mut work: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
         let layout =
