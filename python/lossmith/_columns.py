@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_MISSING_CODE = np.iinfo(np.uint32).max
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _SECOND = np.timedelta64(1, "s")
 
 
 class Column(NamedTuple):
-    """Floats with NaN for missing, or each row's position among `levels`."""
+    """Floats with NaN for missing, or unsigned positions among `levels`, past whose end is missing."""
 
     values: np.ndarray
     kind: str = "number"
@@ -77,8 +76,9 @@ def _from_pandas(series: Any, what: str) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(series.to_numpy(), what)
     if dtype.name == "category":
-        categories = series.array.categories
-        return Column(series.array.codes.astype(np.uint32), "category", list(map(_level, categories)))
+        codes = series.array.codes
+        # Read as unsigned, the -1 of a missing value is past every level.
+        return Column(codes.view(f"u{codes.itemsize}"), "category", list(map(_level, dtype.categories.tolist())))
     if dtype.kind in "biuf":
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
         return Column(numbers, "boolean" if dtype.kind == "b" else "number")
@@ -100,8 +100,8 @@ def _from_polars(series: Any, what: str) -> Column:
     if dtype in (polars.String, polars.Categorical, polars.Enum):
         text = series.cast(polars.String)
         levels = text.drop_nulls().unique()
-        codes = text.cast(polars.Enum(levels)).to_physical().cast(polars.UInt32).fill_null(_MISSING_CODE)
-        return Column(codes.to_numpy(), "category", levels.to_list())
+        codes = text.cast(polars.Enum(levels)).to_physical().fill_null(len(levels))
+        return _categories(codes.to_numpy(), levels.to_list())
     if dtype == polars.Boolean:
         return Column(series.cast(polars.Float32).to_numpy(), "boolean")
     if dtype.is_nested():
@@ -128,16 +128,19 @@ def _from_objects(objects: list[Any], what: str) -> Column:
 
 def _from_text(objects: list[Any], what: str) -> Column:
     positions: dict[Any, int] = {}
-    codes = [
-        _MISSING_CODE if each is None else positions.setdefault(each, len(positions)) for each in objects
-    ]
+    codes = [-1 if each is None else positions.setdefault(each, len(positions)) for each in objects]
     if (number := next((each for each in positions if isinstance(each, Number)), None)) is not None:
         text = next(each for each in positions if isinstance(each, str | bytes))
         raise ValueError(
             f"{what} mixes numbers, such as {number!r}, with text, such as {text!r}. Write a missing number "
             "as NaN or None, or make the whole column text if it holds categories"
         )
-    return Column(np.array(codes, dtype=np.uint32), "category", list(map(_level, positions)))
+    return _categories(np.array(codes), list(map(_level, positions)))
+
+
+def _categories(codes: np.ndarray, levels: list[str]) -> Column:
+    """With codes of the narrowest type that has room for a missing value, to which -1 wraps round."""
+    return Column(codes.astype(np.min_scalar_type(len(levels)), copy=False), "category", levels)
 
 
 def _is_missing(value: Any) -> bool:

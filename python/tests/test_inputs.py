@@ -190,3 +190,27 @@ def test_a_class_without_weight_is_no_class(table):
 def test_bad_data_names_its_cause(X, y, extras, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit(X, y, **extras)
+
+
+@pytest.mark.parametrize("levels", [126, 127, 128, 255, 256, 257])
+@pytest.mark.parametrize(
+    "frame",
+    [pd.DataFrame, pl.DataFrame, lambda c: pd.DataFrame(c, dtype="category")],
+    ids=["pandas", "polars", "categorical"],
+)
+def test_a_missing_value_is_no_level_at_any_width_of_codes(frame, levels):
+    names = [None, *(f"n{at}" for at in range(levels))] * 40
+    X, y = frame({"name": names}), np.array([name is None for name in names], dtype=float)
+    model = LossmithRegressor(n_estimators=10, learning_rate=1).fit(X, y)
+    assert_allclose(model.predict(X), y, atol=0.01)
+    assert_allclose(model.predict(X[::-7]), y[::-7], atol=0.01)
+
+
+def test_the_codes_of_categoricals_are_not_copied(rng):
+    X = pd.DataFrame(rng.integers(5, size=(20_000, 50))).astype("category")
+    y, model = rng.normal(size=len(X)), LossmithRegressor(n_estimators=1)
+    tracemalloc.start()
+    model.fit(X, y)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 0.5 * X.size

@@ -37,8 +37,8 @@ mod tree;
 
 pub use cv::{CrossValidation, Fold, FoldScores, Splitting, Validated};
 pub use data::{
-    Aligned, Classes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers, Partition,
-    Roles, Schema,
+    Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers,
+    Partition, Roles, Schema,
 };
 pub use differentiated::Differentiated;
 pub use error::{Error, Result};

@@ -47,9 +47,12 @@ impl Arrays {
 
     fn column(&mut self, GivenColumn(values, _, levels): GivenColumn) -> PyResult<Column<'static>> {
         if let Some(levels) = levels {
-            // Codes are used as indices, so they are copied out of the reach of other threads.
-            let codes = values.cast::<PyArray1<u32>>()?.try_readonly()?.as_array().to_vec();
-            return Ok(Column::Text { codes: codes.into(), levels: levels.into() });
+            let codes = match values.dtype().itemsize() {
+                1 => self.view(values.cast::<PyArray1<u8>>()?)?.into(),
+                2 => self.view(values.cast::<PyArray1<u16>>()?)?.into(),
+                _ => self.view(values.cast::<PyArray1<u32>>()?)?.into(),
+            };
+            return Ok(Column::Text { codes, levels: levels.into() });
         }
         match values.cast::<PyArray1<f32>>() {
             Ok(single) => Ok(self.view(single)?.into()),

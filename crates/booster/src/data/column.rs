@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use ndarray::{Array1, ArrayBase, ArrayView1, Ix1, ViewRepr, s};
 
+use super::Codes;
+
 /// Numbers that are borrowed at any stride, or owned. ndarray's `CowArray` is the same, but its lifetime cannot shrink.
 #[derive(Clone, Debug)]
 pub enum Numbers<'a, T> {
@@ -34,7 +36,7 @@ pub enum Column<'a> {
     /// Categories.
     Text {
         /// Each row's position in `levels`. Any code past its end is missing.
-        codes: Cow<'a, [u32]>,
+        codes: Codes<'a>,
         /// The names.
         levels: Cow<'a, [String]>,
     },
@@ -62,8 +64,9 @@ impl Column<'_> {
                 levels.len() as u32 - 1
             })
         };
-        let codes = cells.into_iter().map(|cell| cell.map_or(u32::MAX, |text| code(text.as_ref()))).collect();
-        Column::Text { codes: Cow::Owned(codes), levels: levels.into() }
+        let codes: Vec<u32> =
+            cells.into_iter().map(|cell| cell.map_or(u32::MAX, |text| code(text.as_ref()))).collect();
+        Column::Text { codes: codes.into(), levels: levels.into() }
     }
 
     /// The number of rows.
@@ -89,14 +92,21 @@ impl Column<'_> {
         }
     }
 
+    /// The levels that occur, with the number of rows at each. Numbers have none.
+    pub(super) fn level_counts(&self) -> impl Iterator<Item = (&String, usize)> {
+        let counts = match self {
+            Self::Text { codes, levels } => codes.counts(levels.len()),
+            _ => Vec::new(),
+        };
+        self.levels().unwrap_or_default().iter().zip(counts).filter(|(_, count)| *count > 0)
+    }
+
     /// The same column, borrowed.
     pub fn view(&self) -> Column<'_> {
         match self {
             Self::F32(values) => values.view().into(),
             Self::F64(values) => values.view().into(),
-            Self::Text { codes, levels } => {
-                Column::Text { codes: codes[..].into(), levels: levels[..].into() }
-            }
+            Self::Text { codes, levels } => Column::Text { codes: codes.view(), levels: levels[..].into() },
             Self::Sparse { len, rows, values } => {
                 Column::Sparse { len: *len, rows: rows[..].into(), values: values[..].into() }
             }
@@ -108,7 +118,7 @@ impl Column<'_> {
         match self {
             Self::F32(values) => values.view()[row].into(),
             Self::F64(values) => values.view()[row],
-            Self::Text { codes, levels } => code_as_number(codes[row], levels.len()),
+            Self::Text { codes, levels } => codes.get(row, levels.len()),
             Self::Sparse { rows, values, .. } => {
                 rows.binary_search(&(row as u32)).map_or(0.0, |at| values[at])
             }
@@ -123,11 +133,7 @@ impl Column<'_> {
         match self {
             Self::F32(values) => widen(values.view().slice_move(s![range]), out),
             Self::F64(values) => widen(values.view().slice_move(s![range]), out),
-            Self::Text { codes, levels } => {
-                out.iter_mut()
-                    .zip(&codes[range])
-                    .for_each(|(out, &code)| *out = code_as_number(code, levels.len()));
-            }
+            Self::Text { codes, levels } => codes.read(range, levels.len(), out),
             Self::Sparse { rows, values, .. } => {
                 out.fill(0.0);
                 for at in Self::listed_within(rows, &range) {
@@ -154,10 +160,9 @@ impl Column<'_> {
         match self {
             Self::F32(values) => chosen.iter().map(|&row| values.view()[row]).collect::<Vec<_>>().into(),
             Self::F64(values) => chosen.iter().map(|&row| values.view()[row]).collect::<Vec<_>>().into(),
-            Self::Text { codes, levels } => Column::Text {
-                codes: chosen.iter().map(|&row| codes[row]).collect(),
-                levels: levels.to_vec().into(),
-            },
+            Self::Text { codes, levels } => {
+                Column::Text { codes: codes.take(chosen), levels: levels.to_vec().into() }
+            }
             Self::Sparse { rows, values, .. } => {
                 let kept = rows.iter().zip(values.iter()).filter_map(|(&row, &value)| {
                     chosen.binary_search(&(row as usize)).ok().map(|at| (at as u32, value))
@@ -173,10 +178,6 @@ impl Column<'_> {
         let position = |bound: usize| rows.partition_point(|&row| (row as usize) < bound);
         position(range.start)..position(range.end)
     }
-}
-
-fn code_as_number(code: u32, levels: usize) -> f64 {
-    if (code as usize) < levels { code.into() } else { f64::NAN }
 }
 
 macro_rules! numbers_into_column {

@@ -1,6 +1,7 @@
 //! What the caller brings: columns, features, labels and weights.
 
 mod classes;
+mod codes;
 mod column;
 mod dataset;
 mod features;
@@ -10,6 +11,7 @@ mod prepare;
 mod schema;
 
 pub use classes::{Classes, MAX_CLASSES};
+pub use codes::Codes;
 pub use column::{Column, Numbers};
 pub use dataset::{Dataset, Roles};
 pub use features::{FeatureKind, Features};

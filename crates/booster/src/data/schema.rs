@@ -135,14 +135,7 @@ impl Schema {
                 continue;
             }
             // A worker that has no text here must still take part in the exchange.
-            let (codes, levels) = match column {
-                Column::Text { codes, levels } => (&codes[..], &levels[..]),
-                _ => Default::default(),
-            };
-            let mut counts = vec![0usize; levels.len() + 1];
-            codes.iter().for_each(|&code| counts[levels.len().min(code as usize)] += 1);
-            let mine: Vec<(String, usize)> =
-                levels.iter().cloned().zip(counts).filter(|(_, n)| *n > 0).collect();
+            let mine: Vec<_> = column.level_counts().map(|(level, count)| (level.clone(), count)).collect();
             let known: HashSet<&String> = info.levels.iter().collect();
             let mut new: BTreeMap<String, usize> = BTreeMap::new();
             for (level, count) in gather_values(cluster, mine)?.into_iter().flatten() {
