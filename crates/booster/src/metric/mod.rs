@@ -2,6 +2,7 @@
 
 mod ranking;
 mod scorer;
+mod unlinked;
 
 use std::fmt;
 use std::str::FromStr;
@@ -34,17 +35,24 @@ pub enum Metric {
     Loss,
     /// The root of the mean squared error.
     Rmse,
+    /// The same of the logarithms of one more than the prediction and the label.
+    Rmsle,
     /// The mean absolute error.
     Mae,
     /// The negative log-likelihood of the predicted probabilities.
     LogLoss,
     /// The area under the ROC curve; with more than two classes, the mean over each against the rest.
     Auc,
+    /// The area under the precision-recall curve, as average precision; for several classes as [`Metric::Auc`].
+    AucPr,
     /// The share of rows whose most likely class is right.
     Accuracy,
+    /// The share of rows whose most likely class is wrong.
+    ErrorRate,
     /// Normalised discounted cumulative gain within the column `group`, over so many top places.
     Ndcg(usize),
     /// The mean of a formula. In it `f` is the prediction, not the raw score, so that different losses compare.
+    /// One with a `predict`, such as `poisson`, is taken at the `f` from which it predicts the same.
     Formula(Loss),
     /// A function of the predictions.
     Custom {
@@ -62,7 +70,11 @@ impl Metric {
     pub fn higher_is_better(&self) -> bool {
         matches!(
             self,
-            Self::Auc | Self::Accuracy | Self::Ndcg(_) | Self::Custom { higher_is_better: true, .. }
+            Self::Auc
+                | Self::AucPr
+                | Self::Accuracy
+                | Self::Ndcg(_)
+                | Self::Custom { higher_is_better: true, .. }
         )
     }
 }
@@ -70,26 +82,35 @@ impl Metric {
 impl FromStr for Metric {
     type Err = Error;
 
-    /// `loss`, `rmse`, `mae`, `logloss`, `auc`, `accuracy`, `ndcg` or `ndcg@10`; anything else is a formula.
+    /// A name such as `rmse`, `auc` or `ndcg@10`; anything else is a catalogue name or a formula.
     fn from_str(text: &str) -> Result<Self> {
         let name = text.trim().to_lowercase();
         Ok(match name.as_str() {
             "loss" => Self::Loss,
             "rmse" => Self::Rmse,
+            "rmsle" => Self::Rmsle,
             "mae" => Self::Mae,
             "logloss" | "log_loss" | "log-loss" | "mlogloss" => Self::LogLoss,
             "auc" => Self::Auc,
+            "aucpr" | "average_precision" => Self::AucPr,
             "accuracy" => Self::Accuracy,
+            "error" | "merror" => Self::ErrorRate,
             "ndcg" => Self::Ndcg(usize::MAX),
             _ => match name.strip_prefix("ndcg@").map(str::parse) {
                 Some(Ok(places @ 1..)) => Self::Ndcg(places),
                 _ => {
                     let unknown = |cause: &dyn fmt::Display| {
-                        let names = "loss, rmse, mae, logloss, auc, accuracy, ndcg@K";
+                        let names = "loss, rmse, rmsle, mae, logloss, auc, aucpr, accuracy, error, ndcg@K";
                         Error::Data(format!(
                             "the metric `{text}` is none of {names}, nor a formula in `f` and `y`: {cause}"
                         ))
                     };
+                    // XGBoost's `gamma-deviance` would read as a difference of two columns.
+                    if let Some((loss, "nloglik" | "deviance")) =
+                        name.split('@').next().and_then(|name| name.split_once('-'))
+                    {
+                        return Err(unknown(&format_args!("the catalogue's `{loss}` takes its place")));
+                    }
                     Self::Formula(Loss::new(text).map_err(|cause| unknown(&cause))?)
                 }
             },
@@ -102,10 +123,13 @@ impl fmt::Display for Metric {
         match self {
             Self::Loss => out.write_str("loss"),
             Self::Rmse => out.write_str("rmse"),
+            Self::Rmsle => out.write_str("rmsle"),
             Self::Mae => out.write_str("mae"),
             Self::LogLoss => out.write_str("logloss"),
             Self::Auc => out.write_str("auc"),
+            Self::AucPr => out.write_str("aucpr"),
             Self::Accuracy => out.write_str("accuracy"),
+            Self::ErrorRate => out.write_str("error"),
             Self::Ndcg(usize::MAX) => out.write_str("ndcg"),
             Self::Ndcg(places) => write!(out, "ndcg@{places}"),
             Self::Formula(loss) => match loss.name() {

@@ -2,23 +2,39 @@
 
 use rayon::prelude::*;
 
-/// The chance that a positive row is ranked above a negative one, or `None` without both kinds.
+/// The positive and the negative weight at each distinct prediction, from the lowest.
 /// `positive` is the share of each row that counts as positive.
-pub(super) fn auc(
+pub(super) fn ties(
     predictions: &[f64],
     positive: impl Fn(usize) -> f64,
     weight: impl Fn(usize) -> f64,
-) -> Option<f64> {
+) -> Vec<[f64; 2]> {
     let mut order: Vec<(f64, usize)> = predictions.iter().copied().zip(0..).collect();
     order.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
+    let add = |[up, down]: [f64; 2], &(_, row): &(f64, usize)| {
+        [up + weight(row) * positive(row), down + weight(row) * (1.0 - positive(row))]
+    };
+    order.chunk_by(|a, b| a.0 == b.0).map(|tied| tied.iter().fold([0.0; 2], add)).collect()
+}
+
+/// The chance that a positive row is ranked above a negative one, or `None` without both kinds.
+pub(super) fn auc(ties: &[[f64; 2]]) -> Option<f64> {
     let (mut negatives, mut positives, mut won) = (0.0, 0.0, 0.0);
-    for tied in order.chunk_by(|a, b| a.0 == b.0) {
-        let up: f64 = tied.iter().map(|&(_, row)| weight(row) * positive(row)).sum();
-        let down: f64 = tied.iter().map(|&(_, row)| weight(row) * (1.0 - positive(row))).sum();
+    for [up, down] in ties {
         won += up * (negatives + down / 2.0);
         (negatives, positives) = (negatives + down, positives + up);
     }
     (negatives > 0.0 && positives > 0.0).then(|| won / (negatives * positives))
+}
+
+/// The mean over positive rows of the precision among the rows ranked at least as high, or `None` without any.
+pub(super) fn average_precision(ties: &[[f64; 2]]) -> Option<f64> {
+    let (mut negatives, mut positives, mut sum) = (0.0, 0.0, 0.0);
+    for [up, down] in ties.iter().rev() {
+        (negatives, positives) = (negatives + down, positives + up);
+        sum += up * positives / (positives + negatives);
+    }
+    (positives > 0.0).then(|| sum / positives)
 }
 
 /// The sum of the groups' NDCG with gains of `2^label - 1`, and the sum of their weights. A group weighs as its mean
@@ -60,8 +76,8 @@ mod tests {
     #[test]
     fn auc_counts_ties_as_half() {
         // Of the four pairs, the positive row wins three and ties one.
-        assert_eq!(auc(&[0.1, 0.5, 0.5, 0.9], |row| f64::from(row >= 2), |_| 1.0), Some(3.5 / 4.0));
-        assert_eq!(auc(&[0.1, 0.5], |_| 1.0, |_| 1.0), None);
+        assert_eq!(auc(&ties(&[0.1, 0.5, 0.5, 0.9], |row| f64::from(row >= 2), |_| 1.0)), Some(3.5 / 4.0));
+        assert_eq!(auc(&ties(&[0.1, 0.5], |_| 1.0, |_| 1.0)), None);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use lossmith_losses::Shape;
 use lossmith_objective::{Constants, Link, Objective, Rows};
 
-use super::{Metric, Scored, likeliest, ranking};
+use super::{Metric, Scored, likeliest, ranking, unlinked};
 use crate::cluster::sum_one;
 use crate::data::{Prepared, loss_column};
 use crate::error::{Error, Result};
@@ -31,7 +31,8 @@ impl<'a> Scorer<'a> {
         let cluster = &data.place.cluster;
         let shape = objective.program().shape;
         let formula = |metric: &Metric| {
-            if !cluster.is_local() && matches!(metric, Metric::Auc | Metric::Ndcg(_) | Metric::Custom { .. })
+            if !cluster.is_local()
+                && matches!(metric, Metric::Auc | Metric::AucPr | Metric::Ndcg(_) | Metric::Custom { .. })
             {
                 return Err(unfit(
                     metric,
@@ -79,7 +80,7 @@ impl<'a> Scorer<'a> {
         for (at, metric) in self.metrics.iter().enumerate() {
             let value = match metric {
                 Metric::Loss => self.loss(model, scores)?,
-                _ => self.measure(at, &predictions)?,
+                _ => self.measure(at, scores, &predictions)?,
             };
             if !value.is_finite() {
                 return Err(unfit(metric, &format!("its value is {value}")));
@@ -99,7 +100,7 @@ impl<'a> Scorer<'a> {
         mean_loss(&mut self.sweeper, self.data, &scores, &constants, "")
     }
 
-    fn measure(&self, at: usize, predictions: &[f64]) -> Result<f64> {
+    fn measure(&self, at: usize, scores: &[f64], predictions: &[f64]) -> Result<f64> {
         let (metric, table, place) = (&self.metrics[at], &self.data.rows, &self.data.place);
         let (rows, columns, label) = (table.len(), self.link.names().len(), &*table.labels[0]);
         let mean = |term: &dyn Fn(usize) -> f64| {
@@ -109,27 +110,26 @@ impl<'a> Scorer<'a> {
             )
         };
         // Several labels are compared with as many predictions; one label with the first, such as a mean.
-        let error = |size: fn(f64) -> f64| {
+        let error = |size: fn(f64, f64) -> f64| {
             let pairs = table.labels.len().min(columns);
             mean(&|row| {
-                (0..pairs).map(|k| size(predictions[k * rows + row] - table.labels[k][row])).sum::<f64>()
+                (0..pairs).map(|k| size(predictions[k * rows + row], table.labels[k][row])).sum::<f64>()
                     / pairs as f64
             })
         };
         let classes = self.sweeper.objective.program().shape.classes;
-        if matches!(metric, Metric::LogLoss | Metric::Auc | Metric::Accuracy) {
+        let counts_classes = matches!(metric, Metric::Accuracy | Metric::ErrorRate);
+        if counts_classes || matches!(metric, Metric::LogLoss | Metric::Auc | Metric::AucPr) {
             let binary = columns == 1 && label.iter().all(|label| (0.0..=1.0).contains(label));
-            if !(binary
-                || classes == Some(columns)
-                || (classes.is_some() && matches!(metric, Metric::Accuracy)))
-            {
+            if !(binary || classes == Some(columns) || (classes.is_some() && counts_classes)) {
                 return Err(unfit(metric, "it needs classes, and a prediction for each"));
             }
         }
         match metric {
             Metric::Loss => unreachable!("the loss is taken on raw scores"),
-            Metric::Rmse => Ok(error(|error| error * error)?.sqrt()),
-            Metric::Mae => error(f64::abs),
+            Metric::Rmse => Ok(error(|f, y| (f - y).powi(2))?.sqrt()),
+            Metric::Rmsle => Ok(error(|f, y| (f.ln_1p() - y.ln_1p()).powi(2))?.sqrt()),
+            Metric::Mae => error(|f, y| (f - y).abs()),
             Metric::LogLoss => {
                 let surprise = |probability: f64| -probability.clamp(f64::EPSILON, 1.0).ln();
                 mean(&|row| match columns {
@@ -140,16 +140,21 @@ impl<'a> Scorer<'a> {
                     _ => surprise(predictions[label[row] as usize * rows + row]),
                 })
             }
-            Metric::Accuracy => mean(&|row| {
+            Metric::Accuracy | Metric::ErrorRate => mean(&|row| {
                 let class = likeliest(predictions[row..].iter().step_by(rows).copied(), classes.unwrap_or(2));
-                f64::from(class as f64 == label[row].round())
+                f64::from((class as f64 == label[row].round()) == matches!(metric, Metric::Accuracy))
             }),
-            Metric::Auc => {
+            Metric::Auc | Metric::AucPr => {
                 let against_rest = |(class, predictions)| {
                     let positive = |row: usize| {
                         if columns == 1 { label[row] } else { f64::from(label[row] as usize == class) }
                     };
-                    ranking::auc(predictions, positive, |row| table.weight(row))
+                    let ties = ranking::ties(predictions, positive, |row| table.weight(row));
+                    if matches!(metric, Metric::Auc) {
+                        ranking::auc(&ties)
+                    } else {
+                        ranking::average_precision(&ties)
+                    }
                 };
                 let areas: Vec<f64> = predictions.chunks(rows).enumerate().filter_map(against_rest).collect();
                 if areas.is_empty() {
@@ -166,14 +171,16 @@ impl<'a> Scorer<'a> {
             }
             Metric::Formula(_) => {
                 let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
-                let (predictions, mut constants) =
-                    (&predictions[..rows * formula.outputs()], formula.initial_constants());
-                formula.refresh_statistics(table, predictions, &mut constants, &place.cluster)?;
+                let mut constants = formula.initial_constants();
+                let scores = unlinked::scores(formula, table, scores, predictions).ok_or_else(|| {
+                    unfit(metric, "its `predict` does not give this model's predictions at any known score")
+                })?;
+                formula.refresh_statistics(table, &scores, &mut constants, &place.cluster)?;
                 let context = format!(", in the metric `{metric}`");
                 mean_loss(
                     &mut Sweeper::new(formula, table, &place.cluster)?,
                     self.data,
-                    predictions,
+                    &scores,
                     &constants,
                     &context,
                 )

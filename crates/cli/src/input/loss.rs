@@ -75,7 +75,8 @@ impl LossSettings {
 
 #[derive(clap::Args)]
 pub struct MetricArgs {
-    /// loss, rmse, mae, logloss, auc, accuracy, ndcg@K, or a formula in the prediction f and y; may be repeated
+    /// loss, rmse, rmsle, mae, logloss, auc, aucpr, accuracy, error, ndcg@K, a catalogue name, or a formula in the
+    /// prediction f and y; may be repeated
     #[arg(long = "metric", value_name = "METRIC", allow_hyphen_values = true)]
     pub list: Vec<Metric>,
 }

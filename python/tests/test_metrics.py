@@ -1,0 +1,45 @@
+"""Metrics agree with scikit-learn's."""
+
+import numpy as np
+import pytest
+from lossmith import LossmithClassifier, LossmithRegressor
+from sklearn import metrics
+
+
+@pytest.mark.parametrize("loss", ["squared", "poisson", "tweedie", "predict = f^2; (f - sqrt(y))^2"])
+def test_a_catalogue_loss_with_a_link_is_taken_at_the_predictions(loss, table, rng):
+    X, y = table[0], 1 + rng.poisson(np.exp(table[1] / 5))
+    model = LossmithRegressor(loss, n_estimators=5).fit(X, y)
+    mean = model.predict(X)
+    assert model.evaluate(X, y, ["poisson", "gamma", "tweedie", "rmsle"]) == pytest.approx(
+        {
+            "poisson": metrics.mean_poisson_deviance(y, mean) / 2,
+            "gamma": metrics.mean_gamma_deviance(y, mean) / 2,
+            "tweedie": metrics.mean_tweedie_deviance(y, mean, power=1.5) / 2,
+            "rmsle": metrics.root_mean_squared_log_error(y, mean),
+        }
+    )
+
+
+@pytest.mark.parametrize("loss", ["logistic", "exponential"])
+def test_metrics_of_two_classes(loss, table, rng):
+    X, y, w = table[0], table[1] + 3 * rng.normal(size=600) > 2, rng.random(600)
+    model = LossmithClassifier(loss, n_estimators=5, max_depth=2).fit(X, y)
+    p = model.predict_proba(X)[:, 1]
+    assert model.evaluate(X, y, ["logistic", "auc", "aucpr", "error"], sample_weight=w) == pytest.approx(
+        {
+            "logistic": metrics.log_loss(y, p, sample_weight=w),
+            "auc": metrics.roc_auc_score(y, p, sample_weight=w),
+            "aucpr": metrics.average_precision_score(y, p, sample_weight=w),
+            "error": metrics.zero_one_loss(y, model.predict(X), sample_weight=w),
+        }
+    )
+
+
+def test_a_metric_that_does_not_fit_is_refused(table):
+    X, y = table
+    model = LossmithRegressor(n_estimators=5).fit(X, y)
+    with pytest.raises(ValueError, match="does not give this model's predictions"):
+        model.evaluate(X, abs(y), "poisson")
+    with pytest.raises(ValueError, match="the catalogue's `tweedie` takes its place"):
+        model.evaluate(X, y, "tweedie-nloglik@1.5")
