@@ -74,7 +74,9 @@ impl TrainingFile {
         let lines = Lines::new(path, table);
         if !names_target && sparse.is_none() {
             let last = dense.last().map_or("COLUMN", io::Column::name);
-            return Err(lines.unfit(format!("name the column to predict, as in --target {last:?}")));
+            return Err(
+                lines.unfit(format!("name the column to predict, as in --target {}", io::shell_word(last)))
+            );
         }
         if rows == 0 {
             return Err(lines.unfit("the table has no rows".into()));

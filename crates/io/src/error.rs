@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::Kind;
+use crate::{Kind, shell_word};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -77,8 +77,8 @@ pub enum Cause {
     #[error("the row is longer than {0} MiB; look for a quote that is not closed")]
     LongRow(usize),
     #[error(
-        "{value:?} is not a {kind}; correct it, pass --missing {value:?} if it stands for no value, or \
-         read the column as categories with --kind {:?}", format!("{column}=text")
+        "{value:?} is not a {kind}; correct it, pass --missing {} if it stands for no value, or \
+         read the column as categories with --kind {}", shell_word(value), shell_word(&format!("{column}=text"))
     )]
     Stray { value: String, kind: Kind, column: String },
     #[error("{0:?} could have a decimal mark or a thousands mark; pass --decimal point or --decimal comma")]

@@ -8,8 +8,8 @@ use super::*;
 fn whole_messages() {
     assert_eq!(
         refusal("note,price\n\"two\nlines\",1\n\nb,2\nc,about 3\n"),
-        "line 6, column \"price\": \"about 3\" is not a number; correct it, pass --missing \"about 3\" if it \
-         stands for no value, or read the column as categories with --kind \"price=text\""
+        "line 6, column \"price\": \"about 3\" is not a number; correct it, pass --missing 'about 3' if it \
+         stands for no value, or read the column as categories with --kind price=text"
     );
     assert_eq!(
         refusal("a,n\nx,5\ny,\"1,234\"\n"),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use lossmith::io::shell_word;
 use lossmith::{Model, Round};
 
 use crate::output::{Output, say};
@@ -68,9 +69,9 @@ impl<'a> Saver<'a> {
         let free = (1..).map(beside).find(|path| is_free(path)).unwrap_or_default();
         let file = self.checkpoint.unwrap_or(Output::File(free));
         write_or_rescue(&file, model)?;
-        let rounds = model.rounds();
+        let (rounds, word) = (model.rounds(), shell_word(&file.to_string()));
         say(format_args!(
-            "interrupted; the {rounds} rounds so far are in {file}. To go on, add --resume {file}"
+            "interrupted; the {rounds} rounds so far are in {file}. To go on, add --resume {word}"
         ));
         Ok(())
     }
