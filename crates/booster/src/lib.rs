@@ -27,6 +27,7 @@ mod linear;
 mod memory;
 mod metric;
 mod model;
+mod other_names;
 mod params;
 mod random;
 mod simd;

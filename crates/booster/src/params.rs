@@ -59,7 +59,7 @@ pub enum FeatureRef {
 
 /// The direction in which each feature may move the score: 1 up, -1 down, 0 either way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a list of -1, 0 and 1, or a map from feature names to those")]
+#[serde(untagged, expecting = r#"expected a list such as [1, 0, -1], or a map such as {"age": 1}"#)]
 pub enum Monotone {
     /// One direction for each feature, in order.
     ByPosition(Vec<i8>),
@@ -112,7 +112,10 @@ macro_rules! parameters {
                     $(stringify!($name) if value.is_null() => self.$name = $default,)*
                     $(stringify!($name) => self.$name = serde_json::from_value(value).map_err(refuse)?,)*
                     _ => {
-                        let nearest = suggestion(name, Self::ALL.iter().map(|info| info.name));
+                        let nearest = match Self::in_place_of(name) {
+                            Some(advice) => format!("; {advice}"),
+                            None => suggestion(name, Self::ALL.iter().map(|info| info.name)),
+                        };
                         return Err(Error::parameter(name, format!("there is no such parameter{nearest}")));
                     }
                 }

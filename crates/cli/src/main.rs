@@ -23,7 +23,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command.run() {
+    interrupt::survive_file_size_limit();
+    let cli = Cli::try_parse().unwrap_or_else(|error| params::with_advice(error).exit());
+    match cli.command.run() {
         Ok(status) => status,
         // A reader such as `head` has all that it wants.
         Err(error) if error.is::<output::PipeClosed>() => ExitCode::SUCCESS,

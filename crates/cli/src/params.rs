@@ -1,5 +1,6 @@
 //! One option for each of the booster's parameters.
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use lossmith::{Booster, Params};
 use serde_json::Value;
@@ -21,6 +22,18 @@ impl ParamArgs {
 pub fn use_threads(n_jobs: i32) -> anyhow::Result<()> {
     Params::default().n_jobs(n_jobs).build()?;
     Ok(rayon::ThreadPoolBuilder::new().num_threads(lossmith::thread_count(n_jobs)).build_global()?)
+}
+
+/// Where an unknown option is another library's parameter, says what takes its place here.
+pub fn with_advice(mut error: clap::Error) -> clap::Error {
+    if error.kind() == ErrorKind::UnknownArgument
+        && let Some(ContextValue::String(option)) = error.get(ContextKind::InvalidArg)
+        && let Some(advice) = Params::in_place_of(&option.trim_start_matches('-').replace('-', "_"))
+    {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![advice.into()]));
+        error.remove(ContextKind::SuggestedArg);
+    }
+    error
 }
 
 impl Args for ParamArgs {

@@ -37,7 +37,12 @@ impl Model {
         };
         // The version is read first, since a newer model may not have the shape of this one.
         let header: File<Option<serde::de::IgnoredAny>> =
-            serde_json::from_slice(json.as_ref()).map_err(damaged)?;
+            serde_json::from_slice(json.as_ref()).map_err(|cause| {
+                match cause.is_data() || cause.column() == 1 {
+                    true => Error::Model("lossmith did not write this file".into()),
+                    false => damaged(cause),
+                }
+            })?;
         if header.format != FORMAT || header.version == 0 {
             return Err(Error::Model(format!(
                 "its format is `{}`, version {}",

@@ -94,10 +94,13 @@ pub struct Model {
 #[serde(rename_all = "lowercase")]
 pub enum Importance {
     /// The total gain of its splits.
+    #[serde(alias = "total_gain")]
     Gain,
     /// The number of its splits.
+    #[serde(alias = "weight", alias = "split")]
     Count,
     /// The total weight of the rows that its splits divide.
+    #[serde(alias = "total_cover")]
     Cover,
 }
 

@@ -77,7 +77,7 @@ impl LossSettings {
 pub struct MetricArgs {
     /// loss, rmse, rmsle, mae, logloss, auc, aucpr, accuracy, error, ndcg@K, a catalogue name, or a formula in the
     /// prediction f and y; may be repeated
-    #[arg(long = "metric", value_name = "METRIC", allow_hyphen_values = true)]
+    #[arg(long = "metric", alias = "eval-metric", value_name = "METRIC", allow_hyphen_values = true)]
     pub list: Vec<Metric>,
 }
 

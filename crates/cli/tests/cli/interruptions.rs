@@ -14,7 +14,8 @@ fn ctrl_c_keeps_the_trees_and_resuming_gives_the_unbroken_model() {
     while !folder.path("c.json").exists() && child.try_wait().unwrap().is_none() {
         std::thread::sleep(Duration::from_millis(2));
     }
-    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    // Twice, as `timeout` sends it.
+    Command::new("sh").args(["-c", &format!("kill -INT {0}; kill -INT {0}", child.id())]).status().unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!(folder.read("m.json"), "finished");
 
@@ -48,4 +49,22 @@ fn a_full_disk_is_an_error_and_the_model_is_rescued() {
     let rescued = messages.split_once("the model is in ").unwrap().1.trim().trim_end_matches(" instead");
     assert_eq!(folder.model(rescued).rounds(), 100);
     folder.refuses(&format!("predict '{rescued}' houses.csv -o /dev/full"), "No space left");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_write_that_stops_halfway_leaves_the_earlier_file_and_no_other() {
+    let folder = Folder::new();
+    folder.write("m.json", "finished");
+    let mut limited = Command::new("sh");
+    limited.args([
+        "-c",
+        &format!("ulimit -f 2; exec \"$0\" {TRAIN} -o m.json"),
+        env!("CARGO_BIN_EXE_lossmith"),
+    ]);
+    let output = limited.current_dir(folder.path("")).env("TMPDIR", folder.path("")).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write m.json: File too large"));
+    assert_eq!(folder.read("m.json"), "finished");
+    assert_eq!(std::fs::read_dir(folder.path("")).unwrap().count(), 2);
 }
