@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from . import _core
 from ._columns import Column
 from ._explain import Explaining
-from ._table import Columns, column_names, to_columns, to_table
+from ._table import ColumnNames, Columns, column_names, predict_few_rows, to_labels, to_table
 from .callbacks import Callback, ProgressBar, Round, run_callbacks
 from .loss import Loss
 from .metrics import core_metrics
@@ -59,6 +59,9 @@ class LossmithModel(Explaining):
             A fixed part of each raw score. Prediction then needs it too.
         group
             One id a row, which the loss reads as `group`.
+
+            Each of these three may be the name of a column of `X`. That column is then no feature, and is
+            also taken from the frames that are validated on, scored and predicted.
         columns
             Columns that the loss reads, by name, where they are not in a frame `X`.
         eval_set
@@ -79,10 +82,9 @@ class LossmithModel(Explaining):
             "columns": columns,
         }
         lists = [sample_weight_eval_set, base_margin_eval_set, group_eval_set, columns_eval_set]
-        tables = [
-            {"X": X, "y": y, **extras},
-            *_validation_sets(eval_set, dict(zip(extras, lists, strict=True))),
-        ]
+        named = {name: given for name, given in extras.items() if isinstance(given, str)}
+        validation = _validation_sets(eval_set, dict(zip(extras, lists, strict=True)))
+        tables = [{"X": X, "y": y, **extras}, *({**named, **each} for each in validation)]
         shows_progress = self.verbose if verbose is None else verbose
         with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
             self._train(tables, _core_model(init_model), _core_model(resume), bar)
@@ -138,7 +140,7 @@ class LossmithModel(Explaining):
         self._adopt(model, label_type)
 
     def _labels(self, y: Any) -> list[Column]:
-        return to_columns(y, "y")
+        return to_labels(y)
 
     def _label_type(self, y: Any) -> np.dtype | None:
         """The type in which predicted labels are returned, where that is not float."""
@@ -178,12 +180,13 @@ class LossmithModel(Explaining):
         model, names, needed = self._fitted, column_names(X), None
         if names is not None and model.has_feature_names:
             needed = [*model.feature_names, *(name for name in model.loss.columns if name in names)]
-            # A model from the command line knows its offset and its group as columns.
-            offsets, group_name = model.role_columns
-            if base_margin is None and offsets and set(offsets).issubset(names):
-                base_margin = X[offsets]
+            weight, offsets, group_name = model.role_columns
+            if base_margin is None and offsets:
+                base_margin = ColumnNames(offsets)
             if group is None and group_name in names:
-                group = X[group_name]
+                group = group_name
+            if "labels" in extras and extras["sample_weight"] is None and weight in names:
+                extras["sample_weight"] = weight
         table = to_table(X, base_margin=base_margin, group=group, columns=columns, needed=needed, **extras)
         if needed is None and (width := table.shape[1]) != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
@@ -194,8 +197,11 @@ class LossmithModel(Explaining):
         self, X: Any, output: str, base_margin: Any, columns: Columns | None, rounds: int | None
     ) -> np.ndarray:
         model = self._fitted
-        if base_margin is None and rounds is None and (row := model.predict_row(X, output)) is not None:
-            return row
+        if base_margin is None and columns is None and rounds is None:
+            if (values := model.predict_row(X, output)) is not None:
+                return values
+            if (values := predict_few_rows(model, X, output)) is not None:
+                return values
         self._check_rounds(rounds)
         return model.predict(self._table(X, base_margin, None, columns), output, rounds, self.n_jobs)
 

@@ -24,6 +24,12 @@ def is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def is_categorical(values: Any) -> bool:
+    """Whether this is a pandas categorical or a polars enum, which may give its levels an order."""
+    dtype = getattr(values, "dtype", None)
+    return is_instance(dtype, "pandas", "CategoricalDtype") or is_instance(dtype, "polars", "Enum")
+
+
 def as_array(values: Any) -> np.ndarray:
     """`np.asarray`, but numbers beside text stay numbers, and masked entries are missing."""
     if is_instance(values, "numpy.ma", "MaskedArray"):
@@ -49,10 +55,21 @@ def to_column(values: Any, what: str) -> Column:
         return _from_pandas(values, what)
     if is_instance(values, "polars", "Series"):
         return _from_polars(values, what)
+    if is_categorical(values):
+        return _from_pandas(sys.modules["pandas"].Series(values), what)
     array = as_array(values)
     if array.ndim != 1:
         raise ValueError(f"{what} must have one value for each row, but its shape is {array.shape}")
     return _from_numpy(array, what)
+
+
+def numbers_if_spelled(column: Column) -> Column:
+    """Categories that all spell numbers, as those numbers."""
+    try:
+        numbers = np.array([*map(float, column.levels or []), np.nan])
+    except ValueError:
+        return column
+    return column if column.levels is None else Column(numbers.take(column.values, mode="clip"))
 
 
 def _from_numpy(array: np.ndarray, what: str) -> Column:
@@ -76,9 +93,9 @@ def _from_pandas(series: Any, what: str) -> Column:
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(series.to_numpy(), what)
     if dtype.name == "category":
-        codes = series.array.codes
+        codes, levels = series.array.codes, list(map(_level, dtype.categories.tolist()))
         # Read as unsigned, the -1 of a missing value is past every level.
-        return Column(codes.view(f"u{codes.itemsize}"), "category", list(map(_level, dtype.categories.tolist())))
+        return Column(codes.view(f"u{codes.itemsize}"), "ordered" if dtype.ordered else "category", levels)
     if dtype.kind in "biuf":
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
         return Column(numbers, "boolean" if dtype.kind == "b" else "number")
@@ -99,9 +116,10 @@ def _from_polars(series: Any, what: str) -> Column:
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype in (polars.String, polars.Categorical, polars.Enum):
         text = series.cast(polars.String)
-        levels = text.drop_nulls().unique()
+        levels = dtype.categories if dtype == polars.Enum else text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().fill_null(len(levels))
-        return _categories(codes.to_numpy(), levels.to_list())
+        column = _categories(codes.to_numpy(), levels.to_list())
+        return column._replace(kind="ordered") if dtype == polars.Enum else column
     if dtype == polars.Boolean:
         return Column(series.cast(polars.Float32).to_numpy(), "boolean")
     if dtype.is_nested():
@@ -114,14 +132,15 @@ def _from_polars(series: Any, what: str) -> Column:
 def _from_objects(objects: list[Any], what: str) -> Column:
     objects = [None if _is_missing(value) else value for value in objects]
     types = set(map(type, objects)) - {type(None)}
-    if any(issubclass(each, str | bytes) for each in types):
+    # A column without values may hold text in a later table.
+    if not types or any(issubclass(each, str | bytes) for each in types):
         return _from_text(objects, what)
     try:
         numbers = np.array([np.nan if value is None else _number(value) for value in objects], dtype=float)
     except TypeError as cause:
         raise TypeError(f"{what} holds a value that is neither a number nor text: {cause}") from cause
     for kind, classes in [("boolean", (bool, np.bool_)), ("time", (dt.date, np.datetime64))]:
-        if types and all(issubclass(each, classes) for each in types):
+        if all(issubclass(each, classes) for each in types):
             return Column(numbers, kind)
     return Column(numbers)
 

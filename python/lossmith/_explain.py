@@ -50,7 +50,8 @@ class Explaining(Parameters):
         The shape is (rows, trees). Tree `i` belongs to round `i // outputs` and output `i % outputs`.
         """
         self._check_rounds(rounds)
-        return _core.leaf_indices(self._fitted, self._table(X), rounds, self.n_jobs)
+        # Leaves do not depend on the offset, so a model that has one needs none here.
+        return _core.leaf_indices(self._fitted, self._table(X, base_margin=0.0), rounds, self.n_jobs)
 
     def dump(self) -> str:
         """The starting scores and every tree, as text."""

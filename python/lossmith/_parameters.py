@@ -1,7 +1,8 @@
 """The constructor that all estimators share."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any, Literal, Never, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -61,7 +62,9 @@ class Parameters(BaseEstimator):
         callbacks: Sequence[Callback] | None = None,
         importance_type: Literal["gain", "count", "cover"] = "gain",
         verbose: bool = False,
+        **unknown: Never,
     ) -> None:
+        self._refuse_unknown(unknown, TypeError)
         self.loss = loss
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
@@ -92,6 +95,29 @@ class Parameters(BaseEstimator):
         self.callbacks = callbacks
         self.importance_type = importance_type
         self.verbose = verbose
+
+    def set_params(self, **parameters: Any) -> Self:
+        """As in scikit-learn. `loss__alpha` sets the parameter `alpha` of the loss."""
+        of_loss = {
+            name.removeprefix("loss__"): parameters.pop(name)
+            for name in list(parameters)
+            if name.startswith("loss__")
+        }
+        self._refuse_unknown(parameters, ValueError)
+        super().set_params(**parameters)
+        if of_loss:
+            if self.loss is None:
+                raise ValueError(f"`loss__{next(iter(of_loss))}` needs a `loss` that has this parameter")
+            self.loss = Loss(self.loss, **of_loss)
+        return self
+
+    def _refuse_unknown(self, names: Collection[str], error: type[Exception]) -> None:
+        known = self._get_param_names() if names else []
+        for name in names:
+            if name.partition("__")[0] not in known:
+                nearest = "".join(f"did you mean `{each}`?" for each in get_close_matches(name, known, n=1))
+                advice = _core.in_place_of(name) or nearest or f"it has {', '.join(known)}"
+                raise error(f"{type(self).__name__} has no parameter `{name}`; {advice}")
 
     def _training_parameters(self) -> dict[str, Any]:
         parameters = {name: getattr(self, name) for name in _TRAINING_PARAMETERS}

@@ -24,7 +24,7 @@ class LossScorer:
         if isinstance(estimator, LossmithModel) and estimator.loss_ == self.loss:
             return -estimator.evaluate(X, y, sample_weight=sample_weight)["loss"]
         if hasattr(estimator, "classes_"):
-            scores, y = _raw_scores(estimator, X), _positions(estimator.classes_, y)
+            scores, y = _raw_scores(estimator, X), _positions(_class_order(estimator), y)
         else:
             scores = _raw_scores(estimator, X) if self.loss._core.defines_predict else estimator.predict(X)
         columns = {name: X[name] for name in self.loss.columns if name in (column_names(X) or [])}
@@ -33,16 +33,23 @@ class LossScorer:
 
 
 def _raw_scores(estimator: Any, X: Any) -> np.ndarray:
+    if hasattr(estimator, "steps"):
+        return _raw_scores(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
     for method in ("predict_raw", "decision_function"):
         if hasattr(estimator, method):
             return getattr(estimator, method)(X)
-    if not hasattr(estimator, "steps"):
-        raise TypeError(f"this loss is taken at raw scores, which {type(estimator).__name__} does not give")
-    return _raw_scores(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
+    raise TypeError(f"this loss is taken at raw scores, which {type(estimator).__name__} does not give")
+
+
+def _class_order(estimator: Any) -> np.ndarray:
+    """The classes as the raw scores number them."""
+    last = estimator[-1] if hasattr(estimator, "steps") else estimator
+    return getattr(last, "class_order_", estimator.classes_)
 
 
 def _positions(classes: np.ndarray, y: Any) -> np.ndarray:
     labels = np.asarray(y).ravel()
     if (unknown := labels[~np.isin(labels, classes)]).size:
         raise ValueError(f"the label {unknown[0]!r} is not one of the training classes")
-    return np.searchsorted(classes, labels)
+    sorting = np.argsort(classes)
+    return sorting[np.searchsorted(classes, labels, sorter=sorting)]

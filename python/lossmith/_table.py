@@ -1,25 +1,52 @@
 """Arrays, data frames and sparse matrices as the compiled core's tables."""
 
 from collections.abc import Collection, Mapping
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._columns import Column, as_array, as_floats, is_instance, to_column
+from ._columns import Column, as_array, as_floats, is_categorical, is_instance, numbers_if_spelled, to_column
 
 Columns = Mapping[str, Any]
+
+
+# Up to about this many rows, reading a frame cell by cell is faster than converting each column.
+_FEW_ROWS = 32
+
+
+class ColumnNames(tuple[str, ...]):
+    """Names of columns, where a plain sequence of text would be one value for each row."""
 
 
 def is_frame(table: Any) -> bool:
     return is_instance(table, "pandas", "DataFrame") or is_instance(table, "polars", "DataFrame")
 
 
+def _is_arrow(table: Any) -> bool:
+    return is_instance(table, "pyarrow", "Table") or is_instance(table, "pyarrow", "RecordBatch")
+
+
 def column_names(table: Any) -> list[str] | None:
     """The names of a data frame's columns. Those that are only numbered count as unnamed."""
-    if not is_frame(table) or not any(isinstance(name, str) for name in table.columns):
-        return None
-    return [str(name) for name in table.columns]
+    if is_instance(table, "pandas", "DataFrame"):
+        names = table.columns.tolist()
+        return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
+    if is_instance(table, "polars", "DataFrame"):
+        return table.columns
+    return table.column_names if _is_arrow(table) else None
+
+
+def predict_few_rows(model: _core.Model, X: Any, output: str) -> np.ndarray | None:
+    """Predicts a small frame or a sparse row without building a table, or gives `None`."""
+    if is_instance(X, "pandas", "DataFrame") and len(X) <= _FEW_ROWS:
+        return model.predict_cells(column_names(X), X.to_numpy(dtype=object).tolist(), output)
+    if is_instance(X, "polars", "DataFrame") and len(X) <= _FEW_ROWS:
+        return model.predict_cells(X.columns, X.rows(), output)
+    if _is_sparse(X) and X.shape[0] == 1:
+        return model.predict_row(as_floats(X.toarray()), output)
+    return None
 
 
 def to_table(
@@ -33,25 +60,74 @@ def to_table(
     needed: Collection[str] | None = None,
     partitions: list[tuple[int, int]] | None = None,
 ) -> _core.Table:
-    """Floats are shared, not copied. A frame that has the `needed` columns has no others converted."""
-    features, names = _features(X, needed)
-    extra = {**(columns or {}), **({} if group is None else {"group": group})}
+    """Floats are shared, not copied. A frame that has the `needed` columns has no others converted.
+
+    The weight, the offset and the group may be names of columns of `X`. A single number stands for every row.
+    """
+    weight_name, offset_names, group_name = map(_named_columns, (sample_weight, base_margin, group))
+    if needed is not None:
+        needed = [*needed, *weight_name, *offset_names, *group_name]
+    rows, features, names = _features(X, needed)
+    extra = dict(columns or {})
+    if group is not None and not group_name:
+        _refuse_group_sizes(group, rows)
+        extra["group"] = group
     return _core.Table(
         features,
         names,
         labels or [],
-        None if sample_weight is None else to_column(sample_weight, "sample_weight"),
-        [] if base_margin is None else to_columns(base_margin, "base_margin"),
-        [(name, to_column(values, f"column `{name}`")) for name, values in extra.items()],
+        None
+        if sample_weight is None or weight_name
+        else to_column(_spread(sample_weight, rows), "sample_weight"),
+        [] if base_margin is None or offset_names else to_columns(_spread(base_margin, rows), "base_margin"),
+        [(name, to_column(_spread(values, rows), f"column `{name}`")) for name, values in extra.items()],
         partitions or [],
+        (next(iter(weight_name), None), offset_names, next(iter(group_name), None)),
     )
+
+
+def _named_columns(given: Any) -> list[str]:
+    """The columns that an argument names, if it does not hold the values."""
+    if isinstance(given, ColumnNames):
+        return list(given)
+    return [given] if isinstance(given, str) else []
+
+
+def _spread(values: Any, rows: int) -> Any:
+    return (
+        np.full(rows, values)
+        if isinstance(values, Number | np.generic) or getattr(values, "ndim", 1) == 0
+        else values
+    )
+
+
+def _refuse_group_sizes(group: Any, rows: int) -> None:
+    if (
+        np.ndim(group) == 1
+        and len(group) < rows
+        and (sizes := as_array(group)).dtype.kind in "iu"
+        and sizes.sum() == rows
+    ):
+        raise ValueError(
+            "group must have one id for each row, not each group's size: "
+            "pass `np.repeat(range(len(sizes)), sizes)`"
+        )
+
+
+def to_labels(y: Any) -> list[Column]:
+    """Labels that may be quantities. As in a file, text that spells numbers is numbers."""
+    return [numbers_if_spelled(column) for column in to_columns(y, "y")]
 
 
 def to_columns(values: Any, what: str) -> list[Column]:
     """One column, or each of a two-dimensional array or a frame."""
     if is_frame(values):
         return [to_column(series, what) for series in _series(values)]
-    if is_instance(values, "pandas", "Series") or is_instance(values, "polars", "Series"):
+    if (
+        is_instance(values, "pandas", "Series")
+        or is_instance(values, "polars", "Series")
+        or is_categorical(values)
+    ):
         return [to_column(values, what)]
     if _is_sparse(values):
         raise TypeError(f"{what} cannot be sparse: convert it with `.toarray()`")
@@ -67,13 +143,16 @@ def _is_sparse(table: Any) -> bool:
     return is_instance(table, "scipy.sparse", "sparray") or is_instance(table, "scipy.sparse", "spmatrix")
 
 
-def _features(X: Any, needed: Collection[str] | None) -> tuple[Any, list[str] | None]:
-    if is_instance(X, "pyarrow", "Table"):
+def _features(X: Any, needed: Collection[str] | None) -> tuple[int, Any, list[str] | None]:
+    """The number of rows, the features as the compiled core takes them, and their names."""
+    if _is_arrow(X):
         X = X.to_pandas()
     if is_frame(X):
-        return _frame(X, needed)
+        return len(X), *_frame(X, needed)
     sparse = _is_sparse(X)
     matrix: Any = X if sparse else as_array(X)
+    if matrix.ndim == 0 and matrix.dtype == object:
+        raise TypeError(f"X must be an array, a data frame or a sparse matrix, not a {type(X).__name__}")
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a table of rows by features, but its shape is {matrix.shape}. Reshape your data with "
@@ -84,10 +163,10 @@ def _features(X: Any, needed: Collection[str] | None) -> tuple[Any, list[str] | 
         indices = (
             np.ascontiguousarray(each, dtype=rows.indices.dtype) for each in (rows.indptr, rows.indices)
         )
-        return (rows.shape[1], *indices, np.ascontiguousarray(as_floats(rows.data))), None
+        return rows.shape[0], (rows.shape[1], *indices, np.ascontiguousarray(as_floats(rows.data))), None
     if matrix.dtype.kind in "biufc":
-        return as_floats(matrix), None
-    return (len(matrix), [_array_column(values, at) for at, values in enumerate(matrix.T)]), None
+        return len(matrix), as_floats(matrix), None
+    return len(matrix), (len(matrix), [_array_column(values, at) for at, values in enumerate(matrix.T)]), None
 
 
 def _array_column(values: np.ndarray, at: int) -> Column:
@@ -110,17 +189,9 @@ def _frame(frame: Any, needed: Collection[str] | None) -> tuple[Any, list[str] |
 
 def label_table(rows: int, y: Any, sample_weight: Any, group: Any, columns: Columns | None) -> _core.Table:
     """A table without features. A single number stands for every row."""
-
-    def spread(values: Any) -> Any:
-        return np.full(rows, values) if values is not None and np.ndim(values) == 0 else values
-
-    labels = to_columns(spread(y), "y")
+    labels = to_columns(_spread(y, rows), "y")
     if labels and len(labels[0].values) != rows:
         raise ValueError(f"y has {len(labels[0].values)} rows, but the scores have {rows}")
     return to_table(
-        np.empty((rows, 0)),
-        labels=labels,
-        sample_weight=spread(sample_weight),
-        group=group,
-        columns={name: spread(values) for name, values in (columns or {}).items()},
+        np.empty((rows, 0)), labels=labels, sample_weight=sample_weight, group=group, columns=columns
     )

@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from . import _core
 from ._base import LossmithModel
-from ._columns import Column, as_array, to_column
+from ._columns import Column, as_array, is_categorical, to_column
 from ._parameters import PARAMETERS_DOC
 from ._table import Columns
 
@@ -43,7 +43,7 @@ class LossmithRegressor(RegressorMixin, LossmithModel):
 class LossmithClassifier(ClassifierMixin, LossmithModel):
     __doc__ = (
         "Gradient boosted trees for classes on any loss, by default log-loss.\n\n"
-        f"    The loss sees each label's position in `classes_` as `y`.{PARAMETERS_DOC}"
+        f"    The loss sees each label's position in `class_order_` as `y`.{PARAMETERS_DOC}"
     )
 
     _classifies = True
@@ -63,27 +63,37 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
     def decision_function(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
     ) -> np.ndarray:
-        """`predict_raw`, under scikit-learn's name."""
-        return self._predict(X, "raw", base_margin, columns, rounds)
+        """`predict_raw` as scikit-learn expects it: in the order of `classes_`."""
+        return self._predict(X, "decisions", base_margin, columns, rounds)
 
     def staged_predict(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
     ) -> Iterator[np.ndarray]:
         """`predict` after each round in turn."""
-        stages = self._stages(X, "classes", base_margin, columns)
-        return map(self.classes_.take, stages)
+        return (self._by_class(each, "classes") for each in self._stages(X, "classes", base_margin, columns))
 
     def staged_predict_proba(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
     ) -> Iterator[np.ndarray]:
         """`predict_proba` after each round in turn."""
-        return self._stages(X, "probabilities", base_margin, columns)
+        stages = self._stages(X, "probabilities", base_margin, columns)
+        return (self._by_class(each, "probabilities") for each in stages)
 
     def _predict(
         self, X: Any, output: str, base_margin: Any, columns: Columns | None, rounds: int | None
     ) -> np.ndarray:
-        values = super()._predict(X, output, base_margin, columns, rounds)
-        return self.classes_.take(values) if output == "classes" else values
+        asked = "raw" if output == "decisions" else output
+        return self._by_class(super()._predict(X, asked, base_margin, columns, rounds), output)
+
+    def _by_class(self, values: np.ndarray, output: str) -> np.ndarray:
+        """Results in the sorted order of the classes, which scikit-learn's metrics assume."""
+        if output == "classes":
+            return self.class_order_.take(values)
+        if self._sorting is None or output == "raw":
+            return values
+        if values.shape[1:] == self._sorting.shape:
+            return values[:, self._sorting]
+        return -values if len(self._sorting) == 2 else values
 
     def _labels(self, y: Any) -> list[Column]:
         labels = as_array(y)
@@ -91,7 +101,8 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
             message = "A column-vector y was passed when a 1d array was expected: pass `y.ravel()`"
             warnings.warn(message, DataConversionWarning, stacklevel=6)
             labels = labels[:, 0]
-        column = to_column(labels, "y")
+        # Categoricals keep their order, unless they hold numbers.
+        column = to_column(y if labels.dtype == object and is_categorical(y) else labels, "y")
         if column.kind == "time":
             raise TypeError("times cannot be class labels: convert them to text")
         if column.levels is None:
@@ -116,10 +127,12 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
             raise ValueError("the model is not a classifier")
         classes = np.array(model.classes)
         if classes.dtype.kind == "U":
-            self.classes_ = classes.astype(object) if label_type == np.dtype(object) else classes
+            classes = classes.astype(object) if label_type == np.dtype(object) else classes
         else:
             exact = classes.astype(label_type if label_type and label_type.kind in "biuf" else np.int64)
-            self.classes_ = exact if np.array_equal(exact, classes) else classes
+            classes = exact if np.array_equal(exact, classes) else classes
+        self.class_order_, self.classes_ = classes, np.sort(classes)
+        self._sorting = None if np.array_equal(classes, self.classes_) else np.argsort(classes)
         return super()._adopt(model)
 
 

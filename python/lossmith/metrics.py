@@ -14,7 +14,7 @@ class Metric:
     """A Python function as a metric.
 
     It is called as `function(y, predictions)`, with `sample_weight=` where the rows are weighted. A
-    classifier's `y` is the position of the class in `classes_`, and its predictions are probabilities.
+    classifier's `y` is the position of the class in `class_order_`, and its predictions are probabilities.
     Left out, `higher_is_better` is true for a name that ends in `_score`, as in scikit-learn.
     """
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._table import Columns, to_columns, to_table
+from ._table import Columns, to_labels, to_table
 from .loss import Loss
 from .metrics import MetricLike, core_metrics
 
@@ -84,7 +84,7 @@ def cv(
     losses = loss if isinstance(loss, list | tuple) else [] if loss is None else [loss]
     table = to_table(
         X,
-        labels=to_columns(y, "y"),
+        labels=to_labels(y),
         sample_weight=sample_weight,
         base_margin=base_margin,
         group=group,

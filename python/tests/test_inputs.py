@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from lossmith import LossmithClassifier, LossmithRegressor
 from numpy.testing import assert_allclose, assert_array_equal
@@ -92,6 +93,11 @@ FRAMES = {
     "polars zoned": lambda c: pl.DataFrame(c).with_columns(
         pl.col("day").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")
     ),
+    "polars enum": lambda c: pl.DataFrame(c).cast(
+        {"town": pl.Enum(["Rome", "Åre", "Bern", "Oslo", "Baku", "Lima"])}
+    ),
+    "arrow table": pa.table,
+    "arrow batch": pa.record_batch,
     "object array": lambda c: np.array(list(c.values()), dtype=object).T,
 }
 
@@ -184,6 +190,14 @@ def test_a_class_without_weight_is_no_class(table):
         (np.ones((2, 2)), [1, 2], {"eval_set": (np.ones((2, 2)), [1, 2])}, "list of pairs"),
         (np.ones((2, 2)), [1, 2], {"eval_set": [(np.ones((2, 3)), [1, 2])]}, "3 features"),
         (np.ones((2, 2)), [1, 2], {"group_eval_set": [[1, 2]]}, "one entry for each"),
+        ({"a": [1, 2]}, [1, 2], {}, "not a dict"),
+        (np.ones((3, 2)), [1, 2, 3], {"group": [2, 1]}, "not each group's size"),
+        (
+            pd.DataFrame({"size": [1, 2]}),
+            [1, 2],
+            {"base_margin": "Size"},
+            "no column `Size`, which is the offset",
+        ),
         (np.ones((2, 2)), [1, 2], {"init_model": 3}, "base_margin"),
     ],
 )
@@ -214,3 +228,48 @@ def test_the_codes_of_categoricals_are_not_copied(rng):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 0.5 * X.size
+
+
+@pytest.mark.parametrize("convert", FRAMES.values(), ids=FRAMES)
+@pytest.mark.parametrize("names", [["town", "count", "flag"], ["count", "flag"], ["day"]], ids=str)
+def test_a_few_rows_are_predicted_as_within_many(convert, names, records):
+    columns, y = records
+    X = convert(columns)
+    model = fit(X if isinstance(X, np.ndarray) else pd.DataFrame(columns)[names], y)
+    expected = model.predict(X)
+    for start, stop in [(0, 0), (0, 20), *((row, row + 1) for row in range(20))]:
+        assert_array_equal(model.predict(X[start:stop]), expected[start:stop])
+
+
+def test_one_row_of_a_single_type_is_predicted_as_within_many(rng):
+    codes = rng.choice([10, 20, 30, np.nan], size=100)
+    times = pd.to_datetime(np.nan_to_num(codes), unit="D")
+    for column in [times, times - times[0], pd.Categorical(pd.array(codes, dtype="Int64")), codes > 15]:
+        for X in [pd.DataFrame({"a": column}), pd.DataFrame({"a": column, "b": 1})]:
+            model = fit(X, np.nan_to_num(codes))
+            assert_array_equal(
+                [model.predict(X[row : row + 1])[0] for row in range(20)], model.predict(X)[:20]
+            )
+
+
+def test_text_is_read_as_the_numbers_that_the_model_knows(records):
+    X, y = pd.DataFrame(records[0]), records[1]
+    model = fit(X, y)
+    spelled = X.assign(count=X["count"].astype("category"), flag=X.flag.map({True: "Yes", False: "no"}))
+    assert_array_equal(model.predict(spelled), model.predict(X))
+    with pytest.raises(ValueError, match=r"`count` holds text, such as `few`, but .* numbers"):
+        model.predict(X.assign(count="few"))
+    with pytest.raises(ValueError, match=r"`day` holds text, such as `20200101`, but .* dates"):
+        model.predict(X[:1].assign(day="20200101"))
+
+
+def test_a_column_without_values_may_hold_text_later(records):
+    X, y = pd.DataFrame(records[0]), records[1]
+    model = fit(X.assign(town=None), y)
+    assert_array_equal(model.predict(X), fit(X.drop(columns="town"), y).predict(X))
+
+
+@pytest.mark.parametrize("dtype", ["category", str])
+def test_a_regressor_reads_labels_that_spell_numbers_as_numbers(dtype, table):
+    X, y = table[0], pd.Series(table[1].round())
+    assert_array_equal(fit(X, y.astype(dtype)).predict(X), fit(X, y).predict(X))

@@ -26,7 +26,10 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
 /// Given the error's number, Python picks the subclass, such as `FileNotFoundError`.
 fn file_exception(path: &Path, cause: &std::io::Error) -> PyErr {
     match cause.raw_os_error() {
-        Some(number) => PyOSError::new_err((number, cause.kind().to_string(), path.as_os_str().to_owned())),
+        Some(number) => {
+            let words = cause.to_string().replace(&format!(" (os error {number})"), "");
+            PyOSError::new_err((number, words, path.as_os_str().to_owned()))
+        }
         None => PyOSError::new_err(format!("{}: {cause}", path.display())),
     }
 }

@@ -9,6 +9,7 @@ mod fit;
 mod loss;
 mod model;
 mod params;
+mod rows;
 mod table;
 
 use pyo3::prelude::*;
@@ -28,7 +29,7 @@ mod _core {
     #[pymodule_export]
     use crate::model::{PyModel, PyStages};
     #[pymodule_export]
-    use crate::params::parameters;
+    use crate::params::{in_place_of, parameters};
     #[pymodule_export]
     use crate::table::Table;
 

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 
-use lossmith_booster::{Classes, FeatureKind, Metric, Model, Stages};
+use lossmith_booster::{Classes, Metric, Model, Stages};
 use ndarray::Array2;
+use numpy::PyArray1;
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::error::exception;
 use crate::loss::PyLoss;
+use crate::rows::{only_row, predict_cells};
 use crate::table::Table;
 
 /// A trained model.
@@ -100,10 +102,11 @@ impl PyModel {
         self.0.link().names()
     }
 
-    /// The columns that were the offset and the group in the training table, where they had names.
+    /// The columns that were the weight, the offset and the group in the training table, where they had names.
     #[getter]
-    fn role_columns(&self) -> (&[String], Option<&str>) {
-        (&self.0.roles().offsets, self.0.roles().group.as_deref())
+    fn role_columns(&self) -> (Option<&str>, &[String], Option<&str>) {
+        let roles = self.0.roles();
+        (roles.weight.as_deref(), &roles.offsets, roles.group.as_deref())
     }
 
     #[getter]
@@ -169,12 +172,8 @@ impl PyModel {
 
     /// `predict` for a float array of one row, without building a table. Anything else gives `None`.
     fn predict_row<'py>(&self, x: &Bound<'py, PyAny>, output: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let Some(row) = only_row::<f64>(x).or_else(|| only_row::<f32>(x)) else { return Ok(None) };
-        if self.0.schema().features.iter().any(|info| info.kind == FeatureKind::Category) {
-            return Ok(None);
-        }
+        let Some(row) = only_row(&self.0, x) else { return Ok(None) };
         let (output, mut predictor) = (Output::named(output)?, self.0.row_predictor());
-        // The caller then tries a table, and so every error has the same words for one row as for many.
         let Ok(values) =
             (if output == Output::Raw { predictor.raw(&row, &[]) } else { predictor.predict(&row) })
         else {
@@ -187,6 +186,19 @@ impl PyModel {
         output.array(x.py(), &self.0, values).map(Some)
     }
 
+    /// The same for the rows of a small data frame.
+    fn predict_cells<'py>(
+        &self,
+        py: Python<'py>,
+        names: Option<Vec<PyBackedStr>>,
+        rows: Vec<Vec<Bound<'py, PyAny>>>,
+        output: &str,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let output = Output::named(output)?;
+        let values = predict_cells(&self.0, names.as_deref(), &rows, output == Output::Raw);
+        values.map(|values| output.array(py, &self.0, values)).transpose()
+    }
+
     fn stages(this: Py<Self>, table: Py<Table>, output: &str, n_jobs: Option<i32>) -> PyResult<PyStages> {
         let output = Output::named(output)?;
         let stages = OwnedStages::try_new((this, table), |(model, table)| {
@@ -195,13 +207,6 @@ impl PyModel {
         });
         Ok(PyStages { stages: stages.map_err(exception)?, output })
     }
-}
-
-fn only_row<T: Element + Copy + Into<f64>>(x: &Bound<PyAny>) -> Option<Vec<f64>> {
-    let array =
-        x.cast_exact::<PyArray2<T>>().ok().filter(|array| array.shape()[0] == 1 && array.is_aligned())?;
-    let values = array.to_vec().unwrap_or_else(|_| array.to_owned_array().into_iter().collect());
-    Some(values.into_iter().map(Into::into).collect())
 }
 
 type BorrowedStages<'a> = Stages<'a, 'a>;

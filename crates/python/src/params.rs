@@ -17,6 +17,12 @@ pub fn parameters() -> Vec<(&'static str, &'static str)> {
     Params::ALL.iter().map(|info| (info.name, info.help)).collect()
 }
 
+/// What to do in place of giving this parameter of another library, if it is a known one.
+#[pyfunction]
+pub fn in_place_of(name: &str) -> Option<&'static str> {
+    Params::in_place_of(name)
+}
+
 /// Checks parameters that are given by name.
 pub fn booster(given: &Bound<PyDict>) -> PyResult<Booster> {
     let mut params = Params::default();

@@ -1,6 +1,6 @@
 //! A table whose numbers stay in NumPy's arrays.
 
-use lossmith_booster::{Column, Dataset, FeatureKind, Features, Partition};
+use lossmith_booster::{Column, Dataset, FeatureKind, Features, Partition, Roles};
 use ndarray::{ArrayView, Dimension};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
@@ -85,7 +85,7 @@ fn kind(name: &str) -> FeatureKind {
     match name {
         "boolean" => FeatureKind::Boolean,
         "time" => FeatureKind::Time,
-        "category" => FeatureKind::Category,
+        "category" | "ordered" => FeatureKind::Category,
         _ => FeatureKind::Number,
     }
 }
@@ -105,7 +105,10 @@ where
 
 #[pymethods]
 impl Table {
+    /// `roles` names the columns of the features that are the weight, the offset and the group instead.
     #[new]
+    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None))]
+    #[expect(clippy::too_many_arguments)]
     fn new(
         features: &Bound<PyAny>,
         names: Option<Vec<String>>,
@@ -114,6 +117,7 @@ impl Table {
         offsets: Vec<GivenColumn>,
         columns: Vec<(String, GivenColumn)>,
         partitions: Vec<(usize, usize)>,
+        roles: Option<(Option<String>, Vec<String>, Option<String>)>,
     ) -> PyResult<Self> {
         let mut arrays = Arrays::default();
         let mut features = arrays.features(features)?;
@@ -126,12 +130,22 @@ impl Table {
         for (name, column) in columns {
             features = features.with_column(name, arrays.column(column)?);
         }
+        let roles =
+            roles.map(|(weight, offsets, group)| Roles { targets: Vec::new(), weight, offsets, group });
         let mut labels = labels.into_iter();
         let Some(first) = labels.next() else {
+            if let Some(roles) = roles {
+                features = roles.assign(features).map_err(exception)?;
+            }
             return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
         };
         let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
-        let mut data = Dataset::new(features, arrays.column(first)?).with_partitions(partitions);
+        let order = if first.1 == "ordered" { first.2.clone().unwrap_or_default() } else { Vec::new() };
+        let mut data =
+            Dataset::new(features, arrays.column(first)?).with_partitions(partitions).with_class_order(order);
+        if let Some(roles) = roles {
+            data = data.with_roles(&roles).map_err(exception)?;
+        }
         for label in labels {
             data = data.with_label(arrays.column(label)?);
         }

@@ -103,7 +103,10 @@ def _concatenate(parts: Sequence[Any]) -> Any:
         from dask.dataframe.dispatch import concat
 
         # Unlike pandas, Dask unites the categories of partitions.
-        return concat(list(parts), ignore_index=True, ignore_order=True)
+        joined = concat(list(parts), ignore_index=True, ignore_order=True)
+        # Ordered labels keep their order.
+        is_alike = parts[0].ndim == 1 and all(part.dtype == parts[0].dtype for part in parts)
+        return joined.astype(parts[0].dtype) if is_alike else joined
     if hasattr(parts[0], "tocsr"):
         from scipy.sparse import vstack
 

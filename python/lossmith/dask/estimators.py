@@ -79,7 +79,7 @@ class _OnCluster(LossmithModel):
 
     def _column_names(self, output: str) -> list[Any]:
         match output:
-            case "raw" if (outputs := len(self._fitted.base_scores)) > 1:
+            case "raw" | "decisions" if (outputs := len(self._fitted.base_scores)) > 1:
                 return [f"f[{output}]" for output in range(outputs)]
             case "probabilities":
                 return self.classes_.tolist()

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 /// The most classes of one model.
 pub const MAX_CLASSES: usize = 1000;
 
-/// The distinct labels of a classifier, sorted. The loss sees their positions as `y`.
+/// The distinct labels of a classifier, sorted or in a given order. The loss sees their positions as `y`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Classes {
@@ -74,6 +74,26 @@ impl Classes {
             }
         };
         classes.checked()
+    }
+
+    /// Text classes as `order` lists them, unless it is empty. A worker without rows may not know the order.
+    pub(super) fn in_order(self, order: &[String], cluster: &Cluster) -> Result<Self> {
+        let order =
+            gather_values(cluster, order.to_vec())?.into_iter().max_by_key(Vec::len).unwrap_or_default();
+        let place = |name: &String| {
+            let unlisted = || Error::Data(format!("the class `{name}` is not in the given order of classes"));
+            order.iter().position(|other| other == name).ok_or_else(unlisted)
+        };
+        match self {
+            _ if order.is_empty() => Ok(self),
+            Self::Numbers(_) => {
+                Err(Error::Data("numeric classes are in rising order, and take no other".into()))
+            }
+            Self::Text(names) => {
+                let places = names.iter().map(place).collect::<Result<BTreeSet<_>>>()?;
+                Ok(Self::Text(places.into_iter().map(|at| order[at].clone()).collect()))
+            }
+        }
     }
 
     /// Refuses a single class, and too many.

@@ -46,6 +46,8 @@ pub struct Dataset<'a> {
     pub(crate) roles: Roles,
     /// The classes, where they are settled already and not to be found from these rows.
     pub(crate) classes: Option<Classes>,
+    /// Text classes from the lowest, where that is not the alphabet's order.
+    class_order: Vec<String>,
     pub(crate) partitions: Vec<Partition>,
 }
 
@@ -58,19 +60,26 @@ impl<'a> Dataset<'a> {
             weights: None,
             roles: Roles::default(),
             classes: None,
+            class_order: Vec::new(),
             partitions: Vec::new(),
         }
     }
 
     /// Picks the labels, weight, offset and group out of one table by name. The rest are features.
     pub fn from_table(table: Features<'a>, roles: &Roles) -> Result<Self> {
-        let features = roles.assign(table)?;
+        Self { labels: Vec::new(), ..Self::new(table, Vec::<f64>::new()) }.with_roles(roles)
+    }
+
+    /// Picks further labels, the weight, the offset and the group out of the features by name.
+    pub fn with_roles(mut self, roles: &Roles) -> Result<Self> {
+        let features = roles.assign(self.features)?;
         let pick = |name: &String, reason| features.require(name, reason).cloned();
-        let labels =
-            roles.targets.iter().map(|name| pick(name, "which is the target")).collect::<Result<_>>()?;
+        for name in &roles.targets {
+            self.labels.push(pick(name, "which is the target")?);
+        }
         let weights = roles.weight.as_ref().map(|name| pick(name, "which is the weight")).transpose()?;
         roles.group.as_ref().map(|name| features.require(name, "which is the group")).transpose()?;
-        Ok(Self { features, labels, weights, roles: roles.clone(), classes: None, partitions: Vec::new() })
+        Ok(Self { features, weights: weights.or(self.weights), roles: roles.clone(), ..self })
     }
 
     /// Adds a further label: `y[1]`, then `y[2]`, and so on.
@@ -105,6 +114,12 @@ impl<'a> Dataset<'a> {
         Self { classes, ..self }
     }
 
+    /// Numbers text classes in this order, as `ordinal` needs. Those that no row has are left out.
+    #[must_use]
+    pub fn with_class_order(self, class_order: Vec<String>) -> Self {
+        Self { class_order, ..self }
+    }
+
     /// Settles the classes that `loss` sees here, if any, so that a part of the rows keeps those that it lacks.
     pub fn with_classes_for(self, loss: &Loss, classify: bool) -> Result<Self> {
         let classes =
@@ -118,10 +133,11 @@ impl<'a> Dataset<'a> {
         classify: bool,
         cluster: &Cluster,
     ) -> Result<Option<Classes>> {
-        match &self.classes {
-            Some(classes) => classes.clone().checked().map(Some),
-            None => Classes::for_loss(loss, &self.labels, classify, cluster),
-        }
+        let classes = match &self.classes {
+            Some(classes) => Some(classes.clone().checked()?),
+            None => Classes::for_loss(loss, &self.labels, classify, cluster)?,
+        };
+        classes.map(|classes| classes.in_order(&self.class_order, cluster)).transpose()
     }
 
     /// Says which partitions of a cluster's table these rows are, in their order here. The model then does not
@@ -139,6 +155,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_ref().map(Column::view),
             roles: self.roles.clone(),
             classes: self.classes.clone(),
+            class_order: self.class_order.clone(),
             partitions: self.partitions.clone(),
         }
     }
@@ -194,6 +211,7 @@ impl<'a> Dataset<'a> {
             weights: self.weights.as_ref().map(|weights| weights.take(rows)),
             roles: self.roles.clone(),
             classes: self.classes.clone(),
+            class_order: self.class_order.clone(),
             partitions: keep_rows(&self.partitions, rows),
         })
     }

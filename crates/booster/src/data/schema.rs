@@ -42,7 +42,7 @@ pub struct Aligned<'a> {
 #[derive(Clone, Debug)]
 enum Recode {
     None,
-    /// The model's level for each of the column's.
+    /// The model's level, or number, for each of the column's levels.
     Levels(Vec<f64>),
     /// The model's level for each number that names one, by its bits.
     Numbers(HashMap<u64, f64>),
@@ -194,8 +194,17 @@ impl Schema {
                     }
                     Recode::Numbers(levels)
                 }
-                (_, Some([_, ..])) => return Err(mismatch(info, "text", "numbers")),
-                _ => Recode::None,
+                (kind, Some(levels)) => {
+                    let mut occurring = column.level_counts().map(|(level, _)| level);
+                    if let Some(word) = occurring.find(|level| spelled_value(level, kind).is_none()) {
+                        let trained = if kind == FeatureKind::Time { "dates" } else { "numbers" };
+                        return Err(mismatch(info, &format!("text, such as `{word}`"), trained));
+                    }
+                    Recode::Levels(
+                        levels.iter().map(|level| spelled_value(level, kind).unwrap_or(f64::NAN)).collect(),
+                    )
+                }
+                (_, None) => Recode::None,
             };
             Ok(Aligned { column: column.view(), recode })
         };
@@ -216,6 +225,16 @@ impl Schema {
                 Error::parameter(parameter, format!("there is no feature `{name}`{nearest}"))
             }),
         }
+    }
+}
+
+/// The number that a level stands for in a feature that is no category. A file's `yes` is 1, and is text in a data frame.
+fn spelled_value(level: &str, kind: FeatureKind) -> Option<f64> {
+    match (kind, level.to_lowercase().as_str()) {
+        (FeatureKind::Time, _) => None,
+        (FeatureKind::Boolean, "true" | "yes" | "t" | "y") => Some(1.0),
+        (FeatureKind::Boolean, "false" | "no" | "f" | "n") => Some(0.0),
+        _ => level.parse().ok(),
     }
 }
 

@@ -39,7 +39,7 @@ impl Cv {
         let rows = self.table.read(&losses)?.rows;
         let mut titles = self.loss.clone();
         if losses.is_empty() {
-            losses.push(rows.data.default_loss(self.table.classify)?);
+            losses.push(self.table.default_loss(&rows)?);
             titles.push(text::loss_title(&losses[0]));
         }
         let losses = self.settings.apply_to_each(losses)?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use lossmith::files::{ColumnSummary, TrainingFile};
+use lossmith::files::{ColumnSummary, Labelled, TrainingFile};
 use lossmith::io::Kind;
 use lossmith::{Loss, Roles};
 
@@ -23,6 +23,9 @@ pub struct TrainingArgs {
     /// Read numeric labels as classes, whatever the loss
     #[arg(long)]
     pub classify: bool,
+    /// The text classes from the lowest, as `ordinal` needs [default: by the alphabet]
+    #[arg(long, value_name = "CLASS,…", value_delimiter = ',', allow_hyphen_values = true)]
+    class_order: Vec<String>,
     #[command(flatten)]
     pub reading: ReadArgs,
 }
@@ -32,10 +35,17 @@ impl TrainingArgs {
     pub fn read(&self, losses: &[Loss]) -> Result<TrainingFile> {
         let classifies = |loss: &Loss| loss.is_classification() || loss.needs_classes();
         let classify = self.classify || (!losses.is_empty() && losses.iter().all(classifies));
-        let file = TrainingFile::read(&self.data, &self.reading.options(), &self.roles.roles(), classify)?;
+        let mut file =
+            TrainingFile::read(&self.data, &self.reading.options(), &self.roles.roles(), classify)?;
+        file.rows.data = file.rows.data.with_class_order(self.class_order.clone());
         say(describe(&file, losses));
         show_notes(&file.rows.lines);
         Ok(file)
+    }
+
+    /// The loss to use when none is given.
+    pub fn default_loss(&self, rows: &Labelled) -> Result<Loss> {
+        Ok(rows.data.default_loss(self.classify).map_err(|error| rows.lines.locate(error))?)
     }
 }
 

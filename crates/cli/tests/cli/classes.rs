@@ -60,3 +60,17 @@ fn a_class_stays_text_in_a_spreadsheet() {
     folder.ok("train t.csv --target label -o m.json");
     assert_eq!(cells(&folder.ok("predict m.json t.csv"), "prediction")[..2], ["'=1+1", "<script>"]);
 }
+
+#[test]
+fn classes_in_a_given_order_train_as_their_ranks_do() {
+    let scores = |labels: &[&str], options: &str| {
+        let folder = with_labels(labels);
+        folder.ok(&format!("train t.csv --target label --loss ordinal {options} -o m.json"));
+        assert_eq!(cells(&folder.ok("predict m.json t.csv"), "prediction")[..3], *labels);
+        folder.ok("predict m.json t.csv --raw")
+    };
+    assert_eq!(
+        scores(&["low", "mid", "high"], "--class-order none,low,mid,high"),
+        scores(&["1", "2", "3"], "")
+    );
+}

@@ -11,6 +11,10 @@ fn bad_usage_names_its_cause() {
         ("--target price --loss '-(f - y)^2'", "no minimum"),
         ("--target price --loss huber --set detla=2", "`delta`"),
         ("--target price --learning-rate -1", "above 0"),
+        ("--target price --eta 0.3", "use `learning_rate`"),
+        ("--target price --num-boost-round=9", "use `n_estimators`"),
+        ("--target price --class-order a,b --loss ordinal", "numeric classes"),
+        ("--target city --class-order Ulm,Köln", "`Bonn` is not in the given order"),
         ("--target price --max-depth deep", "whole number"),
         ("--target price --valid-fraction 20", "between 0 and 1"),
         ("--target price --early-stopping-rounds 5", "--valid"),
@@ -40,6 +44,16 @@ fn a_bad_row_is_named_by_its_line() {
     ] {
         folder.refuses(&format!("{line} --target y --loss poisson"), "bad.csv, line 34: ");
     }
+    for line in ["train bad.csv -o m.json", "cv bad.csv"] {
+        folder.refuses(&format!("{line} --target x --weight y"), "bad.csv, line 34: its weight is -1");
+    }
+}
+
+#[test]
+fn a_name_stays_text_in_a_suggested_command() {
+    let folder = Folder::new();
+    folder.write("t.csv", "x,$(date)\n1,2\n");
+    folder.refuses("train t.csv -o m.json", "--target '$(date)'");
 }
 
 #[test]

@@ -145,7 +145,7 @@ impl Train {
         };
         let loss = match given {
             Some(loss) => loss,
-            None => self.settings.apply(rows.data.default_loss(table.classify)?)?,
+            None => self.settings.apply(table.default_loss(&rows)?)?,
         };
         say(format_args!("loss: {}", text::loss_title(&loss)));
         let Labelled { data, lines } = rows;
