@@ -43,3 +43,17 @@ def test_a_metric_that_does_not_fit_is_refused(table):
         model.evaluate(X, abs(y), "poisson")
     with pytest.raises(ValueError, match="the catalogue's `tweedie` takes its place"):
         model.evaluate(X, y, "tweedie-nloglik@1.5")
+
+
+@pytest.mark.parametrize("loss", ["ordinal", "softmax"])
+def test_probabilities_of_classes_stand_for_their_mean(loss, table):
+    X, ranks = table[0], np.digitize(table[1], [-1, 2])
+    y = np.array([3, 5, 10])[ranks]
+    model = LossmithClassifier(loss, n_estimators=5).fit(X, y)
+    p = model.predict_proba(X)
+    assert model.evaluate(X, y, ["rmse", "abs(f - y)"]) == pytest.approx(
+        {
+            "rmse": metrics.root_mean_squared_error(y, p @ model.classes_),
+            "abs(f - y)": metrics.mean_absolute_error(ranks, p @ [0, 1, 2]),
+        }
+    )

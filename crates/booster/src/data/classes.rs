@@ -128,6 +128,14 @@ impl Classes {
         }
     }
 
+    /// One class as a quantity: its number, or else its position.
+    pub(crate) fn value(&self, class: usize) -> f64 {
+        match self {
+            Self::Numbers(values) => values[class],
+            Self::Text(_) => class as f64,
+        }
+    }
+
     /// Each row's class, or the first row that has none and why.
     pub fn encode(&self, label: &Column) -> Result<Vec<f64>, (usize, String)> {
         let by_text = |text: &str| match self {

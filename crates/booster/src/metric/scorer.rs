@@ -80,7 +80,7 @@ impl<'a> Scorer<'a> {
         for (at, metric) in self.metrics.iter().enumerate() {
             let value = match metric {
                 Metric::Loss => self.loss(model, scores)?,
-                _ => self.measure(at, scores, &predictions)?,
+                _ => self.measure(at, model, scores, &predictions)?,
             };
             if !value.is_finite() {
                 return Err(unfit(metric, &format!("its value is {value}")));
@@ -100,7 +100,7 @@ impl<'a> Scorer<'a> {
         mean_loss(&mut self.sweeper, self.data, &scores, &constants, "")
     }
 
-    fn measure(&self, at: usize, scores: &[f64], predictions: &[f64]) -> Result<f64> {
+    fn measure(&self, at: usize, model: &Stored, scores: &[f64], predictions: &[f64]) -> Result<f64> {
         let (metric, table, place) = (&self.metrics[at], &self.data.rows, &self.data.place);
         let (rows, columns, label) = (table.len(), self.link.names().len(), &*table.labels[0]);
         let mean = |term: &dyn Fn(usize) -> f64| {
@@ -109,15 +109,27 @@ impl<'a> Scorer<'a> {
                     / place.total_weight,
             )
         };
+        let classes = self.sweeper.objective.program().shape.classes;
+        // Where one number a row is needed, the probabilities of classes stand for their mean.
+        let expected = |value: &dyn Fn(usize) -> f64, row: usize| -> f64 {
+            (0..columns).map(|class| predictions[class * rows + row] * value(class)).sum()
+        };
+        let single = || match classes == Some(columns) {
+            true => Cow::Owned((0..rows).map(|row| expected(&|class| class as f64, row)).collect()),
+            false => Cow::Borrowed(predictions),
+        };
         // Several labels are compared with as many predictions; one label with the first, such as a mean.
         let error = |size: fn(f64, f64) -> f64| {
+            if let Some(classes) = model.classes.as_ref().filter(|classes| classes.len() == columns) {
+                let value = |class| classes.value(class);
+                return mean(&|row| size(expected(&value, row), value(label[row] as usize)));
+            }
             let pairs = table.labels.len().min(columns);
             mean(&|row| {
                 (0..pairs).map(|k| size(predictions[k * rows + row], table.labels[k][row])).sum::<f64>()
                     / pairs as f64
             })
         };
-        let classes = self.sweeper.objective.program().shape.classes;
         let counts_classes = matches!(metric, Metric::Accuracy | Metric::ErrorRate);
         if counts_classes || matches!(metric, Metric::LogLoss | Metric::Auc | Metric::AucPr) {
             let binary = columns == 1 && label.iter().all(|label| (0.0..=1.0).contains(label));
@@ -166,13 +178,14 @@ impl<'a> Scorer<'a> {
             Metric::Ndcg(places) => {
                 let groups = self.data.features().require("group", "which NDCG needs")?.numbers();
                 let [sum, weight] =
-                    ranking::ndcg(&predictions[..rows], label, &groups, |row| table.weight(row), *places);
+                    ranking::ndcg(&single()[..rows], label, &groups, |row| table.weight(row), *places);
                 Ok(sum / weight)
             }
             Metric::Formula(_) => {
                 let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
                 let mut constants = formula.initial_constants();
-                let scores = unlinked::scores(formula, table, scores, predictions).ok_or_else(|| {
+                let predictions = if formula.outputs() == 1 { single() } else { predictions.into() };
+                let scores = unlinked::scores(formula, table, scores, &predictions).ok_or_else(|| {
                     unfit(metric, "its `predict` does not give this model's predictions at any known score")
                 })?;
                 formula.refresh_statistics(table, &scores, &mut constants, &place.cluster)?;
