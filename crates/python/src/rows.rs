@@ -73,11 +73,11 @@ fn number(cell: &Bound<PyAny>) -> Option<f64> {
     }
 }
 
-/// The position of a cell among `levels`, or NaN if it is missing or new text.
+/// The position of a cell among `levels`, or NaN if it is missing.
 fn level(levels: &[String], cell: &Bound<PyAny>) -> Option<f64> {
     let position = |name: &str| levels.iter().position(|level| level == name).map(|at| at as f64);
     if let Ok(text) = cell.cast_exact::<PyString>() {
-        Some(position(text.to_str().ok()?).unwrap_or(f64::NAN))
+        position(text.to_str().ok()?)
     } else if cell.is_exact_instance_of::<PyInt>() {
         position(&cell.to_string())
     } else {

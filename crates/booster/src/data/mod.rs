@@ -5,6 +5,7 @@ mod codes;
 mod column;
 mod dataset;
 mod features;
+mod levels;
 mod loss_inputs;
 mod place;
 mod prepare;

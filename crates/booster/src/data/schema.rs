@@ -1,11 +1,12 @@
 //! The features that a model knows, and how a new table's columns are matched to them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use lossmith_objective::Cluster;
 use serde::{Deserialize, Serialize};
 
+use super::levels::{Levels, spelled_value};
 use super::{Column, FeatureKind, Features};
 use crate::cluster::gather_values;
 use crate::error::{Error, Result};
@@ -136,10 +137,10 @@ impl Schema {
             }
             // A worker that has no text here must still take part in the exchange.
             let mine: Vec<_> = column.level_counts().map(|(level, count)| (level.clone(), count)).collect();
-            let known: HashSet<&String> = info.levels.iter().collect();
+            let known = Levels::new(&info.levels);
             let mut new: BTreeMap<String, usize> = BTreeMap::new();
             for (level, count) in gather_values(cluster, mine)?.into_iter().flatten() {
-                if !known.contains(&level) {
+                if known.position(&level).is_none() {
                     *new.entry(level).or_default() += count;
                 }
             }
@@ -173,18 +174,21 @@ impl Schema {
     /// Matches a table to the features. Levels match by name, and an unseen one counts as missing.
     pub fn align<'t>(&self, table: &'t Features) -> Result<Vec<Aligned<'t>>> {
         let align = |(info, column): (&FeatureInfo, &'t Column)| {
-            let positions = info.levels.iter().zip((0..).map(f64::from));
             let recode = match (info.kind, column.levels()) {
                 (FeatureKind::Category, Some(levels)) => {
-                    let known: HashMap<&String, f64> = positions.collect();
+                    let known = Levels::new(&info.levels);
                     Recode::Levels(
-                        levels.iter().map(|level| known.get(level).copied().unwrap_or(f64::NAN)).collect(),
+                        levels
+                            .iter()
+                            .map(|level| known.position(level).map_or(f64::NAN, |at| at as f64))
+                            .collect(),
                     )
                 }
                 (FeatureKind::Category, None) => {
                     let numeric = |(level, at): (&String, f64)| {
                         level.parse::<f64>().ok().filter(|n| !n.is_nan()).map(|n| ((n + 0.0).to_bits(), at))
                     };
+                    let positions = info.levels.iter().zip((0..).map(f64::from));
                     let levels: HashMap<u64, f64> = positions.filter_map(numeric).collect();
                     if levels.is_empty()
                         && !info.levels.is_empty()
@@ -225,16 +229,6 @@ impl Schema {
                 Error::parameter(parameter, format!("there is no feature `{name}`{nearest}"))
             }),
         }
-    }
-}
-
-/// The number that a level stands for in a feature that is no category. A file's `yes` is 1, and is text in a data frame.
-fn spelled_value(level: &str, kind: FeatureKind) -> Option<f64> {
-    match (kind, level.to_lowercase().as_str()) {
-        (FeatureKind::Time, _) => None,
-        (FeatureKind::Boolean, "true" | "yes" | "t" | "y") => Some(1.0),
-        (FeatureKind::Boolean, "false" | "no" | "f" | "n") => Some(0.0),
-        _ => level.parse().ok(),
     }
 }
 

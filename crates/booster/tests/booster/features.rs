@@ -89,6 +89,24 @@ fn levels_match_by_name_and_an_unseen_one_is_missing() {
     assert_close(&found, &[-2.0, 30.0, 4.0, 30.0, 7.0, 1.0], 0.01, "prediction");
 }
 
+#[test]
+fn a_level_is_known_as_another_program_spells_it() {
+    let (names, labels) = ([" Private", "30", "True", "a", "a ", "007"], [1.0, 7.0, 4.0, -2.0, 30.0, 9.0]);
+    let y = Array1::from_shape_fn(700, |row| labels.get(row % 7).copied().unwrap_or(-9.0));
+    let model = fit_with(
+        Params::default(),
+        "squared",
+        &Dataset::new(towns((0..700).map(|row| names.get(row % 7).copied())), &y),
+    );
+    let others = towns(["Private", "30.0", "TRUE", "a", "a ", "7", "private"].map(Some));
+    let found = model.predict(&others).unwrap();
+    assert_close(&found, &[1.0, 7.0, 4.0, -2.0, 30.0, -9.0, -9.0], 0.01, "prediction");
+
+    let (booster, data) = (rounds(1).build().unwrap(), Dataset::new(&others, &found));
+    let continued = booster.training(&loss("squared"), &data).init_model(&model).run().unwrap();
+    assert_close(&continued.predict(&others).unwrap(), &found, 1e-9, "continued");
+}
+
 /// The test error with a column of `levels` levels whose effects have this spread, and without that column.
 fn errors_with_and_without_levels(levels: usize, spread: f64) -> [f64; 2] {
     let make = |seed| {
