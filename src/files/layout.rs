@@ -6,7 +6,7 @@ use std::path::Path;
 use super::convert::{self, Named};
 use super::training::{LIBSVM_GROUP, LIBSVM_LABEL};
 use super::{Error, Labelled, Lines};
-use crate::io::{Kind, ReadOptions, Reader, Sparse, Table};
+use crate::io::{Kind, MARKERS, ReadOptions, Reader, Sparse, Table};
 use crate::{Classes, Column, Dataset, Features, Model, Roles};
 
 /// The columns that a file must have, and their kinds. Their order is free, and other columns are ignored.
@@ -16,6 +16,8 @@ pub struct Layout {
     /// False for a model that was trained on an array. A file without `f0`, `f1`, … then matches by position.
     named: bool,
     roles: Roles,
+    /// The usual spellings of a missing value, such as `NA`, that the model knows as a level or a class.
+    not_missing: Vec<String>,
     classes: Option<Classes>,
     uses_offset: bool,
     /// The columns that prediction reads besides the features, and those that scoring reads.
@@ -36,10 +38,13 @@ impl Layout {
     /// What a model needs.
     pub fn of(model: &Model) -> Self {
         let features = model.schema().features.iter();
+        let classes = if let Some(Classes::Text(names)) = model.classes() { &names[..] } else { &[] };
+        let levels = features.clone().flat_map(|info| &info.levels).chain(classes);
         Self {
             features: features.map(|info| (info.name.clone(), convert::file_kind(info.kind))).collect(),
             named: model.schema().named,
             roles: model.roles().clone(),
+            not_missing: levels.filter(|level| MARKERS.contains(&level.as_str())).cloned().collect(),
             classes: model.classes().cloned(),
             uses_offset: model.uses_offset(),
             prediction_columns: model.prediction_columns().map(String::from).collect(),
@@ -48,11 +53,12 @@ impl Layout {
     }
 
     pub(super) fn of_columns(columns: &[Named], roles: &Roles, classes: Option<Classes>) -> Self {
-        let features = columns.iter().filter(|column| !role_names(roles).any(|name| *name == column.name));
+        let features = columns.iter().filter(|column| !roles.columns().any(|name| name == column.name));
         Self {
             features: features.map(|column| (column.name.clone(), convert::file_kind(column.kind))).collect(),
             named: true,
             roles: roles.clone(),
+            not_missing: Vec::new(),
             classes,
             uses_offset: !roles.offsets.is_empty(),
             prediction_columns: Vec::new(),
@@ -75,6 +81,7 @@ impl Layout {
             weight: given.weight.or(own.weight),
             offsets: either(given.offsets, own.offsets),
             group: given.group.or(own.group),
+            missing: own.missing,
         };
         Self { roles, ..self }
     }
@@ -131,9 +138,11 @@ impl Layout {
     /// The caller's options, narrowed to the columns that are needed. `targets` is empty for prediction.
     fn options(&self, options: &ReadOptions, targets: &[String], columns: &[String]) -> ReadOptions {
         let mut options = options.clone();
+        options.missing.extend_from_slice(&self.roles.missing);
+        options.not_missing.extend_from_slice(&self.not_missing);
         // The booster names a missing column with the reason that it is needed, so here these are optional.
-        let others = columns.iter().chain(targets).chain(&self.roles.offsets);
-        options.optional.extend(others.cloned());
+        options.optional.extend(columns.iter().chain(targets).cloned());
+        options.optional.extend(self.roles.offset_columns().map(String::from));
         if !targets.is_empty() || columns.iter().any(|name| name == "group") {
             options.optional.extend(self.roles.weight.iter().chain(&self.roles.group).cloned());
             options.optional.push(LIBSVM_GROUP.into());
@@ -164,6 +173,14 @@ impl Layout {
         }
         let is_sparse = sparse.is_some();
         if let Some(sparse) = sparse {
+            // scikit-learn numbers such a file's features from 0, which would shift every one of them.
+            if !self.named && sparse.n_columns > self.features.len() {
+                return Err(lines.unfit(format!(
+                    "the file has the index {}, but the model was trained on an array of {} columns, counted from 0",
+                    sparse.n_columns - 1,
+                    self.features.len()
+                )));
+            }
             let indices: Vec<u32> =
                 self.features.iter().filter_map(|(name, _)| Sparse::index(name)).collect();
             columns.extend(convert::sparse_columns(sparse, &indices)?);
@@ -183,7 +200,10 @@ impl Layout {
         let by_name = is_sparse || own.is_subset(&given);
         let is_feature = |column: &Named| match by_name {
             true => own.contains(&column.name),
-            false => !role_names(roles).chain(&self.scoring_columns).any(|name| *name == column.name),
+            false => {
+                !roles.columns().any(|name| name == column.name)
+                    && !self.scoring_columns.contains(&column.name)
+            }
         };
         let (mut columns, others): (Vec<_>, Vec<_>) = columns.into_iter().partition(is_feature);
         if by_name {
@@ -199,10 +219,6 @@ impl Layout {
         let add = |features: Features<'static>, other: Named| features.with_column(other.name, other.column);
         Ok(Batch { features: others.into_iter().fold(convert::features(rows, columns), add), lines })
     }
-}
-
-pub(super) fn role_names(roles: &Roles) -> impl Iterator<Item = &String> {
-    roles.targets.iter().chain(&roles.weight).chain(&roles.offsets).chain(&roles.group)
 }
 
 /// Gives labels the spelling of the class with the same value, so that `TRUE` is `true` and `1` is `+1`.

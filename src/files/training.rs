@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::convert::{self, Named};
-use super::layout::role_names;
 use super::{Error, Layout, Lines};
 use crate::io::{self, Kind, ReadOptions, Text};
 use crate::{Classes, Dataset, Roles};
@@ -68,6 +67,7 @@ impl TrainingFile {
             roles.targets.push(LIBSVM_LABEL.into());
             options.optional.push(LIBSVM_LABEL.into());
         }
+        roles.missing.clone_from(&options.missing);
         options.targets.clone_from(&roles.targets);
         let mut table = io::read(path, &options)?;
         let (rows, dense, sparse) = (table.n_rows(), table.take_columns(), table.take_sparse());
@@ -89,7 +89,7 @@ impl TrainingFile {
         for column in dense {
             let name = column.name().to_owned();
             // Without a value, a column's kind is a guess that later files should not be held to.
-            let is_left_out = column.n_missing() == rows && !role_names(&roles).any(|role| *role == name);
+            let is_left_out = column.n_missing() == rows && !roles.columns().any(|role| role == name);
             let kind = if is_left_out { Kind::Ignore } else { column.kind() };
             summaries.push(ColumnSummary { name: name.clone(), kind, description: column.to_string() });
             if roles.targets == [name.as_str()]

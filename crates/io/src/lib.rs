@@ -35,7 +35,7 @@ mod source;
 mod table;
 mod writer;
 
-pub use cell::label_value;
+pub use cell::{MARKERS, label_value};
 pub use column::{Column, MAX_CLASSES, MISSING, Text, Values};
 pub use error::{Cause, Error, Place};
 pub use options::{DateOrder, Decimal, Format, Kind, ReadOptions};

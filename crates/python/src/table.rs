@@ -131,7 +131,7 @@ impl Table {
             features = features.with_column(name, arrays.column(column)?);
         }
         let roles =
-            roles.map(|(weight, offsets, group)| Roles { targets: Vec::new(), weight, offsets, group });
+            roles.map(|(weight, offsets, group)| Roles { weight, offsets, group, ..Roles::default() });
         let mut labels = labels.into_iter();
         let Some(first) = labels.next() else {
             if let Some(roles) = roles {

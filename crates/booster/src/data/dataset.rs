@@ -4,30 +4,57 @@ use serde::{Deserialize, Serialize};
 
 use super::classes::any_text;
 use super::place::keep_rows;
-use super::{Classes, Column, Features, Partition, Weighted};
+use super::{Classes, Column, Features, Partition, Weighted, numeric};
 use crate::error::{Error, Result};
 
-/// The names of the columns of one table that are not features. The model remembers them.
+/// The names of the columns of one table that are not features, and how it marks missing values. The model
+/// remembers them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roles {
     /// The labels.
     pub targets: Vec<String>,
     /// The sample weight.
     pub weight: Option<String>,
-    /// The offset, one column for each output.
+    /// The offset, one column for each output. `log(exposure)` is the logarithm of the column `exposure`.
     pub offsets: Vec<String>,
     /// The column that the loss knows as `group`.
     pub group: Option<String>,
+    /// Further spellings of a missing value that the file was read with, such as `-999`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<String>,
 }
 
 impl Roles {
+    /// The columns that the offset may be read from.
+    pub fn offset_columns(&self) -> impl Iterator<Item = &str> {
+        self.offsets.iter().flat_map(|name| [name.as_str()].into_iter().chain(within_log(name)))
+    }
+
+    /// The columns that have a role, and so are no features.
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.targets
+            .iter()
+            .chain(&self.weight)
+            .chain(&self.group)
+            .map(String::as_str)
+            .chain(self.offset_columns())
+    }
+
     /// Moves the offset and the group of a table into their places, as prediction needs.
     pub fn assign<'a>(&self, mut table: Features<'a>) -> Result<Features<'a>> {
         table.check()?;
         for name in &self.offsets {
-            table.offset.push(table.require(name, "which is the offset")?.clone());
+            let offset = match within_log(name).filter(|_| table.column(name).is_none()) {
+                Some(inner) => {
+                    let values =
+                        numeric(table.require(inner, "whose logarithm is the offset")?, "the offset")?;
+                    values.iter().map(|value| value.ln()).collect::<Vec<_>>().into()
+                }
+                None => table.require(name, "which is the offset")?.clone(),
+            };
+            table.offset.push(offset);
         }
-        for name in self.targets.iter().chain(&self.weight).chain(&self.offsets).chain(&self.group) {
+        for name in self.columns() {
             table.set_aside(name);
         }
         if let Some(group) = self.group.as_ref().and_then(|name| table.column(name)) {
@@ -35,6 +62,10 @@ impl Roles {
         }
         Ok(table)
     }
+}
+
+fn within_log(name: &str) -> Option<&str> {
+    name.strip_prefix("log(")?.strip_suffix(')')
 }
 
 /// Features with their labels, to train on or to score.

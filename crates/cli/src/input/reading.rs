@@ -94,7 +94,7 @@ pub struct RoleArgs {
     /// The column of sample weights
     #[arg(long, value_name = "COLUMN")]
     weight: Option<String>,
-    /// The column that is added to the raw score; repeat it for one column an output
+    /// The column that is added to the raw score, or 'log(COLUMN)'; repeat it for one column an output
     #[arg(long, value_name = "COLUMN")]
     offset: Vec<String>,
     /// The column that names each row's group, such as a query or a customer
@@ -109,6 +109,7 @@ impl RoleArgs {
             weight: self.weight.clone(),
             offsets: self.offset.clone(),
             group: self.group.clone(),
+            ..Roles::default()
         }
     }
 
@@ -163,6 +164,11 @@ pub struct RowsArgs {
 
 impl RowsArgs {
     pub fn output(&self) -> Result<Output> {
+        if let Some(path) = &self.output
+            && path.extension().is_some_and(|end| ["parquet", "gz", "xlsx"].iter().any(|other| end == *other))
+        {
+            anyhow::bail!("cannot write {}: the results are plain CSV", path.display());
+        }
         Output::new(self.output.as_deref(), &[&self.model, &self.data])
     }
 

@@ -75,7 +75,7 @@ fn role(name: &String, roles: &Roles, losses: &[Loss]) -> Option<&'static str> {
     let candidates = [
         ("target", roles.targets.contains(name)),
         ("weight", roles.weight.as_ref() == Some(name)),
-        ("offset", roles.offsets.contains(name)),
+        ("offset", roles.offset_columns().any(|column| column == name)),
         ("group", roles.group.as_ref() == Some(name)),
         (
             "in the loss",

@@ -94,3 +94,40 @@ fn a_model_from_an_array_matches_by_position() {
     folder.refuses("evaluate m.json wide.csv --drop y", "--target");
     assert_eq!(folder.json("evaluate m.json wide.csv --target y --json")["mae"], (expected - 30.0).abs());
 }
+
+#[test]
+fn the_model_remembers_what_was_missing_in_training() {
+    let folder = Folder::new();
+    folder.table("t.csv", "x,region,y", 600, |row| {
+        let ((x, of_x), (region, of_region)) =
+            ([(-999, 9), (0, 0), (1, 4)][row % 3], [("NA", 20), ("EU", 0), ("", 50), ("", 50)][row % 4]);
+        format!("{x},{region},{}", of_x + of_region)
+    });
+    folder.ok("train t.csv --target y --missing -999 --not-missing NA -o m.json");
+    let predictions = numbers(&folder.ok("predict m.json t.csv"), "prediction");
+    assert!(mean_gap(&predictions, &numbers(&folder.read("t.csv"), "y")) < 0.01);
+}
+
+#[test]
+fn an_offset_may_be_the_logarithm_of_a_column() {
+    let folder = Folder::new();
+    folder
+        .ok("train houses.csv --target price --loss poisson --offset log(area) --valid houses.csv -o m.json");
+    folder.write("new.csv", "area,age,city\n50,3,Ulm\n150,3,Ulm\n");
+    let predictions = numbers(&folder.ok("predict m.json new.csv"), "prediction");
+    assert!((predictions[1] / predictions[0] - 3.0).abs() < 1e-12);
+    folder.write("new.csv", "area,age,city\n0,3,Ulm\n");
+    folder.refuses("predict m.json new.csv", "line 2: its offset is -inf");
+    folder.refuses("predict m.json houses.csv -o out.parquet", "plain CSV");
+}
+
+#[test]
+fn a_libsvm_file_that_counts_from_one_does_not_fit_a_model_of_an_array() {
+    let folder = Folder::new();
+    let x = lossmith::ndarray::array![[1.0, 2.0], [2.0, 1.0]];
+    let model = lossmith::Booster::default()
+        .fit(&"squared".parse().unwrap(), &lossmith::Dataset::new(&x, vec![0.0, 1.0]));
+    model.unwrap().save(folder.path("m.json")).unwrap();
+    folder.write("t.svm", "0 1:1 2:2\n1 1:2 2:1\n");
+    folder.refuses("predict m.json t.svm", "has the index 2");
+}

@@ -49,7 +49,7 @@ pub(crate) fn is_any_of(cell: &str, words: &[&str]) -> bool {
 }
 
 /// What programs write for a missing value. Case matters, because `Na` and `Nan` are names.
-const MARKERS: &[&str] =
+pub const MARKERS: &[&str] =
     &["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N", "?"];
 
 /// Words that mean nothing but "no value" among numbers, yet can be a category among other words.
