@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, ClassVar, Self, TypeAlias
@@ -82,12 +83,20 @@ class LossmithModel(Explaining):
             "columns": columns,
         }
         lists = [sample_weight_eval_set, base_margin_eval_set, group_eval_set, columns_eval_set]
-        named = {name: given for name, given in extras.items() if isinstance(given, str)}
+        earlier = _core_model(init_model), _core_model(resume)
+        if (model := earlier[1] or earlier[0]) is not None:
+            extras = _with_roles(model, column_names(X) or [], extras)
+        named = {name: given for name, given in extras.items() if isinstance(given, str | ColumnNames)}
         validation = _validation_sets(eval_set, dict(zip(extras, lists, strict=True)))
         tables = [{"X": X, "y": y, **extras}, *({**named, **each} for each in validation)]
         shows_progress = self.verbose if verbose is None else verbose
         with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
-            self._train(tables, _core_model(init_model), _core_model(resume), bar)
+            self._train(tables, *earlier, bar)
+        for name in (columns or {}).keys() - {"group", *self._fitted.loss.columns}:
+            if name not in str(self.eval_metric):
+                warnings.warn(
+                    f"the loss does not read the column `{name}`, so it has no effect", stacklevel=2
+                )
         return self
 
     def _train(
@@ -178,16 +187,11 @@ class LossmithModel(Explaining):
     ) -> _core.Table:
         """A table for the fitted model."""
         model, names, needed = self._fitted, column_names(X), None
+        extras |= {"base_margin": base_margin, "group": group}
         if names is not None and model.has_feature_names:
             needed = [*model.feature_names, *(name for name in model.loss.columns if name in names)]
-            weight, offsets, group_name = model.role_columns
-            if base_margin is None and offsets:
-                base_margin = ColumnNames(offsets)
-            if group is None and group_name in names:
-                group = group_name
-            if "labels" in extras and extras["sample_weight"] is None and weight in names:
-                extras["sample_weight"] = weight
-        table = to_table(X, base_margin=base_margin, group=group, columns=columns, needed=needed, **extras)
+            extras = _with_roles(model, names, extras)
+        table = to_table(X, columns=columns, needed=needed, **extras)
         if needed is None and (width := table.shape[1]) != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise ValueError(f"X has {width} features, but {expected}")
@@ -333,6 +337,17 @@ def _by_table(entries: Any) -> dict[str, dict[str, Any]]:
     for table, metric, value in entries:
         tables.setdefault(table, {})[metric] = value
     return tables
+
+
+def _with_roles(model: _core.Model, names: list[str], extras: dict[str, Any]) -> dict[str, Any]:
+    """Fills in the arguments that are `None` with the columns that had these roles in training."""
+    weight, offsets, group = model.role_columns
+    roles = {
+        "sample_weight": weight if weight in names else None,
+        "base_margin": ColumnNames(offsets) if names and offsets else None,
+        "group": group if group in names else None,
+    }
+    return {name: roles.get(name) if given is None else given for name, given in extras.items()}
 
 
 def _validation_sets(eval_set: Any, extras: dict[str, Any]) -> list[dict[str, Any]]:

@@ -30,6 +30,7 @@ def test_the_loss_sees_ordered_labels_in_their_order(ordered, table, tmp_path):
     LossmithClassifier("ordinal", n_estimators=10).fit(X, y).save(tmp_path / "model.json")
     model = load(tmp_path / "model.json")
     assert model.class_order_.tolist() == ["low", "mid", "high"]
+    assert list(model.constants_) == ["steps[0]", "steps[1]", "cuts[0]", "cuts[1]"]
     assert model.classes_.tolist() == ["high", "low", "mid"]
     assert_array_equal(model.predict_raw(X), numbered.predict_raw(X))
     assert_array_equal(model.predict(X), np.array(GRADES)[numbered.predict(X) + 1])
@@ -131,3 +132,37 @@ def test_a_file_that_is_no_model_is_named_as_such(tmp_path):
         (tmp_path / "model.json").write_text(text)
         with pytest.raises(ValueError, match="lossmith did not write this file"):
             load(tmp_path / "model.json")
+
+
+def test_a_continued_fit_keeps_the_named_columns(policies):
+    X, y, offset, weight = policies
+    whole, roles = (
+        X.assign(years=np.exp(offset), w=weight),
+        {"base_margin": "log(years)", "sample_weight": "w"},
+    )
+    model = LossmithRegressor("poisson", n_estimators=3)
+    first = LossmithRegressor("poisson", n_estimators=3).fit(whole, y, **roles)
+    expected = model.fit(whole, y, init_model=first, **roles).predict(whole)
+    assert_array_equal(model.fit(whole, y, init_model=first, eval_set=[(whole, y)]).predict(whole), expected)
+    assert_allclose(model.predict(whole[:1].assign(years=1.0)), expected[:1] / whole.years[0])
+
+
+def test_an_exposure_that_the_loss_does_not_read_is_pointed_out(policies):
+    X, y, offset, _ = policies
+    with pytest.warns(UserWarning, match="does not read the column `exposure`"):
+        LossmithRegressor("poisson", n_estimators=1).fit(X, y, columns={"exposure": np.exp(offset)})
+
+
+def test_long_ids_do_not_merge_their_groups(table):
+    X, y, group = table[0], np.digitize(table[1], [-1, 2]), np.arange(600) % 30
+    model, ids = LossmithRegressor("pairwise", n_estimators=2), 10**18 + group
+    with pytest.raises(ValueError, match="too large to tell apart; read it as text"):
+        model.fit(X, y, group=ids)
+    assert_allclose(
+        model.fit(X, y, group=ids.astype(str)).predict(X), model.fit(X, y, group=group).predict(X)
+    )
+
+
+def test_classes_that_are_all_missing_are_named_as_such(table):
+    with pytest.raises(ValueError, match="every label is missing"):
+        LossmithClassifier().fit(table[0], np.full(600, np.nan))

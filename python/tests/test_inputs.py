@@ -190,6 +190,7 @@ def test_a_class_without_weight_is_no_class(table):
         (np.ones((2, 2)), [1, 2], {"eval_set": (np.ones((2, 2)), [1, 2])}, "list of pairs"),
         (np.ones((2, 2)), [1, 2], {"eval_set": [(np.ones((2, 3)), [1, 2])]}, "3 features"),
         (np.ones((2, 2)), [1, 2], {"group_eval_set": [[1, 2]]}, "one entry for each"),
+        (np.ones((2, 2)), [None, None], {}, "missing"),
         ({"a": [1, 2]}, [1, 2], {}, "not a dict"),
         (np.ones((3, 2)), [1, 2, 3], {"group": [2, 1]}, "not each group's size"),
         (

@@ -73,6 +73,9 @@ impl Classes {
                 return Err(Error::Data("the labels are text on some workers, and numbers on others".into()));
             }
         };
+        if classes.is_empty() && !label.is_empty() {
+            return Err(Error::Data("every label is missing".into()));
+        }
         classes.checked()
     }
 

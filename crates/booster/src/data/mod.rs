@@ -18,5 +18,5 @@ pub use dataset::{Dataset, Roles};
 pub use features::{FeatureKind, Features};
 pub use place::Partition;
 pub(crate) use place::Place;
-pub(crate) use prepare::{Prepared, Weighted, loss_column, numeric, offset_scores};
+pub(crate) use prepare::{Prepared, Weighted, group_ids, loss_column, numeric, offset_scores};
 pub use schema::{Aligned, FeatureInfo, Schema};

@@ -138,27 +138,10 @@ pub(crate) fn loss_column<'a>(
 ) -> Result<Cow<'a, [f64]>> {
     let name = &program.columns[at];
     let column = table.require(name, "which the loss reads")?;
-    let Some(levels) = column.levels() else { return Ok(column.numbers()) };
-    let mut computed = vec![program.value];
-    computed.extend(program.predictions.iter().map(|prediction| prediction.node));
-    computed.extend(program.statistics.iter().map(|statistic| statistic.operand));
-    computed.extend(
-        program
-            .aggregates
-            .iter()
-            .flat_map(|aggregate| [aggregate.operand, aggregate.at_least.unwrap_or(aggregate.operand)]),
-    );
-    if program
-        .graph
-        .inputs_of(&computed)
-        .iter()
-        .any(|&input| program.sources[input as usize] == Source::Column(at))
-    {
+    if computes_with(program, at) {
         return numeric(column, &format!("column `{name}`, which the loss computes with,"));
     }
-    if !hashed {
-        return Ok(column.numbers());
-    }
+    let Some(levels) = column.levels().filter(|_| hashed) else { return group_ids(column, name) };
     let hash =
         |level: &String| (level.bytes().fold(Key(0), |key, byte| key.with(byte.into())).0 >> 11) as f64;
     let hashes: Vec<f64> = levels.iter().map(hash).collect();
@@ -167,6 +150,27 @@ pub(crate) fn loss_column<'a>(
         .iter()
         .map(|&code| if code.is_nan() { code } else { hashes[code as usize] })
         .collect())
+}
+
+/// Whether the loss does more with one of its columns than group rows by it.
+fn computes_with(program: &Program, column: usize) -> bool {
+    let mut computed = vec![program.value];
+    computed.extend(program.predictions.iter().map(|prediction| prediction.node));
+    computed.extend(program.statistics.iter().map(|statistic| statistic.operand));
+    computed.extend(program.aggregates.iter().flat_map(|sum| [Some(sum.operand), sum.at_least]).flatten());
+    let inputs = program.graph.inputs_of(&computed);
+    inputs.iter().any(|&input| program.sources[input as usize] == Source::Column(column))
+}
+
+/// Refuses numbers so large that neighbours have become equal, and would be one group.
+pub(crate) fn group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
+    let ids = column.numbers();
+    match ids.iter().find(|id| id.is_finite() && id.abs() >= 2f64.powi(53)) {
+        Some(id) => Err(Error::Data(format!(
+            "column `{name}` names groups by numbers such as {id:e}, which are too large to tell apart; read it as text"
+        ))),
+        None => Ok(ids),
+    }
 }
 
 /// A table's offset as flat scores. A single column serves every output.

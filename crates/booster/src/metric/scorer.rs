@@ -7,7 +7,7 @@ use lossmith_objective::{Constants, Link, Objective, Rows};
 
 use super::{Metric, Scored, likeliest, ranking, unlinked};
 use crate::cluster::sum_one;
-use crate::data::{Prepared, loss_column};
+use crate::data::{Prepared, group_ids, loss_column};
 use crate::error::{Error, Result};
 use crate::model::Stored;
 use crate::step::{Sweeper, jitter};
@@ -176,7 +176,7 @@ impl<'a> Scorer<'a> {
                 }
             }
             Metric::Ndcg(places) => {
-                let groups = self.data.features().require("group", "which NDCG needs")?.numbers();
+                let groups = group_ids(self.data.features().require("group", "which NDCG needs")?, "group")?;
                 let [sum, weight] =
                     ranking::ndcg(&single()[..rows], label, &groups, |row| table.weight(row), *places);
                 Ok(sum / weight)

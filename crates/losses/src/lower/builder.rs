@@ -162,9 +162,10 @@ impl Builder {
 
     /// Keeps a definition's name, for messages and for reporting what was learned.
     pub fn name(&mut self, name: &str, value: &Array) {
+        let is_learned = value.nodes.iter().all(|&node| self.reads(node) == Reads::LEARNED);
         for (k, &node) in value.nodes.iter().enumerate() {
             let name = || if value.nodes.len() == 1 { name.into() } else { format!("{name}[{k}]") };
-            if self.reads(node) == Reads::LEARNED && self.program.fitted.len() < MAX_SOURCES {
+            if is_learned && self.program.fitted.len() < MAX_SOURCES {
                 self.program.fitted.push(Prediction { name: name(), node });
             }
         }

@@ -113,7 +113,7 @@ impl Train {
             saver.output
         ));
         for (name, value) in model.fitted_constants() {
-            say(format_args!("learned {name} = {value:.6}"));
+            say(format_args!("learned {name} = {}", text::number(value)));
         }
         if matches!(saver.output, Output::File(_)) {
             match self.scores(&model, &problem) {

@@ -65,7 +65,8 @@ impl<'a> Saver<'a> {
 
     /// Saves the rounds of an interrupted fit: as the checkpoint, or else beside the model file.
     pub fn keep_unfinished(self, model: &Model) -> Result<()> {
-        let beside = |copies: usize| self.args.output.with_extension("partial.".repeat(copies) + "json");
+        let model_path = if let Output::File(path) = &self.output { path } else { Path::new("model") };
+        let beside = |copies: usize| model_path.with_extension("partial.".repeat(copies) + "json");
         let free = (1..).map(beside).find(|path| is_free(path)).unwrap_or_default();
         let file = self.checkpoint.unwrap_or(Output::File(free));
         write_or_rescue(&file, model)?;
