@@ -1,8 +1,9 @@
 """The constructor that all estimators share."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, Literal, Never, Self
+from functools import wraps
+from typing import Any, Literal, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -26,9 +27,36 @@ PARAMETERS_DOC = "\n\n    Parameters\n    ----------\n" + "".join(
 )
 
 
+_Constructor = TypeVar("_Constructor", bound=Callable[..., None])
+
+
+def _refuse_unknown(estimator: Any, names: Iterable[str], error: type[Exception]) -> None:
+    known = estimator._get_param_names()
+    for name in names:
+        if name.partition("__")[0] not in known:
+            nearest = "".join(f"did you mean `{each}`?" for each in get_close_matches(name, known, n=1))
+            advice = _core.in_place_of(name) or nearest or f"it has {', '.join(known)}"
+            raise error(f"{type(estimator).__name__} has no parameter `{name}`; {advice}") from None
+
+
+def _advising(constructor: _Constructor) -> _Constructor:
+    """Says what replaces an unknown keyword. scikit-learn wants no `**keywords` in the signature."""
+
+    @wraps(constructor)
+    def construct(self: Any, *arguments: Any, **keywords: Any) -> None:
+        try:
+            constructor(self, *arguments, **keywords)
+        except TypeError:
+            _refuse_unknown(self, keywords, TypeError)
+            raise
+
+    return cast(_Constructor, construct)
+
+
 class Parameters(BaseEstimator):
     """As scikit-learn requires, parameters are stored as they are given, and checked by `fit`."""
 
+    @_advising
     def __init__(
         self,
         loss: "LossLike | None" = None,
@@ -62,9 +90,7 @@ class Parameters(BaseEstimator):
         callbacks: Sequence[Callback] | None = None,
         importance_type: Literal["gain", "count", "cover"] = "gain",
         verbose: bool = False,
-        **unknown: Never,
     ) -> None:
-        self._refuse_unknown(unknown, TypeError)
         self.loss = loss
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
@@ -103,21 +129,13 @@ class Parameters(BaseEstimator):
             for name in list(parameters)
             if name.startswith("loss__")
         }
-        self._refuse_unknown(parameters, ValueError)
+        _refuse_unknown(self, parameters, ValueError)
         super().set_params(**parameters)
         if of_loss:
             if self.loss is None:
                 raise ValueError(f"`loss__{next(iter(of_loss))}` needs a `loss` that has this parameter")
             self.loss = Loss(self.loss, **of_loss)
         return self
-
-    def _refuse_unknown(self, names: Collection[str], error: type[Exception]) -> None:
-        known = self._get_param_names() if names else []
-        for name in names:
-            if name.partition("__")[0] not in known:
-                nearest = "".join(f"did you mean `{each}`?" for each in get_close_matches(name, known, n=1))
-                advice = _core.in_place_of(name) or nearest or f"it has {', '.join(known)}"
-                raise error(f"{type(self).__name__} has no parameter `{name}`; {advice}")
 
     def _training_parameters(self) -> dict[str, Any]:
         parameters = {name: getattr(self, name) for name in _TRAINING_PARAMETERS}
