@@ -1,7 +1,7 @@
 use lossmith::ndarray::Array2;
 use lossmith::{Dataset, Loss, Params};
 
-use crate::support::{Folder, numbers};
+use crate::support::{Folder, mean_gap, numbers};
 
 fn trained() -> Folder {
     let folder = Folder::new();
