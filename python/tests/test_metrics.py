@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from lossmith import LossmithClassifier, LossmithRegressor
+from lossmith import Loss, LossmithClassifier, LossmithRegressor
 from sklearn import metrics
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @pytest.mark.parametrize("loss", ["squared", "poisson", "tweedie", "predict = f^2; (f - sqrt(y))^2"])
@@ -57,3 +58,17 @@ def test_probabilities_of_classes_stand_for_their_mean(loss, table):
             "abs(f - y)": metrics.mean_absolute_error(ranks, p @ [0, 1, 2]),
         }
     )
+
+
+def test_a_scorer_with_a_link_is_taken_at_any_estimators_predictions(table, rng):
+    X, y = table[0], 1 + rng.poisson(np.exp(table[1] / 5))
+    for model in [
+        LossmithRegressor(n_estimators=5),
+        LossmithRegressor("gamma"),
+        DecisionTreeRegressor(max_depth=2),
+    ]:
+        expected = metrics.mean_poisson_deviance(y, model.fit(X, y).predict(X)) / 2
+        assert Loss("poisson").scorer()(model, X, y) == pytest.approx(-expected)
+    for model in [LossmithClassifier("exponential", n_estimators=5), DecisionTreeClassifier(max_depth=4)]:
+        expected = metrics.log_loss(y > 2, model.fit(X, y > 2).predict_proba(X))
+        assert Loss("logistic").scorer()(model, X, y > 2) == pytest.approx(-expected)

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::data::{Dataset, MAX_CLASSES, loss_column, numeric};
 use crate::error::{Error, Result};
+use crate::metric::unlinked;
 use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Scores below which a further thread costs more than it saves.
@@ -51,18 +52,11 @@ impl Differentiated {
 
     /// Writes each row's value, gradient and Hessian diagonal, none of them multiplied by the row's weight.
     pub fn evaluate(&self, data: &Dataset, scores: &[f64], out: [&mut [f64]; 3]) -> Result<()> {
-        data.check()?;
-        let (objective, program) = (&self.objective, self.objective.program());
+        let (objective, rows) = (&self.objective, self.rows(data)?);
         self.check_lengths(
             data,
             &[scores.len(), out[0].len() * objective.outputs(), out[1].len(), out[2].len()],
         )?;
-        let column = |at| loss_column(&data.features, program, at, false);
-        let rows = Rows {
-            labels: data.labels.iter().map(|label| numeric(label, "the label")).collect::<Result<_>>()?,
-            columns: (0..program.columns.len()).map(column).collect::<Result<_>>()?,
-            weights: data.weights.as_ref().map(|weights| numeric(weights, "the weight")).transpose()?,
-        };
         let threads = threads_for(scores);
         if threads == 1 && !objective.is_coupled() && !objective.has_statistics() {
             // Handing the work to a pool would take longer than a thousand rows do.
@@ -74,6 +68,25 @@ impl Differentiated {
         with_threads(threads, || {
             objective.validate(&rows)?;
             self.fill(&rows, scores, out)
+        })
+    }
+
+    /// The scores at which the loss's `predict` gives the `predictions` of some model, whose own `scores` may be empty.
+    pub fn scores_predicting(&self, data: &Dataset, scores: &[f64], predictions: &[f64]) -> Result<Vec<f64>> {
+        let found = unlinked::scores(&self.objective, &self.rows(data)?, scores, predictions);
+        Ok(found
+            .ok_or_else(|| Error::Data(format!("the loss cannot be taken here: {}", unlinked::NO_SCORE)))?
+            .into_owned())
+    }
+
+    fn rows<'d>(&self, data: &'d Dataset) -> Result<Rows<'d>> {
+        data.check()?;
+        let program = self.objective.program();
+        let column = |at| loss_column(&data.features, program, at, false);
+        Ok(Rows {
+            labels: data.labels.iter().map(|label| numeric(label, "the label")).collect::<Result<_>>()?,
+            columns: (0..program.columns.len()).map(column).collect::<Result<_>>()?,
+            weights: data.weights.as_ref().map(|weights| numeric(weights, "the weight")).transpose()?,
         })
     }
 

@@ -84,10 +84,10 @@ impl PyLoss {
         self.0.columns()
     }
 
-    /// Whether predictions are other than the raw scores, for one numeric label.
+    /// Whether predictions are other than the raw scores.
     #[getter]
     fn defines_predict(&self) -> PyResult<bool> {
-        Ok(self.0.program(Default::default()).map_err(exception)?.defines_predict)
+        Ok(self.0.program(self.0.example_shape(None, None)).map_err(exception)?.defines_predict)
     }
 
     #[getter]
@@ -101,6 +101,22 @@ impl PyLoss {
             all.set_item(&parameter.name, value?)?;
         }
         Ok(all)
+    }
+
+    /// The one score a row at which the loss predicts what a model does.
+    fn scores_predicting<'py>(
+        &self,
+        table: &Table,
+        scores: PyReadonlyArray1<'py, f64>,
+        predictions: PyReadonlyArray1<f64>,
+    ) -> PyResult<Flat<'py>> {
+        let data = table.dataset()?;
+        let found = self.differentiated(data, 1)?.scores_predicting(
+            data,
+            scores.as_slice()?,
+            predictions.as_slice()?,
+        );
+        Ok(found.map_err(exception)?.into_pyarray(scores.py()))
     }
 
     /// Writes to `out` each row's value, then its gradient and its Hessian diagonal, output by output.

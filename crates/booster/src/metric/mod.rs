@@ -2,7 +2,7 @@
 
 mod ranking;
 mod scorer;
-mod unlinked;
+pub(crate) mod unlinked;
 
 use std::fmt;
 use std::str::FromStr;

@@ -185,9 +185,8 @@ impl<'a> Scorer<'a> {
                 let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
                 let mut constants = formula.initial_constants();
                 let predictions = if formula.outputs() == 1 { single() } else { predictions.into() };
-                let scores = unlinked::scores(formula, table, scores, &predictions).ok_or_else(|| {
-                    unfit(metric, "its `predict` does not give this model's predictions at any known score")
-                })?;
+                let scores = unlinked::scores(formula, table, scores, &predictions)
+                    .ok_or_else(|| unfit(metric, unlinked::NO_SCORE))?;
                 formula.refresh_statistics(table, &scores, &mut constants, &place.cluster)?;
                 let context = format!(", in the metric `{metric}`");
                 mean_loss(
