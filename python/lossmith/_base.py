@@ -76,6 +76,8 @@ class LossmithModel(Explaining):
         verbose
             Overrides the estimator's `verbose`.
         """
+        if not isinstance(self.callbacks, Sequence | None) or not all(map(callable, self.callbacks or [])):
+            raise TypeError("callbacks must be a list of functions that take a `Round`")
         extras = {
             "sample_weight": sample_weight,
             "base_margin": base_margin,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -38,7 +40,7 @@ def run_callbacks(callbacks: list[Callback], state: Round) -> bool:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A callback that saves the model so far to `path`, for `fit(resume=path)`."""
+    """A callback that saves the model so far to `path`, for `fit(resume=path)`. A full disk is a warning."""
 
     path: str | os.PathLike[str]
     every: int = 10
@@ -49,7 +51,12 @@ class Checkpoint:
 
     def __call__(self, state: Round) -> None:
         if state.done % self.every == 0:
-            state.checkpoint().save(self.path)
+            try:
+                state.checkpoint().save(self.path)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                    raise
+                warnings.warn(f"the checkpoint was not saved, and training goes on: {error}", stacklevel=1)
 
 
 class ProgressBar:

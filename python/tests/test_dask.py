@@ -104,6 +104,16 @@ def test_partitions_may_lack_classes(client, frame, names):
     assert_allclose(probabilities, expected.predict_proba(frame), atol=1e-6)
 
 
+def test_ordered_labels_keep_their_order(client, frame):
+    ranks = np.digitize(frame.a + frame.b, [-0.5, 1.5])
+    frame["y"] = pd.Categorical.from_codes(ranks, ["low", "mid", "high"], ordered=True)
+    parts = spread(client, frame, UNEVEN)
+    model = LossmithClassifier("ordinal", **SMALL).fit(parts[FEATURES], parts.y)
+    expected = lossmith.LossmithClassifier("ordinal", **SMALL).fit(frame[FEATURES], frame.y)
+    assert model.class_order_.tolist() == ["low", "mid", "high"]
+    assert_allclose(model.predict_proba(parts).compute(), expected.predict_proba(frame), atol=1e-5)
+
+
 def test_arrays_with_validation_and_early_stopping(client, table, tmp_path, capsys):
     X, y = table
     margin = X[:, 0]

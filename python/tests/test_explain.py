@@ -97,3 +97,16 @@ def test_only_a_fitted_model_has_its_own_display():
     with pytest.raises(NotFittedError):
         model.dump()
     assert "Share of gain" in model.fit(X, Y)._repr_mimebundle_()["text/html"]
+
+
+def test_a_large_table_is_explained_as_its_parts_are(table, rng):
+    model = LossmithRegressor(n_estimators=1500, max_depth=1).fit(*table)
+    X, margin = rng.normal(size=(6000, 4)), rng.normal(size=6000)
+    parts = [
+        model.shap_values(X[at : at + 1000], base_margin=margin[at : at + 1000])
+        for at in range(0, 6000, 1000)
+    ]
+    assert np.array_equal(model.shap_values(X, base_margin=margin), np.concatenate(parts))
+    margin[5000] = np.nan
+    with pytest.raises(ValueError, match="row 5000"):
+        model.shap_values(X, base_margin=margin)

@@ -1,10 +1,12 @@
 """What users of XGBoost, pandas and scikit-learn do without reading the manual."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from lossmith import Loss, LossmithClassifier, LossmithRegressor, cv, load
+from lossmith import Checkpoint, Loss, LossmithClassifier, LossmithRegressor, cv, load
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import get_scorer, log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -166,3 +168,20 @@ def test_long_ids_do_not_merge_their_groups(table):
 def test_classes_that_are_all_missing_are_named_as_such(table):
     with pytest.raises(ValueError, match="every label is missing"):
         LossmithClassifier().fit(table[0], np.full(600, np.nan))
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no device that is always full")
+def test_a_full_disk_at_a_checkpoint_does_not_lose_the_fit(table):
+    checkpoint = Checkpoint("/dev/full", every=2)
+    with pytest.warns(UserWarning, match="training goes on"):
+        assert LossmithRegressor(n_estimators=3, callbacks=[checkpoint]).fit(*table).n_estimators_ == 3
+    with pytest.raises(TypeError, match="a list of functions"):
+        LossmithRegressor(callbacks=checkpoint).fit(*table)
+
+
+def test_constraints_on_an_array_may_be_a_map_of_positions(table):
+    by_map, by_list = (
+        LossmithRegressor(n_estimators=5, monotone_constraints=each).fit(*table)
+        for each in ({1: -1}, [0, -1, 0, 0])
+    )
+    assert_array_equal(by_map.predict(table[0]), by_list.predict(table[0]))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use lossmith_booster::Predictor;
 use lossmith_export::{ExportOptions, Format};
 use lossmith_report::{LossView, Report};
+use ndarray::{Array3, Axis};
 use numpy::prelude::*;
 use numpy::{PyArray2, PyArray3};
 use pyo3::exceptions::PyValueError;
@@ -14,6 +15,11 @@ use crate::error::exception;
 use crate::loss::PyLoss;
 use crate::model::PyModel;
 use crate::table::Table;
+
+/// Explaining a large table takes minutes, so it stops to look for Ctrl-C after so many rows times trees.
+const WORK_BETWEEN_SIGNALS: usize = 1 << 22;
+/// Fewer rows would leave threads idle.
+const LEAST_ROWS_BETWEEN_SIGNALS: usize = 2048;
 
 fn predictor(model: &PyModel, rounds: Option<usize>, n_jobs: Option<i32>) -> Predictor<'_> {
     model.0.predictor().rounds(rounds.unwrap_or(usize::MAX)).n_jobs(n_jobs.unwrap_or(0))
@@ -28,8 +34,21 @@ pub fn shap_values<'py>(
     rounds: Option<usize>,
     n_jobs: Option<i32>,
 ) -> PyResult<Bound<'py, PyArray3<f64>>> {
-    let values = py.detach(|| predictor(model, rounds, n_jobs).shap_values(table.features()));
-    Ok(values.map_err(exception)?.into_pyarray(py))
+    let (predictor, features) = (predictor(model, rounds, n_jobs), table.features());
+    let (rows, width) = (features.rows(), model.0.schema().features.len() + 1);
+    let step = (WORK_BETWEEN_SIGNALS / (model.0.terms().len() + width)).max(LEAST_ROWS_BETWEEN_SIGNALS);
+    if rows <= step {
+        return Ok(py.detach(|| predictor.shap_values(features)).map_err(exception)?.into_pyarray(py));
+    }
+    // This names a bad row by its place in the whole table.
+    py.detach(|| predictor.rounds(0).raw(features)).map_err(exception)?;
+    let mut values = Array3::zeros((rows, model.0.outputs(), width));
+    for (at, mut part) in values.axis_chunks_iter_mut(Axis(0), step).enumerate() {
+        py.check_signals()?;
+        let found = py.detach(|| predictor.shap_values(&features.slice(at * step..(at + 1) * step)?));
+        part.assign(&found.map_err(exception)?);
+    }
+    Ok(values.into_pyarray(py))
 }
 
 /// By row and tree.

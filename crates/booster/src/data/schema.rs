@@ -224,6 +224,10 @@ impl Schema {
             FeatureRef::Index(at) => {
                 Err(Error::parameter(parameter, format!("there is no feature {at}: the data has {count}")))
             }
+            // The keys of a map are text, even where they are positions.
+            FeatureRef::Name(name) if !self.named && name.parse::<usize>().is_ok() => {
+                self.resolve(&FeatureRef::Index(name.parse().unwrap_or(count)), parameter)
+            }
             FeatureRef::Name(name) => names.clone().position(|other| other == name).ok_or_else(|| {
                 let nearest = crate::error::suggestion(name, names);
                 Error::parameter(parameter, format!("there is no feature `{name}`{nearest}"))
