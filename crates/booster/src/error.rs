@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use lossmith_losses::LossError;
 use lossmith_objective::ObjectiveError;
+use lossmith_suggest::did_you_mean;
 
 /// Everything that training, prediction and model files can refuse.
 #[derive(Debug, thiserror::Error)]
@@ -87,16 +88,9 @@ impl Error {
     }
 
     pub(crate) fn missing_column<'a>(name: &str, reason: &str, known: impl Iterator<Item = &'a str>) -> Self {
-        Self::MissingColumn { name: name.to_owned(), reason: format!("{reason}{}", suggestion(name, known)) }
+        Self::MissingColumn {
+            name: name.to_owned(),
+            reason: format!("{reason}{}", did_you_mean(name, known)),
+        }
     }
-}
-
-/// A clause that offers the known name nearest to `name`, or nothing if none is near.
-pub(crate) fn suggestion<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-    known
-        .map(|other| (likeness(other), other))
-        .filter(|(likeness, _)| *likeness > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map_or_else(String::new, |(_, nearest)| format!("; did you mean `{nearest}`?"))
 }

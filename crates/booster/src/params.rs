@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use lossmith_suggest::did_you_mean;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result};
 
 /// The most leaves in one tree.
 pub const MAX_LEAVES: usize = 1 << 16;
@@ -114,7 +115,7 @@ macro_rules! parameters {
                     _ => {
                         let nearest = match Self::in_place_of(name) {
                             Some(advice) => format!("; {advice}"),
-                            None => suggestion(name, Self::ALL.iter().map(|info| info.name)),
+                            None => did_you_mean(name, Self::ALL.iter().map(|info| info.name)),
                         };
                         return Err(Error::parameter(name, format!("there is no such parameter{nearest}")));
                     }

@@ -99,9 +99,8 @@ impl Cause {
     /// The error for a name that is none of `names`, with the nearest of them.
     pub(crate) fn no_such_column(name: &str, names: &[&str]) -> Self {
         const LISTED: usize = 20;
-        let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
-        let hint = match names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-            Some(nearest) if likeness(nearest) > 0.85 => format!("did you mean {nearest:?}?"),
+        let hint = match lossmith_suggest::nearest(name, names.iter().copied()) {
+            Some(nearest) => format!("did you mean {nearest:?}?"),
             _ if names.len() > LISTED => format!("the first columns are {:?}", &names[..LISTED]),
             _ => format!("the columns are {names:?}"),
         };

@@ -6,7 +6,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use lossmith_autodiff::Expr;
-use lossmith_autodiff::formula::{MAX_LENGTH, Span, Syntax, did_you_mean, quoted};
+use lossmith_autodiff::formula::{MAX_LENGTH, Span, Syntax, quoted};
+use lossmith_suggest::did_you_mean;
 
 use crate::catalogue;
 use crate::context::Context;

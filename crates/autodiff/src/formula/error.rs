@@ -58,15 +58,3 @@ impl fmt::Display for FormulaError {
 }
 
 impl std::error::Error for FormulaError {}
-
-/// The end of a message that suggests the nearest of `known`, or nothing if none is near.
-pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let name = name.to_lowercase();
-    let allowed = (name.chars().count() / 3).clamp(1, 4);
-    (known.into_iter())
-        .filter(|other| other.len().abs_diff(name.len()) <= allowed && name.len() <= 256)
-        .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other))
-        .filter(|&(distance, _)| distance <= allowed)
-        .min()
-        .map_or_else(String::new, |(_, nearest)| format!("; did you mean `{nearest}`?"))
-}

@@ -2,7 +2,8 @@
 
 use std::f64::consts::{LN_2, LN_10, PI};
 
-use super::error::did_you_mean;
+use lossmith_suggest::did_you_mean;
+
 use crate::graph::{Graph, Node, NodeId};
 use crate::primitive::{Binary, Unary};
 

@@ -13,7 +13,9 @@ mod syntax;
 
 use std::collections::HashMap;
 
-pub use error::{FormulaError, Span, did_you_mean};
+use lossmith_suggest::did_you_mean;
+
+pub use error::{FormulaError, Span};
 pub use functions::{Function, named_constant};
 pub use parser::{MAX_LENGTH, MAX_NESTING};
 pub use printer::{Piece, Printer, number_text, quoted};

@@ -229,7 +229,7 @@ impl Schema {
                 self.resolve(&FeatureRef::Index(name.parse().unwrap_or(count)), parameter)
             }
             FeatureRef::Name(name) => names.clone().position(|other| other == name).ok_or_else(|| {
-                let nearest = crate::error::suggestion(name, names);
+                let nearest = lossmith_suggest::did_you_mean(name, names);
                 Error::parameter(parameter, format!("there is no feature `{name}`{nearest}"))
             }),
         }

@@ -6,7 +6,7 @@ mod distributions;
 mod regression;
 
 use lossmith_autodiff::Expr;
-use lossmith_autodiff::formula::did_you_mean;
+use lossmith_suggest::did_you_mean;
 
 use crate::context::Context;
 use crate::loss::Loss;
