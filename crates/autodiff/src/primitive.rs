@@ -183,8 +183,7 @@ impl Binary {
     }
 }
 
-/// The value of `where(condition, then, otherwise)`. The branch not taken has no effect, even as NaN.
-#[inline]
-pub fn select(condition: f64, then: f64, otherwise: f64) -> f64 {
-    if condition != 0.0 { then } else { otherwise }
+/// Whether dividing by the number is exactly multiplying by its inverse: it is a power of two.
+pub(crate) fn has_exact_inverse(number: f64) -> bool {
+    number.is_normal() && number.recip().is_normal() && number.to_bits() << 12 == 0
 }

@@ -5,7 +5,7 @@ use std::ops::Neg;
 
 use num_traits::{NumAssignOps, NumOps, One, Zero};
 
-use crate::primitive::{Binary, Unary, select};
+use crate::primitive::{Binary, Unary};
 
 macro_rules! unary_methods {
     ($($(#[$doc:meta])* $name:ident => $op:expr,)*) => {
@@ -172,7 +172,7 @@ impl Real for f64 {
 
     #[inline]
     fn select(self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self {
-        select(self, then.into(), otherwise.into())
+        if self != 0.0 { then.into() } else { otherwise.into() }
     }
 
     #[inline]

@@ -5,7 +5,7 @@
 //! first in its product, and a negation outside it.
 
 use crate::graph::Node;
-use crate::primitive::{Binary, Unary};
+use crate::primitive::{Binary, Unary, has_exact_inverse};
 use crate::real::Real;
 use crate::term::Term;
 
@@ -134,8 +134,7 @@ fn scale(a: Term, b: Term) -> Option<Term> {
 }
 
 fn divide(a: Term, b: Term) -> Option<Term> {
-    let is_power_of_two = |c: f64| c.is_normal() && c.to_bits() << 12 == 0 && c.recip().is_normal();
-    if let Some(c) = b.as_constant().filter(|&c| is_power_of_two(c)) {
+    if let Some(c) = b.as_constant().filter(|&c| has_exact_inverse(c)) {
         return Some(c.recip() * a);
     }
     match (a.operand_of(Unary::Neg), b.operand_of(Unary::Neg)) {

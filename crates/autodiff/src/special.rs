@@ -27,7 +27,7 @@ const HIGHEST_ORDER: u32 = 170;
 ///
 /// At the poles 0, −1, −2, … it is infinite where both sides agree (odd `n`), and otherwise NaN, except
 /// that 0 is approached from the right. Orders above 170 give NaN.
-pub fn polygamma(n: u32, x: f64) -> f64 {
+pub(crate) fn polygamma(n: u32, x: f64) -> f64 {
     if x.is_nan() || n > HIGHEST_ORDER {
         return f64::NAN;
     }
@@ -84,7 +84,7 @@ fn cotangent_derivative(n: u32, angle: f64) -> f64 {
 }
 
 /// The logarithm of the standard normal distribution function, accurate in both tails.
-pub fn log_normal_cdf(x: f64) -> f64 {
+pub(crate) fn log_normal_cdf(x: f64) -> f64 {
     if x < NORMAL_TAIL {
         -0.5 * x * x - LOG_SQRT_TAU - normal_hazard(x).ln()
     } else if x < 0.0 {
@@ -95,7 +95,7 @@ pub fn log_normal_cdf(x: f64) -> f64 {
 }
 
 /// The standard normal density over its distribution function: the derivative of [`log_normal_cdf`].
-pub fn normal_hazard(x: f64) -> f64 {
+pub(crate) fn normal_hazard(x: f64) -> f64 {
     if x < NORMAL_TAIL {
         tail_excess(-x) - x
     } else {
@@ -106,7 +106,7 @@ pub fn normal_hazard(x: f64) -> f64 {
 /// `normal_hazard(x) + x`, without the cancellation of that sum in the left tail.
 ///
 /// The derivative of [`normal_hazard`] is `-normal_hazard(x) * normal_hazard_excess(x)`.
-pub fn normal_hazard_excess(x: f64) -> f64 {
+pub(crate) fn normal_hazard_excess(x: f64) -> f64 {
     if x < NORMAL_TAIL { tail_excess(-x) } else { normal_hazard(x) + x }
 }
 

@@ -31,6 +31,6 @@ pub use context::{Context, Rows};
 pub use error::LossError;
 pub use loss::Loss;
 pub use lossmith_autodiff::{Expr, Real};
-pub use lower::{MAX_OUTPUTS, MAX_SOURCES};
+pub use lower::MAX_OUTPUTS;
 pub use parameter::{Parameter, ParameterValue};
 pub use program::{Aggregate, Learned, Prediction, Program, Reduction, Shape, Source, Statistic};

@@ -13,7 +13,7 @@ use num_traits::Zero;
 use super::sweep::{Edge, adjoints, edges, reverse};
 use crate::dual::Dual;
 use crate::graph::Node;
-use crate::primitive::Binary;
+use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::rules::{left_slope, right_slope, unary_slope};
 use crate::term::{Term, reachable};
@@ -71,7 +71,7 @@ impl Pairs {
         let moves = |x: Term| self.spans.contains_key(&x);
         match term.node() {
             // These are linear between their kinks.
-            Node::Unary(crate::Unary::Abs, _) | Node::Binary(Binary::Min | Binary::Max, ..) => {}
+            Node::Unary(Unary::Abs, _) | Node::Binary(Binary::Min | Binary::Max, ..) => {}
             Node::Unary(op, x) => {
                 let at = Dual::variable(x);
                 self.add(x, x, || weight(unary_slope(op, at, at.unary(op)).factor()));

@@ -1,6 +1,6 @@
 //! The last rewrites before evaluation, which would get in the way of differentiating.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::graph::Node;
 use crate::primitive::{Binary, Unary};
@@ -14,7 +14,7 @@ pub(super) fn for_evaluation(roots: &[Term]) -> Vec<Term> {
         let both = [x, -x].iter().all(|z| present.contains(&z.sigmoid()));
         both.then(|| Ord::min(x, -x))
     };
-    let mut lowered = std::collections::HashMap::new();
+    let mut lowered = HashMap::new();
     rewrite(roots, |old, node| {
         let logistic = |x: Term| shared(x).map(|base| (base == x, lowered.get(&base).copied()));
         let new = match (old.node(), node) {

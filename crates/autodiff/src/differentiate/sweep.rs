@@ -23,7 +23,6 @@ impl Edge {
     pub fn forward(self, tangent: Term) -> Term {
         match self {
             Self::Slope(slope) => slope.times(tangent),
-
             Self::If(condition) => condition.select(tangent, 0.0),
         }
     }
@@ -33,7 +32,6 @@ impl Edge {
         match self {
             Self::Slope(Slope::Twice(first, second)) => adjoint.scale(first).scale(second),
             Self::Slope(slope) => adjoint.scale(slope.factor()),
-
             Self::If(condition) => condition.select(adjoint, 0.0),
         }
     }

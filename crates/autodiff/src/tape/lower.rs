@@ -8,7 +8,7 @@ use std::f64::consts::{LN_2, SQRT_2};
 
 use super::instruction::{Op, Test};
 use crate::graph::{Graph, Node, NodeId};
-use crate::primitive::{Binary, Unary};
+use crate::primitive::{Binary, Unary, has_exact_inverse};
 
 /// Constant powers up to this are taken by multiplying.
 const LARGEST_UNROLLED_POWER: f64 = 16.0;
@@ -264,9 +264,4 @@ impl Builder {
         }
         if power < 0.0 { self.emit(Op::Div, &[one, product]) } else { product }
     }
-}
-
-/// Whether the number is a power of two.
-fn has_exact_inverse(number: f64) -> bool {
-    number.is_normal() && number.recip().is_normal() && number.to_bits() << 12 == 0
 }

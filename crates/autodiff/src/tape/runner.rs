@@ -98,11 +98,6 @@ impl Runner {
         unsafe { self.run_arrays(memory, len, block) };
     }
 
-    /// Evaluates one row, with the same bits as [`Runner::run`] gives it.
-    pub fn run_one(&mut self, mut input: impl FnMut(u32) -> f64, outputs: &mut [f64]) {
-        self.run(1, |number| Input::Uniform(input(number)), outputs.chunks_exact_mut(1));
-    }
-
     /// Chooses the vectors in a block, and makes room for registers of that size.
     fn reserve(&mut self, vectors: usize) -> usize {
         let code = &self.code;

@@ -61,7 +61,7 @@ fn check(graph: &Graph, node: NodeId, inputs: [&[f64]; 2], relative: f64, absolu
                 graph.node(node)
             );
             let mut alone = [0.0];
-            runner.run_one(|number| at[number as usize], &mut alone);
+            runner.run(1, |number| Input::Uniform(at[number as usize]), [&mut alone[..]]);
             assert!(same(alone[0], found), "{:?} at {at:?} depends on its neighbours", graph.node(node));
         }
     }

@@ -5,12 +5,15 @@ use std::ops::{BitOr, Not};
 
 use lossmith_autodiff::{Binary, Graph, MAX_NODES, Node, NodeId};
 
+use super::Lowered;
 use super::array::Array;
-use super::{Lowered, MAX_SOURCES};
 use crate::program::{Prediction, Program, Shape, Source};
 
 /// The most values that lowering handles, counting those that turn out to be known already.
 const MAX_WORK: usize = 16 * MAX_NODES;
+
+/// The most statistics, learned constants and aggregates in one loss, taken together.
+const MAX_SOURCES: usize = 8192;
 
 /// The most learned constants. Each round solves a linear system in all of them.
 const MAX_LEARNED: usize = 256;

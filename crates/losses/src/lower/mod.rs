@@ -11,7 +11,7 @@ mod vectors;
 
 use std::collections::HashMap;
 
-use lossmith_autodiff::formula::{Form, FormulaError, Statement, Syntax, named_constant};
+use lossmith_autodiff::formula::{Form, FormulaError, Item, Span, Statement, Syntax, named_constant};
 use lossmith_autodiff::{Binary, Node, NodeId};
 
 use crate::outline::{Outline, label_declaration};
@@ -22,9 +22,6 @@ pub(crate) use calls::Callee;
 
 /// The most outputs, classes or labels, and the longest vector.
 pub const MAX_OUTPUTS: usize = 4096;
-
-/// The most statistics, learned constants and aggregates in one loss, taken together.
-pub const MAX_SOURCES: usize = 8192;
 
 /// Lowering starts again at most this often.
 const MAX_ATTEMPTS: usize = 8;
@@ -37,8 +34,11 @@ pub(crate) enum Refusal {
 
 /// Why one attempt ended.
 enum Stop {
-    /// Start again with this many outputs, and keep to them if the flag is set.
-    Outputs(usize, bool),
+    /// Start again with this many outputs, and keep to them if they are `settled`.
+    Outputs {
+        count: usize,
+        settled: bool,
+    },
     NeedsClasses,
     Fault(String),
 }
@@ -65,7 +65,7 @@ pub(crate) fn lower(syntax: &Syntax, outline: &Outline, shape: Shape) -> Result<
         let mut lowering = Lowering::new(syntax, outline, shape, outputs, settled);
         match lowering.run() {
             Ok(()) => return Ok(lowering.builder.program),
-            Err(Stop::Outputs(count, keep)) => (outputs, settled) = (count, keep),
+            Err(Stop::Outputs { count, settled: is_final }) => (outputs, settled) = (count, is_final),
             Err(Stop::Fault(message)) => return fault(&lowering.place, message),
             Err(Stop::NeedsClasses) => {
                 let message = "this needs the number of classes, but the labels were not read as classes";
@@ -79,7 +79,7 @@ pub(crate) fn lower(syntax: &Syntax, outline: &Outline, shape: Shape) -> Result<
 /// The outputs that `f[0]`, `f[1]`, … call for.
 fn written_outputs(syntax: &Syntax) -> usize {
     let form = |item: usize| &syntax.items()[item].form;
-    let index = |item: &lossmith_autodiff::formula::Item| match item.form {
+    let index = |item: &Item| match item.form {
         Form::Index(base, index) => match (form(base), form(index)) {
             (Form::Name { name, .. }, &Form::Number(k)) if name == "f" => {
                 Some((k as usize).saturating_add(1))
@@ -102,9 +102,9 @@ struct Lowering<'a> {
     values: Vec<Array>,
     statement: &'a Statement,
     /// The place being lowered, for errors.
-    place: std::ops::Range<usize>,
+    place: Span,
     /// Where a softmax was taken over `f` while the number of classes was unknown.
-    softmax_place: Option<std::ops::Range<usize>>,
+    softmax_place: Option<Span>,
     indexed_by_label: bool,
 }
 
@@ -200,11 +200,11 @@ impl<'a> Lowering<'a> {
     }
 
     /// Starts again with `count` outputs, unless their number is final or that already.
-    fn want_outputs(&self, count: usize, keep: bool) -> Lowered<()> {
+    fn want_outputs(&self, count: usize, settled: bool) -> Lowered<()> {
         if self.settled || count == self.builder.program.outputs {
             Ok(())
         } else {
-            Err(Stop::Outputs(count, keep))
+            Err(Stop::Outputs { count, settled })
         }
     }
 
@@ -251,7 +251,7 @@ impl<'a> Lowering<'a> {
             "outputs" if is_constant(&self.builder, &value) => {
                 let count = self.builder.whole_number(&value, "`outputs`")?.max(0) as usize;
                 if !self.settled {
-                    return Err(Stop::Outputs(count, true));
+                    return Err(Stop::Outputs { count, settled: true });
                 }
             }
             _ => self.builder.name(name, &value),
