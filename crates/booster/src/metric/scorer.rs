@@ -156,25 +156,7 @@ impl<'a> Scorer<'a> {
                 let class = likeliest(predictions[row..].iter().step_by(rows).copied(), classes.unwrap_or(2));
                 f64::from((class as f64 == label[row].round()) == matches!(metric, Metric::Accuracy))
             }),
-            Metric::Auc | Metric::AucPr => {
-                let against_rest = |(class, predictions)| {
-                    let positive = |row: usize| {
-                        if columns == 1 { label[row] } else { f64::from(label[row] as usize == class) }
-                    };
-                    let ties = ranking::ties(predictions, positive, |row| table.weight(row));
-                    if matches!(metric, Metric::Auc) {
-                        ranking::auc(&ties)
-                    } else {
-                        ranking::average_precision(&ties)
-                    }
-                };
-                let areas: Vec<f64> = predictions.chunks(rows).enumerate().filter_map(against_rest).collect();
-                if areas.is_empty() {
-                    Err(unfit(metric, "the table has only one class"))
-                } else {
-                    Ok(areas.iter().sum::<f64>() / areas.len() as f64)
-                }
-            }
+            Metric::Auc | Metric::AucPr => self.area(metric, predictions),
             Metric::Ndcg(places) => {
                 let groups = group_ids(self.data.features().require("group", "which NDCG needs")?, "group")?;
                 let [sum, weight] =
@@ -182,20 +164,8 @@ impl<'a> Scorer<'a> {
                 Ok(sum / weight)
             }
             Metric::Formula(_) => {
-                let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
-                let mut constants = formula.initial_constants();
-                let predictions = if formula.outputs() == 1 { single() } else { predictions.into() };
-                let scores = unlinked::scores(formula, table, scores, &predictions)
-                    .ok_or_else(|| unfit(metric, unlinked::NO_SCORE))?;
-                formula.refresh_statistics(table, &scores, &mut constants, &place.cluster)?;
-                let context = format!(", in the metric `{metric}`");
-                mean_loss(
-                    &mut Sweeper::new(formula, table, &place.cluster)?,
-                    self.data,
-                    &scores,
-                    &constants,
-                    &context,
-                )
+                let reads_one = self.formulas[at].as_ref().is_some_and(|(formula, _)| formula.outputs() == 1);
+                self.formula(at, scores, &if reads_one { single() } else { predictions.into() })
             }
             Metric::Custom { function, .. } => {
                 let labels: Vec<&[f64]> = table.labels.iter().map(|labels| &**labels).collect();
@@ -203,6 +173,40 @@ impl<'a> Scorer<'a> {
                     .map_err(|cause| unfit(metric, &cause))
             }
         }
+    }
+
+    /// The area under a curve; with more than two classes, the mean over each against the rest.
+    fn area(&self, metric: &Metric, predictions: &[f64]) -> Result<f64> {
+        let (table, columns) = (&self.data.rows, self.link.names().len());
+        let label = &*table.labels[0];
+        let against_rest = |(class, predictions)| {
+            let positive = |row: usize| {
+                if columns == 1 { label[row] } else { f64::from(label[row] as usize == class) }
+            };
+            let ties = ranking::ties(predictions, positive, |row| table.weight(row));
+            if matches!(metric, Metric::Auc) {
+                ranking::auc(&ties)
+            } else {
+                ranking::average_precision(&ties)
+            }
+        };
+        let areas: Vec<f64> = predictions.chunks(table.len()).enumerate().filter_map(against_rest).collect();
+        if areas.is_empty() {
+            Err(unfit(metric, "the table has only one class"))
+        } else {
+            Ok(areas.iter().sum::<f64>() / areas.len() as f64)
+        }
+    }
+
+    fn formula(&self, at: usize, scores: &[f64], predictions: &[f64]) -> Result<f64> {
+        let (metric, cluster) = (&self.metrics[at], &self.data.place.cluster);
+        let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
+        let mut constants = formula.initial_constants();
+        let scores = unlinked::scores(formula, table, scores, predictions)
+            .ok_or_else(|| unfit(metric, unlinked::NO_SCORE))?;
+        formula.refresh_statistics(table, &scores, &mut constants, cluster)?;
+        let context = format!(", in the metric `{metric}`");
+        mean_loss(&mut Sweeper::new(formula, table, cluster)?, self.data, &scores, &constants, &context)
     }
 }
 
