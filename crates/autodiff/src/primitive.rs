@@ -1,4 +1,4 @@
-//! The operations that graphs are made of, with their values on `f64`.
+//! The operations that graphs are made of, with their names in formulas and their values on `f64`.
 //!
 //! `apply` is the oracle: every other evaluator is tested against it. A truth value is 1 or 0, and any
 //! number but 0 counts as true.
@@ -70,6 +70,21 @@ pub enum Unary {
     /// `normal_hazard(x) + x`, which stays accurate in the left tail.
     NormalHazardExcess,
 }
+
+/// The name of each primitive of one number. Where there are several, the first is printed.
+#[rustfmt::skip]
+pub(crate) const UNARY_NAMES: &[(&str, Unary)] = &[
+    ("abs", Unary::Abs), ("sign", Unary::Sign), ("floor", Unary::Floor), ("fixed", Unary::Fixed),
+    ("sqrt", Unary::Sqrt), ("exp", Unary::Exp), ("expm1", Unary::Expm1), ("log", Unary::Log), ("ln", Unary::Log),
+    ("log1p", Unary::Log1p), ("sin", Unary::Sin), ("cos", Unary::Cos), ("atan", Unary::Atan),
+    ("arctan", Unary::Atan), ("sinh", Unary::Sinh), ("cosh", Unary::Cosh), ("tanh", Unary::Tanh),
+    ("sigmoid", Unary::Sigmoid), ("expit", Unary::Sigmoid), ("softplus", Unary::Softplus),
+    ("log_cosh", Unary::LogCosh), ("log1mexp", Unary::Log1mExp), ("lgamma", Unary::Lgamma),
+    ("gammaln", Unary::Lgamma), ("digamma", Unary::Polygamma(0)), ("trigamma", Unary::Polygamma(1)),
+    ("erf", Unary::Erf), ("erfc", Unary::Erfc), ("normal_cdf", Unary::NormalCdf),
+    ("log_normal_cdf", Unary::LogNormalCdf), ("normal_hazard", Unary::NormalHazard),
+    ("normal_hazard_excess", Unary::NormalHazardExcess),
+];
 
 impl Unary {
     /// The function's value.
@@ -151,6 +166,14 @@ pub enum Binary {
     /// `polygamma(n, a + b) - polygamma(n, a)`, accurate where `a` is far larger than `b`.
     PolygammaDifference(u8),
 }
+
+/// The name of each primitive of two numbers that is no operator.
+#[rustfmt::skip]
+pub(crate) const BINARY_NAMES: &[(&str, Binary)] = &[
+    ("min", Binary::Min), ("minimum", Binary::Min), ("max", Binary::Max), ("maximum", Binary::Max),
+    ("pow", Binary::Pow), ("power", Binary::Pow), ("logaddexp", Binary::LogAddExp), ("scale", Binary::Scale),
+    ("lgamma_difference", Binary::LgammaDifference),
+];
 
 impl Binary {
     /// The function's value.

@@ -5,32 +5,9 @@ use std::f64::consts::{LN_2, LN_10, PI};
 use lossmith_suggest::did_you_mean;
 
 use crate::graph::{Graph, Node, NodeId};
-use crate::primitive::{Binary, Unary};
+use crate::primitive::{BINARY_NAMES, Binary, UNARY_NAMES, Unary};
 
-/// The name of each primitive of one number. Where there are several, the first is printed.
-#[rustfmt::skip]
-pub(super) const UNARY: &[(&str, Unary)] = &[
-    ("abs", Unary::Abs), ("sign", Unary::Sign), ("floor", Unary::Floor), ("fixed", Unary::Fixed),
-    ("sqrt", Unary::Sqrt), ("exp", Unary::Exp), ("expm1", Unary::Expm1), ("log", Unary::Log), ("ln", Unary::Log),
-    ("log1p", Unary::Log1p), ("sin", Unary::Sin), ("cos", Unary::Cos), ("atan", Unary::Atan),
-    ("arctan", Unary::Atan), ("sinh", Unary::Sinh), ("cosh", Unary::Cosh), ("tanh", Unary::Tanh),
-    ("sigmoid", Unary::Sigmoid), ("expit", Unary::Sigmoid), ("softplus", Unary::Softplus),
-    ("log_cosh", Unary::LogCosh), ("log1mexp", Unary::Log1mExp), ("lgamma", Unary::Lgamma),
-    ("gammaln", Unary::Lgamma), ("digamma", Unary::Polygamma(0)), ("trigamma", Unary::Polygamma(1)),
-    ("erf", Unary::Erf), ("erfc", Unary::Erfc), ("normal_cdf", Unary::NormalCdf),
-    ("log_normal_cdf", Unary::LogNormalCdf), ("normal_hazard", Unary::NormalHazard),
-    ("normal_hazard_excess", Unary::NormalHazardExcess),
-];
-
-/// The name of each primitive of two numbers that is no operator.
-#[rustfmt::skip]
-pub(super) const BINARY: &[(&str, Binary)] = &[
-    ("min", Binary::Min), ("minimum", Binary::Min), ("max", Binary::Max), ("maximum", Binary::Max),
-    ("pow", Binary::Pow), ("power", Binary::Pow), ("logaddexp", Binary::LogAddExp), ("scale", Binary::Scale),
-    ("lgamma_difference", Binary::LgammaDifference),
-];
-
-/// The other functions: each one's name, parameters and definition.
+/// The functions that are no primitives: each one's name, parameters and definition.
 const DEFINED: &[(&str, &[&str], &str)] = &[
     ("clip", &["x", "low", "high"], "min(max(x, low), high)"),
     ("xlogy", &["x", "y"], "scale(x, log(y))"),
@@ -89,8 +66,8 @@ impl Function {
             ("polygamma_difference", Kind::PolygammaDifference),
         ];
         (special.into_iter())
-            .chain(UNARY.iter().map(|&(name, op)| (name, Kind::Unary(op))))
-            .chain(BINARY.iter().map(|&(name, op)| (name, Kind::Binary(op))))
+            .chain(UNARY_NAMES.iter().map(|&(name, op)| (name, Kind::Unary(op))))
+            .chain(BINARY_NAMES.iter().map(|&(name, op)| (name, Kind::Binary(op))))
             .chain(DEFINED.iter().map(|&(name, parameters, body)| (name, Kind::Defined(parameters, body))))
             .map(|(name, kind)| Self { name, kind })
     }

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::functions::{BINARY, UNARY, named_constant};
+use super::functions::named_constant;
 use super::lexer::{KEYWORDS, continues_name, starts_name};
 use super::parser::{Precedence, operator};
 use crate::graph::{Graph, Node, NodeId};
-use crate::primitive::{Binary, Unary};
+use crate::primitive::{BINARY_NAMES, Binary, UNARY_NAMES, Unary};
 
 /// A part that is used twice gets a name if it is longer than this.
 const SHORT: usize = 14;
@@ -193,13 +193,13 @@ impl<'a> Printer<'a> {
             }
             Node::Unary(Unary::Not, x) => (format!("not {}", at_least(x, Precedence::Not)), Precedence::Not),
             Node::Unary(Unary::Polygamma(n @ 2..), _) => call("polygamma", Some(n)),
-            Node::Unary(op, _) => call(name_in(UNARY, op), None),
+            Node::Unary(op, _) => call(name_in(UNARY_NAMES, op), None),
             Node::Select(..) => call("where", None),
             node if self.as_xlogy(node).is_some() => call("xlogy", None),
             Node::Binary(Binary::PolygammaDifference(n), ..) => call("polygamma_difference", Some(n)),
             Node::Binary(op, a, b) => {
                 let Some((symbol, precedence, right)) = operator(op) else {
-                    return call(name_in(BINARY, op), None);
+                    return call(name_in(BINARY_NAMES, op), None);
                 };
                 let left = match precedence {
                     Precedence::Power => Precedence::Atom,
