@@ -37,7 +37,7 @@ fn prints_back(text: &str) {
 
 fn evaluate(loss: &Loss, shape: Shape) -> Result<(), ObjectiveError> {
     let objective = Objective::new(loss, shape)?;
-    objective.derivative_formulas();
+    _ = objective.derivative_formulas();
 
     let column = |start: usize| (start..start + ROWS).map(|row| (row % 2) as f64).collect();
     let rows = Rows {

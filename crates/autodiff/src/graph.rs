@@ -242,10 +242,13 @@ impl Graph {
 
     /// The values of `roots` on any kind of number, such as duals. `input` gives each input by its number.
     pub fn evaluate_with<T: Real>(&self, roots: &[NodeId], mut input: impl FnMut(u32) -> T) -> Vec<T> {
-        let mut values = vec![T::zero(); self.nodes.len()];
-        for id in self.reachable(roots) {
-            values[id.index()] = self.node(id).map(|child| values[child.index()]).apply(&mut input);
+        // The roots may need only a small part of a large graph.
+        let order = self.reachable(roots);
+        let place = |id: NodeId| order.partition_point(|&earlier| earlier < id);
+        let mut values: Vec<T> = Vec::with_capacity(order.len());
+        for &id in &order {
+            values.push(self.node(id).map(|child| values[place(child)]).apply(&mut input));
         }
-        roots.iter().map(|root| values[root.index()]).collect()
+        roots.iter().map(|&root| values[place(root)]).collect()
     }
 }

@@ -37,7 +37,7 @@ mod stabilize;
 pub mod tape;
 mod term;
 
-pub use differentiate::{BetweenKinks, Curvature, Derivatives, Mode};
+pub use differentiate::{BetweenKinks, Curvature, Derivatives, Mode, TooLarge};
 pub use dual::{Dual, derivative, second_derivative};
 pub use expr::{Expr, MAX_NODES, TraceError};
 pub use graph::{Graph, Node, NodeId};

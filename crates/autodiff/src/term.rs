@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
 
 use num_traits::Zero;
 
@@ -161,17 +162,32 @@ impl Graph {
         variables: &[u32],
         work: impl FnOnce(&[Term]) -> Vec<Term>,
     ) -> Vec<NodeId> {
+        let Ok(results) = self.try_transform(roots, variables, |terms| Ok::<_, Infallible>(work(terms)));
+        results
+    }
+
+    /// As [`transform`](Self::transform), for work that can fail.
+    pub(crate) fn try_transform<E>(
+        &mut self,
+        roots: &[NodeId],
+        variables: &[u32],
+        work: impl FnOnce(&[Term]) -> Result<Vec<Term>, E>,
+    ) -> Result<Vec<NodeId>, E> {
         WORKSPACE.set(Workspace { variables: variables.iter().copied().collect(), ..Workspace::default() });
         for &number in variables {
             Term::input(number);
         }
-        let results = work(&self.evaluate_with(roots, Term::input));
+        let results = work(&self.evaluate_with(roots, Term::input)).map(|results| self.copy_terms(&results));
+        WORKSPACE.take();
+        results
+    }
+
+    fn copy_terms(&mut self, results: &[Term]) -> Vec<NodeId> {
         let mut copies: HashMap<Term, NodeId> = HashMap::new();
-        for term in reachable(&results) {
+        for term in reachable(results) {
             let copy = self.insert(term.node().map(|child| copies[&child]));
             copies.insert(term, copy);
         }
-        WORKSPACE.take();
         results.iter().map(|result| copies[result]).collect()
     }
 

@@ -36,6 +36,6 @@ pub fn derive(loss: &Loss, shape: Shape) -> Result<Vec<String>, CheckError> {
     }
     let learned = |it: &Learned| format!("{} = learn({})", quoted(&it.name), number_text(it.start));
     definitions.extend(program.learned.iter().map(learned));
-    definitions.extend(Objective::new(&symbolic, shape)?.derivative_formulas());
+    definitions.extend(Objective::new(&symbolic, shape)?.derivative_formulas()?);
     Ok(definitions)
 }

@@ -2,7 +2,7 @@
 
 use lossmith_autodiff::{Curvature, Graph, NodeId};
 use lossmith_losses::{Loss, ParameterValue, Program, Shape, Source};
-use lossmith_objective::{Cluster, Constants, Derivatives, Objective, Order, Rows};
+use lossmith_objective::{Cluster, Constants, Derivatives, Objective, ObjectiveError, Order, Rows};
 
 use crate::batch::{Batch, Table};
 use crate::error::CheckError;
@@ -38,7 +38,8 @@ impl Setting {
         let landscape = Landscape::new(program, &learned(program, learned_shift));
         let mut graph = landscape.graph.clone();
         let scores: Vec<u32> = (0..program.outputs() as u32).collect();
-        let found = graph.derivatives(program.value, &scores, Curvature::Diagonal);
+        let found =
+            graph.derivatives(program.value, &scores, Curvature::Diagonal).map_err(ObjectiveError::from)?;
         let derivatives =
             found.between_kinks.map_or([found.gradient, found.hessian], |it| [it.gradient, it.hessian]);
         Ok(Self { loss: loss.clone(), objective, landscape, learned_shift, change, graph, derivatives })

@@ -9,6 +9,9 @@ pub enum ObjectiveError {
     /// The loss does not fit the number of labels or classes.
     #[error(transparent)]
     Loss(#[from] lossmith_losses::LossError),
+    /// The loss's derivatives would be too large.
+    #[error(transparent)]
+    TooLarge(#[from] lossmith_autodiff::TooLarge),
     /// The arrays are not as many or as long as the loss needs.
     #[error("expected {expected} {what}, but got {found}")]
     Size {

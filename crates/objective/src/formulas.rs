@@ -4,8 +4,8 @@ use lossmith_autodiff::formula::Printer;
 use lossmith_autodiff::{Curvature, NodeId};
 use lossmith_losses::Source;
 
-use crate::Objective;
 use crate::coupled::Spelled;
+use crate::{Objective, ObjectiveError};
 
 /// Up to this many outputs the whole Hessian is shown, and beyond it the diagonal.
 const FEW_OUTPUTS: usize = 3;
@@ -18,16 +18,16 @@ impl Objective {
     /// the names are `gradient_0`, `hessian_0_1` and so on.
     ///
     /// For coupled rows they are the derivatives of the table's total loss by one row's scores, at weights of 1.
-    pub fn derivative_formulas(&self) -> Vec<String> {
+    pub fn derivative_formulas(&self) -> Result<Vec<String>, ObjectiveError> {
         let (program, outputs) = (self.program(), self.outputs());
         if self.is_coupled() {
             let Spelled { symbols, inputs, gradient, hessian } = Spelled::new(&self.compiled, program);
-            return statements(&Printer::new(&symbols.graph, inputs), &gradient, &hessian);
+            return Ok(statements(&Printer::new(&symbols.graph, inputs), &gradient, &hessian));
         }
         let mut graph = program.graph.clone();
         let scores: Vec<u32> = (0..outputs).filter_map(|k| program.input(Source::Score(k))).collect();
         let curvature = if outputs <= FEW_OUTPUTS { Curvature::Full } else { Curvature::Diagonal };
-        let found = graph.readable_derivatives(program.value, &scores, curvature);
+        let found = graph.readable_derivatives(program.value, &scores, curvature)?;
         let (mut printer, definitions) = (program.printer(&graph), program.definitions());
         for (name, node) in definitions.iter().take(MOST_NAMES) {
             let is_free = !["gradient", "hessian"].iter().any(|word| name.starts_with(word))
@@ -37,7 +37,7 @@ impl Objective {
                 printer.name(*node, name);
             }
         }
-        statements(&printer, &found.gradient, &found.hessian)
+        Ok(statements(&printer, &found.gradient, &found.hessian))
     }
 }
 

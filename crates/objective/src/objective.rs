@@ -70,7 +70,7 @@ impl Objective {
             roots.extend(coupled::Derivation::new(&mut symbols, value).gradient(outputs));
         } else {
             let scores: Vec<u32> = (0..outputs).map(|k| symbols.number(Variable::Score(k))).collect();
-            let found = symbols.graph.derivatives(value, &scores, Curvature::Diagonal);
+            let found = symbols.graph.derivatives(value, &scores, Curvature::Diagonal)?;
             roots = [vec![found.value], found.gradient, found.hessian].concat();
             if let Some(cheap) = found.between_kinks {
                 between_kinks =

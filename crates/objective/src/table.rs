@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use lossmith_autodiff::{Curvature, NodeId};
+use lossmith_autodiff::Curvature;
 use rayon::prelude::*;
 
 use crate::coupled::{Derivation, Schedule, Workspace, learned_derivatives};
 use crate::inputs::{CHUNK, Inputs};
-use crate::symbols::{Symbols, Variable};
+use crate::symbols::Variable;
 use crate::{Cluster, Constants, Derivatives, Objective, ObjectiveError, Order, Rows, SharedDerivatives};
 
 /// Evaluates a loss on all rows of a table, on the current rayon pool, with the same bits at any number
@@ -62,16 +62,12 @@ impl Objective {
             let entries = (0..outputs).flat_map(|j| (0..outputs).map(move |k| (j.min(k), j.max(k))));
             Derivation::new(symbols, value).hessian(layout.nesting(), entries)?
         } else {
-            row_hessian(symbols, value, outputs)
+            let scores: Vec<u32> = (0..outputs).map(|k| symbols.number(Variable::Score(k))).collect();
+            symbols.graph.derivatives(value, &scores, Curvature::Full)?.hessian
         };
         let schedule = workspace.schedule(&roots);
         Ok(workspace.reduce(&schedule, scores, constants)?.collect(&schedule.tape))
     }
-}
-
-fn row_hessian(symbols: &mut Symbols, value: NodeId, outputs: usize) -> Vec<NodeId> {
-    let scores: Vec<u32> = (0..outputs).map(|k| symbols.number(Variable::Score(k))).collect();
-    symbols.graph.derivatives(value, &scores, Curvature::Full).hessian
 }
 
 impl TableEvaluator<'_> {

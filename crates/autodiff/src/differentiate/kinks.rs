@@ -63,12 +63,15 @@ impl Kinks {
     }
 
     /// The mean over both sides of what `derive` makes of the roots.
-    pub fn mean_of_sides(&mut self, derive: impl Fn(&[Term]) -> Vec<Term>) -> Vec<Term> {
+    pub fn mean_of_sides<E>(
+        &mut self,
+        derive: impl Fn(&[Term]) -> Result<Vec<Term>, E>,
+    ) -> Result<Vec<Term>, E> {
         if self.ties.is_empty() {
             return derive(&self.roots);
         }
-        let [ahead, behind] = [Side::Ahead, Side::Behind].map(|side| derive(&self.decide(side)));
-        ahead.into_iter().zip(behind).map(|(a, b)| self.mean(a, b)).collect()
+        let (ahead, behind) = (derive(&self.decide(Side::Ahead))?, derive(&self.decide(Side::Behind))?);
+        Ok(ahead.into_iter().zip(behind).map(|(a, b)| self.mean(a, b)).collect())
     }
 
     fn mean(&self, a: Term, b: Term) -> Term {

@@ -8,9 +8,13 @@ mod finish;
 mod kinks;
 mod sweep;
 
+use std::convert::Infallible;
+
+use crate::collect::collect;
 use crate::graph::{Graph, NodeId};
 use crate::stabilize::stabilize;
 use crate::term::Term;
+pub use diagonal::TooLarge;
 use kinks::{Kinks, Side};
 
 /// Up to this many inputs, forward mode makes the smaller graph.
@@ -71,31 +75,36 @@ impl Graph {
     /// use lossmith_autodiff::{Curvature, Graph};
     ///
     /// let (mut graph, loss) = Graph::parse("log(1 + exp(f)) - y*f", &["f", "y"])?;
-    /// let found = graph.derivatives(loss, &[0], Curvature::Diagonal);
+    /// let found = graph.derivatives(loss, &[0], Curvature::Diagonal)?;
     /// assert_eq!(graph.evaluate(&[found.gradient[0], found.hessian[0]], &[0.0, 1.0]), [-0.5, 0.25]);
-    /// # Ok::<(), lossmith_autodiff::formula::FormulaError>(())
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
-    pub fn derivatives(&mut self, root: NodeId, inputs: &[u32], curvature: Curvature) -> Derivatives {
+    pub fn derivatives(
+        &mut self,
+        root: NodeId,
+        inputs: &[u32],
+        curvature: Curvature,
+    ) -> Result<Derivatives, TooLarge> {
         let mut count = 0;
-        let nodes = self.transform(&[root], inputs, |roots| {
+        let nodes = self.try_transform(&[root], inputs, |roots| {
             let (roots, variables) = (stabilize(roots), variables(inputs));
             let derive = |smooth: &[Term]| gradient_and_hessian(smooth[0], &variables, curvature);
             let mut kinks = Kinks::new(&roots, &variables);
-            let mut all = [roots.clone(), kinks.mean_of_sides(derive)].concat();
+            let mut all = [roots.clone(), kinks.mean_of_sides(derive)?].concat();
             count = all.len();
             if let Some(on_kink) = kinks.on_kink() {
-                all.extend(derive(&kinks.decide(Side::Neither)));
+                all.extend(derive(&kinks.decide(Side::Neither))?);
                 all.push(on_kink);
             }
-            finish::for_evaluation(&kinks.restore(&all))
-        });
+            Ok(finish::for_evaluation(&kinks.restore(&all)))
+        })?;
         let split = |nodes: &[NodeId]| (nodes[..inputs.len()].to_vec(), nodes[inputs.len()..].to_vec());
         let between_kinks = nodes[count..].split_last().map(|(&on_kink, cheap)| {
             let (gradient, hessian) = split(cheap);
             BetweenKinks { gradient, hessian, on_kink }
         });
         let (gradient, hessian) = split(&nodes[1..count]);
-        Derivatives { value: nodes[0], gradient, hessian, between_kinks }
+        Ok(Derivatives { value: nodes[0], gradient, hessian, between_kinks })
     }
 
     /// The gradient and Hessian for people to read: with like terms collected, and with no care for points
@@ -105,26 +114,26 @@ impl Graph {
         root: NodeId,
         inputs: &[u32],
         curvature: Curvature,
-    ) -> Derivatives {
-        let nodes = self.transform(&[root], inputs, |roots| {
+    ) -> Result<Derivatives, TooLarge> {
+        let nodes = self.try_transform(&[root], inputs, |roots| {
             let (roots, variables) = (stabilize(roots), variables(inputs));
             let mut kinks = Kinks::new(&roots, &variables);
-            let derivatives = gradient_and_hessian(kinks.decide(Side::Neither)[0], &variables, curvature);
-            crate::collect::collect(&kinks.restore(&[roots, derivatives].concat()))
-        });
+            let derivatives = gradient_and_hessian(kinks.decide(Side::Neither)[0], &variables, curvature)?;
+            Ok(collect(&kinks.restore(&[roots, derivatives].concat())))
+        })?;
         let (gradient, hessian) = nodes[1..].split_at(inputs.len());
-        Derivatives {
+        Ok(Derivatives {
             value: nodes[0],
-            gradient: gradient.to_vec(),
-            hessian: hessian.to_vec(),
+            gradient: gradient.into(),
+            hessian: hessian.into(),
             between_kinks: None,
-        }
+        })
     }
 
     /// The same values with like terms collected, for people to read. It may change their rounding.
     pub fn readable(&mut self, roots: &[NodeId]) -> Vec<NodeId> {
         let nothing_kept_whole = self.constant(0.0);
-        self.transform(&[&[nothing_kept_whole], roots].concat(), &[], crate::collect::collect).split_off(1)
+        self.transform(&[&[nothing_kept_whole], roots].concat(), &[], collect).split_off(1)
     }
 
     /// The derivative of `root` by each of `inputs`.
@@ -148,8 +157,8 @@ impl Graph {
     }
 
     /// The second derivative by each of `inputs`, without forming the rest of the Hessian.
-    pub fn hessian_diagonal(&mut self, root: NodeId, inputs: &[u32]) -> Vec<NodeId> {
-        self.differentiate(&[root], inputs, |roots, variables| {
+    pub fn hessian_diagonal(&mut self, root: NodeId, inputs: &[u32]) -> Result<Vec<NodeId>, TooLarge> {
+        self.try_differentiate(&[root], inputs, |roots, variables| {
             diagonal::hessian_diagonal(roots[0], variables)
         })
     }
@@ -187,7 +196,19 @@ impl Graph {
         inputs: &[u32],
         derive: impl Fn(&[Term], &[Term]) -> Vec<Term>,
     ) -> Vec<NodeId> {
-        self.transform(roots, inputs, |roots| {
+        let Ok(nodes) = self.try_differentiate(roots, inputs, |roots, variables| {
+            Ok::<_, Infallible>(derive(roots, variables))
+        });
+        nodes
+    }
+
+    fn try_differentiate<E>(
+        &mut self,
+        roots: &[NodeId],
+        inputs: &[u32],
+        derive: impl Fn(&[Term], &[Term]) -> Result<Vec<Term>, E>,
+    ) -> Result<Vec<NodeId>, E> {
+        self.try_transform(roots, inputs, |roots| {
             let variables = variables(inputs);
             Kinks::new(&stabilize(roots), &variables).mean_of_sides(|smooth| derive(smooth, &variables))
         })
@@ -204,19 +225,17 @@ fn rows(flat: &[NodeId], count: usize) -> Vec<Vec<NodeId>> {
 }
 
 /// The gradient of a function without kinks, followed by its Hessian.
-fn gradient_and_hessian(root: Term, variables: &[Term], curvature: Curvature) -> Vec<Term> {
+fn gradient_and_hessian(root: Term, variables: &[Term], curvature: Curvature) -> Result<Vec<Term>, TooLarge> {
     let few = variables.len() <= FEW_INPUTS;
     let gradient = sweep::jacobian(&[root], variables, if few { Mode::Forward } else { Mode::Reverse });
     let hessian = match curvature {
         Curvature::None => Vec::new(),
-        Curvature::Diagonal if few => (gradient.iter().zip(variables))
-            .flat_map(|(&slope, &by)| sweep::jacobian(&[slope], &[by], Mode::Forward))
-            .collect(),
-        Curvature::Diagonal => diagonal::hessian_diagonal(root, variables),
+        Curvature::Diagonal if few => diagonal::one_by_one(&gradient, variables),
+        Curvature::Diagonal => diagonal::hessian_diagonal(root, variables)?,
         Curvature::Full => {
             let (all, n) = (sweep::jacobian(&gradient, variables, Mode::Forward), variables.len());
             (0..n * n).map(|at| all[at.min(at % n * n + at / n)]).collect()
         }
     };
-    [gradient, hessian].concat()
+    Ok([gradient, hessian].concat())
 }

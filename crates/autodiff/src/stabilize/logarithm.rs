@@ -16,13 +16,20 @@ const MAX_TERMS: usize = 1 << 13;
 const SOFTPLUS_TAIL: f64 = -37.0;
 
 /// The logarithms found so far. Terms are shared, so without this the search would be exponential.
-#[derive(Default)]
 pub(super) struct Logarithms {
     gains: HashMap<Term, Option<Term>>,
     sums: HashMap<Term, Option<(Term, Term)>>,
+    /// How many more terms of sums may be looked through. Sums that go on from each other, as in
+    /// `log(cumsum(exp(x)))`, would otherwise take the square of their length.
+    allowance: usize,
 }
 
 impl Logarithms {
+    /// For a function of so many operations.
+    pub fn new(operations: usize) -> Self {
+        Self { gains: HashMap::new(), sums: HashMap::new(), allowance: 2 * (MAX_TERMS + operations) }
+    }
+
     /// `log(x)`, in the best form known.
     pub fn of(&mut self, x: Term, reach: u32) -> Term {
         self.gain(x, reach).unwrap_or_else(|| match x.node() {
@@ -126,8 +133,9 @@ impl Logarithms {
         if sum.range().nonzero() && sum.range().high < f64::INFINITY {
             return None;
         }
-        let single = |x: Term| x.range().positive && x.operands_of(Binary::Add).is_none();
-        if single(a) && single(b) {
+        let kept_whole =
+            |x: Term| x.range().positive && (self.allowance == 0 || x.operands_of(Binary::Add).is_none());
+        if kept_whole(a) && kept_whole(b) {
             return self.either(a, b, reach).map(|(a, b)| a.logaddexp(b));
         }
         self.shifted_sum(sum, reach).map(|(shift, rest)| shift + rest.ln())
@@ -138,7 +146,12 @@ impl Logarithms {
         if let Some(&known) = self.sums.get(&sum) {
             return known;
         }
-        let found = terms(sum, MAX_TERMS).and_then(|terms| self.shift(&terms, reach));
+        if self.allowance == 0 {
+            return None;
+        }
+        let terms = terms(sum, MAX_TERMS);
+        self.allowance = self.allowance.saturating_sub(terms.as_ref().map_or(MAX_TERMS, Vec::len));
+        let found = terms.and_then(|terms| self.shift(&terms, reach));
         self.sums.insert(sum, found);
         found
     }

@@ -10,7 +10,7 @@ mod sums;
 use crate::graph::{Graph, Node, NodeId};
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
-use crate::term::{Term, rewrite};
+use crate::term::{Term, reachable, rewrite};
 use logarithm::Logarithms;
 
 /// How far below a node any rule looks. It bounds the recursion.
@@ -33,7 +33,7 @@ impl Graph {
 }
 
 pub(crate) fn stabilize(roots: &[Term]) -> Vec<Term> {
-    let mut logarithms = Logarithms::default();
+    let mut logarithms = Logarithms::new(reachable(roots).len());
     rewrite(roots, |_, node| {
         let term = Term::build(node);
         improve(term, &mut logarithms).unwrap_or(term)

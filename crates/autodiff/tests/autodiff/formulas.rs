@@ -93,7 +93,7 @@ fn readable_derivatives_are_short() {
         ("abs(f - y)/y", ["sign(f - y)/y", "0"]),
     ] {
         let (mut graph, root) = Graph::parse(formula, &["f", "y"]).unwrap();
-        let found = graph.readable_derivatives(root, &[0], Curvature::Diagonal);
+        let found = graph.readable_derivatives(root, &[0], Curvature::Diagonal).unwrap();
         assert_eq!(
             [found.gradient[0], found.hessian[0]].map(|node| graph.print(node, &["f", "y"])),
             expected

@@ -70,7 +70,7 @@ fn higher_orders_are_right_where_kinks_cancel() {
 #[test]
 fn the_cheap_form_says_where_it_does_not_hold() {
     let (mut graph, root) = Graph::parse("max(f - 1, 0)", &["f"]).unwrap();
-    let cheap = graph.derivatives(root, &[0], Curvature::None).between_kinks.unwrap();
+    let cheap = graph.derivatives(root, &[0], Curvature::None).unwrap().between_kinks.unwrap();
     let at = |f: f64| graph.evaluate(&[cheap.on_kink, cheap.gradient[0]], &[f]);
     assert_eq!((at(0.0), at(1.0)[0], at(2.0)), (vec![0.0, 0.0], 1.0, vec![0.0, 1.0]));
 }

@@ -12,7 +12,7 @@ use lossmith_autodiff::{Curvature, Graph};
 /// The value, gradient and Hessian of a formula in `f` and `y`.
 fn derivatives(formula: &str, f: f64, y: f64) -> [f64; 3] {
     let (mut graph, root) = Graph::parse(formula, &["f", "y"]).unwrap();
-    let found = graph.derivatives(root, &[0], Curvature::Diagonal);
+    let found = graph.derivatives(root, &[0], Curvature::Diagonal).unwrap();
     graph.evaluate(&[found.value, found.gradient[0], found.hessian[0]], &[f, y]).try_into().unwrap()
 }
 

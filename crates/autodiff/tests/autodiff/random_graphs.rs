@@ -89,7 +89,7 @@ proptest! {
         let diagonal: Vec<f64> = hessian.iter().step_by(5).copied().collect();
         let product: Vec<f64> = hessian.chunks(4).map(|row| row.iter().zip(point).map(|(h, x)| h * x).sum()).collect();
         let vector = INPUTS.map(|number| graph.input(number));
-        let mut claims = vec![(graph.hessian_diagonal(root, &INPUTS), &diagonal)];
+        let mut claims = vec![(graph.hessian_diagonal(root, &INPUTS).unwrap(), &diagonal)];
         for mode in [Mode::Forward, Mode::Reverse] {
             claims.push((graph.gradient(root, &INPUTS, mode), &gradient));
             claims.push((graph.jacobian(&[vector[0], root], &INPUTS, mode).remove(1), &gradient));
@@ -97,7 +97,7 @@ proptest! {
             claims.push((graph.hessian_vector_product(root, &INPUTS, &vector, mode), &product));
         }
         let value = vec![run(&steps, &point)];
-        for found in [graph.derivatives(root, &INPUTS, Curvature::Full), graph.readable_derivatives(root, &INPUTS, Curvature::Full)] {
+        for found in [graph.derivatives(root, &INPUTS, Curvature::Full).unwrap(), graph.readable_derivatives(root, &INPUTS, Curvature::Full).unwrap()] {
             claims.extend(found.between_kinks.map(|cheap| (cheap.hessian, &hessian)));
             claims.extend([(vec![found.value], &value), (found.gradient, &gradient), (found.hessian, &hessian)]);
         }
@@ -121,7 +121,7 @@ proptest! {
     #[test]
     fn printing_and_parsing_keeps_every_bit(steps in steps(), point in prop::array::uniform4(-2.0..2.0_f64)) {
         let (mut graph, root) = traced(&steps);
-        for node in [root, graph.derivatives(root, &[0], Curvature::Diagonal).hessian[0]] {
+        for node in [root, graph.derivatives(root, &[0], Curvature::Diagonal).unwrap().hessian[0]] {
             let (parsed, parsed_root) = Graph::parse(&graph.print(node, &NAMES), &NAMES).unwrap();
             prop_assert_eq!(parsed.evaluate(&[parsed_root], &point), graph.evaluate(&[node], &point));
         }

@@ -19,7 +19,7 @@ fn check(table: &str) {
             let found = graph.evaluate(&[gradient[0], hessian[0][0]], point);
             results.push([expected[0], found[0], found[1]]);
         }
-        let pushed = graph.hessian_diagonal(root, &[0]);
+        let pushed = graph.hessian_diagonal(root, &[0]).unwrap();
         results.push([expected[0], expected[1], graph.evaluate(&pushed, point)[0]]);
         if let Some(way) =
             results.iter().position(|found| !found.iter().zip(expected).all(|(&a, &b)| close(a, b)))

@@ -123,6 +123,11 @@ impl Classes {
         self.len() == 0
     }
 
+    /// Every class as text.
+    pub fn names(&self) -> Vec<String> {
+        (0..self.len()).map(|class| self.name(class)).collect()
+    }
+
     /// One class as text.
     pub fn name(&self, class: usize) -> String {
         match self {

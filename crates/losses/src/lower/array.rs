@@ -1,29 +1,31 @@
 //! The values of a formula while it is lowered: scalars, vectors and matrices of nodes.
 
+use std::rc::Rc;
+
 use lossmith_autodiff::NodeId;
 
 #[derive(Clone, Debug)]
 pub(super) struct Array {
     /// Empty for a scalar.
     pub dims: Vec<usize>,
-    /// Row by row; never empty.
-    pub nodes: Vec<NodeId>,
+    /// Row by row; never empty. Shared, so that `f[k]` does not copy `f`.
+    pub nodes: Rc<[NodeId]>,
     /// Whether its length is that of `f`, and so may yet grow.
     pub follows_scores: bool,
 }
 
 impl Array {
     pub fn scalar(node: NodeId) -> Self {
-        Self { dims: Vec::new(), nodes: vec![node], follows_scores: false }
+        Self { dims: Vec::new(), nodes: Rc::new([node]), follows_scores: false }
     }
 
     pub fn vector(nodes: Vec<NodeId>) -> Self {
-        Self { dims: vec![nodes.len()], nodes, follows_scores: false }
+        Self { dims: vec![nodes.len()], nodes: nodes.into(), follows_scores: false }
     }
 
     /// The same shape with other nodes.
     pub fn with_nodes(&self, nodes: Vec<NodeId>) -> Self {
-        Self { dims: self.dims.clone(), nodes, follows_scores: self.follows_scores }
+        Self { dims: self.dims.clone(), nodes: nodes.into(), follows_scores: self.follows_scores }
     }
 
     /// The length of the last axis.

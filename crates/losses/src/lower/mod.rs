@@ -6,6 +6,7 @@
 mod array;
 mod builder;
 mod calls;
+mod repetition;
 mod rows;
 mod vectors;
 
@@ -144,11 +145,14 @@ impl<'a> Lowering<'a> {
             for item in &syntax.items()[statement.items.clone()] {
                 self.place = item.span.clone();
                 let value = self.item(&item.form)?;
-                self.builder.charge(value.nodes.len())?;
+                // What reads a name pays for as much of it as it reads.
+                let is_name = matches!(item.form, Form::Name { .. });
+                self.builder.charge(if is_name { 1 } else { value.nodes.len() })?;
                 self.values.push(value);
             }
             self.place = statement.expression.clone();
             let value = self.value(statement.root()).clone();
+            self.builder.charge(value.nodes.len())?;
             if index == self.outline.value {
                 self.check_classes()?;
                 self.builder.program.value = self.loss(&value)?;
@@ -157,7 +161,8 @@ impl<'a> Lowering<'a> {
                 self.define(name, value)?;
             }
         }
-        Ok(())
+        self.place = syntax.statements()[self.outline.value].expression.clone();
+        repetition::check(&self.builder.program)
     }
 
     fn value(&self, item: usize) -> &Array {
@@ -194,7 +199,9 @@ impl<'a> Lowering<'a> {
                 let callee = Callee::find(name, arguments.len(), keywords)?;
                 let keywords: Vec<_> =
                     keywords.iter().map(|(keyword, item)| (keyword.as_str(), value(item))).collect();
-                self.call(callee, &arguments.iter().map(value).collect::<Vec<_>>(), &keywords)
+                let arguments: Vec<Array> = arguments.iter().map(value).collect();
+                self.builder.charge(arguments.iter().map(|argument| argument.nodes.len()).sum())?;
+                self.call(callee, &arguments, &keywords)
             }
         }
     }
@@ -235,7 +242,7 @@ impl<'a> Lowering<'a> {
     fn define(&mut self, name: &'a str, value: Array) -> Lowered<()> {
         match name {
             "predict" => {
-                for &node in &value.nodes {
+                for &node in value.nodes.iter() {
                     self.builder.forbid(
                         node,
                         Reads::LABEL | Reads::OTHER_ROW,
@@ -298,7 +305,7 @@ impl<'a> Lowering<'a> {
                 listed.filter(|name| !names.contains(name)).unwrap_or_else(|| format!("prediction_{k}")),
             );
         }
-        names.into_iter().zip(&value.nodes).map(|(name, &node)| Prediction { name, node }).collect()
+        names.into_iter().zip(value.nodes.iter()).map(|(name, &node)| Prediction { name, node }).collect()
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) fn list(elements: &[&Array]) -> Lowered<Array> {
     if first.dims.len() > 1 || elements.iter().any(|element| element.dims != first.dims) {
         return Err("a list holds numbers, or vectors of one length; concat(...) joins vectors".into());
     }
-    Ok(Array { dims: vec![elements.len(), first.len()], nodes, follows_scores: false })
+    Ok(Array { dims: vec![elements.len(), first.len()], nodes: nodes.into(), follows_scores: false })
 }
 
 fn check_length(length: usize) -> Lowered<()> {
@@ -162,7 +162,7 @@ impl Lowering<'_> {
             if !(0..base.len() as i64).contains(&k) {
                 return Err(format!("index {written} is out of range for {}", base.describe()).into());
             }
-            base.nodes[k as usize * stride..][..stride].to_vec()
+            base.nodes[k as usize * stride..][..stride].into()
         } else {
             self.indexed_by_label |= self.builder.reads(at).any(Reads::LABEL);
             if base.follows_scores && !self.settled && self.builder.reads(at).any(Reads::LABEL) {

@@ -1,6 +1,6 @@
 //! What formulas mean.
 
-use lossmith_losses::{Loss, ParameterValue, Reduction, Source};
+use lossmith_losses::{Loss, MAX_OUTPUTS, ParameterValue, Reduction, Source};
 
 use crate::{assert_close, evaluate, program};
 
@@ -117,4 +117,10 @@ fn what_comes_from_other_rows_is_listed_in_order() {
 fn a_large_generated_formula_is_read() {
     let statements: String = (1..50_000).map(|n| format!("t{n} = sin(t{}) + y\n", n - 1)).collect();
     assert_eq!(program(&format!("t0 = f\n{statements}t49999"), 1, None).outputs(), 1);
+}
+
+#[test]
+fn every_output_can_be_written_out() {
+    let terms: Vec<String> = (0..MAX_OUTPUTS).map(|k| format!("(f[{k}] - y)*f[{k}]")).collect();
+    assert_eq!(program(&terms.join(" + "), 1, None).outputs(), MAX_OUTPUTS);
 }

@@ -74,3 +74,21 @@ fn small_text_cannot_ask_for_a_huge_graph() {
         assert!(error(&spec).contains(cause), "{}", error(&spec));
     }
 }
+
+#[test]
+fn small_text_cannot_ask_for_huge_derivatives() {
+    let means =
+        |power: &str| (0..4000).map(|k| format!("mean(f + {k}){power}")).collect::<Vec<_>>().join(" + ");
+    let chain = |step: &str, count| format!("x = f - y; s = 0; {} s + x^2", step.repeat(count));
+    for spec in [
+        format!("({})^2", means("")),
+        chain("x = tanh(x); s = s + mean(x);", 4000),
+        chain("x = x - median(x); s = s + x; x = x + s;", 4000),
+        format!("t = total(learn(range(256))); {}", chain("x = sin(x*t);", 30_000)),
+    ] {
+        assert!(error(&spec).contains("counted for every"), "{}", &spec[..50]);
+    }
+    // Sums that are only added up are not mixed.
+    crate::program(&means("^2"), 1, None);
+    crate::program("ordinal", 1, Some(257));
+}

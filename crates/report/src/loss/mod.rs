@@ -2,7 +2,7 @@
 
 mod curves;
 
-use lossmith_booster::{Dataset, Model, Result, Term, with_threads};
+use lossmith_booster::{Classes, Dataset, Error, Model, Result, Term, Tree, with_threads};
 use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Constants, Objective};
 use maud::{Markup, html};
@@ -64,9 +64,7 @@ impl LossView {
             starts: model.base_scores().to_vec(),
             reaches: (0..model.outputs()).map(|output| reach(model, output)).collect(),
             constants: model.constants().clone(),
-            classes: model
-                .classes()
-                .map_or(Vec::new(), |all| (0..all.len()).map(|at| all.name(at)).collect()),
+            classes: model.classes().map_or(Vec::new(), Classes::names),
         });
         // Coupled rows read their columns as groups and events, of which 1 is the telling value.
         for (value, name) in view.columns.iter_mut().zip(&model.program().columns) {
@@ -115,10 +113,7 @@ impl LossView {
     pub fn svg(&self) -> Result<String> {
         let plots: Vec<Plot> = self.plots()?.into_iter().map(|plot| plot.size(THIRD.0, THIRD.1)).collect();
         if plots.is_empty() {
-            return Err(lossmith_booster::Error::Data(format!(
-                "{} Choose other labels or another range.",
-                curves::NOTHING
-            )));
+            return Err(Error::Data(format!("{} Choose other labels or another range.", curves::NOTHING)));
         }
         Ok(grid_svg(&plots, 3))
     }
@@ -139,7 +134,7 @@ impl LossView {
     }
 
     pub(crate) fn markup(&self) -> Result<Markup> {
-        let derivatives = self.objective.derivative_formulas().join("\n");
+        let derivatives = self.objective.derivative_formulas()?.join("\n");
         let drawing = self.drawing()?;
         let learned = self
             .trained
@@ -165,7 +160,7 @@ impl LossView {
 
 /// How far one score strays from its start, judged by the first trees. Later ones mostly cancel each other.
 fn reach(model: &Model, output: usize) -> f64 {
-    let deviation = |tree: &lossmith_booster::Tree| {
+    let deviation = |tree: &Tree| {
         let leaves = || tree.leaves().map(|at| &tree.nodes()[at]);
         (leaves().map(|leaf| leaf.cover * leaf.value.powi(2)).sum::<f64>() / tree.nodes()[0].cover).sqrt()
     };
