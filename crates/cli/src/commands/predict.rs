@@ -3,7 +3,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use lossmith::io::{Cells, CsvWriter};
 use lossmith::ndarray::Array2;
-use lossmith::{Features, Model};
+use lossmith::{Classes, Features, Model};
 
 use crate::input::RowsArgs;
 use crate::params::use_threads;
@@ -46,8 +46,7 @@ impl Predict {
     }
 
     fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
-        let levels: Vec<String> =
-            model.classes().map_or(Vec::new(), |all| (0..all.len()).map(|at| all.name(at)).collect());
+        let levels = model.classes().map_or(Vec::new(), Classes::names);
         // The header waits for the first batch, so that a file that is refused leaves no output.
         let (mut out, mut writer) = (Some(out), None);
         self.rows.for_each_batch(model, |batch| {

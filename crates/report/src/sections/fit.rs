@@ -69,9 +69,7 @@ impl Fit {
 
     pub fn markup(&self, model: &Model) -> Markup {
         match model.classes().filter(|_| self.are_probabilities) {
-            Some(classes) => {
-                self.of_classes(model, &(0..classes.len()).map(|at| classes.name(at)).collect::<Vec<_>>())
-            }
+            Some(classes) => self.of_classes(model, &classes.names()),
             None => self.of_quantities(model),
         }
     }
