@@ -30,7 +30,7 @@ mod import;
 mod inputs;
 mod link;
 mod objective;
-mod order_key;
+pub mod order_key;
 mod overhead;
 mod precompute;
 mod statistics;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::FeatureBins;
 use super::feature::STRETCH;
+use super::singles::Singles;
 use crate::data::Aligned;
 use crate::memory::Slab;
 use crate::threads::{Interrupt, by_piece, pieces, span_len, spans};
@@ -27,7 +28,7 @@ pub(crate) struct BinColumn<'a> {
 
 impl BinColumn<'_> {
     /// Bytes that can be read past the last row, so that kernels need no remainder loop.
-    pub const PADDING: usize = 512;
+    pub const PADDING: usize = 256;
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> u16 {
@@ -89,16 +90,19 @@ fn fill(
     range: Range<usize>,
     mut outputs: Vec<&mut [u8]>,
 ) {
+    let mut singles = Singles::new();
     for rows in pieces(range.clone(), STRETCH) {
         for (&at, out) in features.iter().zip(&mut outputs) {
-            if sources[at].sparse().is_none() {
-                bins[at].fill(
-                    &sources[at],
-                    rows.clone(),
-                    &mut out[bins[at].bytes(rows.start - range.start)..],
-                );
-            } else if rows.start == range.start {
-                bins[at].fill(&sources[at], range.clone(), out);
+            let out = &mut out[bins[at].bytes(rows.start - range.start)..];
+            match (sources[at].sparse(), bins[at].singles()) {
+                (None, Some(edges)) => {
+                    // Columns and spans end on a multiple of 64 rows.
+                    let out = &mut out.as_chunks_mut().0[..rows.len().div_ceil(64)];
+                    edges.fill(singles.read(sources, at, rows.clone()).as_chunks().0, out);
+                }
+                (None, None) => bins[at].fill(&sources[at], rows.clone(), out),
+                (Some(_), _) if rows.start == range.start => bins[at].fill(&sources[at], range.clone(), out),
+                (Some(_), _) => {}
             }
         }
     }

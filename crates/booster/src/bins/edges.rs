@@ -1,10 +1,10 @@
 //! Where each feature is cut into bins.
 
-use lossmith_objective::Cluster;
 use rayon::prelude::*;
 
 use super::FeatureBins;
-use crate::data::{Aligned, FeatureKind, Place, Schema};
+use super::masses::{Mass, Sample, merge_workers};
+use crate::data::{Aligned, FeatureInfo, FeatureKind, Place, Schema};
 use crate::error::Result;
 use crate::threads::Interrupt;
 
@@ -24,9 +24,6 @@ pub(crate) struct BinPlan {
     pub commonest_share: f64,
 }
 
-/// A distinct value with its total weight, and the number of rows that have it. NaN is the missing value.
-type Mass = [f64; 3];
-
 pub(crate) fn plan_bins(
     schema: &Schema,
     columns: &[Aligned],
@@ -36,121 +33,41 @@ pub(crate) fn plan_bins(
     interrupt: Interrupt,
 ) -> Result<Vec<BinPlan>> {
     let wanted = LEAST_SAMPLE.max(max_bin * SAMPLE_PER_BIN);
-    let rows = place.sample(wanted);
-    let weights: Option<Vec<f64>> = weights.map(|weights| rows.iter().map(|&row| weights[row]).collect());
-    let sample = Sample {
-        total_weight: weights.as_ref().map_or(rows.len() as f64, |w| w.iter().sum()),
-        rows,
-        weights,
-    };
+    let sample = Sample::new(place.sample(wanted), weights);
     let mut plans = Vec::with_capacity(columns.len());
     for (columns, infos) in columns.chunks(BATCH).zip(schema.features.chunks(BATCH)) {
         interrupt.check()?;
         let group = (columns.len() / rayon::current_num_threads()).clamp(1, NEIGHBOURS);
-        let plan = |(masses, info): (Vec<Mass>, &crate::data::FeatureInfo)| {
+        let plan = |masses: &[Mass], info: &FeatureInfo| {
             let bins = match info.kind {
                 FeatureKind::Category => FeatureBins::levels(info.levels.len()),
-                _ => FeatureBins::from_edges(edges(&masses, max_bin - 1, place.total_rows > wanted)),
+                _ => FeatureBins::from_edges(edges(masses, max_bin - 1, place.total_rows > wanted)),
             };
-            let commonest =
-                masses.iter().max_by(|a, b| a[2].total_cmp(&b[2])).unwrap_or(&[f64::NAN, 1.0, 1.0]);
-            let sampled = masses.iter().map(|mass| mass[2]).sum::<f64>().max(1.0);
-            BinPlan { commonest_bin: bins.bin(commonest[0]), commonest_share: commonest[2] / sampled, bins }
+            let (mut commonest, mut sampled) = ([f64::NAN, 0.0], 0);
+            for &[value, _, rows] in masses {
+                sampled += rows as u32;
+                if rows >= commonest[1] {
+                    commonest = [value, rows];
+                }
+            }
+            let commonest_share = if sampled == 0 { 1.0 } else { commonest[1] / f64::from(sampled) };
+            BinPlan { commonest_bin: bins.bin(commonest[0]), commonest_share, bins }
         };
         if place.cluster.is_local() {
             let groups = columns.par_chunks(group).zip(infos.par_chunks(group));
-            plans.par_extend(
-                groups.flat_map_iter(|(columns, infos)| sample.masses(columns).zip(infos).map(plan)),
-            );
+            plans.par_extend(groups.flat_map_iter(|(columns, infos)| {
+                sample.tally(columns, |at, masses| plan(masses, &infos[at]))
+            }));
         } else {
-            let mine = columns.par_chunks(group).flat_map_iter(|columns| sample.masses(columns)).collect();
-            plans.par_extend(merge_workers(mine, &place.cluster)?.into_par_iter().zip(infos).map(plan));
+            let mine = columns
+                .par_chunks(group)
+                .flat_map_iter(|columns| sample.tally(columns, |_, masses| masses.to_vec()))
+                .collect();
+            let merged = merge_workers(mine, &place.cluster)?;
+            plans.par_extend(merged.par_iter().zip(infos).map(|(masses, info)| plan(masses, info)));
         }
     }
     Ok(plans)
-}
-
-struct Sample {
-    rows: Vec<usize>,
-    weights: Option<Vec<f64>>,
-    total_weight: f64,
-}
-
-impl Sample {
-    /// The distinct values of each column, rising, and NaN last.
-    fn masses(&self, columns: &[Aligned]) -> impl Iterator<Item = Vec<Mass>> {
-        // Zeros are left out here and counted by difference, which makes sparse columns cheap.
-        let mut nonzero: Vec<Vec<(u64, u32)>> = vec![Vec::new(); columns.len()];
-        for (block, rows) in self.rows.chunks(128).enumerate() {
-            for (column, nonzero) in
-                columns.iter().zip(&mut nonzero).filter(|(column, _)| column.sparse().is_none())
-            {
-                let values = rows.iter().map(|&row| column.get(row)).zip(block as u32 * 128..);
-                nonzero.extend(
-                    values.filter(|(value, _)| *value != 0.0).map(|(value, at)| (sort_key(value), at)),
-                );
-            }
-        }
-        for (column, nonzero) in columns.iter().zip(&mut nonzero) {
-            let Some((rows, values)) = column.sparse() else { continue };
-            nonzero.extend(rows.iter().zip(values).filter(|(_, value)| **value != 0.0).filter_map(
-                |(&row, &value)| {
-                    self.rows.binary_search(&(row as usize)).ok().map(|at| (sort_key(value), at as u32))
-                },
-            ));
-        }
-        nonzero.into_iter().map(|nonzero| self.tally(nonzero))
-    }
-
-    fn tally(&self, mut nonzero: Vec<(u64, u32)>) -> Vec<Mass> {
-        let zeros = (self.rows.len() - nonzero.len()) as f64;
-        let mut masses: Vec<Mass> = if let Some(weights) = &self.weights {
-            nonzero.sort_unstable();
-            let weight = |run: &[(u64, u32)]| run.iter().map(|&(_, at)| weights[at as usize]).sum();
-            nonzero
-                .chunk_by(|a, b| a.0 == b.0)
-                .map(|run| [key_value(run[0].0), weight(run), run.len() as f64])
-                .collect()
-        } else {
-            let mut keys: Vec<u64> = nonzero.iter().map(|&(key, _)| key).collect();
-            keys.sort_unstable();
-            keys.chunk_by(|a, b| a == b)
-                .map(|run| [key_value(run[0]), run.len() as f64, run.len() as f64])
-                .collect()
-        };
-        if zeros > 0.0 {
-            let weight = self.total_weight - masses.iter().map(|mass| mass[1]).sum::<f64>();
-            masses.insert(masses.partition_point(|mass| mass[0] < 0.0), [0.0, weight.max(0.0), zeros]);
-        }
-        masses
-    }
-}
-
-/// An integer that sorts as the number does, with every NaN last.
-fn sort_key(value: f64) -> u64 {
-    let bits = if value.is_nan() { f64::NAN.abs() } else { value }.to_bits();
-    bits ^ (((bits as i64 >> 63) as u64) | 1 << 63)
-}
-
-fn key_value(key: u64) -> f64 {
-    f64::from_bits(key ^ (((!key as i64 >> 63) as u64) | 1 << 63))
-}
-
-fn merge_workers(mine: Vec<Vec<Mass>>, cluster: &Cluster) -> Result<Vec<Vec<Mass>>> {
-    let lengths = cluster.gather(&mine.iter().map(|masses| masses.len() as u64).collect::<Vec<_>>())?;
-    let mut merged: Vec<Vec<Mass>> = vec![Vec::new(); mine.len()];
-    for (lengths, masses) in lengths.iter().zip(cluster.gather(&mine.concat())?) {
-        let mut masses = masses.into_iter();
-        for (all, &len) in merged.iter_mut().zip(lengths) {
-            all.extend(masses.by_ref().take(len as usize));
-        }
-    }
-    merged.par_iter_mut().for_each(|all| {
-        all.sort_by_key(|mass| sort_key(mass[0]));
-        let add = |run: &[Mass]| run[1..].iter().fold(run[0], |a, b| [a[0], a[1] + b[1], a[2] + b[2]]);
-        *all = all.chunk_by(|a, b| sort_key(a[0]) == sort_key(b[0])).map(add).collect();
-    });
-    Ok(merged)
 }
 
 /// Edges for at most `most` bins. A value belongs below an edge that it does not exceed.
@@ -179,8 +96,8 @@ fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
     let mut best = Vec::new();
     let mut cells = most as f64;
     // Values that single precision takes for one stay together, unless that would cost resolution.
-    let singles = masses.chunk_by(|a, b| a[0] as f32 == b[0] as f32).count();
-    let keep_alike = singles >= (4 * most).min(masses.len() * 3 / 4);
+    let enough = (4 * most).min(masses.len() * 3 / 4);
+    let keep_alike = masses.chunk_by(|a, b| a[0] as f32 == b[0] as f32).take(enough).count() == enough;
     // Cells that frequent values leave empty are handed back, by asking for more than there are.
     for _ in 0..4 {
         let edges = cut_into_cells(masses, cells, keep_alike);
@@ -198,8 +115,11 @@ fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
 }
 
 fn cut_into_cells(masses: &[Mass], cells: f64, keep_alike: bool) -> Vec<f64> {
-    let mut cell = masses.iter().map(|mass| mass[1]).sum::<f64>() / cells;
-    for _ in 0..64 {
+    let (total, heaviest) = masses.iter().fold((0.0, 0.0), |(total, most), mass| {
+        (total + mass[1], if mass[1] > most { mass[1] } else { most })
+    });
+    let mut cell = total / cells;
+    for _ in 0..if heaviest > 2.0 * cell { 64 } else { 0 } {
         let (heavy, light) = masses.iter().fold((0.0, 0.0), |(heavy, light), mass| {
             if mass[1] > 2.0 * cell { (heavy + 2.0, light) } else { (heavy, light + mass[1]) }
         });
@@ -209,19 +129,19 @@ fn cut_into_cells(masses: &[Mass], cells: f64, keep_alike: bool) -> Vec<f64> {
         }
         cell = smaller;
     }
-    let (mut edges, mut filled, mut current, per_cell) = (Vec::new(), 0.0, 0, 1.0 / cell);
+    let (mut edges, mut filled, mut boundary, per_cell) = (Vec::new(), 0.0, 1.0, 1.0 / cell);
     for (at, mass) in masses.iter().enumerate() {
-        let width = (mass[1] * per_cell).min(2.0);
+        let width = if mass[1] * per_cell < 2.0 { mass[1] * per_cell } else { 2.0 };
         // The nudge keeps a value whose middle is exactly on a boundary from falling by rounding.
-        let index = (filled + width / 2.0 + 1e-7).min(cells - 1.0) as usize;
+        let middle = filled + width / 2.0 + 1e-7;
         filled += width;
-        if at > 0 && index > current {
-            if keep_alike && masses[at - 1][0] as f32 == mass[0] as f32 {
-                continue;
+        if middle >= boundary && boundary < cells {
+            match at.checked_sub(1).map(|before| masses[before][0]) {
+                Some(before) if keep_alike && before as f32 == mass[0] as f32 => continue,
+                before => edges.extend(before.map(|before| between(before, mass[0]))),
             }
-            edges.push(between(masses[at - 1][0], mass[0]));
+            boundary = middle.floor() + 1.0;
         }
-        current = index;
     }
     edges
 }
@@ -235,7 +155,7 @@ fn between(low: f64, high: f64) -> f64 {
 }
 
 /// The greatest number that rounds to the same `f32` as `value`.
-fn last_alike(value: f64) -> f64 {
+pub(super) fn last_alike(value: f64) -> f64 {
     let single = value as f32;
     let tie = f64::from(single).midpoint(single.next_up().into());
     if tie as f32 == single { tie } else { tie.next_down() }
@@ -291,12 +211,5 @@ mod tests {
         let count =
             |origin: f64| edges(&masses((0..1000).map(|at| (origin + f64::from(at), 1.0))), 255, false).len();
         assert_eq!(count(1e12), count(0.0));
-    }
-
-    #[test]
-    fn sort_keys_keep_order_and_value() {
-        let values = [f64::NEG_INFINITY, -2.5, -1e-300, 1e-300, 3.0, f64::INFINITY];
-        assert!(values.map(sort_key).is_sorted() && sort_key(-f64::NAN) > sort_key(f64::INFINITY));
-        assert_eq!(values.map(|value| key_value(sort_key(value))), values);
     }
 }

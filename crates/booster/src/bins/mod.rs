@@ -4,9 +4,11 @@ mod columns;
 mod edges;
 mod feature;
 mod layout;
+mod masses;
 mod matrix;
 #[cfg(target_arch = "x86_64")]
 mod permuted;
+mod singles;
 
 pub(crate) use columns::{BinColumn, BinColumns, ColumnStore};
 pub(crate) use edges::{BinPlan, plan_bins};

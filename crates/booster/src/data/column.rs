@@ -175,8 +175,21 @@ impl Column<'_> {
 
     /// The positions in a sparse column's lists of the rows in `range`.
     pub(crate) fn listed_within(rows: &[u32], range: &Range<usize>) -> Range<usize> {
-        let position = |bound: usize| rows.partition_point(|&row| (row as usize) < bound);
-        position(range.start)..position(range.end)
+        // Rows are mostly spread evenly, and a search that widens from there touches little memory.
+        let per_row = rows.len() as f64 / rows.last().map_or(1.0, |&last| f64::from(last) + 1.0);
+        let position = |bound: usize, guess: f64| {
+            let is_before = |row: &u32| (*row as usize) < bound;
+            let (guess, mut reach) = ((guess as usize).min(rows.len()), 8);
+            loop {
+                let (start, end) = (guess.saturating_sub(reach), rows.len().min(guess + reach));
+                if rows[..start].last().is_none_or(is_before) && !rows.get(end).is_some_and(is_before) {
+                    return start + rows[start..end].partition_point(is_before);
+                }
+                reach *= 2;
+            }
+        };
+        let start = position(range.start, per_row * range.start as f64);
+        start..position(range.end, start as f64 + per_row * range.len() as f64)
     }
 }
 

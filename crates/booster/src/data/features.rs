@@ -68,15 +68,18 @@ impl<'a> Features<'a> {
         for (row, ends) in starts.windows(2).enumerate() {
             let range = index(ends[0])?..index(ends[1])?;
             let (indices, values) = indices.get(range.clone()).zip(values.get(range)).ok_or_else(broken)?;
+            let mut unseen_from = 0;
             for (&column, &value) in indices.iter().zip(values) {
-                let (rows, values) = lists.get_mut(index(column)?).ok_or_else(broken)?;
-                match values.last_mut() {
-                    Some(last) if rows.last() == Some(&(row as u32)) => *last += value.into(),
-                    _ => {
-                        rows.push(row as u32);
-                        values.push(value.into());
-                    }
+                let column = index(column)?;
+                let (rows, values) = lists.get_mut(column).ok_or_else(broken)?;
+                // While a row's columns rise, none can be a repeat, and the lists need not be read.
+                if column < unseen_from && rows.last() == Some(&(row as u32)) {
+                    values[rows.len() - 1] += value.into();
+                } else {
+                    rows.push(row as u32);
+                    values.push(value.into());
                 }
+                unseen_from = unseen_from.max(column + 1);
             }
         }
         let column = |(rows, values): (Vec<u32>, Vec<f64>)| Column::Sparse {

@@ -63,10 +63,15 @@ impl Aligned<'_> {
         self.recoded(self.column.get(row))
     }
 
+    /// The column, if its values need no translation.
+    pub(crate) fn as_given(&self) -> Option<&Column<'_>> {
+        matches!(self.recode, Recode::None).then_some(&self.column)
+    }
+
     /// The listed rows and their values, if all others are zero.
     pub(crate) fn sparse(&self) -> Option<(&[u32], &[f64])> {
-        match (&self.column, &self.recode) {
-            (Column::Sparse { rows, values, .. }, Recode::None) => Some((rows, values)),
+        match self.as_given()? {
+            Column::Sparse { rows, values, .. } => Some((rows, values)),
             _ => None,
         }
     }

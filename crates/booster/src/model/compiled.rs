@@ -12,7 +12,7 @@ use crate::threads::{by_piece, pieces, span_len, spans};
 use crate::tree::{Route, Rule, Tree, add_leaf_values};
 
 /// The bytes of bins in one block, which every tree reads in turn.
-const BLOCK_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = 2 << 20;
 
 /// A model's trees, compiled against their own thresholds.
 #[derive(Clone, Debug)]
