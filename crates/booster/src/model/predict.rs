@@ -36,7 +36,7 @@ impl Model {
     /// Prediction of one row at a time.
     pub fn row_predictor(&self) -> RowPredictor<'_> {
         let (scores, predictions) = (vec![0.0; self.outputs()], vec![0.0; self.link.names().len()]);
-        let inputs = Flat::scratch(self.schema().features.len());
+        let inputs = self.flat().scratch();
         RowPredictor {
             model: self,
             flat: self.flat(),
@@ -211,7 +211,7 @@ impl<'m> Predictor<'m> {
         let mut scores = model.starting_scores(features)?;
         let terms = self.rounds * model.outputs();
         if features.rows() < FEW_ROWS {
-            let mut inputs = Flat::scratch(columns.len());
+            let mut inputs = model.flat().scratch();
             for row in 0..features.rows() {
                 let mut own: Vec<f64> = scores[row..].iter().step_by(features.rows()).copied().collect();
                 model.flat().add(
@@ -287,7 +287,7 @@ pub struct RowPredictor<'m> {
     flat: &'m Flat,
     /// `None` where predictions are the raw scores.
     link: Option<LinkScratch>,
-    inputs: Vec<f64>,
+    inputs: Vec<u64>,
     scores: Vec<f64>,
     predictions: Vec<f64>,
 }
