@@ -63,9 +63,12 @@ pub struct Leaves {
     pub(crate) sums: Vec<LeafSums>,
 }
 
+/// The sums that rows take turns to add to, so that neighbours in one leaf do not wait for each other.
+pub(crate) const WAYS: usize = 4;
+
 /// Weighted sums over one leaf's rows, as one vector.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
-#[repr(C)]
+#[repr(C, align(32))]
 pub(crate) struct LeafSums {
     pub gradient: f64,
     pub curvature: f64,

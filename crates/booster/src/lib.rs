@@ -17,6 +17,7 @@
 
 mod bins;
 mod cluster;
+mod crew;
 mod cv;
 mod data;
 mod differentiated;

@@ -1,6 +1,7 @@
-//! Large working arrays.
+//! Large working arrays, and their reuse.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytemuck::Pod;
 
@@ -42,6 +43,33 @@ impl<T> Deref for Slab<T> {
 impl<T> DerefMut for Slab<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         &mut self.items[self.skip..]
+    }
+}
+
+/// Buffers that are free to be used again. A thread gets those that it had last, which are still in its cache.
+pub(crate) struct Spares<T>(Vec<Shelf<T>>);
+
+/// No two threads' locks share a cache line.
+#[repr(align(128))]
+struct Shelf<T>(Mutex<Vec<T>>);
+
+impl<T: Default> Spares<T> {
+    pub fn new() -> Self {
+        Self((0..rayon::current_num_threads()).map(|_| Shelf(Mutex::default())).collect())
+    }
+
+    pub fn take(&self) -> T {
+        self.shelves().find_map(|mut shelf| shelf.pop()).unwrap_or_default()
+    }
+
+    pub fn put(&self, buffer: T) {
+        self.shelves().next().expect("a pool has a thread").push(buffer);
+    }
+
+    /// Every thread's shelf, starting with this one's.
+    fn shelves(&self) -> impl Iterator<Item = MutexGuard<'_, Vec<T>>> {
+        let (before, from_own) = self.0.split_at(rayon::current_thread_index().unwrap_or(0) % self.0.len());
+        from_own.iter().chain(before).map(|shelf| shelf.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The instruction set that kernels run on.
 
-use fearless_simd::Level;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, f64x8};
 
 /// The best level that this processor has.
 pub(crate) fn level() -> Level {
@@ -36,19 +37,25 @@ pub(crate) fn prefetch_all<T>(items: &[T]) {
     items.iter().step_by(64 / size_of::<T>()).for_each(|item| prefetch(item));
 }
 
-/// The first sixteen values, with zeros past the end.
+/// The first `N` values, with zeros past the end.
 #[inline(always)]
-pub(crate) fn first_sixteen<T: Copy + Default>(values: &[T]) -> [T; 16] {
+pub(crate) fn first_or_zero<T: Copy + Default, const N: usize>(values: &[T]) -> [T; N] {
     match values.first_chunk() {
         Some(chunk) => *chunk,
         None => std::array::from_fn(|at| values.get(at).copied().unwrap_or_default()),
     }
 }
 
+/// The first eight values as a vector, with zeros past the end.
+#[inline(always)]
+pub(crate) fn first_eight<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
+    f64x8::load_array(simd, first_or_zero(values))
+}
+
 /// The sum of `term(i)` for `i` below `len`, in eight running sums that a compiler can keep in one vector.
 /// The order of additions is fixed, so the result is the same on every instruction set.
 #[inline(always)]
-pub(crate) fn lane_sum<const N: usize>(columns: [&[f64]; N], term: impl Fn([f64; N]) -> f64) -> f64 {
+fn lane_sum<const N: usize>(columns: [&[f64]; N], term: impl Fn([f64; N]) -> f64) -> f64 {
     let len = columns[0].len();
     let groups = columns.map(|column| &column.as_chunks::<8>().0[..len / 8]);
     let mut sums = [0.0; 8];

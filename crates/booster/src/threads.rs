@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use rayon::ThreadPool;
 
@@ -49,33 +48,6 @@ pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + 
     let result = pool.install(work);
     LAST_POOL.set(Some(OwnedPool { process, pool: Some(pool) }));
     result
-}
-
-/// Runs `work`, while the pool's other threads watch for its jobs instead of going to sleep between them. A round on
-/// a small table is a dozen jobs of microseconds each, and waking a thread takes longer than that.
-pub(crate) fn keep_awake<T>(work: impl FnOnce() -> T) -> T {
-    const SPIN: Duration = Duration::from_micros(30);
-    const PATIENCE: Duration = Duration::from_micros(300);
-    let (caller, done) = (rayon::current_thread_index(), AtomicBool::new(false));
-    let watch = |thread: usize| {
-        let mut last_job = Instant::now();
-        while Some(thread) != caller && !done.load(Ordering::Relaxed) {
-            if rayon::yield_now() == Some(rayon::Yield::Executed) {
-                last_job = Instant::now();
-            }
-            match last_job.elapsed() {
-                idle if idle < SPIN => std::hint::spin_loop(),
-                idle if idle < PATIENCE => std::thread::yield_now(),
-                _ => break,
-            }
-        }
-    };
-    rayon::in_place_scope(|scope| {
-        scope.spawn_broadcast(|_, context| watch(context.index()));
-        let result = work();
-        done.store(true, Ordering::Relaxed);
-        result
-    })
 }
 
 /// The caller's flag that asks a fit to stop.

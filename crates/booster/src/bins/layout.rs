@@ -29,6 +29,8 @@ pub(crate) struct Part {
     pub tiles: Vec<Tile>,
     /// Whether rows list only the cells other than each feature's commonest, which is then found by difference.
     pub listed: bool,
+    /// The categorical features, rising, each with its tile and lane.
+    pub categorical: Vec<[usize; 3]>,
 }
 
 impl Part {
@@ -39,7 +41,10 @@ impl Part {
             end += features.iter().map(|&at| plans[at].bins.count()).max().unwrap_or(0) | 1;
             Tile { features: features.to_vec(), lines: start..end }
         };
-        Self { tiles: features.chunks(LANES).map(tile).collect(), listed }
+        let places = features.iter().enumerate().map(|(at, &feature)| [feature, at / LANES, at % LANES]);
+        let mut categorical: Vec<_> = places.filter(|place| plans[place[0]].bins.is_categorical()).collect();
+        categorical.sort_unstable();
+        Self { tiles: features.chunks(LANES).map(tile).collect(), listed, categorical }
     }
 
     pub fn lines(&self) -> usize {
@@ -55,8 +60,6 @@ impl Part {
 pub(crate) struct Layout {
     pub parts: Vec<Part>,
     pub commonest_bins: Vec<u16>,
-    /// The categorical features, rising, each with its part, tile and lane.
-    pub categorical: Vec<(usize, [usize; 3])>,
     /// The work of adding one row to a histogram, in additions.
     pub row_cost: usize,
 }
@@ -82,13 +85,6 @@ impl Layout {
             row_cost += LIST_COST + listed.iter().map(|&at| 1.0 - saving(at)).sum::<f64>();
         }
         let commonest_bins = plans.iter().map(|plan| plan.commonest_bin).collect();
-        let mut categorical = Vec::new();
-        for (index, part) in parts.iter().enumerate() {
-            let places =
-                part.features().enumerate().map(|(at, feature)| (feature, [index, at / LANES, at % LANES]));
-            categorical.extend(places.filter(|&(feature, _)| plans[feature].bins.is_categorical()));
-        }
-        categorical.sort_unstable();
-        Self { parts, commonest_bins, categorical, row_cost: row_cost as usize }
+        Self { parts, commonest_bins, row_cost: row_cost as usize }
     }
 }

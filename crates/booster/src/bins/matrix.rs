@@ -18,16 +18,6 @@ pub(crate) enum PartRows {
     Listed { starts: Vec<usize>, cells: Vec<u32> },
 }
 
-impl PartRows {
-    /// About how many cells a row adds to.
-    pub fn width(&self) -> usize {
-        match self {
-            Self::Dense { stride, .. } => *stride,
-            Self::Listed { starts, cells } => 2 * cells.len() / starts.len() + 16,
-        }
-    }
-}
-
 /// A training table, binned.
 pub(crate) struct BinMatrix<'a> {
     pub columns: BinColumns<'a>,

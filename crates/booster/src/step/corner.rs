@@ -6,15 +6,16 @@
 //! therefore follow a gradient that passes through each corner gradually. The true loss still judges every step,
 //! and the rounding narrows as the fit improves or stalls.
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 use lossmith_objective::{Constants, Order};
 use serde::{Deserialize, Serialize};
 
 use super::floor::{Floor, Minimum};
 use super::scan::weighted_quantiles;
-use super::sweep::{Block, Sweeper};
+use super::sweep::Sweeper;
 use crate::cluster::sum_one;
 use crate::error::Result;
-use crate::threads::BLOCK;
 
 /// The first width, as a share of the typical row's distance from its minimum.
 const WIDTH: f64 = 0.5;
@@ -93,28 +94,24 @@ impl Corner {
     }
 }
 
-/// One output's gradients in a block, rounded over `width`.
-#[inline(always)]
-pub(super) fn rounded<'a>(
-    block: &'a Block,
-    output: usize,
-    floor: Option<&Floor>,
+/// The rows' minima, and the width over which the loss is rounded there.
+#[derive(Clone, Copy)]
+pub(super) struct Rounding<'a> {
+    floor: &'a Floor,
     width: f64,
-    out: &'a mut [f64; BLOCK],
-) -> &'a [f64] {
-    let gradient = block.gradient(output);
-    let Some(floor) = floor.filter(|_| width > 0.0) else { return gradient };
-    let (mut losses, mut tilts) = ([0.0; BLOCK], [0.0; BLOCK]);
-    let minima = floor
-        .loss
-        .block(block.rows.clone(), &mut losses)
-        .iter()
-        .zip(floor.tilt.block(block.rows.clone(), &mut tilts));
-    for ((out, (&gradient, value)), (least, tilt)) in
-        out.iter_mut().zip(gradient.iter().zip(block.value())).zip(minima)
-    {
-        let share = (value - least).abs() / (gradient.abs() * width);
-        *out = if share < 1.0 { tilt + (gradient - tilt) * share } else { gradient };
+}
+
+impl<'a> Rounding<'a> {
+    /// `None` where there is nothing to round.
+    pub fn new(floor: Option<&'a Floor>, width: f64) -> Option<Self> {
+        floor.filter(|_| width > 0.0).map(|floor| Self { floor, width })
     }
-    &out[..gradient.len()]
+
+    /// The rounded gradients of the eight rows from `first`, given their losses and gradients.
+    #[inline(always)]
+    pub fn apply<S: Simd>(self, simd: S, first: usize, value: f64x8<S>, gradient: f64x8<S>) -> f64x8<S> {
+        let (least, tilt) = (self.floor.loss.eight(simd, first), self.floor.tilt.eight(simd, first));
+        let share = (value - least).abs() / (gradient.abs() * self.width);
+        share.simd_lt(1.0).select(tilt + (gradient - tilt) * share, gradient)
+    }
 }

@@ -3,9 +3,10 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16, f64x8};
 
-use super::corner::rounded;
+use super::corner::Rounding;
 use super::floor::{Floor, PerRow};
 use super::sweep::Block;
+use crate::simd::{first_eight, first_or_zero};
 use crate::threads::BLOCK;
 
 /// A Hessian counts for at most this many times what the row's gradient and the size of a step suggest.
@@ -50,97 +51,104 @@ impl Curvature {
     pub fn store(&self, block: &Block, output: usize, scales: &Scales, out: [&mut [f32]; 2]) -> [f64; 2] {
         dispatch!(crate::simd::level(), simd => {
             let [gradients, curvatures] = out;
-            narrow(block.gradient(output), scales.units[0], gradients);
+            let stored = Stored { simd, block, output, scales };
             match self {
-                Self::Exact => narrow(block.hessian(output), scales.units[1], curvatures),
-                Self::Unit => curvatures.fill((1.0 / scales.units[1]) as f32),
-                Self::Safe(floor) => {
-                    store_safe(simd, block, output, floor.as_ref(), scales, curvatures);
-                    if scales.width > 0.0 {
-                        narrow(rounded(block, output, floor.as_ref(), scales.width, &mut [0.0; BLOCK]), scales.units[0], gradients);
-                    }
-                }
+                Self::Exact => stored.plain(gradients, curvatures, block.hessian(output)),
+                Self::Unit => stored.plain(gradients, curvatures, &[1.0; BLOCK]),
+                Self::Safe(floor) => stored.safe(gradients, curvatures, floor.as_ref()),
             }
-            [magnitude(gradients, block.weights) * scales.units[0], magnitude(curvatures, block.weights) * scales.units[1]]
+            let sums = magnitudes(simd, gradients, curvatures, block.weights);
+            [sums[0] * scales.units[0], sums[1] * scales.units[1]]
         })
     }
 }
 
+/// The weighted sums of the sizes of the gradients and of the curvatures.
 #[inline(always)]
-fn narrow(values: &[f64], unit: f64, out: &mut [f32]) {
-    let factor = 1.0 / unit;
-    for (out, value) in out.iter_mut().zip(values) {
-        *out = (value * factor) as f32;
-    }
-}
-
-/// The weighted sum of the sizes of `values`.
-#[inline(always)]
-fn magnitude(values: &[f32], weights: Option<&[f64]>) -> f64 {
-    let (groups, rest) = values.as_chunks::<16>();
-    let mut sums = [0.0; 16];
-    let mut add = |values: &[f32], weights: &[f64]| {
-        for ((sum, value), weight) in sums.iter_mut().zip(values).zip(weights) {
-            *sum += f64::from(value.abs()) * weight;
-        }
-    };
-    match weights.map(<[f64]>::as_chunks::<16>) {
-        Some((weights, last)) => {
-            groups.iter().zip(weights).for_each(|(values, weights)| add(values, weights));
-            add(rest, last);
-        }
-        None => {
-            groups.iter().for_each(|values| add(values, &[1.0; 16]));
-            add(rest, &[1.0; 16]);
+fn magnitudes<S: Simd>(simd: S, gradients: &[f32], curvatures: &[f32], weights: Option<&[f64]>) -> [f64; 2] {
+    let mut sums = [[f64x8::splat(simd, 0.0); 2]; 2];
+    for at in (0..gradients.len()).step_by(16) {
+        for (sums, values) in sums.iter_mut().zip([gradients, curvatures]) {
+            let (mut low, mut high) = f32x16::load_array(simd, first_or_zero(&values[at..])).abs().widen();
+            if let Some(weights) = weights {
+                let weights = load(simd, &weights[at..]);
+                (low, high) = (low * weights[0], high * weights[1]);
+            }
+            *sums = [sums[0] + low, sums[1] + high];
         }
     }
-    sums.iter().sum()
+    sums.map(|[low, high]| low.as_slice().iter().chain(high.as_slice()).sum())
 }
 
-/// Works in the stored units, in which single precision is enough. There is no branch, and comparisons are
-/// written so that a NaN Hessian takes the other side.
-#[inline(always)]
-fn store_safe<S: Simd>(
+/// One output of a block, on its way to single precision.
+struct Stored<'a, S> {
     simd: S,
-    block: &Block,
+    block: &'a Block<'a>,
     output: usize,
-    floor: Option<&Floor>,
-    scales: &Scales,
-    out: &mut [f32],
-) {
-    let [gradient_unit, curvature_unit] = scales.units;
-    let step_unit = gradient_unit / curvature_unit;
-    let (reach, distant) =
-        ((scales.reach / step_unit) as f32, (step_unit / (DISTANT * scales.length)) as f32);
-    let (typical, zero) =
-        (f32x16::splat(simd, (scales.gradient / gradient_unit) as f32), f32x16::splat(simd, 0.0));
-    // A rounded corner's Hessian is the rounding's, not the loss's.
-    let spike = if scales.width > 0.0 { 0.0 } else { SPIKE / reach };
-    let (gradients, hessians, values) = (block.gradient(output), block.hessian(output), block.value());
-    let floor = floor.map_or(&PerRow::Same(f64::NAN), |floor| &floor.loss);
-    let factors = [1.0 / gradient_unit, 1.0 / curvature_unit, 1.0 / (gradient_unit * step_unit)];
-    for (out, at) in out.chunks_mut(16).zip((0..).step_by(16)) {
-        let least = match floor {
-            PerRow::Same(least) => [f64x8::splat(simd, *least); 2],
-            PerRow::Each(least) => load(simd, &least[block.rows.start + at..]),
-        };
-        let value = load(simd, &values[at..]);
-        let gap = scaled([value[0] - least[0], value[1] - least[1]], factors[2]);
-        let slope = scaled(load(simd, &gradients[at..]), factors[0]).abs();
-        let hessian = scaled(load(simd, &hessians[at..]), factors[1]);
+    scales: &'a Scales,
+}
 
-        // A row that sits on its kink has no slope, but resists a move as much as its neighbours do.
-        let on_kink = slope.simd_eq(0.0) & !hessian.simd_gt(0.0) & !gap.simd_gt(0.0);
-        let slope = on_kink.select(typical, slope.max(typical * scales.least_slope));
-        let span = gap.simd_gt(0.0).select(gap + gap, zero) + slope * reach;
-        let parabola = slope
-            * gap.is_nan().select(f32x16::splat(simd, distant), span.simd_gt(0.0).select(slope / span, zero));
-        let cap = slope.max(typical) * spike;
-        let hessian = hessian.simd_gt(cap).select(cap, hessian);
-        let safe = hessian.simd_gt(parabola).select(hessian, parabola);
-        match out.first_chunk_mut() {
-            Some(out) => safe.store_array(out),
-            None => out.copy_from_slice(&safe.as_slice()[..out.len()]),
+impl<S: Simd> Stored<'_, S> {
+    #[inline(always)]
+    fn plain(&self, gradients: &mut [f32], curvatures: &mut [f32], given: &[f64]) {
+        let pairs = [(gradients, self.block.gradient(self.output)), (curvatures, given)];
+        for ((out, values), unit) in pairs.into_iter().zip(self.scales.units) {
+            for (out, values) in out.chunks_mut(16).zip(values.chunks(16)) {
+                put(scaled(load(self.simd, values), 1.0 / unit), out);
+            }
+        }
+    }
+
+    /// Works in the stored units, in which single precision is enough. There is no branch, and comparisons are
+    /// written so that a NaN Hessian takes the other side.
+    #[inline(always)]
+    fn safe(&self, gradients: &mut [f32], curvatures: &mut [f32], floor: Option<&Floor>) {
+        let Self { simd, block, output, scales } = *self;
+        let [gradient_unit, curvature_unit] = scales.units;
+        let step_unit = gradient_unit / curvature_unit;
+        let (reach, distant) =
+            ((scales.reach / step_unit) as f32, (step_unit / (DISTANT * scales.length)) as f32);
+        let (typical, zero) =
+            (f32x16::splat(simd, (scales.gradient / gradient_unit) as f32), f32x16::splat(simd, 0.0));
+        // A rounded corner's Hessian is the rounding's, not the loss's.
+        let spike = if scales.width > 0.0 { 0.0 } else { SPIKE / reach };
+        let rounding = Rounding::new(floor, scales.width);
+        let floor = floor.map_or(&PerRow::Same(f64::NAN), |floor| &floor.loss);
+        let factors = [1.0 / gradient_unit, 1.0 / curvature_unit, 1.0 / (gradient_unit * step_unit)];
+        let given = [block.value(), block.gradient(output), block.hessian(output)];
+        for (at, (gradients, curvatures)) in
+            (0..).step_by(16).zip(gradients.chunks_mut(16).zip(curvatures.chunks_mut(16)))
+        {
+            let (value, gradient, row) =
+                (load(simd, &given[0][at..]), load(simd, &given[1][at..]), block.rows.start + at);
+            let gap = scaled(
+                [value[0] - floor.eight(simd, row), value[1] - floor.eight(simd, row + 8)],
+                factors[2],
+            );
+            let (signed, hessian) =
+                (scaled(gradient, factors[0]), scaled(load(simd, &given[2][at..]), factors[1]));
+            match rounding {
+                Some(rounding) => {
+                    let low = rounding.apply(simd, row, value[0], gradient[0]);
+                    put(
+                        scaled([low, rounding.apply(simd, row + 8, value[1], gradient[1])], factors[0]),
+                        gradients,
+                    );
+                }
+                None => put(signed, gradients),
+            }
+
+            // A row that sits on its kink has no slope, but resists a move as much as its neighbours do.
+            let on_kink = signed.simd_eq(0.0) & !hessian.simd_gt(0.0) & !gap.simd_gt(0.0);
+            let slope = on_kink.select(typical, signed.abs().max(typical * scales.least_slope));
+            let span = gap.simd_gt(0.0).select(gap + gap, zero) + slope * reach;
+            let parabola = slope
+                * gap
+                    .is_nan()
+                    .select(f32x16::splat(simd, distant), span.simd_gt(0.0).select(slope / span, zero));
+            let cap = slope.max(typical) * spike;
+            let hessian = hessian.simd_gt(cap).select(cap, hessian);
+            put(hessian.simd_gt(parabola).select(hessian, parabola), curvatures);
         }
     }
 }
@@ -148,8 +156,17 @@ fn store_safe<S: Simd>(
 /// The first sixteen values, with zeros past the end.
 #[inline(always)]
 fn load<S: Simd>(simd: S, values: &[f64]) -> [f64x8<S>; 2] {
-    let values = crate::simd::first_sixteen(values);
-    [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
+    let values: [f64; 16] = first_or_zero(values);
+    [first_eight(simd, &values), first_eight(simd, &values[8..])]
+}
+
+/// Stores as many of the values as `out` has room for.
+#[inline(always)]
+fn put<S: Simd>(values: f32x16<S>, out: &mut [f32]) {
+    match out.first_chunk_mut() {
+        Some(out) => values.store_array(out),
+        None => out.copy_from_slice(&values.as_slice()[..out.len()]),
+    }
 }
 
 #[inline(always)]

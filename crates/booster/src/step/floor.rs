@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
 use lossmith_objective::{Constants, Evaluator, Objective, Order, Rows};
 use rayon::prelude::*;
 
 use super::reduced::Reduced;
+use crate::simd::first_eight;
 use crate::threads::{BLOCK, pieces};
 
 const MOST_STRIDES: usize = 24;
@@ -40,14 +43,12 @@ impl PerRow {
         }
     }
 
+    /// The numbers of the eight rows from `first`.
     #[inline(always)]
-    pub fn block<'a>(&'a self, rows: Range<usize>, buffer: &'a mut [f64; BLOCK]) -> &'a [f64] {
+    pub fn eight<S: Simd>(&self, simd: S, first: usize) -> f64x8<S> {
         match self {
-            Self::Same(value) => {
-                buffer.fill(*value);
-                &buffer[..rows.len()]
-            }
-            Self::Each(values) => &values[rows],
+            Self::Same(value) => f64x8::splat(simd, *value),
+            Self::Each(values) => first_eight(simd, &values[first.min(values.len())..]),
         }
     }
 }

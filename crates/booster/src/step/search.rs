@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
 use lossmith_objective::{Constants, Order};
 use serde::{Deserialize, Serialize};
 
-use super::corner::rounded;
-use super::floor::Floor;
+use super::corner::Rounding;
 use super::moves::Move;
 use super::sweep::{Block, Sweeper};
 use crate::error::Result;
-use crate::simd::lane_sum;
+use crate::learner::WAYS;
+use crate::simd::first_eight;
 use crate::threads::BLOCK;
 
 const MOST_PASSES: usize = 10;
@@ -143,17 +145,11 @@ impl Ground<'_, '_> {
                 if at == output { step.add(&values, range, scores, out) } else { out.copy_from_slice(scores) }
             };
             let visit = |block: &Block, sums: &mut [f64]| {
-                let mut slopes = [0.0; BLOCK];
-                weigher.slopes(block, output, &mut slopes);
-                // Even and odd rows add up apart, so that neighbours in one leaf do not wait for each other.
-                for (at, (&leaf, slope)) in
-                    step.leaves.of_rows[block.rows.clone()].iter().zip(slopes).enumerate()
-                {
-                    sums[2 * usize::from(leaf) + at % 2] += slope;
-                }
+                weigher.add_to_leaves(block, output, &step.leaves.of_rows, sums)
             };
-            let sums = self.sweeper.sum((Order::Gradient, self.constants), fill, 2 * values.len(), visit)?;
-            Ok(sums.chunks(2).zip(&step.proposed).map(|(sums, step)| (sums[0] + sums[1]) * step).collect())
+            let sums =
+                self.sweeper.sum((Order::Gradient, self.constants), fill, WAYS * values.len(), visit)?;
+            Ok(leaf_totals(&sums).zip(&step.proposed).map(|(slope, step)| slope * step).collect())
         })
     }
 
@@ -173,11 +169,10 @@ impl Ground<'_, '_> {
                 steps[at].add(&values[at], range.clone(), &scores[at * rows..][range], out);
             };
             let visit = |block: &Block, sums: &mut [f64]| {
-                let (mut slopes, mut changes, len) = ([0.0; BLOCK], [0.0; BLOCK], block.rows.len());
+                let changes = &mut [0.0; BLOCK][..block.rows.len()];
                 for (output, step) in steps.iter().enumerate() {
-                    weigher.slopes(block, output, &mut slopes);
-                    step.add(&step.proposed, block.rows.clone(), &[0.0; BLOCK][..len], &mut changes[..len]);
-                    sums[0] += lane_sum([&slopes[..len], &changes[..len]], |[slope, change]| slope * change);
+                    step.add(&step.proposed, block.rows.clone(), &[0.0; BLOCK][..changes.len()], changes);
+                    sums[0] += weigher.along(block, output, changes);
                 }
             };
             self.sweeper.sum((Order::Gradient, self.constants), fill, 1, visit)
@@ -198,16 +193,13 @@ impl Ground<'_, '_> {
             steps[at].add(&values[at], range.clone(), &scores[at * rows..][range], out)
         };
         let visit = |block: &Block, sums: &mut [f64]| {
-            let mut slopes = [0.0; BLOCK];
-            for (output, (step, sums)) in steps.iter().zip(sums.chunks_mut(most)).enumerate() {
-                weigher.slopes(block, output, &mut slopes);
-                step.leaves.of_rows[block.rows.clone()]
-                    .iter()
-                    .zip(slopes)
-                    .for_each(|(&leaf, slope)| sums[usize::from(leaf)] += slope);
+            for (output, (step, sums)) in steps.iter().zip(sums.chunks_mut(WAYS * most)).enumerate() {
+                weigher.add_to_leaves(block, output, &step.leaves.of_rows, sums);
             }
         };
-        let after = self.sweeper.sum((Order::Gradient, self.constants), fill, most * steps.len(), visit)?;
+        let after =
+            self.sweeper.sum((Order::Gradient, self.constants), fill, WAYS * most * steps.len(), visit)?;
+        let after: Vec<f64> = leaf_totals(&after).collect();
         let leaves =
             || steps.iter().zip(after.chunks(most)).flat_map(|(step, after)| step.gradients().zip(after));
         let dot = |term: fn(f64, f64) -> f64| {
@@ -236,25 +228,58 @@ impl Ground<'_, '_> {
 pub(super) struct Weigher<'g> {
     /// The weights of this round.
     pub weights: Option<&'g [f64]>,
-    /// The rows' minima, and the width over which the loss is rounded there.
-    pub floor: Option<&'g Floor>,
-    pub width: f64,
+    pub rounding: Option<Rounding<'g>>,
 }
 
 impl Weigher<'_> {
-    /// Each row's gradient times its weight, or NaN where its loss is not finite, even if it is out of this round.
-    fn slopes(&self, block: &Block, output: usize, out: &mut [f64]) {
-        fearless_simd::dispatch!(crate::simd::level(), _simd => {
-            let mut buffer = [0.0; BLOCK];
-            let gradient = rounded(block, output, self.floor, self.width, &mut buffer);
-            for ((out, value), gradient) in out.iter_mut().zip(block.value()).zip(gradient) {
-                *out = gradient + 0.0 * value;
+    /// Lends `work` each row's gradient times its weight, or NaN where its loss is not finite, even if it is out of
+    /// this round. They come eight rows at a time, with the first one's place in the block.
+    #[inline(always)]
+    fn slopes<S: Simd>(&self, simd: S, block: &Block, output: usize, mut work: impl FnMut(usize, &[f64])) {
+        let (values, gradients) = (block.value(), block.gradient(output));
+        for at in (0..values.len()).step_by(8) {
+            let (value, mut gradient) =
+                (first_eight(simd, &values[at..]), first_eight(simd, &gradients[at..]));
+            if let Some(rounding) = self.rounding {
+                gradient = rounding.apply(simd, block.rows.start + at, value, gradient);
             }
+            let mut slopes = gradient + value * 0.0;
             if let Some(weights) = self.weights {
-                out.iter_mut().zip(&weights[block.rows.clone()]).for_each(|(out, weight)| *out *= weight);
+                slopes *= first_eight(simd, &weights[block.rows.start + at..]);
             }
-        });
+            match values.len() - at {
+                8.. => work(at, slopes.as_slice()),
+                rest => work(at, &slopes.as_slice()[..rest]),
+            }
+        }
     }
+
+    /// Adds the slopes to their leaves. Each has [`WAYS`] sums.
+    fn add_to_leaves(&self, block: &Block, output: usize, leaves: &[u16], sums: &mut [f64]) {
+        let (leaves, sums) = (&leaves[block.rows.clone()], sums.as_chunks_mut::<WAYS>().0);
+        dispatch!(crate::simd::level(), simd => self.slopes(simd, block, output, #[inline(always)] |at, slopes| {
+            for (way, (slope, &leaf)) in slopes.iter().zip(&leaves[at..at + slopes.len()]).enumerate() {
+                sums[usize::from(leaf)][way % WAYS] += slope;
+            }
+        }));
+    }
+
+    /// The sum of the slopes, each times its row's change.
+    fn along(&self, block: &Block, output: usize, changes: &[f64]) -> f64 {
+        dispatch!(crate::simd::level(), simd => {
+            let mut sums = [0.0; 8];
+            self.slopes(simd, block, output, #[inline(always)] |at, slopes| {
+                for ((sum, slope), change) in sums.iter_mut().zip(slopes).zip(&changes[at..at + slopes.len()]) {
+                    *sum += slope * change;
+                }
+            });
+            sums.iter().sum()
+        })
+    }
+}
+
+fn leaf_totals(sums: &[f64]) -> impl Iterator<Item = f64> {
+    sums.chunks(WAYS).map(|ways| ways.iter().sum())
 }
 
 /// Searches all cells in step, with one pass over the rows for each call of `slopes_at`.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use lossmith_objective::{
     Cluster, Constants, Derivatives, Evaluator, Objective, Order, Rows, TableEvaluator,
 };
-use rayon::prelude::*;
 
+use crate::crew::{spread, spread_with};
 use crate::error::Result;
 use crate::simd::weighted_sum;
 use crate::threads::{BLOCK, Interrupt, add_in_order, by_span, pieces, spans};
@@ -80,8 +80,8 @@ impl<'a> Sweeper<'a> {
         let weights = |rows: &Range<usize>| table.weights.as_ref().map(|weights| &weights[rows.clone()]);
         let parts: Vec<Vec<f64>> = if objective.is_coupled() {
             self.scores.resize(rows * outputs, 0.0);
-            let by_span = spans(rows).into_par_iter().zip(&mut states).zip(by_span(&mut self.scores, rows));
-            by_span.for_each(|((span, state), scores)| {
+            let by_span = spans(rows).into_iter().zip(&mut states).zip(by_span(&mut self.scores, rows));
+            spread(by_span.collect(), |((span, state), scores)| {
                 scores
                     .into_iter()
                     .enumerate()
@@ -99,7 +99,7 @@ impl<'a> Sweeper<'a> {
                 }
                 sums
             };
-            spans(rows).into_par_iter().zip(&mut states).map(visit_span).collect()
+            spread(spans(rows).into_iter().zip(&mut states).collect(), visit_span)
         } else {
             let scratch = || (objective.evaluator(order), vec![0.0; BLOCK.min(rows) * outputs]);
             let visit_span = |(evaluator, scores): &mut (Evaluator, Vec<f64>),
@@ -112,11 +112,7 @@ impl<'a> Sweeper<'a> {
                         .enumerate()
                         .for_each(|(output, scores)| fill(state, output, rows.clone(), scores));
                     let derivatives = evaluator.evaluate(table, rows.clone(), scores, constants);
-                    if !derivatives
-                        .gradient
-                        .iter()
-                        .fold(true, |finite, gradient| finite & gradient.is_finite())
-                    {
+                    if !all_finite(&derivatives.gradient) {
                         step_over_cusps(objective, table, rows.start, scores, constants, derivatives);
                     }
                     if let Some([low, high]) = walls {
@@ -131,7 +127,7 @@ impl<'a> Sweeper<'a> {
                 }
                 sums
             };
-            spans(rows).into_par_iter().zip(&mut states).map_init(scratch, visit_span).collect()
+            spread_with(spans(rows).into_iter().zip(&mut states).collect(), scratch, visit_span)
         };
         let mut sums = add_in_order(len, parts.iter().map(Vec::as_slice));
         self.cluster.sum(&mut sums)?;
@@ -185,6 +181,10 @@ impl<'a> Sweeper<'a> {
             (row, self.objective.explain(self.rows, row, &scores, constants))
         }))
     }
+}
+
+fn all_finite(values: &[f64]) -> bool {
+    fearless_simd::dispatch!(crate::simd::level(), _simd => values.iter().fold(true, |all, value| all & value.is_finite()))
 }
 
 /// At a cusp, as of `sqrt(abs(r))` at 0, the loss is finite but has no derivative. Such a row gets the mean of the

@@ -7,6 +7,7 @@ use lossmith_objective::{Constants, Objective};
 use super::Training;
 use super::monitor::{Monitor, Validation};
 use crate::bins::{BinColumns, BinMatrix, Layout, plan_bins};
+use crate::crew::keep_awake;
 use crate::data::{Aligned, Classes, Prepared, Schema, Weighted};
 use crate::error::{Error, Result};
 use crate::learner::Learner;
@@ -14,7 +15,7 @@ use crate::linear::LinearLearner;
 use crate::model::{History, Model, Stop, Stored, link_of};
 use crate::params::{LearnerKind, Params};
 use crate::step::{Descent, Origin, Survey, Sweeper};
-use crate::threads::{Interrupt, keep_awake};
+use crate::threads::Interrupt;
 use crate::tree::{Constraints, TreeLearner};
 
 impl Training<'_> {

@@ -4,7 +4,12 @@
 //! it finds a large gain in pure noise. So each level's mean is first shrunk towards the node's by the share of
 //! it that is expected to be noise (empirical Bayes), and the gain is that of the shrunken means.
 
+use lossmith_objective::order_key::to_key;
+
 use super::split::{Judge, Split, Test, TileSums, Totals};
+use crate::params::MAX_BINS;
+
+const PLACE_BITS: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
 
 pub(super) struct Level {
     bin: usize,
@@ -64,21 +69,26 @@ pub(super) fn best_set(
         for level in levels.iter_mut() {
             level.effect = level.excess / (level.curvature + judge.noise / variance);
         }
-        levels.sort_unstable_by(|a, b| a.effect.total_cmp(&b.effect).then(a.bin.cmp(&b.bin)));
+        // Integers sort fastest. The last bits of each effect's key give way to the level's place.
+        let key = |(at, level): (usize, &Level)| to_key(level.effect) & !PLACE_BITS | at as u64;
+        let mut order: Vec<u64> = levels.iter().enumerate().map(key).collect();
+        order.sort_unstable();
+        let in_order = || order.iter().map(|key| &levels[(key & PLACE_BITS) as usize]);
+        let own_worth = judge.own_worth();
         let centre =
             mean - levels.iter().map(|level| level.effect * level.curvature).sum::<f64>() / total.curvature();
         let (mut left, mut expected, mut cut) = (Totals::default(), 0.0, None);
         let mut to_beat = best.as_ref().map_or(to_beat, |(gain, _)| gain.max(to_beat));
-        for (at, level) in levels.iter().enumerate() {
+        for (at, level) in in_order().enumerate() {
             left = left.plus(level.totals);
             expected += (centre + level.effect) * level.curvature;
-            let gain = judge.gain(expected, left.pair.curvature());
+            let gain = judge.worth_apart(expected, left.pair.curvature()) - own_worth;
             if gain > to_beat && judge.admits(left) {
                 (to_beat, cut) = (gain, Some(at));
             }
         }
         if let Some(cut) = cut {
-            best = Some((to_beat, levels[..=cut].iter().map(|level| level.bin).collect()));
+            best = Some((to_beat, in_order().take(cut + 1).map(|level| level.bin).collect()));
         }
     }
 

@@ -1,9 +1,10 @@
 //! The rows that a tree is grown on, and their division between two children.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, mask32x16, mask64x8, u8x16, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, u8x16};
 
 use super::split::Test;
+use super::tier::outside;
 use crate::bins::BinColumn;
 use crate::threads::pieces;
 
@@ -74,6 +75,20 @@ impl EntryBuffer {
     }
 }
 
+/// The memory of a [`Segment`].
+#[derive(Default)]
+pub(super) struct SegmentBuffer {
+    pub entries: EntryBuffer,
+    spare: EntryBuffer,
+}
+
+impl SegmentBuffer {
+    /// The first `len` entries.
+    pub fn segment(&mut self, len: usize) -> Segment<'_> {
+        Segment { entries: self.entries.first(len), spare: self.spare.first(len) }
+    }
+}
+
 /// A node's rows within one stretch of the table, rising, and as much room again to divide them into.
 pub(super) struct Segment<'a> {
     pub entries: Entries<'a>,
@@ -102,48 +117,82 @@ impl Segment<'_> {
     /// Neither side is ever ahead of the reading, so whole vectors can be stored.
     #[inline(always)]
     fn partition<S: Simd>(&mut self, simd: S, column: BinColumn, test: &Test) -> usize {
-        let (Entries { rows, pairs }, Entries { rows: right_rows, pairs: right_pairs }) =
-            (&mut self.entries, &mut self.spare);
+        let (rows, pairs) = (&mut *self.entries.rows, &mut *self.entries.pairs);
+        let (right_rows, right_pairs) = (&mut *self.spare.rows, &mut *self.spare.pairs);
+        assert!([pairs.len(), right_rows.len(), right_pairs.len()] == [rows.len(); 3]);
         let (mut left, mut bytes) = (0, [0u8; RUN]);
         for run in pieces(0..rows.len(), RUN) {
-            // A byte for each row, and the limit up to which it means left.
-            let (shift, limit) = match *test {
-                Test::Threshold { bin, missing_left } if !column.wide => {
-                    let last = column.bytes.len().checked_sub(1).expect("a column is padded");
-                    bytes
-                        .iter_mut()
-                        .zip(&rows[run.clone()])
-                        .for_each(|(byte, &row)| *byte = column.bytes[last.min(row as usize)]);
-                    (u8::from(!missing_left), bin as u8 - u8::from(!missing_left))
-                }
-                _ => {
-                    let goes_right = |row: u32| u8::from(!test.goes_left(column.get(row as usize)));
-                    bytes.iter_mut().zip(&rows[run.clone()]).for_each(|(byte, &row)| *byte = goes_right(row));
-                    (0, 0)
-                }
-            };
+            let (shift, limit) = fetch(simd, column, test, &rows[run.clone()], &mut bytes);
             let whole = run.len() / 16 * 16;
             for (at, bytes) in (run.start..).step_by(16).zip(bytes[..whole].as_chunks::<16>().0) {
                 let bits = (u8x16::load_array_ref(simd, bytes) - shift).simd_le(limit).to_bitmask();
-                let (numbers, mask) =
-                    (u32x16::from_slice(simd, &rows[at..][..16]), mask32x16::from_bitmask(simd, bits));
-                numbers.compress(mask).store_slice(&mut rows[left..][..16]);
-                numbers.compress(!mask).store_slice(&mut right_rows[at - left..][..16]);
-                for (at, bits) in [(at, bits & 0xFF), (at + 8, bits >> 8)] {
-                    let (values, mask) =
-                        (u64x8::from_slice(simd, &pairs[at..][..8]), mask64x8::from_bitmask(simd, bits));
-                    values.compress(mask).store_slice(&mut pairs[left..][..8]);
-                    values.compress(!mask).store_slice(&mut right_pairs[at - left..][..8]);
-                    left += bits.count_ones() as usize;
+                // SAFETY: all four arrays have 16 entries from `at`, and `left` counts some of those before it.
+                unsafe {
+                    divide_sixteen::<S, S::u32s>(simd, bits, at, left, rows, right_rows);
+                    divide_sixteen::<S, S::u64s>(simd, bits, at, left, pairs, right_pairs);
                 }
+                left += bits.count_ones() as usize;
             }
-            for (at, byte) in run.zip(bytes.iter()).skip(whole) {
+            for (at, byte) in (run.start + whole..run.end).zip(&bytes[whole..]) {
                 (right_rows[at - left], right_pairs[at - left]) = (rows[at], pairs[at]);
                 (rows[left], pairs[left]) = (rows[at], pairs[at]);
                 left += usize::from(byte.wrapping_sub(shift) <= limit);
             }
         }
         left
+    }
+}
+
+/// Writes a byte for each row. The row goes left if its byte less the first number returned is at most the second.
+#[inline(always)]
+fn fetch<S: Simd>(simd: S, column: BinColumn, test: &Test, rows: &[u32], bytes: &mut [u8; RUN]) -> (u8, u8) {
+    if column.wide {
+        let goes_right = |row: u32| u8::from(!test.goes_left(column.get(row as usize)));
+        bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = goes_right(row));
+        return (0, 0);
+    }
+    assert!((rows.iter().fold(0, |last, &row| row.max(last)) as usize) < column.bytes.len());
+    // SAFETY: no row is past the greatest, which is in the column.
+    let bin_of = |row: u32| unsafe { *column.bytes.get_unchecked(row as usize) };
+    bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = bin_of(row));
+    match test {
+        Test::Threshold { bin, missing_left } => {
+            (u8::from(!missing_left), *bin as u8 - u8::from(!missing_left))
+        }
+        Test::Set(bits) => {
+            let set = bits.first_chunk().expect("a set has a bit for every byte");
+            for bytes in bytes[..rows.len().next_multiple_of(S::u8s::LEN)].chunks_exact_mut(S::u8s::LEN) {
+                outside(simd, set, S::u8s::from_slice(simd, bytes)).store_slice(bytes);
+            }
+            (0, 0)
+        }
+    }
+}
+
+/// Of the 16 items from `at`, moves those whose bit is set to `items[left..]`, and the others to `right[at - left..]`.
+///
+/// # Safety
+///
+/// Both arrays must have 16 items from `at`, and `left` must not exceed `at`.
+#[inline(always)]
+unsafe fn divide_sixteen<S: Simd, V: SimdInt<S>>(
+    simd: S,
+    bits: u64,
+    at: usize,
+    mut left: usize,
+    items: &mut [V::Element],
+    right: &mut [V::Element],
+) {
+    for skip in (0..16).step_by(V::LEN) {
+        let (at, bits) = (at + skip, bits >> skip & ((1 << V::LEN) - 1));
+        // SAFETY: no vector starts after `at`, and the one that starts there is within the caller's 16 items.
+        unsafe {
+            let vector = V::from_slice(simd, items.get_unchecked(at..at + V::LEN));
+            let mask = V::Mask::from_bitmask(simd, bits);
+            vector.compress(mask).store_slice(items.get_unchecked_mut(left..left + V::LEN));
+            vector.compress(!mask).store_slice(right.get_unchecked_mut(at - left..at - left + V::LEN));
+        }
+        left += bits.count_ones() as usize;
     }
 }
 

@@ -1,15 +1,13 @@
 //! Sums of gradient and curvature for each bin of each feature. Most of a fit's time is spent here.
 
-use std::sync::{Mutex, PoisonError};
-
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::dispatch;
 
 use super::entries::Segment;
 use crate::bins::{BinMatrix, LANES, Part, PartRows, Tile};
+use crate::memory::Spares;
 use crate::simd::prefetch;
 
-/// Additions below which handing work to another thread costs more than it saves.
-pub(super) const PARALLEL_WORK: usize = 40_000;
 /// How many rows ahead their bins are asked for.
 const LOOKAHEAD: usize = 32;
 /// Rows that pass over one pair of tiles before the next pair's turn.
@@ -40,33 +38,35 @@ impl Line {
 pub(super) struct Histograms<'a> {
     matrix: &'a BinMatrix<'a>,
     counts_rows: bool,
-    free: Vec<Mutex<Vec<Vec<Line>>>>,
+    /// By part.
+    spares: Vec<Spares<Vec<Line>>>,
 }
 
 impl<'a> Histograms<'a> {
     pub fn new(matrix: &'a BinMatrix<'a>, counts_rows: bool) -> Self {
-        Self { matrix, counts_rows, free: matrix.layout().parts.iter().map(|_| Mutex::default()).collect() }
+        Self { matrix, counts_rows, spares: matrix.layout().parts.iter().map(|_| Spares::new()).collect() }
     }
 
     pub fn recycle(&self, part: usize, buffer: Vec<Line>) {
-        self.free[part].lock().unwrap_or_else(PoisonError::into_inner).push(buffer);
+        self.spares[part].put(buffer);
     }
 
-    /// One part of the histogram of these rows. With `divide`, large nodes are shared between threads.
-    pub fn build(&self, index: usize, segments: &[Segment], divide: bool) -> Vec<Line> {
-        let (part, rows) = self.matrix.part(index);
-        let entries: usize = segments.iter().map(Segment::len).sum();
-        if divide && segments.len() > 1 && entries * rows.width() > PARALLEL_WORK + 4 * LANES * part.lines() {
-            let (first, second) = segments.split_at(segments.len() / 2);
-            let (mut sum, other) =
-                rayon::join(|| self.build(index, first, true), || self.build(index, second, true));
-            sum.iter_mut().zip(&other).for_each(|(sum, other)| *sum = sum.plus(other));
-            self.recycle(index, other);
-            return sum;
+    /// The sum of some buffers of one part.
+    pub fn merge(&self, part: usize, mut pieces: Vec<Vec<Line>>) -> Vec<Line> {
+        // This thread's own piece is in its cache, and the others are only read.
+        let mut sum = pieces.remove(rayon::current_thread_index().unwrap_or(0) % pieces.len());
+        for piece in pieces {
+            dispatch!(crate::simd::level(), _simd => sum.iter_mut().zip(&piece).for_each(|(sum, line)| *sum = sum.plus(line)));
+            self.recycle(part, piece);
         }
-        let mut buffer =
-            self.free[index].lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
-        buffer.clear();
+        sum
+    }
+
+    /// One part of the histogram of these rows.
+    pub fn build(&self, index: usize, segments: &[Segment]) -> Vec<Line> {
+        let (part, rows) = self.matrix.part(index);
+        let mut buffer = self.spares[index].take();
+        bytemuck::fill_zeroes(&mut buffer);
         buffer.resize(part.lines() << u8::from(self.counts_rows), Line::default());
         let (sums, counts) = buffer.split_at_mut(part.lines());
         for Segment { entries, .. } in segments {
@@ -215,7 +215,7 @@ mod tests {
                     entries: Entries { rows: &mut chosen.clone(), pairs: &mut pairs.clone() },
                     spare: Entries::default(),
                 }];
-                let mut built = histograms.build(index, &segments, false);
+                let mut built = histograms.build(index, &segments);
                 for (counting, lines) in built.chunks_mut(part.lines()).enumerate() {
                     for tile in &part.tiles {
                         let lines = &mut lines[tile.lines.clone()];

@@ -1,11 +1,11 @@
 //! The tree as a base learner: splits from a sample of the rows, then leaves from all of them.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x4, f64x4};
 
-use super::entries::{EntryBuffer, Pair, Segment};
+use super::entries::{Pair, SegmentBuffer};
 use super::grow::Grower;
 use super::histogram::Histograms;
 use super::sample::{Sampler, sample_size};
@@ -13,15 +13,15 @@ use super::search::Search;
 use super::split::{Judge, Totals};
 use super::{Constraints, Route, Tree};
 use crate::bins::BinMatrix;
+use crate::crew::spread;
 use crate::error::Result;
-use crate::learner::{LeafSums, Learner, Leaves, Slopes};
+use crate::learner::{LeafSums, Learner, Leaves, Slopes, WAYS};
+use crate::memory::Spares;
 use crate::model::Term;
 use crate::params::{Params, SplitRows, Step};
 use crate::random::Key;
+use crate::simd::first_or_zero;
 use crate::threads::{BLOCK, add_in_order, pieces, span_len, spans};
-
-/// The entries of one segment, and the room to divide them.
-type Buffers = [EntryBuffer; 2];
 
 pub(crate) struct TreeLearner<'a> {
     matrix: &'a BinMatrix<'a>,
@@ -30,7 +30,8 @@ pub(crate) struct TreeLearner<'a> {
     histograms: Histograms<'a>,
     /// The bins of the largest categorical feature, or 0.
     most_levels: usize,
-    free: Mutex<Vec<Vec<Buffers>>>,
+    /// For each tree that is being grown, by stretch of the table.
+    buffers: Spares<Vec<SegmentBuffer>>,
 }
 
 impl<'a> TreeLearner<'a> {
@@ -38,10 +39,10 @@ impl<'a> TreeLearner<'a> {
         let histograms = Histograms::new(matrix, params.min_child_samples > 1);
         let categorical = matrix.columns.bins.iter().filter(|bins| bins.is_categorical());
         let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
-        Self { matrix, params, constraints, histograms, most_levels, free: Mutex::default() }
+        Self { matrix, params, constraints, histograms, most_levels, buffers: Spares::new() }
     }
 
-    fn find_splits<'b>(&self, slopes: &Slopes, buffers: &'b mut Vec<Buffers>) -> Result<Tree> {
+    fn find_splits<'b>(&self, slopes: &Slopes, buffers: &'b mut Vec<SegmentBuffer>) -> Result<Tree> {
         let (params, cluster) = (self.params, &slopes.place.cluster);
         let (max_depth, max_leaves) = (params.depth_limit(), params.max_leaves.filter(|&leaves| leaves > 0));
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
@@ -55,19 +56,22 @@ impl<'a> TreeLearner<'a> {
         // Each thread keeps to one segment of the table while nodes are large.
         let rows = self.matrix.columns.rows;
         let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
+        let len = rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(64);
+        // A worker without rows still has a segment.
         let stretches: Vec<_> =
-            pieces(0..rows, rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(16)).collect();
-        buffers.resize_with(stretches.len(), Buffers::default);
-        let draw = |(stretch, [drawn, spare]): (Range<usize>, &'b mut Buffers)| {
-            let len = sampler.draw(stretch, drawn);
-            let segment = Segment { entries: drawn.first(len), spare: spare.first(len) };
+            (0..rows.max(1)).step_by(len).map(|start| start..rows.min(start + len)).collect();
+        buffers.resize_with(stretches.len(), SegmentBuffer::default);
+        let draw = |(stretch, buffer): (Range<usize>, &'b mut SegmentBuffer)| {
+            let len = sampler.draw(stretch, &mut buffer.entries);
+            let segment = buffer.segment(len);
             let sum = segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum));
             (
                 [sum, len as u64, if self.most_levels > 0 { sampler.energy(&segment.entries) } else { 0 }],
                 segment,
             )
         };
-        let (sums, segments): (Vec<_>, Vec<_>) = stretches.into_par_iter().zip(buffers).map(draw).unzip();
+        let (sums, segments): (Vec<_>, Vec<_>) =
+            spread(stretches.into_iter().zip(buffers).collect(), draw).into_iter().unzip();
         let mut sums =
             sums.into_iter().fold([0; 3], |a: [u64; 3], b| [0, 1, 2].map(|at| a[at].wrapping_add(b[at])));
         cluster.sum_integers(&mut sums)?;
@@ -91,7 +95,7 @@ impl<'a> TreeLearner<'a> {
         let grower = Grower {
             matrix: self.matrix,
             histograms: &self.histograms,
-            search: Search { matrix: self.matrix, params, constraints: self.constraints, judge, key },
+            search: &Search { matrix: self.matrix, params, constraints: self.constraints, judge, key },
             cluster,
             max_depth,
             max_leaves,
@@ -107,50 +111,60 @@ impl<'a> TreeLearner<'a> {
         let (route, count) = (Route::new(tree, &columns.bins), tree.leaves().count());
         let parts: Vec<Vec<LeafSums>> = columns.with_columns(&route.features, |bins| {
             let sum_span = |(span, rows): (Range<usize>, &mut [u16])| {
-                let mut sums = vec![[LeafSums::default(); 2]; count];
+                let mut sums = vec![[LeafSums::default(); WAYS]; count];
                 for (block, rows) in pieces(span, 4 * BLOCK).zip(rows.chunks_mut(4 * BLOCK)) {
                     route.leaves(bins, block.start, rows);
-                    fearless_simd::dispatch!(crate::simd::level(), simd => add_rows(simd, slopes, block, rows, &mut sums));
+                    dispatch!(crate::simd::level(), simd => add_rows(simd, slopes, block, rows, &mut sums));
                 }
-                sums.iter().map(|[even, odd]| even.plus(odd)).collect()
+                sums.iter()
+                    .map(|ways| ways.iter().fold(LeafSums::default(), |sum, way| sum.plus(way)))
+                    .collect()
             };
-            let spans = spans(columns.rows).into_par_iter().zip(rows.par_chunks_mut(span_len(columns.rows)));
-            spans.with_min_len(if slopes.parallel { 1 } else { usize::MAX }).map(sum_span).collect()
+            let spans = spans(columns.rows).into_iter().zip(rows.chunks_mut(span_len(columns.rows)));
+            if slopes.parallel { spread(spans.collect(), sum_span) } else { spans.map(sum_span).collect() }
         });
         let mut sums = add_in_order(4 * count, parts.iter().map(|part| bytemuck::cast_slice(part)));
         slopes.place.cluster.sum(&mut sums)?;
-        Ok(bytemuck::cast_slice(&sums).to_vec())
+        Ok(bytemuck::pod_collect_to_vec(&sums))
     }
 }
 
-/// Even and odd rows have sums of their own, so that neighbours in one leaf do not wait for each other.
 #[inline(always)]
-fn add_rows<S: fearless_simd::Simd>(
+fn add_rows<S: Simd>(
     simd: S,
     slopes: &Slopes,
     rows: Range<usize>,
     leaves: &[u16],
-    sums: &mut [[LeafSums; 2]],
+    sums: &mut [[LeafSums; WAYS]],
 ) {
-    use fearless_simd::{f64x4, prelude::*};
-    let sums: &mut [[f64; 4]] = bytemuck::cast_slice_mut(sums);
-    let terms =
-        slopes.gradient[rows.clone()].iter().zip(&slopes.curvature[rows.clone()]).zip(leaves).enumerate();
-    let terms = terms.map(|(at, ((&gradient, &curvature), &leaf))| {
-        (2 * usize::from(leaf) + at % 2, [gradient.into(), curvature.into(), 1.0, 0.0])
-    });
-    match slopes.weights {
-        Some(weights) => {
-            for ((at, term), &weight) in terms.zip(&weights[rows]) {
-                (f64x4::load_array(simd, sums[at]) + f64x4::load_array(simd, term) * weight)
-                    .store_array(&mut sums[at]);
+    let sums: &mut [[[f64; 4]; WAYS]] = bytemuck::cast_slice_mut(sums);
+    let [gradients, curvatures] = [slopes.gradient, slopes.curvature].map(|values| &values[rows.clone()]);
+    let weights = slopes.weights.map(|weights| &weights[rows]);
+    let last = sums.len().checked_sub(1).expect("a tree has a leaf");
+    let (ones, zeros) = (f64x4::splat(simd, 1.0), f64x4::splat(simd, 0.0));
+    for at in (0..leaves.len()).step_by(WAYS) {
+        // Rows past the end add zeros.
+        let [gradient, curvature] = [first_or_zero(&gradients[at..]), first_or_zero(&curvatures[at..])];
+        let (gradient, curvature) =
+            f32x4::load_array(simd, gradient).combine(f32x4::load_array(simd, curvature)).widen();
+        let terms = match weights {
+            Some(weights) => {
+                let weight = f64x4::load_array(simd, first_or_zero(&weights[at..]));
+                [gradient * weight, curvature * weight, weight]
             }
-        }
-        None => {
-            for (at, term) in terms {
-                (f64x4::load_array(simd, sums[at]) + f64x4::load_array(simd, term))
-                    .store_array(&mut sums[at]);
-            }
+            None if at + WAYS <= leaves.len() => [gradient, curvature, ones],
+            None => [
+                gradient,
+                curvature,
+                f64x4::load_array(simd, first_or_zero(&ones.as_slice()[..leaves.len() - at])),
+            ],
+        };
+        let (outer, inner) = (terms[0].interleave(terms[2]), terms[1].interleave(zeros));
+        let (first, second) = (outer.0.interleave(inner.0), outer.1.interleave(inner.1));
+        let leaves: [u16; WAYS] = first_or_zero(&leaves[at..]);
+        for (way, term) in [first.0, first.1, second.0, second.1].into_iter().enumerate() {
+            let sum = &mut sums[usize::from(leaves[way]).min(last)][way];
+            (f64x4::load_array(simd, *sum) + term).store_array(sum);
         }
     }
 }
@@ -161,10 +175,9 @@ impl Learner for TreeLearner<'_> {
     }
 
     fn fit_with_leaves(&self, slopes: &Slopes, leaves: &mut Leaves) -> Result<Term> {
-        let free = || self.free.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut buffers = free().pop().unwrap_or_default();
+        let mut buffers = self.buffers.take();
         let mut tree = self.find_splits(slopes, &mut buffers)?;
-        free().push(buffers);
+        self.buffers.put(buffers);
         leaves.of_rows.resize(self.matrix.columns.rows, 0);
         let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
         let steps =

@@ -21,9 +21,13 @@ fn add_at(level: Level, values: &[f64], leaves: &[u16], scores: &mut [f64]) {
 
 fn add_one_by_one(values: &[f64], leaves: &[u16], scores: &mut [f64]) {
     let last = values.len().checked_sub(1).expect("a tree has a leaf");
-    for (score, &leaf) in scores.iter_mut().zip(leaves) {
-        *score += values[usize::from(leaf).min(last)];
+    let value = |leaf: u16| values[usize::from(leaf).min(last)];
+    let ((fours, last_leaves), (scores, last_scores)) =
+        (leaves.as_chunks::<4>(), scores.as_chunks_mut::<4>());
+    for (scores, leaves) in scores.iter_mut().zip(fours) {
+        *scores = std::array::from_fn(|at| scores[at] + value(leaves[at]));
     }
+    last_scores.iter_mut().zip(last_leaves).for_each(|(score, &leaf)| *score += value(leaf));
 }
 
 #[cfg(target_arch = "x86_64")]

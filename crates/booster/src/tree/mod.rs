@@ -13,6 +13,7 @@ mod sample;
 mod scan;
 mod search;
 mod split;
+mod tier;
 mod walk;
 
 use serde::{Deserialize, Serialize};

@@ -1,41 +1,25 @@
 //! Sends binned rows to their leaves.
 //!
-//! The top of a tree, which is all of a usual one, tests every node on every row, a vector of bytes at a time: each
-//! node relabels the rows that have reached it and go right. Below that, and at nodes with two-byte bins, all rows
-//! walk down a level at a time.
+//! The top of a tree, which is all of a usual one, has as many exits as a byte can number, and is taken a vector of
+//! rows at a time. Below that, and at nodes with two-byte bins, rows walk down one by one.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use super::Tree;
 use super::split::Test;
+use super::tier::{Tier, VECTORS, Window};
 use super::walk::Walk;
 use crate::bins::{BinColumn, FeatureBins};
 
-/// Vectors of rows that stay in registers while all nodes pass over them.
-const VECTORS: usize = 8;
-/// The splits at the top of a tree that has more leaves than a byte can number.
-const TOP_OF_LARGE_TREE: usize = 127;
-
-/// One split of the top. A row bears the number of the leftmost exit from the top that it can still reach.
-#[derive(Clone, Debug)]
-struct Relabel {
-    column: usize,
-    from: u8,
-    to: u8,
-    /// Subtracting 1 wraps the missing bin round to the right.
-    shift: u8,
-    limit: u8,
-    set: Option<Box<[u8]>>,
-}
+const MOST_EXITS: usize = 256;
 
 /// A tree compiled against one binning.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
     /// The features that the tree reads, in the order in which [`Route::leaves`] takes their columns.
     pub features: Vec<usize>,
-    first_label: u8,
-    top: Vec<Relabel>,
+    top: Vec<Tier>,
     rest: Option<Walk>,
 }
 
@@ -48,34 +32,50 @@ impl Route {
         let mut features: Vec<usize> = tree.branches().map(|branch| branch.feature).collect();
         features.sort_unstable();
         features.dedup();
-        let count = tree.nodes().len();
-        let most = if count < 512 { 255 } else { TOP_OF_LARGE_TREE };
-        let (mut top, mut rest, mut is_exit) = (Vec::new(), Vec::new(), vec![false; count]);
-        is_exit[0] = true;
-        for (at, node) in tree.nodes().iter().enumerate() {
-            let Some(branch) = &node.branch else { continue };
-            let bins = &bins[branch.feature];
+        let split_at = |at: usize| -> Option<SplitAt> {
+            let branch = tree.nodes()[at].branch.as_ref()?;
             let column = features.partition_point(|&other| other < branch.feature);
-            let split = (at, branch.left, column, Test::from_rule(&branch.rule, branch.missing_left, bins));
-            if is_exit[at] && top.len() < most && !bins.is_wide() {
-                (is_exit[at], is_exit[branch.left], is_exit[branch.left + 1]) = (false, true, true);
-                top.push(split);
-            } else {
-                rest.push(split);
+            Some((
+                at,
+                branch.left,
+                column,
+                Test::from_rule(&branch.rule, branch.missing_left, &bins[branch.feature]),
+            ))
+        };
+        let is_narrow = |split: &SplitAt| !bins[features[split.2]].is_wide();
+
+        let (mut top, mut exits, mut level) = (Vec::new(), Vec::new(), vec![0]);
+        let mut in_top = vec![false; tree.nodes().len()];
+        loop {
+            let mut splits: Vec<_> = level.iter().map(|&at| split_at(at).filter(is_narrow)).collect();
+            let mut count = splits.iter().flatten().count();
+            if exits.len() + level.len() + count > MOST_EXITS {
+                // Part of a level would not make the walk below it any shorter.
+                (splits, count) = (Vec::new(), 0);
             }
+            if count == 0 {
+                exits.append(&mut level);
+                break;
+            }
+            let (mut tier, first_child) = (Tier::new(exits.len()), exits.len() + level.len() - count);
+            for (at, split) in std::mem::take(&mut level).into_iter().zip(splits) {
+                if let Some((_, left, column, test)) = split {
+                    tier.push_split(column, &test, first_child + level.len());
+                    level.extend([left, left + 1]);
+                    in_top[at] = true;
+                } else {
+                    tier.push_exit(exits.len());
+                    exits.push(at);
+                }
+            }
+            top.push(tier);
         }
-        // Where the top is the whole tree, the exits are the leaves, in their order.
-        let exits: Vec<u32> = (0..count as u32).filter(|&at| is_exit[at as usize]).collect();
-        let mut labels = vec![0; count];
-        exits.iter().enumerate().for_each(|(label, &at)| labels[at as usize] = label as u8);
-        top.iter().rev().for_each(|&(at, left, ..)| labels[at] = labels[left]);
-        let narrow = features.iter().all(|&feature| !bins[feature].is_wide());
-        Self {
-            features,
-            first_label: labels[0],
-            top: top.into_iter().map(|split| Relabel::new(split, &labels)).collect(),
-            rest: (!rest.is_empty()).then(|| Walk::new(tree, rest, exits, narrow)),
-        }
+        let rest = (!exits.iter().copied().eq(tree.leaves())).then(|| {
+            let splits: Vec<_> = (0..in_top.len()).filter(|&at| !in_top[at]).filter_map(split_at).collect();
+            let narrow = splits.iter().all(is_narrow);
+            Walk::new(tree, splits, &exits, narrow)
+        });
+        Self { features, top, rest }
     }
 
     /// Writes the leaf numbers of the rows from `first` on.
@@ -84,68 +84,33 @@ impl Route {
     }
 
     fn leaves_at(&self, level: Level, columns: &[BinColumn], first: usize, out: &mut [u16]) {
-        dispatch!(level, simd => relabel(simd, self.first_label, &self.top, columns, first, out));
+        dispatch!(level, simd => self.exits(simd, columns, first, out));
         if let Some(walk) = &self.rest {
             walk.finish(columns, first, out);
         }
     }
-}
 
-impl Relabel {
-    fn new((_, left, column, test): SplitAt, labels: &[u8]) -> Self {
-        let (from, to) = (labels[left], labels[left + 1]);
-        match test {
-            Test::Threshold { bin, missing_left } => {
-                let shift = u8::from(!missing_left);
-                Self { column, from, to, shift, limit: bin as u8 - shift, set: None }
-            }
-            Test::Set(bits) => Self { column, from, to, shift: 0, limit: 0, set: Some(bits) },
-        }
-    }
-}
-
-#[inline(always)]
-fn relabel<S: Simd>(
-    simd: S,
-    label: u8,
-    nodes: &[Relabel],
-    columns: &[BinColumn],
-    first: usize,
-    out: &mut [u16],
-) {
-    let width = S::u8s::LEN;
-    let bit_values = S::u8s::from_fn(simd, |lane| 1 << (lane % 8));
-    for (out, first) in out.chunks_mut(VECTORS * width).zip((first..).step_by(VECTORS * width)) {
-        let mut labels = [S::u8s::splat(simd, label); VECTORS];
-        for node in nodes {
-            let bytes = &columns[node.column].bytes[first..][..VECTORS * width];
-            let (from, to) = (S::u8s::splat(simd, node.from), S::u8s::splat(simd, node.to));
-            if let Some(bits) = &node.set {
-                let low = S::u8s::block_splat(SimdBase::from_slice(simd, &bits[..16]));
-                let high = S::u8s::block_splat(SimdBase::from_slice(simd, &bits[16..32]));
-                for (labels, bytes) in labels.iter_mut().zip(bytes.chunks_exact(width)) {
-                    let bins = S::u8s::from_slice(simd, bytes);
-                    let at = ((bins >> 3) & 15).to_bytes();
-                    let byte = bins
-                        .simd_ge(128)
-                        .select(high.swizzle_dyn_within_blocks(at), low.swizzle_dyn_within_blocks(at));
-                    let right =
-                        (byte & bit_values.swizzle_dyn_within_blocks((bins & 7).to_bytes())).simd_eq(0);
-                    *labels = (right & labels.simd_eq(from)).select(to, *labels);
+    #[inline(always)]
+    fn exits<S: Simd>(&self, simd: S, columns: &[BinColumn], first: usize, out: &mut [u16]) {
+        let (len, mut windows) = (size_of::<Window>(), Vec::with_capacity(columns.len()));
+        for (out, first) in out.chunks_mut(len).zip((first..).step_by(len)) {
+            windows.clear();
+            windows.extend(
+                columns.iter().map(|column| column.bytes[first..].first_chunk().expect("a column is padded")),
+            );
+            let mut bytes: Window = [0; _];
+            for skip in (0..out.len()).step_by(VECTORS * S::u8s::LEN) {
+                let mut labels = [S::u8s::splat(simd, 0); VECTORS];
+                for tier in &self.top {
+                    tier.descend(simd, &windows, skip, &mut labels);
                 }
-            } else {
-                for (labels, bytes) in labels.iter_mut().zip(bytes.chunks_exact(width)) {
-                    let right = (S::u8s::from_slice(simd, bytes) - node.shift).simd_gt(node.limit);
-                    *labels = (right & labels.simd_eq(from)).select(to, *labels);
+                for (labels, bytes) in labels.iter().zip(bytes[skip..].chunks_exact_mut(S::u8s::LEN)) {
+                    labels.store_slice(bytes);
                 }
             }
-        }
-        let mut bytes = [0; BinColumn::PADDING];
-        for (labels, bytes) in labels.iter().zip(bytes.chunks_exact_mut(width)) {
-            labels.store_slice(bytes);
-        }
-        for (out, &label) in out.iter_mut().zip(&bytes) {
-            *out = label.into();
+            for (out, &label) in out.iter_mut().zip(&bytes) {
+                *out = label.into();
+            }
         }
     }
 }

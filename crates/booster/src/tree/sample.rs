@@ -5,13 +5,12 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, i32x16, u32x16, u64x8};
 
 use super::entries::{Entries, EntryBuffer, Pair};
 use crate::learner::Slopes;
 use crate::random::Key;
-use crate::simd::first_sixteen;
 use crate::threads::{BLOCK, pieces};
 
 /// Tables up to this size always use every row.
@@ -110,34 +109,34 @@ impl<'a> Sampler<'a> {
                 .for_each(|(weight, given)| *weight = (given * per_mean) as f32);
         }
         weights[rows.len()..].fill(0.0);
-        let lanes = u32x16::from_fn(simd, |lane| lane as u32);
+        let lanes = S::u32s::from_fn(simd, |lane| lane as u32);
         let shift = self.slopes.place.number_of(rows.start).wrapping_sub(rows.start);
         let (seed, mut kept) = (self.seed.wrapping_add(shift as u32), 0);
-        for (first, weights) in rows.clone().step_by(16).zip(weights.as_chunks::<16>().0) {
-            let weight = f32x16::load_array_ref(simd, weights);
-            let mut gradient =
-                f32x16::load_array(simd, first_sixteen(&self.slopes.gradient[first..])) * weight;
-            let mut curvature =
-                f32x16::load_array(simd, first_sixteen(&self.slopes.curvature[first..])) * weight;
+        let len = S::f32s::LEN;
+        for (first, weights) in rows.clone().step_by(len).zip(weights.chunks_exact(len)) {
+            let weight = S::f32s::from_slice(simd, weights);
+            let mut gradient = leading(simd, &self.slopes.gradient[first..]) * weight;
+            let mut curvature = leading(simd, &self.slopes.curvature[first..]) * weight;
             let numbers = lanes + first as u32;
-            let random = hash(numbers + seed);
+            let random = hash::<S>(numbers + seed);
             let mut keep = weight.simd_gt(0.0);
             if let Some([by_gradient, by_curvature]) = self.chance {
                 let chance = (gradient.abs() * by_gradient + curvature.abs() * by_curvature).min(1.0);
-                keep = unit_interval(random >> 8, 24).simd_lt(chance);
-                let inverse = f32x16::splat(simd, 1.0) / chance.max(1e-9);
+                keep = unit_interval::<S>(random >> 8, 24).simd_lt(chance);
+                let inverse = S::f32s::splat(simd, 1.0) / chance.max(1e-9);
                 (gradient, curvature) = (gradient * inverse, curvature * inverse);
             }
-            let noise = if dither { unit_interval(random & 0xFF, 8) - 0.5 } else { f32x16::splat(simd, 0.0) };
-            let gradient: i32x16<S> = (gradient * scales[0] + noise).round_ties_even().to_int();
-            let curvature: i32x16<S> = (curvature * scales[1] + noise).round_ties_even().to_int();
+            let noise =
+                if dither { unit_interval::<S>(random & 0xFF, 8) - 0.5 } else { S::f32s::splat(simd, 0.0) };
+            let gradient: S::i32s = (gradient * scales[0] + noise).round_ties_even().to_int();
+            let curvature: S::i32s = (curvature * scales[1] + noise).round_ties_even().to_int();
             // As in `Pair::new`, a negative curvature borrows from the gradient.
             let (low, high) = (curvature.compress(keep), (gradient + (curvature >> 31)).compress(keep));
             let pairs =
                 if cfg!(target_endian = "little") { low.interleave(high) } else { high.interleave(low) };
-            numbers.compress(keep).store_slice(&mut out.rows[kept..][..16]);
-            pairs.0.bitcast::<u64x8<S>>().store_slice(&mut out.pairs[kept..][..8]);
-            pairs.1.bitcast::<u64x8<S>>().store_slice(&mut out.pairs[kept + 8..][..8]);
+            numbers.compress(keep).store_slice(&mut out.rows[kept..][..len]);
+            pairs.0.bitcast::<S::u64s>().store_slice(&mut out.pairs[kept..][..len / 2]);
+            pairs.1.bitcast::<S::u64s>().store_slice(&mut out.pairs[kept + len / 2..][..len / 2]);
             kept += keep.to_bitmask().count_ones() as usize;
         }
         kept
@@ -154,8 +153,17 @@ impl<'a> Sampler<'a> {
     }
 }
 
+/// A vector of the first values, with zeros past the end.
 #[inline(always)]
-fn hash<S: Simd>(mut bits: u32x16<S>) -> u32x16<S> {
+fn leading<S: Simd>(simd: S, values: &[f32]) -> S::f32s {
+    match values.get(..S::f32s::LEN) {
+        Some(values) => S::f32s::from_slice(simd, values),
+        None => S::f32s::from_fn(simd, |lane| values.get(lane).copied().unwrap_or(0.0)),
+    }
+}
+
+#[inline(always)]
+fn hash<S: Simd>(mut bits: S::u32s) -> S::u32s {
     bits *= 0x9E37_79B1;
     bits = (bits ^ (bits >> 16)) * 0x21F0_AAAD;
     bits = (bits ^ (bits >> 15)) * 0x735A_2D97;
@@ -164,7 +172,7 @@ fn hash<S: Simd>(mut bits: u32x16<S>) -> u32x16<S> {
 
 /// Random integers of so many bits as numbers strictly between 0 and 1.
 #[inline(always)]
-fn unit_interval<S: Simd>(random: u32x16<S>, bits: u32) -> f32x16<S> {
+fn unit_interval<S: Simd>(random: S::u32s, bits: u32) -> S::f32s {
     let width = 1.0 / (1u32 << bits) as f32;
-    (random.bitcast::<i32x16<S>>().to_float::<f32x16<S>>() * width + width / 2.0).min(1.0f32.next_down())
+    (random.bitcast::<S::i32s>().to_float::<S::f32s>() * width + width / 2.0).min(1.0f32.next_down())
 }

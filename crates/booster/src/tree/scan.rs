@@ -77,7 +77,8 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
     let counts = tile.counts.get(1..).unwrap_or_default().as_chunks::<2>().0;
 
     let mut bins = i32x16::from_fn(simd, |lane| 1 + (lane / LANES) as i32);
-    let (mut best, mut best_bins) = (f32x16::splat(simd, f32::NEG_INFINITY), bins);
+    let nothing = f32x16::splat(simd, f32::NEG_INFINITY);
+    let (mut best, mut best_bins) = (nothing, bins);
     for (at, lines) in tile.pairs[1..].as_chunks::<2>().0.iter().enumerate() {
         let (curvature, gradient) = advance(simd, &mut pair_sum, lines);
         let other_curvature = all_curvature - curvature;
@@ -102,7 +103,8 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
         };
         // Among equals, the bin nearest the side that missing values do not take, as in XGBoost.
         let better = valid & if MISSING_LEFT { merit.simd_ge(best) } else { merit.simd_gt(best) };
-        (best, best_bins) = (better.select(merit, best), better.select(bins, best_bins));
+        // The next step waits for the maximum alone, and not for the comparison.
+        (best, best_bins) = (valid.select(merit, nothing).max(best), better.select(bins, best_bins));
         bins += 2;
     }
     std::array::from_fn(|lane| {

@@ -30,7 +30,7 @@ impl Site {
 
 /// The best threshold in one part of a histogram. Its exact sums are worked out only if it wins.
 #[derive(Clone, Copy)]
-pub(super) struct Threshold {
+struct Threshold {
     cut: Cut,
     feature: usize,
     tile: usize,
@@ -107,8 +107,10 @@ impl Search<'_> {
         index: usize,
         sites: &[Site; 2],
         buffers: &mut [Vec<Line>; 2],
-    ) -> [Option<Threshold>; 2] {
-        dispatch!(crate::simd::level(), simd => self.search_part(simd, histograms, index, sites, buffers))
+    ) -> [Option<Split>; 2] {
+        let found = dispatch!(crate::simd::level(), simd => self.search_part(simd, histograms, index, sites, buffers));
+        let part = &self.matrix.layout().parts[index];
+        [0, 1].map(|side| self.choose(part, &sites[side], found[side], &buffers[side]))
     }
 
     #[inline(always)]
@@ -184,41 +186,28 @@ impl Search<'_> {
         }))
     }
 
-    /// The best of the parts' candidates, if it is worth making.
-    pub fn choose(
+    /// The best of a part's threshold and its categories, if it is worth making.
+    fn choose(
         &self,
+        part: &Part,
         site: &Site,
-        candidates: Vec<Option<Threshold>>,
-        histogram: &[Vec<Line>],
+        threshold: Option<Threshold>,
+        buffer: &[Line],
     ) -> Option<Split> {
-        let (layout, bins) = (self.matrix.layout(), &self.matrix.columns.bins);
-        let sums = |part: usize, tile: usize| {
-            tile_sums(&layout.parts[part], &layout.parts[part].tiles[tile], &histogram[part])
-        };
-        let candidates =
-            candidates.into_iter().enumerate().filter_map(|(part, threshold)| Some((part, threshold?)));
-        let winner = candidates.reduce(|best, next| if next.1.beats(Some(&best.1)) { next } else { best });
-        let mut best = winner.map(|(part, Threshold { cut, feature, tile, lane })| {
+        let bins = &self.matrix.columns.bins;
+        let sums = |tile: usize| tile_sums(part, &part.tiles[tile], buffer);
+        let mut best = threshold.map(|Threshold { cut, feature, tile, lane }| {
             let centre = self.params.step == Step::Auto;
-            let (test, left) =
-                cut.resolve(sums(part, tile), lane, &site.judge, bins[feature].count(), centre);
+            let (test, left) = cut.resolve(sums(tile), lane, &site.judge, bins[feature].count(), centre);
             Split { feature, test, left, gain: site.judge.gain(left.pair.gradient(), left.pair.curvature()) }
         });
         // Categories come last, since most can be ruled out cheaply once there is a gain to beat.
         let mut levels = Vec::new();
-        for &(feature, [part, tile, lane]) in &layout.categorical {
+        for &[feature, tile, lane] in &part.categorical {
             if site.judge.can_split() && site.allows(feature) {
-                let to_beat = best.as_ref().map_or(0.0, |best| best.gain.max(0.0));
-                best = best_set(
-                    sums(part, tile),
-                    lane,
-                    feature,
-                    bins[feature].count(),
-                    &site.judge,
-                    to_beat,
-                    &mut levels,
-                )
-                .or(best);
+                let (count, to_beat) =
+                    (bins[feature].count(), best.as_ref().map_or(0.0, |best| best.gain.max(0.0)));
+                best = best_set(sums(tile), lane, feature, count, &site.judge, to_beat, &mut levels).or(best);
             }
         }
         best.filter(|split| site.judge.is_worthwhile(split.gain))

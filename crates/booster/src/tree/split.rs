@@ -1,5 +1,7 @@
 //! A candidate split, and the rules by which one is judged.
 
+use std::cmp::Reverse;
+
 use super::entries::Pair;
 use super::histogram::Line;
 use super::{Penalty, Rule};
@@ -91,6 +93,15 @@ pub(super) struct Split {
     pub gain: f64,
 }
 
+impl Split {
+    /// Ties go to a threshold, and then to the first feature, whatever the layout.
+    pub fn better(self, other: Self) -> Self {
+        let rank =
+            |split: &Self| (split.gain, matches!(split.test, Test::Threshold { .. }), Reverse(split.feature));
+        if rank(&other) > rank(&self) { other } else { self }
+    }
+}
+
 /// What a split of one node must satisfy, and what it is worth. All in fixed-point units.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Judge {
@@ -118,12 +129,17 @@ impl Judge {
         self.worth(self.totals.pair.gradient(), self.totals.pair.curvature())
     }
 
-    /// The gain of a split whose left side has these sums.
-    pub fn gain(&self, gradient: f64, curvature: f64) -> f64 {
+    /// The gain of two leaves, of which the left has these sums.
+    #[inline]
+    pub fn worth_apart(&self, gradient: f64, curvature: f64) -> f64 {
         let total = self.totals.pair;
         self.worth(gradient, curvature)
             + self.worth(total.gradient() - gradient, total.curvature() - curvature)
-            - self.own_worth()
+    }
+
+    /// The gain of a split whose left side has these sums.
+    pub fn gain(&self, gradient: f64, curvature: f64) -> f64 {
+        self.worth_apart(gradient, curvature) - self.own_worth()
     }
 
     pub fn admits(&self, left: Totals) -> bool {

@@ -11,130 +11,127 @@ const WINDOW: usize = 256;
 const ABREAST: usize = 8;
 
 /// One node. A leaf leads to itself.
-#[derive(Clone, Copy, Debug, Default)]
-struct Hop {
+#[derive(Clone, Copy, Debug)]
+struct Hop<Bin> {
+    left: u32,
     column: u16,
     /// Subtracting 1 wraps the missing bin round to the right.
-    shift: u16,
-    limit: u16,
-    left: u32,
-    /// Where the bits of the bins that go right start, or 0 for a threshold.
-    set: u32,
+    shift: Bin,
+    limit: Bin,
 }
 
 #[derive(Clone, Debug)]
 enum Hops {
-    Any {
-        hops: Vec<Hop>,
-        sets: Vec<u8>,
-    },
-    /// Thresholds on one-byte bins, each in one word: from the top, 16 bits of the left child, 8 of an input, and 8
-    /// of the limit. An input is a column and its shift.
-    Packed {
-        hops: Vec<u32>,
-        inputs: Vec<(u16, u16)>,
-    },
+    /// Thresholds on one-byte bins.
+    Narrow(Vec<Hop<u8>>),
+    /// Beside each node, where in `sets` the bits of the bins that go right start, or 0 for a threshold.
+    Any { hops: Vec<(Hop<u16>, u32)>, sets: Vec<u8> },
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Walk {
     /// The node at each exit from the top.
-    exits: Vec<u32>,
+    exits: Box<[u32; 256]>,
     depth: usize,
     hops: Hops,
+    /// The number of columns that the hops read.
+    width: usize,
     /// Each node's number among the leaves.
     leaves: Vec<u16>,
 }
 
 impl Walk {
-    /// `narrow` says that all of the tree's columns have one-byte bins.
-    pub fn new(tree: &Tree, splits: Vec<SplitAt>, exits: Vec<u32>, narrow: bool) -> Self {
+    /// `narrow` says that all of `splits` have one-byte bins.
+    pub fn new(tree: &Tree, splits: Vec<SplitAt>, exits: &[usize], narrow: bool) -> Self {
         let count = tree.nodes().len();
-        let mut hops: Vec<Hop> =
-            (0..count as u32).map(|left| Hop { left, limit: u16::MAX, ..Hop::default() }).collect();
+        let mut hops: Vec<_> =
+            (0..count as u32).map(|left| (Hop { left, column: 0, shift: 0, limit: u16::MAX }, 0)).collect();
         let (mut leaves, mut depths, mut sets) = (vec![0; count], vec![0; count], vec![0]);
         tree.leaves().enumerate().for_each(|(leaf, at)| leaves[at] = leaf as u16);
         for (at, left, column, test) in splits {
             let depth = depths[at] + 1;
             depths[left..][..2].fill(depth);
-            let hop = &mut hops[at];
+            let (hop, set) = &mut hops[at];
             (hop.column, hop.left) = (column as u16, left as u32);
             match test {
                 Test::Threshold { bin, missing_left } => {
                     (hop.shift, hop.limit) = (u16::from(!missing_left), bin - u16::from(!missing_left));
                 }
                 Test::Set(bits) => {
-                    hop.set = sets.len() as u32;
+                    *set = sets.len() as u32;
                     sets.extend(bits.iter().map(|byte| !byte));
                 }
             }
         }
-        let hops =
-            (narrow && sets.len() == 1).then(|| pack(&hops)).flatten().unwrap_or(Hops::Any { hops, sets });
-        Self { exits, depth: depths.into_iter().max().unwrap_or(0), hops, leaves }
+        assert!(exits.iter().all(|&exit| exit < count));
+        let width = hops.iter().map(|(hop, _)| usize::from(hop.column) + 1).max().unwrap_or(0);
+        let shrink = |&(Hop { left, column, shift, limit }, _): &(Hop<u16>, u32)| Hop {
+            left,
+            column,
+            shift: shift as u8,
+            limit: limit.min(255) as u8,
+        };
+        Self {
+            exits: Box::new(std::array::from_fn(|label| exits.get(label).map_or(0, |&exit| exit as u32))),
+            depth: depths.into_iter().max().unwrap_or(0),
+            hops: match narrow && sets.len() == 1 {
+                true => Hops::Narrow(hops.iter().map(shrink).collect()),
+                false => Hops::Any { hops, sets },
+            },
+            width,
+            leaves,
+        }
     }
 
     /// Turns the exits from the top of the rows from `first` on into their leaves.
     pub fn finish(&self, columns: &[BinColumn], first: usize, out: &mut [u16]) {
-        let mut windows = Vec::new();
-        for (out, first) in out.chunks_mut(WINDOW).zip((first..).step_by(WINDOW)) {
-            let last = out.len() - 1;
-            match &self.hops {
-                Hops::Packed { hops, inputs } => {
-                    windows.resize(inputs.len() * WINDOW, 0u8);
-                    for (window, &(column, shift)) in
-                        windows.as_chunks_mut::<WINDOW>().0.iter_mut().zip(inputs)
-                    {
-                        let bins = &columns[usize::from(column)].bytes[first..][..WINDOW];
-                        window
-                            .iter_mut()
-                            .zip(bins)
-                            .for_each(|(out, bin)| *out = bin.wrapping_sub(shift as u8));
+        match &self.hops {
+            Hops::Narrow(hops) => {
+                let len = out.len().next_multiple_of(ABREAST);
+                let starts: Vec<*const u8> = columns[..self.width]
+                    .iter()
+                    .map(|column| column.bytes[first..][..len].as_ptr())
+                    .collect();
+                self.descend(out, |place, row| {
+                    // SAFETY: a place is a node: `new` has indexed every exit and child, and no byte exceeds a leaf's
+                    // limit. Its column is below `width`, and the row below `len`.
+                    let (hop, bin) = unsafe {
+                        let hop = hops.get_unchecked(place);
+                        (hop, *starts.get_unchecked(usize::from(hop.column)).add(row))
+                    };
+                    hop.left as usize + usize::from(bin.wrapping_sub(hop.shift) > hop.limit)
+                });
+            }
+            Hops::Any { hops, sets } => self.descend(out, |place, row| {
+                let (hop, set) = hops[place];
+                let bin = columns[usize::from(hop.column)].get(first + row);
+                // Rows past the last may hold any bytes.
+                let byte =
+                    sets[(set as usize + usize::from(set > 0) * usize::from(bin / 8)).min(sets.len() - 1)];
+                hop.left as usize
+                    + usize::from((bin.wrapping_sub(hop.shift) > hop.limit) | (byte >> (bin % 8) & 1 == 1))
+            }),
+        }
+    }
+
+    /// `next` gives the node after a node, for a row of `out` or one of the few after its last.
+    #[inline(never)]
+    fn descend(&self, out: &mut [u16], next: impl Fn(usize, usize) -> usize) {
+        let mut places = [0; WINDOW];
+        for (out, first) in out.chunks_mut(WINDOW).zip((0..).step_by(WINDOW)) {
+            places
+                .iter_mut()
+                .zip(&*out)
+                .for_each(|(place, &label)| *place = self.exits[usize::from(label as u8)]);
+            let groups = &mut places.as_chunks_mut::<ABREAST>().0[..out.len().div_ceil(ABREAST)];
+            for _ in 0..self.depth {
+                for (places, first) in groups.iter_mut().zip((first..).step_by(ABREAST)) {
+                    for (at, place) in places.iter_mut().enumerate() {
+                        *place = next(*place as usize, first + at) as u32;
                     }
-                    self.descend(out, |place, row| {
-                        let hop = hops[place as usize];
-                        (hop >> 16) + u32::from(windows[(hop & 0xFF00) as usize + row] > hop as u8)
-                    });
-                }
-                Hops::Any { hops, sets } => self.descend(out, |place, row| {
-                    let hop = &hops[place as usize];
-                    let bin = columns[usize::from(hop.column)].get(first + row.min(last));
-                    let byte = sets[hop.set as usize + usize::from(hop.set > 0) * usize::from(bin / 8)];
-                    hop.left
-                        + u32::from((bin.wrapping_sub(hop.shift) > hop.limit) | (byte >> (bin % 8) & 1 == 1))
-                }),
-            }
-        }
-    }
-
-    /// `next` gives the node after a node, for a row of the window.
-    #[inline(always)]
-    fn descend(&self, out: &mut [u16], next: impl Fn(u32, usize) -> u32) {
-        let mut places = [self.exits[0]; WINDOW];
-        places.iter_mut().zip(&*out).for_each(|(place, &exit)| *place = self.exits[usize::from(exit)]);
-        for _ in 0..self.depth {
-            for (group, places) in
-                places.as_chunks_mut::<ABREAST>().0.iter_mut().enumerate().take(out.len().div_ceil(ABREAST))
-            {
-                for (at, place) in places.iter_mut().enumerate() {
-                    *place = next(*place, group * ABREAST + at);
                 }
             }
+            out.iter_mut().zip(&places).for_each(|(out, &place)| *out = self.leaves[place as usize]);
         }
-        out.iter_mut().zip(places).for_each(|(out, place)| *out = self.leaves[place as usize]);
     }
-}
-
-/// `None` if the tree has too many nodes or inputs for the fields.
-fn pack(hops: &[Hop]) -> Option<Hops> {
-    let mut inputs: Vec<(u16, u16)> = hops.iter().map(|hop| (hop.column, hop.shift)).collect();
-    inputs.sort_unstable();
-    inputs.dedup();
-    let word = |hop: &Hop| {
-        let input = inputs.partition_point(|&input| input < (hop.column, hop.shift));
-        hop.left << 16 | (input as u32) << 8 | u32::from(hop.limit.min(255))
-    };
-    (hops.len() <= 1 << 16 && inputs.len() <= 256)
-        .then(|| hops.iter().map(word).collect())
-        .map(|hops| Hops::Packed { hops, inputs })
 }

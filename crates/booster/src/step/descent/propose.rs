@@ -9,6 +9,7 @@ use crate::learner::{Learner, Slopes};
 use crate::model::Term;
 use crate::random::Key;
 use crate::step::FEW_OUTPUTS;
+use crate::step::corner::Rounding;
 use crate::step::moves::Move;
 use crate::step::penalties::Role;
 use crate::step::search::{Ground, Habit, Weigher};
@@ -103,8 +104,7 @@ impl Descent<'_> {
             scores: &self.scores,
             weigher: Weigher {
                 weights,
-                floor: self.rule.floor(),
-                width: if insist { 0.0 } else { self.pace.corner.width },
+                rounding: Rounding::new(self.rule.floor(), self.pace.corner.width).filter(|_| !insist),
             },
             constants: &self.constants,
             longest: self.longest,
