@@ -24,6 +24,8 @@ pub(super) struct Move {
     pub longest: Vec<f64>,
 }
 
+type Course = (Vec<f64>, Vec<[f64; 2]>, Vec<f64>);
+
 impl Move {
     pub fn has_leaves(&self) -> bool {
         !self.leaves.sums.is_empty()
@@ -85,6 +87,15 @@ impl Move {
             self.slopes[leaf] = self.slopes[leaf].map(|slope| slope * ratio * ratio);
             self.longest[leaf] /= ratio.abs();
         }
+    }
+
+    /// All that [`Move::redirect`] changes.
+    pub fn course(&self) -> Course {
+        (self.proposed.clone(), self.slopes.clone(), self.longest.clone())
+    }
+
+    pub fn return_to(&mut self, course: Course) {
+        (self.proposed, self.slopes, self.longest) = course;
     }
 
     /// Tries each cell's proposed step times `length(cell)`.

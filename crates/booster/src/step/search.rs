@@ -208,7 +208,7 @@ impl Ground<'_, '_> {
         let (whole, along, jump) =
             (dot(|before, _| before * before), dot(|before, jump| before * jump), dot(|_, jump| jump * jump));
         let share = -along / jump;
-        if !(share > 0.0 && share < 0.9 && whole + share * along > 1e-6 * whole) {
+        if !(share > 0.0 && share < 1.0 && whole + share * along > 1e-6 * whole) {
             return Ok(false);
         }
         for (step, after) in steps.iter_mut().zip(after.chunks(most)) {

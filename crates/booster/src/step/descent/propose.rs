@@ -123,14 +123,23 @@ impl Descent<'_> {
         let expected = habit.length;
         let mut length = if rests(habit) { expected } else { ground.search_whole(&self.moves, habit)? };
         let coupled = ground.sweeper.objective.is_coupled();
-        if coupled
-            && length < 0.3 * expected.max(1.0)
-            && self.moves.iter().all(Move::has_leaves)
-            && ground.turn_along_kink(&mut self.moves, length)?
-        {
-            *habit = Habit::NEW;
-            length = ground.search_whole(&self.moves, habit)?;
-            habit.rest = 0;
+        if coupled && length < 0.3 * expected.max(1.0) && self.moves.iter().all(Move::has_leaves) {
+            // A step is also short where each row has a kink of its own. A turn then gains little, and is undone.
+            let fall = |steps: &[Move]| {
+                -steps.iter().flat_map(|step| &step.slopes).map(|[slope, _]| slope).sum::<f64>()
+            };
+            let (gain, straight) =
+                (length * fall(&self.moves), self.moves.iter().map(Move::course).collect::<Vec<_>>());
+            if ground.turn_along_kink(&mut self.moves, length)? {
+                let mut fresh = Habit::NEW;
+                let turned = ground.search_whole(&self.moves, &mut fresh)?;
+                if insist || turned * fall(&self.moves) >= 2.0 * gain {
+                    (length, *habit) = (turned, fresh);
+                    habit.rest = 0;
+                } else {
+                    self.moves.iter_mut().zip(straight).for_each(|(step, course)| step.return_to(course));
+                }
+            }
         }
         Ok(self.moves.iter().map(|step| common(step, length)).collect())
     }
