@@ -102,8 +102,9 @@ fn training_goes_on_along_a_kink_that_all_rows_share() {
 fn a_sum_over_rows_does_not_stall_a_loss_with_corners() {
     let (x, y) = table(2000, 11, |signal, random| 100.0 * (signal + 0.1 * random.normal()).exp());
     let error = |text| mean_absolute_error(&fit(text, &x, &y).predict(&x).unwrap(), &y);
+    // Coupled rows share one length of step, and so lag behind. A stalled fit has five times the error.
     for text in ["sum(abs(r))/sum(y)", "abs(r)/mean(y)", "sum(sqrt(1 + r^2))/sum(y)"] {
-        assert!(error(text) < 2.0 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
+        assert!(error(text) < 2.5 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
     }
 }
 
