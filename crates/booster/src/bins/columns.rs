@@ -28,7 +28,7 @@ pub(crate) struct BinColumn<'a> {
 
 impl BinColumn<'_> {
     /// Bytes that can be read past the last row, so that kernels need no remainder loop.
-    pub const PADDING: usize = 256;
+    pub const PADDING: usize = 512;
 
     #[inline(always)]
     pub fn get(&self, row: usize) -> u16 {

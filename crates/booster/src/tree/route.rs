@@ -8,7 +8,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::Tree;
 use super::split::Test;
-use super::tier::{Tier, VECTORS, Window};
+use super::tier::{Tier, Window};
 use super::walk::Walk;
 use crate::bins::{BinColumn, FeatureBins};
 
@@ -98,17 +98,11 @@ impl Route {
             windows.extend(
                 columns.iter().map(|column| column.bytes[first..].first_chunk().expect("a column is padded")),
             );
-            let mut bytes: Window = [0; _];
-            for skip in (0..out.len()).step_by(VECTORS * S::u8s::LEN) {
-                let mut labels = [S::u8s::splat(simd, 0); VECTORS];
-                for tier in &self.top {
-                    tier.descend(simd, &windows, skip, &mut labels);
-                }
-                for (labels, bytes) in labels.iter().zip(bytes[skip..].chunks_exact_mut(S::u8s::LEN)) {
-                    labels.store_slice(bytes);
-                }
+            let mut labels: Window = [0; _];
+            for tier in &self.top {
+                tier.descend(simd, &windows, out.len(), &mut labels);
             }
-            for (out, &label) in out.iter_mut().zip(&bytes) {
+            for (out, &label) in out.iter_mut().zip(&labels) {
                 *out = label.into();
             }
         }

@@ -6,14 +6,15 @@
 use fearless_simd::prelude::*;
 
 use super::split::Test;
+use crate::bins::BinColumn;
 
 /// Vectors of rows that stay in registers while a level's inputs pass over them.
-pub(super) const VECTORS: usize = 4;
+const VECTORS: usize = 4;
 /// The most bytes that a vector has.
 const WIDEST: usize = 64;
 
-/// The bins of as many rows of one column as the widest vectors hold.
-pub(super) type Window = [u8; VECTORS * WIDEST];
+/// A byte for each of some rows. One level is done for all of them before the next, which would wait for it.
+pub(super) type Window = [u8; BinColumn::PADDING];
 
 /// An expression for each of the vectors. A closure might be compiled without the vector instructions.
 macro_rules! each {
@@ -78,15 +79,28 @@ impl Tier {
         self.len += 1;
     }
 
-    /// Moves on the labels of some rows. `windows` has their bins in each column.
+    /// Moves on the labels of at least so many `rows`. `windows` has their bins in each column.
     #[inline(always)]
-    pub fn descend<S: Simd>(
+    pub fn descend<S: Simd>(&self, simd: S, windows: &[&Window], rows: usize, labels: &mut Window) {
+        let len = S::u8s::LEN;
+        for (labels, skip) in labels.chunks_exact_mut(VECTORS * len).zip((0..rows).step_by(VECTORS * len)) {
+            let before = each!(at => S::u8s::from_slice(simd, &labels[at * len..][..len]));
+            for (after, labels) in
+                self.next_labels(simd, windows, skip, before).iter().zip(labels.chunks_exact_mut(len))
+            {
+                after.store_slice(labels);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn next_labels<S: Simd>(
         &self,
         simd: S,
         windows: &[&Window],
         skip: usize,
-        labels: &mut [S::u8s; VECTORS],
-    ) {
+        labels: [S::u8s; VECTORS],
+    ) -> [S::u8s; VECTORS] {
         let len = S::u8s::LEN;
         assert!(skip <= size_of::<Window>() - VECTORS * len);
         let places = each!(at => labels[at] - self.first);
@@ -107,10 +121,10 @@ impl Tier {
         let is_left = each!(at => values[at].simd_le(limits[at]));
         let lefts = self.look_up(simd, 2, &places);
         let children = each!(at => is_left[at].select(lefts[at], lefts[at] + 1));
-        *labels = match self.first {
+        match self.first {
             0 => children,
             first => each!(at => labels[at].simd_ge(first).select(children[at], labels[at])),
-        };
+        }
     }
 
     /// Each place's entry in one of the tables. A place past the level's last gets any.

@@ -59,7 +59,8 @@ struct Scratch {
 impl PairSums {
     pub fn new(symbols: &mut Symbols, sums: &[(Side, NodeId)]) -> Self {
         let mut operands = Vec::new();
-        let terms = sums.iter().map(|&(side, operand)| (place_in(&mut operands, operand), side)).collect();
+        let terms: Vec<_> =
+            sums.iter().map(|&(side, operand)| (place_in(&mut operands, operand), side)).collect();
         let mut one_sided = symbols.largest(&operands, |reads| !(reads.own && reads.other));
         one_sided.retain(|&node| symbols.graph.as_constant(node).is_none());
         let (mut row_roots, mut parts) = (Vec::new(), Vec::new());
