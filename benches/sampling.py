@@ -1,6 +1,7 @@
 """What searching splits on a sample costs: test loss and fit time of the default against `split_rows="all"`.
 
-The generated tables are those on which a sample could mislead. Figures are means over the seeds.
+The generated tables are those on which a sample could mislead. Any change of a split moves one fit's test
+loss by a percent or more, either way, so each figure is a mean over many seeds, with its standard error.
 """
 
 import argparse
@@ -55,8 +56,10 @@ def run_real(table, task, seed):
 
 
 def print_row(name, runs):
-    (loss, seconds), (loss_all, seconds_all) = np.mean([list(run) for run in runs], axis=0)
-    print(f"| {name} | {loss / loss_all - 1:+.2%} | {seconds_all / seconds:.2f}x |", flush=True)
+    (loss, seconds), (loss_all, seconds_all) = np.array([list(run) for run in runs]).transpose(1, 2, 0)
+    costs = np.log(loss / loss_all)
+    error, speed = costs.std(ddof=1) / np.sqrt(len(costs)), seconds_all.sum() / seconds.sum()
+    print(f"| {name} | {np.expm1(costs.mean()):+.2%} ± {error:.2%} | {speed:.2f}x |", flush=True)
 
 
 def main():
@@ -73,7 +76,7 @@ def main():
     parser.add_argument("--data", help="the folder of real tables")
     parser.add_argument("--rows", type=int, nargs="*", default=[30_000, 300_000])
     parser.add_argument("--kinds", nargs="*", choices=kinds, default=kinds)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=30)
     arguments = parser.parse_args()
     print("| Table | Test loss | Speed |\n|---|---|---|")
     for rows in arguments.rows:
