@@ -36,6 +36,7 @@ mod precompute;
 mod statistics;
 mod symbols;
 mod table;
+mod transpose;
 mod validate;
 
 pub use cluster::{Cluster, Exchange};
@@ -47,4 +48,5 @@ pub use hand_written::HandWritten;
 pub use link::{Link, LinkScratch};
 pub use objective::Objective;
 pub use overhead::{Overhead, nanoseconds_per_row};
-pub use table::TableEvaluator;
+pub use table::{BlockEvaluator, Blocks, TableEvaluator};
+pub use transpose::transpose;

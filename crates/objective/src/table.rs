@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use lossmith_autodiff::Curvature;
+use lossmith_autodiff::tape::{Runner, Tape};
 use rayon::prelude::*;
 
 use crate::coupled::{Derivation, Schedule, Workspace, learned_derivatives};
@@ -110,6 +112,21 @@ impl TableEvaluator<'_> {
         Ok(&mut self.derivatives)
     }
 
+    /// Does the part of [`TableEvaluator::evaluate`] that needs all rows at once, and leaves the rest to be done a
+    /// block at a time. It is for coupled rows, and knows nothing of hand-written derivatives.
+    pub fn blocks<'s>(
+        &'s mut self,
+        scores: &'s [f64],
+        constants: &'s Constants,
+        order: Order,
+    ) -> Result<Blocks<'s>, ObjectiveError> {
+        self.objective.check_state(self.rows, scores, constants)?;
+        self.prepare(Task::Rows(order))?;
+        let schedule = &self.schedules[&Task::Rows(order)];
+        let inputs = self.workspace.reduce(schedule, scores, constants)?;
+        Ok(Blocks { inputs, tape: &schedule.tape, outputs: self.objective.outputs(), order })
+    }
+
     /// The weighted mean loss over the cluster. Rows of weight 0 do not count, even where they are NaN.
     pub fn mean_loss(&mut self, scores: &[f64], constants: &Constants) -> Result<f64, ObjectiveError> {
         Ok(self.totals(Task::Mean, scores, constants)?[0])
@@ -162,5 +179,37 @@ impl TableEvaluator<'_> {
         };
         entry.insert(self.workspace.schedule(&roots));
         Ok(())
+    }
+}
+
+/// A table whose sums over other rows are known. See [`TableEvaluator::blocks`].
+#[derive(Clone, Copy)]
+pub struct Blocks<'a> {
+    inputs: Inputs<'a>,
+    tape: &'a Tape,
+    outputs: usize,
+    order: Order,
+}
+
+impl<'a> Blocks<'a> {
+    /// An evaluator for one thread.
+    pub fn evaluator(self) -> BlockEvaluator<'a> {
+        BlockEvaluator { blocks: self, runner: self.tape.runner(), derivatives: Derivatives::default() }
+    }
+}
+
+/// Evaluates ranges of the rows of [`Blocks`], and owns the memory for that.
+pub struct BlockEvaluator<'a> {
+    blocks: Blocks<'a>,
+    runner: Runner,
+    derivatives: Derivatives,
+}
+
+impl BlockEvaluator<'_> {
+    /// Evaluates the rows in `range`.
+    pub fn evaluate(&mut self, range: Range<usize>) -> &Derivatives {
+        self.derivatives.resize(range.len(), self.blocks.outputs, self.blocks.order);
+        self.blocks.inputs.run(&mut self.runner, range, self.derivatives.arrays());
+        &self.derivatives
     }
 }

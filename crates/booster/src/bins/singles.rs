@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x8};
+use lossmith_objective::transpose;
 use ndarray::ArrayView1;
 
 use super::feature::STRETCH;
@@ -108,14 +109,7 @@ fn turn<S: Simd, T: Float>(
             let values = unsafe { start.cast::<[T; NEIGHBOURS]>().read() };
             *vector = f32x8::load_array(simd, values.map(T::single));
         }
-        for _ in 0..NEIGHBOURS.ilog2() {
-            let before = square;
-            for half in 0..NEIGHBOURS / 2 {
-                (square[2 * half], square[2 * half + 1]) =
-                    before[half].interleave(before[half + NEIGHBOURS / 2]);
-            }
-        }
-        for (column, out) in square.iter().zip(&mut *out) {
+        for (column, out) in transpose(square).iter().zip(&mut *out) {
             column.store_slice(&mut out[at..][..NEIGHBOURS]);
         }
     }

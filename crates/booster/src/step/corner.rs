@@ -41,7 +41,7 @@ impl Corner {
         constants: &Constants,
     ) -> Result<Option<(Self, f64)>> {
         let (table, cluster) = (sweeper.rows, sweeper.cluster);
-        let here = sweeper.whole.evaluate(scores, constants, Order::Gradient)?.clone();
+        let here = sweeper.all_rows(scores, constants, Order::Gradient)?;
         let excess = |row: usize| here.value[row] - minima[row].loss;
         let away = (0..table.len())
             .filter(|&row| minima[row].attained && excess(row) > 0.0 && here.gradient[row].abs() > 0.0);
@@ -59,7 +59,7 @@ impl Corner {
             let towards =
                 |(score, minimum): (&f64, &Minimum)| minimum.at + distance.copysign(score - minimum.at);
             let scores: Vec<f64> = scores.iter().zip(minima).map(towards).collect();
-            sweeper.whole.evaluate(&scores, constants, Order::Gradient).map(|found| found.gradient.clone())
+            sweeper.all_rows(&scores, constants, Order::Gradient).map(|found| found.gradient)
         };
         let (near, far) = (slopes_at(0.1 * distance)?, slopes_at(distance)?);
         let mut votes = [0.0; 2];

@@ -48,7 +48,7 @@ pub(super) fn bending_lengths(
             // They can also start on a kink that all rows share, so they are compared with a point just off it.
             let near: Vec<f64> =
                 (0..scores.len()).map(|at| shifted(at / rows, at % rows, 1.0 / 16.0)).collect();
-            base.clone_from(&sweeper.whole.evaluate(&near, constants, Order::Gradient)?.gradient);
+            base = sweeper.all_rows(&near, constants, Order::Gradient)?.gradient;
         }
         let mut sums = vec![0.0; 2 * outputs.len()];
         for sign in [1.0, -1.0].into_iter().take(if coupled { 1 } else { 2 }) {
@@ -139,7 +139,7 @@ fn smooth_gradients(
                 .iter_mut()
                 .for_each(|score| *score = super::line::beside(*score, sign));
         }
-        sweeper.whole.evaluate(&moved, constants, Order::Gradient).map(|found| found.gradient.clone())
+        sweeper.all_rows(&moved, constants, Order::Gradient).map(|found| found.gradient)
     };
     let smooth = |(below, above): (f64, f64)| {
         if (above - below).abs() <= 0.01 * above.abs() { above } else { f64::NAN }

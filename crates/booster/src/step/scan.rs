@@ -207,7 +207,7 @@ fn is_least_at_labels(table: &mut ConstantScores, distance: f64, constants: &Con
     let (rows, cluster) = (sweeper.rows, sweeper.cluster);
     let mut loss_at = |shift: f64| {
         let scores: Vec<f64> = rows.labels[0].iter().map(|label| label + shift).collect();
-        sweeper.whole.evaluate(&scores, constants, Order::Value).map(|found| found.value.clone())
+        sweeper.all_rows(&scores, constants, Order::Value).map(|found| found.value)
     };
     let at_label = loss_at(0.0)?;
     let mut is_least: Vec<bool> = at_label.iter().map(|loss| loss.is_finite()).collect();

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use lossmith_objective::{
-    Cluster, Constants, Derivatives, Evaluator, Objective, Order, Rows, TableEvaluator,
+    BlockEvaluator, Cluster, Constants, Derivatives, Evaluator, Objective, Order, Rows, TableEvaluator,
 };
 
 use crate::crew::{spread, spread_with};
 use crate::error::Result;
+use crate::memory::Slab;
 use crate::simd::weighted_sum;
 use crate::threads::{BLOCK, Interrupt, add_in_order, by_span, pieces, spans};
 
@@ -16,13 +17,11 @@ pub(crate) struct Block<'a> {
     pub rows: Range<usize>,
     pub weights: Option<&'a [f64]>,
     derivatives: &'a Derivatives,
-    /// Where the block starts within each output of `derivatives`.
-    skip: usize,
 }
 
 impl Block<'_> {
     fn part<'d>(&self, flat: &'d [f64], output: usize) -> &'d [f64] {
-        &flat[output * self.derivatives.value.len() + self.skip..][..self.rows.len()]
+        &flat[output * self.rows.len()..][..self.rows.len()]
     }
 
     pub fn value(&self) -> &[f64] {
@@ -46,8 +45,8 @@ pub(crate) struct Sweeper<'a> {
     pub interrupt: Interrupt<'a>,
     /// Scores below the first or above the second count as outside the loss's domain.
     pub walls: Option<[f64; 2]>,
-    /// All scores at once, which only coupled rows need.
-    scores: Vec<f64>,
+    /// All scores of the last sweep, which only coupled rows need at once.
+    pub scores: Slab<f64>,
 }
 
 impl<'a> Sweeper<'a> {
@@ -59,7 +58,7 @@ impl<'a> Sweeper<'a> {
             whole: objective.table(rows, cluster)?,
             interrupt: Interrupt::default(),
             walls: None,
-            scores: Vec::new(),
+            scores: Slab::zeroed(if objective.is_coupled() { rows.len() * objective.outputs() } else { 0 }),
         })
     }
 
@@ -79,7 +78,6 @@ impl<'a> Sweeper<'a> {
         let (rows, outputs) = (table.len(), objective.outputs());
         let weights = |rows: &Range<usize>| table.weights.as_ref().map(|weights| &weights[rows.clone()]);
         let parts: Vec<Vec<f64>> = if objective.is_coupled() {
-            self.scores.resize(rows * outputs, 0.0);
             let by_span = spans(rows).into_iter().zip(&mut states).zip(by_span(&mut self.scores, rows));
             spread(by_span.collect(), |((span, state), scores)| {
                 scores
@@ -87,19 +85,16 @@ impl<'a> Sweeper<'a> {
                     .enumerate()
                     .for_each(|(output, scores)| fill(state, output, span.clone(), scores));
             });
-            let derivatives = &*self.whole.evaluate(&self.scores, constants, order)?;
-            let visit_span = |(span, state): (Range<usize>, &mut S)| {
+            let blocks = self.whole.blocks(&self.scores, constants, order)?;
+            let visit_span = |evaluator: &mut BlockEvaluator, (span, state): (Range<usize>, &mut S)| {
                 let mut sums = vec![0.0; len];
                 for rows in pieces(span, BLOCK) {
-                    visit(
-                        state,
-                        &Block { weights: weights(&rows), skip: rows.start, rows, derivatives },
-                        &mut sums,
-                    );
+                    let derivatives = evaluator.evaluate(rows.clone());
+                    visit(state, &Block { weights: weights(&rows), rows, derivatives }, &mut sums);
                 }
                 sums
             };
-            spread(spans(rows).into_iter().zip(&mut states).collect(), visit_span)
+            spread_with(spans(rows).into_iter().zip(&mut states).collect(), || blocks.evaluator(), visit_span)
         } else {
             let scratch = || (objective.evaluator(order), vec![0.0; BLOCK.min(rows) * outputs]);
             let visit_span = |(evaluator, scores): &mut (Evaluator, Vec<f64>),
@@ -123,7 +118,7 @@ impl<'a> Sweeper<'a> {
                             .filter(|(_, score)| !(low..=high).contains(*score));
                         outside.for_each(|(value, _)| *value = f64::NAN);
                     }
-                    visit(state, &Block { weights: weights(&rows), rows, derivatives, skip: 0 }, &mut sums);
+                    visit(state, &Block { weights: weights(&rows), rows, derivatives }, &mut sums);
                 }
                 sums
             };
@@ -132,6 +127,12 @@ impl<'a> Sweeper<'a> {
         let mut sums = add_in_order(len, parts.iter().map(Vec::as_slice));
         self.cluster.sum(&mut sums)?;
         Ok(sums)
+    }
+
+    /// The loss and its derivatives in every row.
+    pub fn all_rows(&mut self, scores: &[f64], constants: &Constants, order: Order) -> Result<Derivatives> {
+        // Taken out, so that their memory is not held for the rest of the fit.
+        Ok(std::mem::take(self.whole.evaluate(scores, constants, order)?))
     }
 
     /// A sweep that keeps nothing but its sums.
@@ -171,7 +172,7 @@ impl<'a> Sweeper<'a> {
         constants: &Constants,
     ) -> Result<Option<(usize, String)>> {
         let rows = self.rows.len();
-        let derivatives = self.whole.evaluate(scores, constants, Order::Hessian)?;
+        let derivatives = self.all_rows(scores, constants, Order::Hessian)?;
         let failure = |values: &[f64]| values.iter().position(|value| !value.is_finite()).map(|at| at % rows);
         let row = [&derivatives.value, &derivatives.gradient, &derivatives.hessian]
             .into_iter()

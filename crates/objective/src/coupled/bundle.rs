@@ -22,6 +22,7 @@ pub(super) struct Block {
 
 /// A position in a bundle's blocks, and a bit for each block that has a pair there.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(4))]
 pub(super) struct Tile {
     positions: [u8; 2],
     pub lanes: u8,

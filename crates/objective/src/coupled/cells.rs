@@ -65,23 +65,32 @@ impl Cells {
     /// Replaces each row's value by the sum over its cell. With a direction, that sum takes in the later
     /// (forward) or earlier (backward) cells of the same parent too.
     pub fn sum(&self, values: &mut [f64], running: Option<Direction>) {
+        if let Some(direction) = running {
+            return self.running_sum(values, direction);
+        }
         let mut sums = vec![0.0; self.starts.len() - 1];
         for (&cell, value) in self.of_row.iter().zip(values.iter()) {
             sums[cell as usize] += value;
         }
-        let add = |before: f64, sum: &mut f64| {
-            *sum += before;
-            *sum
-        };
-        for parent in ranges(&self.parents) {
-            match running {
-                Some(Direction::Forward) => sums[parent].iter_mut().rfold(0.0, add),
-                Some(Direction::Backward) => sums[parent].iter_mut().fold(0.0, add),
-                None => break,
-            };
-        }
         let rows = values.par_iter_mut().zip(&self.of_row).with_min_len(4 * CHUNK);
         rows.for_each(|(value, &cell)| *value = sums[cell as usize]);
+    }
+
+    /// Works in place, since cells of an order are about as many as rows.
+    fn running_sum(&self, values: &mut [f64], direction: Direction) {
+        let mut add = |before: f64, cell: &[u32]| {
+            let rows = &self.rows[cell[0] as usize..cell[1] as usize];
+            let sum = rows.iter().map(|&row| values[row as usize]).sum::<f64>() + before;
+            rows.iter().for_each(|&row| values[row as usize] = sum);
+            sum
+        };
+        for parent in ranges(&self.parents) {
+            let cells = self.starts[parent.start..=parent.end].windows(2);
+            match direction {
+                Direction::Forward => cells.rfold(0.0, &mut add),
+                Direction::Backward => cells.fold(0.0, &mut add),
+            };
+        }
     }
 
     /// Replaces each row's value by its place in its cell, from 1. Rows of weight 0 take up no place.

@@ -15,9 +15,10 @@ use super::bundle::{Bundle, EDGE, Tile};
 use super::pair_index::{PairIndex, Task};
 use crate::inputs::{Inputs, split};
 use crate::symbols::Symbols;
+use crate::transpose;
 
-/// The most tiles that go through the tape at once.
-const BATCH: usize = 32;
+/// The most tiles that go through the tape at once. More would not fit the first-level cache.
+const BATCH: usize = 19;
 
 /// Vectors, each on a cache line of its own.
 #[derive(Clone, Copy)]
@@ -59,8 +60,7 @@ struct Scratch {
 impl PairSums {
     pub fn new(symbols: &mut Symbols, sums: &[(Side, NodeId)]) -> Self {
         let mut operands = Vec::new();
-        let terms: Vec<_> =
-            sums.iter().map(|&(side, operand)| (place_in(&mut operands, operand), side)).collect();
+        let terms = sums.iter().map(|&(side, operand)| (place_in(&mut operands, operand), side)).collect();
         let mut one_sided = symbols.largest(&operands, |reads| !(reads.own && reads.other));
         one_sided.retain(|&node| symbols.graph.as_constant(node).is_none());
         let (mut row_roots, mut parts) = (Vec::new(), Vec::new());
@@ -145,12 +145,21 @@ impl PairSums {
         let Scratch { pair_runner, row_values, tiles, parts, sums, packed, results, .. } = scratch;
         for (&(output, side), part) in self.parts.iter().zip(parts.iter_mut()) {
             let (firsts, len) = bundle.rows(side);
-            let lanes = firsts.map(|first| &row_values[output * stride + first as usize..][..len]);
-            for (position, vector) in part.0[..len].iter_mut().enumerate() {
-                *vector = std::array::from_fn(|lane| lanes[lane][position]);
+            for (square, at) in part.0.as_chunks_mut::<LANES>().0.iter_mut().zip((0..len).step_by(LANES)) {
+                let mut blocks = [f64x8::splat(simd, 0.0); LANES];
+                for (block, first) in blocks.iter_mut().zip(firsts) {
+                    *block = f64x8::from_slice(
+                        simd,
+                        &row_values[output * stride + first as usize + at..][..LANES],
+                    );
+                }
+                for (vector, out) in transpose(blocks).into_iter().zip(square) {
+                    vector.store_array(out);
+                }
             }
         }
         bundle.list_tiles(tiles);
+        let zero = f64x8::splat(simd, 0.0);
         for tiles in tiles.chunks(BATCH) {
             for ((&(_, side), part), packed) in self.parts.iter().zip(&*parts).zip(packed.iter_mut()) {
                 for (vector, tile) in packed.0.iter_mut().zip(tiles) {
@@ -164,18 +173,22 @@ impl PairSums {
                 for (&term, tile) in results[output].0.iter().zip(tiles) {
                     let sum = &mut sums.0[tile.position(side)];
                     let (before, term) = (f64x8::load_array(simd, *sum), f64x8::load_array(simd, term));
-                    *sum = *mask64x8::from_bitmask(simd, tile.lanes.into()).select(before + term, before);
+                    *sum = *(before + mask64x8::from_bitmask(simd, tile.lanes.into()).select(term, zero));
                 }
             }
         }
         for ((&(_, side), sums), totals) in self.terms.iter().zip(sums).zip(split(totals, stride)) {
             let (firsts, len) = bundle.rows(side);
-            for (lane, first) in firsts.into_iter().enumerate() {
-                for (total, sum) in totals[first as usize..][..len].iter_mut().zip(&sums.0) {
-                    *total += sum[lane];
+            for (square, at) in sums.0.as_chunks_mut::<LANES>().0.iter_mut().zip((0..len).step_by(LANES)) {
+                let mut positions = [f64x8::splat(simd, 0.0); LANES];
+                for (position, sum) in positions.iter_mut().zip(square) {
+                    *position = f64x8::load_array(simd, std::mem::take(sum));
+                }
+                for (sums, first) in transpose(positions).into_iter().zip(firsts) {
+                    let totals = &mut totals[first as usize + at..][..LANES];
+                    (f64x8::from_slice(simd, totals) + sums).store_slice(totals);
                 }
             }
-            *sums = Vectors::ZERO;
         }
     }
 }

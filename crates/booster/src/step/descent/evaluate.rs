@@ -88,10 +88,11 @@ impl Descent<'_> {
             let (step, scores) = (&self.moves[output], &self.scores[output * rows..][range.clone()]);
             if moved {
                 step.add(&step.values, range.clone(), scores, out);
-                trial[output][within(&range)].copy_from_slice(out);
+                let Some(trial) = trial.get_mut(output) else { return };
+                trial[within(&range)].copy_from_slice(out);
                 if streams {
                     prefetch_all(next_block(&self.scores, output * rows + range.end));
-                    prefetch_all(next_block(trial[output], within(&range).end));
+                    prefetch_all(next_block(trial, within(&range).end));
                 }
             } else {
                 out.copy_from_slice(scores);

@@ -55,7 +55,8 @@ pub(crate) struct Descent<'a> {
     pub constants: Constants,
     pub pace: Pace,
     scores: Slab<f64>,
-    /// The scores being tried. They replace `scores` only if the loss did not rise.
+    /// The scores being tried. They replace `scores` only if the loss did not rise. Of coupled rows, the sweeper has
+    /// them instead.
     trial: Slab<f64>,
     gradient: Slab<f32>,
     curvature: Slab<f32>,
@@ -86,6 +87,7 @@ impl<'a> Descent<'a> {
         let (outputs, len) = (survey.lengths.len(), survey.scores.len());
         let roles = survey.roles();
         let searches = params.step == Step::Auto && !survey.quadratic;
+        let trial = Slab::zeroed(if sweeper.objective.is_coupled() { 0 } else { len });
         let mut descent = Self {
             conservative: sweeper.objective.is_conservative(),
             sweeper,
@@ -100,7 +102,7 @@ impl<'a> Descent<'a> {
                 corner: survey.corner,
             },
             scores: survey.scores.into(),
-            trial: Slab::zeroed(len),
+            trial,
             gradient: Slab::zeroed(len),
             curvature: Slab::zeroed(len),
             rule: match params.step {
@@ -235,7 +237,9 @@ impl<'a> Descent<'a> {
             .zip(terms)
             .fold(false, |any, (step, term)| any | step.follow_exactly(term, features));
         self.standing = if inexact { self.try_moves()? } else { standing };
-        std::mem::swap(&mut self.scores, &mut self.trial);
+        let trial =
+            if self.sweeper.objective.is_coupled() { &mut self.sweeper.scores } else { &mut self.trial };
+        std::mem::swap(&mut self.scores, trial);
         self.require_finite()?;
         if self.constants == Constants::default() {
             return Ok(());
