@@ -1,3 +1,5 @@
+//! From a row of a dataset back to its line in a file.
+
 use std::path::Path;
 use std::sync::Arc;
 

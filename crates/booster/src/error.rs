@@ -1,3 +1,5 @@
+//! The one error type of this crate.
+
 use std::path::PathBuf;
 
 use lossmith_losses::LossError;

@@ -6,7 +6,7 @@ use lossmith_objective::{Objective, Rows};
 
 use crate::batch::{Batch, Claim, Point, Reads, Table};
 use crate::candidate::Candidate;
-use crate::comparison::{Comparison, Precision};
+use crate::comparison::{Comparison, HESSIAN, Precision};
 use crate::derive::derive;
 use crate::diagnose::diagnose;
 use crate::error::CheckError;
@@ -243,7 +243,7 @@ fn finding(
     order: usize,
     data: &[DataRows],
 ) -> Result<Finding, CheckError> {
-    let judgement = judge(all, order == 1);
+    let judgement = judge(all, order == HESSIAN);
     let diagnosis =
         if judgement.verdict == Verdict::Wrong { diagnose(trials, all, order) } else { judgement.reason };
     let mut counterexample = None;

@@ -1,5 +1,9 @@
 //! One claimed derivative beside the true one, and how far rounding alone can part them.
 
+/// The two values of an `order`, which also indexes each pair of things for the two derivatives.
+pub(crate) const GRADIENT: usize = 0;
+pub(crate) const HESSIAN: usize = 1;
+
 /// The relative rounding error of the arithmetic that a claim may have been computed in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Precision(f64);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use lossmith_autodiff::formula::number_text;
 use lossmith_autodiff::{Dual, NodeId};
 
-use crate::comparison::{Comparison, Precision, common_factor, typical};
+use crate::comparison::{Comparison, GRADIENT, HESSIAN, Precision, common_factor, typical};
 use crate::probe::Branch;
 use crate::report::short;
 use crate::trial::Trials;
@@ -44,7 +44,7 @@ pub(crate) fn diagnose(trials: &Trials, all: &[Comparison], order: usize) -> Str
             "it differs from the true derivative, in no way that a common mistake explains".into()
         });
     match given.iter().all(|it| is_positive(it, PRECISION)) {
-        _ if order == 0 => mistake,
+        _ if order == GRADIENT => mistake,
         true => format!(
             "{mistake}; it is no surrogate either, which would be constant, floored or clearly larger"
         ),
@@ -57,7 +57,8 @@ fn transposed(trials: &Trials, all: &[Comparison], order: usize) -> Option<Strin
     let swapped: Vec<Comparison> = (all.iter())
         .map(|it| {
             let trial = &trials.done[it.trial];
-            let claims = trial.claim.hessian.as_ref().filter(|_| order == 1).unwrap_or(&trial.claim.gradient);
+            let claims =
+                trial.claim.hessian.as_ref().filter(|_| order == HESSIAN).unwrap_or(&trial.claim.gradient);
             Comparison { claimed: claims[it.output * trial.table.points.len() + it.row], ..*it }
         })
         .collect();
@@ -115,7 +116,7 @@ fn missing_link(trials: &Trials, all: &[Comparison], output: usize, order: usize
         let slope = setting.graph.evaluate(&setting.derivatives[0][output..=output], &inputs)[0];
         for (part, explains) in program.graph.evaluate_with(&parts, seeded).iter().zip(&mut explains) {
             let Dual { value: first, tangent: second } = part.tangent;
-            let inner = if order == 0 { slope } else { it.truth.value - slope * second / first };
+            let inner = if order == GRADIENT { slope } else { it.truth.value - slope * second / first };
             let guesses = [inner / first.powi(order as i32 + 1), inner];
             let size = it.truth.value.abs() / first.abs().powi(order as i32 + 1).max(1.0);
             for (guess, explains) in guesses.into_iter().zip(explains) {
@@ -125,7 +126,7 @@ fn missing_link(trials: &Trials, all: &[Comparison], output: usize, order: usize
         }
     }
     let (part, explains) =
-        parts.iter().zip(explains).find(|(_, explains)| explains[0] || explains[1] && order == 1)?;
+        parts.iter().zip(explains).find(|(_, explains)| explains[0] || explains[1] && order == HESSIAN)?;
     let name = program.definitions().iter().find(|it| it.1 == *part).map(|it| format!("{} = ", it.0));
     let part = format!("`{}{}`", name.unwrap_or_default(), program.describe(*part));
     Some(match explains[0] {

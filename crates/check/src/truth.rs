@@ -6,7 +6,7 @@ use lossmith_autodiff::{Binary, Dual, Graph, Node, NodeId, Real, Unary};
 use lossmith_objective::{Constants, Derivatives, Order};
 
 use crate::batch::{Point, Table};
-use crate::comparison::Truth;
+use crate::comparison::{GRADIENT, Truth};
 use crate::error::CheckError;
 use crate::setting::Setting;
 
@@ -85,7 +85,7 @@ impl Setting {
                 terms,
                 saturation,
                 overflow,
-                kink: kink.map(|sides| sides.filter(|_| order == 0).unwrap_or(any)),
+                kink: kink.map(|sides| sides.filter(|_| order == GRADIENT).unwrap_or(any)),
             }
         };
         (0..self.outputs()).map(|k| [truth(0, k), truth(1, k)]).collect()

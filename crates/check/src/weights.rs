@@ -1,7 +1,7 @@
 //! Whether a callback applies sample weights.
 
 use crate::batch::Table;
-use crate::comparison::{Comparison, Precision};
+use crate::comparison::{Comparison, HESSIAN, Precision};
 use crate::error::CheckError;
 use crate::probe::complexity;
 use crate::report::{Finding, Verdict};
@@ -35,7 +35,7 @@ pub(crate) fn weight_fault(
     let weight = |it: &Comparison| trials.done[it.trial].table.weights[it.row];
     let unweighted = |it: &Comparison| {
         let claim = &trials.done[plain[0].trial + it.trial - first].claim;
-        claim.hessian.as_ref().filter(|_| order == 1).unwrap_or(&claim.gradient)
+        claim.hessian.as_ref().filter(|_| order == HESSIAN).unwrap_or(&claim.gradient)
             [it.row * trials.settings[0].outputs() + it.output]
     };
     let same = |a: f64, b: f64| (a - b).abs() <= 1e-5 * b.abs() || !b.is_finite() || b.abs() > 1e30;
@@ -44,7 +44,7 @@ pub(crate) fn weight_fault(
         return None;
     }
     let ignored = weighted.iter().all(|it| same(it.claimed * weight(it), unweighted(it)));
-    let diagnosis = match judge(weighted, order == 1).verdict {
+    let diagnosis = match judge(weighted, order == HESSIAN).verdict {
         _ if ignored && weighted.iter().any(|it| it.claimed != 0.0) => {
             "the weights are ignored: a custom objective must multiply by them itself"
         }

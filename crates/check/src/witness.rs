@@ -3,7 +3,7 @@
 use lossmith_objective::Order;
 
 use crate::batch::Table;
-use crate::comparison::{Comparison, Precision};
+use crate::comparison::{Comparison, GRADIENT, Precision};
 use crate::report::Witness;
 use crate::setting::Setting;
 use crate::trial::{Compared, Trial, Trials};
@@ -43,7 +43,7 @@ pub(crate) fn finite_differences(
     let centre = at(0.0)?;
     let difference = |h: f64| {
         let (ahead, behind) = (at(h)?, at(-h)?);
-        Some(if order == 0 {
+        Some(if order == GRADIENT {
             (ahead - behind) / (2.0 * h)
         } else {
             (ahead - 2.0 * centre + behind) / (h * h)

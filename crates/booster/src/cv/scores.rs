@@ -1,3 +1,5 @@
+//! The results of a cross-validation.
+
 use super::Splitting;
 use crate::metric::Metric;
 use crate::model::Model;

@@ -3,7 +3,9 @@
 mod categories;
 mod tree;
 
-use lossmith_booster::{FeatureKind, Model, Node, Term, Tree};
+use std::collections::BTreeMap;
+
+use lossmith_booster::{FeatureInfo, FeatureKind, Model, Node, Term, Tree};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -20,7 +22,7 @@ struct With<T> {
     #[serde(flatten)]
     fields: Value,
     #[serde(flatten)]
-    nested: std::collections::BTreeMap<&'static str, T>,
+    nested: BTreeMap<&'static str, T>,
 }
 
 fn with<T>(fields: Value, name: &'static str, nested: T) -> With<T> {
@@ -54,26 +56,9 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
         "cats": categories::encoding(features),
     });
 
-    let mut notes = Vec::new();
-    if model.uses_offset() {
-        notes.push("the model was trained with an offset: pass it to XGBoost as `base_margin`".into());
-    }
     let has_categories = features.iter().any(|info| info.kind == FeatureKind::Category);
-    if has_categories {
-        notes.push(
-            "XGBoost 3.1 and later match the categories of a data frame by name. Otherwise pass each level's \
-             position, as listed in the attribute `lossmith_features`"
-                .into(),
-        );
-    }
     let forbidden = features.iter().find(|info| info.name.contains(['[', ']', '<']));
-    notes.extend(forbidden.map(|info| {
-        format!(
-            "XGBoost does not allow the name `{}`, so it takes the features by position. Their names are in the \
-             attribute `lossmith_features`",
-            info.name
-        )
-    }));
+    let notes = notes(model, has_categories, forbidden);
     let named = model.schema().named && forbidden.is_none();
     let kind = |kind| if kind == FeatureKind::Category { "c" } else { "float" };
     let learner = json!({
@@ -92,6 +77,29 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
     let booster = with(json!({"name": "gbtree"}), "model", with(forest, "trees", converted));
     let file = with(json!({"version": VERSION}), "learner", with(learner, "gradient_booster", booster));
     Ok(Exported { bytes: serde_json::to_vec(&file).expect("the file has only string keys"), notes })
+}
+
+/// What a caller has to do. `forbidden` is a feature whose name XGBoost does not allow.
+fn notes(model: &Model, has_categories: bool, forbidden: Option<&FeatureInfo>) -> Vec<String> {
+    let mut notes = Vec::new();
+    if model.uses_offset() {
+        notes.push("the model was trained with an offset: pass it to XGBoost as `base_margin`".into());
+    }
+    if has_categories {
+        notes.push(
+            "XGBoost 3.1 and later match the categories of a data frame by name. Otherwise pass each level's \
+             position, as listed in the attribute `lossmith_features`"
+                .into(),
+        );
+    }
+    notes.extend(forbidden.map(|info| {
+        format!(
+            "XGBoost does not allow the name `{}`, so it takes the features by position. Their names are in the \
+             attribute `lossmith_features`",
+            info.name
+        )
+    }));
+    notes
 }
 
 /// The objective that has the model's transform, the `base_score` that adds nothing under it, and `num_class`.
