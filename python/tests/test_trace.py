@@ -1,6 +1,7 @@
 """A traced function computes what the same function computes on arrays."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
@@ -232,6 +233,10 @@ def test_a_long_chain_is_traced_up_to_the_limit(monkeypatch):
         return functools.reduce(lambda inner, _: np.sin(inner), range(3000), f)
 
     assert Loss(chain).derivatives(1.0, 0.0).value == pytest.approx(chain(1.0, 0.0))
-    monkeypatch.setattr("lossmith._trace.text.MOST_OPERATIONS", 2000)
+    monkeypatch.setattr("lossmith._trace.value.MOST_OPERATIONS", 2000)
     with pytest.raises(TraceError, match="more than 2000 operations"):
         Loss(chain)
+    with pytest.raises(TraceError, match="more than 2000 operations"):
+        Loss(lambda f, y: sum((f - k) ** 2 for k in range(1000)))
+    with pytest.raises(TraceError, match="more than 2000 operations"):
+        Loss(lambda f, y: sum(f for _ in itertools.count()))

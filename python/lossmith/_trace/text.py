@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import count
 
-from .value import Binding, Traced, TraceError
+from .value import Binding, Traced, TraceError, check_size
 
-MOST_OPERATIONS = 200_000
 # A longer expression gets a statement of its own, which keeps lines readable and nesting shallow.
 _LONGEST_EXPRESSION = 70
 
@@ -21,8 +20,7 @@ def _operands_first(roots: Iterable[Traced]) -> list[Traced]:
             order.append(value)
         elif id(value) not in seen:
             seen.add(id(value))
-            if len(seen) > MOST_OPERATIONS:
-                raise TraceError(f"the loss has more than {MOST_OPERATIONS} operations")
+            check_size(len(seen))
             stack.append((value, True))
             stack.extend((operand, False) for operand in reversed(value.operands))
     return order

@@ -9,9 +9,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+MOST_OPERATIONS = 200_000
+
 
 class TraceError(TypeError, ValueError):
     """A Python loss does something that cannot be written as a formula."""
+
+
+def check_size(operations: int) -> None:
+    if operations > MOST_OPERATIONS:
+        raise TraceError(f"the loss has more than {MOST_OPERATIONS} operations")
 
 
 class Binding(IntEnum):
@@ -54,7 +61,7 @@ def _refuse(message: str) -> Any:
 class Traced:
     """One operation of a loss: a piece of formula text, with a `{}` for each operand."""
 
-    __slots__ = ("binding", "needs", "operands", "template", "wanted_name")
+    __slots__ = ("binding", "depth", "needs", "operands", "template", "wanted_name")
 
     def __init__(
         self,
@@ -66,6 +73,9 @@ class Traced:
         self.template = template
         self.operands = operands
         self.binding = binding
+        # A loop that is far too long ends here, before it has filled the memory.
+        self.depth: int = 1 + max((operand.depth for operand in operands), default=0)
+        check_size(self.depth)
         # An operand that binds less tightly than this goes in parentheses.
         self.needs = needs or (0,) * len(operands)
         # Where it is set, the operation gets a statement of its own; "" leaves the name open.
