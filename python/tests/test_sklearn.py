@@ -19,7 +19,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 
 @parametrize_with_checks([LossmithRegressor(), LossmithClassifier()])
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    # Without it, the check that results stay the same under array API dispatch skips itself.
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
     check(estimator)
 
 
