@@ -12,9 +12,10 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from . import _core
+from ._arguments import validation_sets, with_roles
 from ._columns import Column
 from ._explain import Explaining
-from ._table import ColumnNames, Columns, column_names, predict_few_rows, to_labels, to_table
+from ._table import Columns, column_names, predict_few_rows, to_labels, to_table
 from .callbacks import Callback, ProgressBar, Round, run_callbacks
 from .loss import Loss
 from .metrics import core_metrics
@@ -87,10 +88,9 @@ class LossmithModel(Explaining):
         lists = [sample_weight_eval_set, base_margin_eval_set, group_eval_set, columns_eval_set]
         earlier = _core_model(init_model), _core_model(resume)
         if (model := earlier[1] or earlier[0]) is not None:
-            extras = _with_roles(model, column_names(X) or [], extras)
-        named = {name: given for name, given in extras.items() if isinstance(given, str | ColumnNames)}
-        validation = _validation_sets(eval_set, dict(zip(extras, lists, strict=True)))
-        tables = [{"X": X, "y": y, **extras}, *({**named, **each} for each in validation)]
+            extras = with_roles(model, column_names(X) or [], extras)
+        validation = validation_sets(eval_set, dict(zip(extras, lists, strict=True)), extras)
+        tables = [{"X": X, "y": y, **extras}, *validation]
         shows_progress = self.verbose if verbose is None else verbose
         with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
             self._train(tables, *earlier, bar)
@@ -192,7 +192,7 @@ class LossmithModel(Explaining):
         extras |= {"base_margin": base_margin, "group": group}
         if names is not None and model.has_feature_names:
             needed = [*model.feature_names, *(name for name in model.loss.columns if name in names)]
-            extras = _with_roles(model, names, extras)
+            extras = with_roles(model, names, extras)
         table = to_table(X, columns=columns, needed=needed, **extras)
         if needed is None and (width := table.shape[1]) != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
@@ -339,30 +339,6 @@ def _by_table(entries: Any) -> dict[str, dict[str, Any]]:
     for table, metric, value in entries:
         tables.setdefault(table, {})[metric] = value
     return tables
-
-
-def _with_roles(model: _core.Model, names: list[str], extras: dict[str, Any]) -> dict[str, Any]:
-    """Fills in the arguments that are `None` with the columns that had these roles in training."""
-    weight, offsets, group = model.role_columns
-    roles = {
-        "sample_weight": weight if weight in names else None,
-        "base_margin": ColumnNames(offsets) if names and offsets else None,
-        "group": group if group in names else None,
-    }
-    return {name: roles.get(name) if given is None else given for name, given in extras.items()}
-
-
-def _validation_sets(eval_set: Any, extras: dict[str, Any]) -> list[dict[str, Any]]:
-    pairs = [] if eval_set is None else eval_set
-    if not isinstance(pairs, list | tuple) or any(
-        not isinstance(p, list | tuple) or len(p) != 2 for p in pairs
-    ):
-        raise TypeError("eval_set must be a list of pairs, as in `eval_set=[(X_valid, y_valid)]`")
-    given = {name: entries for name, entries in extras.items() if entries is not None}
-    for name, entries in given.items():
-        if not isinstance(entries, list | tuple) or len(entries) != len(pairs):
-            raise ValueError(f"{name}_eval_set must be a list with one entry for each pair of eval_set")
-    return [{"X": X, "y": y, **{name: given[name][at] for name in given}} for at, (X, y) in enumerate(pairs)]
 
 
 def _core_model(model: "ModelLike | None") -> _core.Model | None:

@@ -1,6 +1,7 @@
 """Arrays, data frames and sparse matrices as the compiled core's tables."""
 
 from collections.abc import Collection, Mapping
+from itertools import chain
 from numbers import Number
 from typing import Any
 
@@ -11,13 +12,8 @@ from ._columns import Column, as_array, as_floats, is_categorical, is_instance, 
 
 Columns = Mapping[str, Any]
 
-
 # Up to about this many rows, reading a frame cell by cell is faster than converting each column.
 _FEW_ROWS = 32
-
-
-class ColumnNames(tuple[str, ...]):
-    """Names of columns, where a plain sequence of text would be one value for each row."""
 
 
 def is_frame(table: Any) -> bool:
@@ -64,54 +60,48 @@ def to_table(
 
     The weight, the offset and the group may be names of columns of `X`. A single number stands for every row.
     """
-    weight_name, offset_names, group_name = map(_named_columns, (sample_weight, base_margin, group))
-    if needed is not None:
-        needed = [*needed, *weight_name, *offset_names, *group_name]
-    rows, features, names = _features(X, needed)
+    given = {"sample_weight": sample_weight, "base_margin": base_margin, "group": group}
+    weight, offsets, groups = roles = [named_columns(*each) for each in given.items()]
+    rows, features, names = _features(X, None if needed is None else [*needed, *chain(*roles)])
+
+    def convert(values: Any, what: str) -> Column:
+        return to_column(_spread(values, rows), what)
+
     extra = dict(columns or {})
-    if group is not None and not group_name:
+    if group is not None and not groups:
         _refuse_group_sizes(group, rows)
         extra["group"] = group
     return _core.Table(
         features,
         names,
         labels or [],
-        None
-        if sample_weight is None or weight_name
-        else to_column(_spread(sample_weight, rows), "sample_weight"),
-        [] if base_margin is None or offset_names else to_columns(_spread(base_margin, rows), "base_margin"),
-        [(name, to_column(_spread(values, rows), f"column `{name}`")) for name, values in extra.items()],
+        None if sample_weight is None or weight else convert(sample_weight, "sample_weight"),
+        [] if base_margin is None or offsets else to_columns(_spread(base_margin, rows), "base_margin"),
+        [(name, convert(values, f"column `{name}`")) for name, values in extra.items()],
         partitions or [],
-        (next(iter(weight_name), None), offset_names, next(iter(group_name), None)),
+        (weight[0] if weight else None, offsets, groups[0] if groups else None),
     )
 
 
-def _named_columns(given: Any) -> list[str]:
-    """The columns that an argument names, if it does not hold the values."""
-    if isinstance(given, ColumnNames):
-        return list(given)
+def named_columns(argument: str, given: Any) -> list[str]:
+    """The columns that an argument names, if it does not hold the values. An offset may name several."""
+    if argument == "base_margin" and isinstance(given, list) and all(isinstance(name, str) for name in given):
+        return given
     return [given] if isinstance(given, str) else []
 
 
 def _spread(values: Any, rows: int) -> Any:
-    return (
-        np.full(rows, values)
-        if isinstance(values, Number | np.generic) or getattr(values, "ndim", 1) == 0
-        else values
-    )
+    is_single = isinstance(values, Number) or getattr(values, "ndim", None) == 0
+    return np.full(rows, values) if is_single else values
 
 
 def _refuse_group_sizes(group: Any, rows: int) -> None:
-    if (
-        np.ndim(group) == 1
-        and len(group) < rows
-        and (sizes := as_array(group)).dtype.kind in "iu"
-        and sizes.sum() == rows
-    ):
-        raise ValueError(
-            "group must have one id for each row, not each group's size: "
-            "pass `np.repeat(range(len(sizes)), sizes)`"
-        )
+    """LightGBM and XGBoost take those under the same name."""
+    if np.ndim(group) != 1 or len(group) >= rows:
+        return
+    if (sizes := as_array(group)).dtype.kind in "iu" and sizes.sum() == rows:
+        advice = "pass `np.repeat(range(len(sizes)), sizes)`"
+        raise ValueError(f"group must have one id for each row, not each group's size: {advice}")
 
 
 def to_labels(y: Any) -> list[Column]:

@@ -185,3 +185,13 @@ def test_constraints_on_an_array_may_be_a_map_of_positions(table):
         for each in ({1: -1}, [0, -1, 0, 0])
     )
     assert_array_equal(by_map.predict(table[0]), by_list.predict(table[0]))
+
+
+def test_each_output_may_have_a_named_offset(policies):
+    X, y, offset, _ = policies
+    whole, model = X.assign(first=offset, second=-offset), LossmithRegressor("normal", n_estimators=3)
+    margin = np.column_stack([offset, -offset])
+    expected = model.fit(X, y, base_margin=margin).predict(X, base_margin=margin)
+    model.fit(whole, y, base_margin=["first", "second"], eval_set=[(whole, y)])
+    assert_array_equal(model.predict(whole), expected)
+    assert_array_equal(model.predict(whole[:2]), expected[:2])
