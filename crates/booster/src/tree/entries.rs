@@ -152,8 +152,9 @@ fn fetch<S: Simd>(simd: S, column: BinColumn, test: &Test, rows: &[u32], bytes: 
         return (0, 0);
     }
     assert!((rows.iter().fold(0, |last, &row| row.max(last)) as usize) < column.bytes.len());
+    // A volatile read stays one plain load, where the compiler would assemble vectors byte by byte, which is slower.
     // SAFETY: no row is past the greatest, which is in the column.
-    let bin_of = |row: u32| unsafe { *column.bytes.get_unchecked(row as usize) };
+    let bin_of = |row: u32| unsafe { column.bytes.as_ptr().add(row as usize).read_volatile() };
     bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = bin_of(row));
     match test {
         Test::Threshold { bin, missing_left } => {
