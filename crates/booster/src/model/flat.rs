@@ -83,12 +83,13 @@ impl Flat {
     }
 
     /// Adds the first `terms` of the model to one row's scores.
-    pub fn add(&self, terms: &[Term], row: impl Fn(usize) -> f64, inputs: &mut [u64], scores: &mut [f64]) {
+    pub fn add(&self, terms: &[Term], row: &[f64], inputs: &mut [u64], scores: &mut [f64]) {
         inputs[0] = 0;
-        for (feature, both) in inputs[1..].as_chunks_mut().0.iter_mut().enumerate() {
-            let key = to_key(row(feature));
-            *both = [key, if key == u64::MAX { 0 } else { key }];
-        }
+        fearless_simd::dispatch!(crate::simd::level(), _simd => {
+            for (both, &value) in inputs[1..].as_chunks_mut().0.iter_mut().zip(row) {
+                *both = [to_key(value), if value.is_nan() { 0 } else { to_key(value) }];
+            }
+        });
         let mut output = 0;
         for (&(roots, depth), terms) in self.groups.iter().zip(terms.chunks(ABREAST)) {
             let mut places = roots;
@@ -110,7 +111,7 @@ impl Flat {
                 continue;
             }
             for (term, leaf) in terms.iter().zip(leaves) {
-                scores[output] += if self.only_trees { leaf } else { term.value(&row) };
+                scores[output] += if self.only_trees { leaf } else { term.value(|feature| row[feature]) };
                 output = if output + 1 == scores.len() { 0 } else { output + 1 };
             }
         }

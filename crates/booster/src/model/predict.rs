@@ -214,12 +214,8 @@ impl<'m> Predictor<'m> {
             let mut inputs = model.flat().scratch();
             for row in 0..features.rows() {
                 let mut own: Vec<f64> = scores[row..].iter().step_by(features.rows()).copied().collect();
-                model.flat().add(
-                    &model.terms()[..terms],
-                    |feature| columns[feature].get(row),
-                    &mut inputs,
-                    &mut own,
-                );
+                let values: Vec<f64> = columns.iter().map(|column| column.get(row)).collect();
+                model.flat().add(&model.terms()[..terms], &values, &mut inputs, &mut own);
                 scores[row..]
                     .iter_mut()
                     .step_by(features.rows())
@@ -336,7 +332,7 @@ impl RowPredictor<'_> {
         for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
             *score = offset.get(output).unwrap_or(&0.0) + base;
         }
-        self.flat.add(model.terms(), |feature| row[feature], &mut self.inputs, &mut self.scores);
+        self.flat.add(model.terms(), row, &mut self.inputs, &mut self.scores);
         model.stored.clamp(&mut self.scores);
         Ok(&self.scores)
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::data::Aligned;
 use crate::learner::{Leaves, Slopes};
 use crate::model::Term;
-use crate::tree::{Constraints, add_leaf_values};
+use crate::tree::{Constraints, plus_leaf_values};
 
 /// One output's step in one round. It has one cell for each leaf, or a single cell if the learner gave no leaves;
 /// the search finds a length for each.
@@ -135,11 +135,11 @@ impl Move {
     /// `out = scores + change`, for the rows in `range`.
     #[inline]
     pub fn add(&self, values: &[f64], range: Range<usize>, scores: &[f64], out: &mut [f64]) {
-        out.copy_from_slice(scores);
         if self.has_leaves() {
-            add_leaf_values(values, &self.leaves.of_rows[range], out);
-        } else {
-            out.iter_mut().zip(&self.rows[range]).for_each(|(out, change)| *out += values[0] * change);
+            return plus_leaf_values(values, &self.leaves.of_rows[range], scores, out);
+        }
+        for ((out, score), change) in out.iter_mut().zip(scores).zip(&self.rows[range]) {
+            *out = score + values[0] * change;
         }
     }
 }

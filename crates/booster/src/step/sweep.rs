@@ -96,8 +96,8 @@ impl<'a> Sweeper<'a> {
             };
             spread_with(spans(rows).into_iter().zip(&mut states).collect(), || blocks.evaluator(), visit_span)
         } else {
-            let scratch = || (objective.evaluator(order), vec![0.0; BLOCK.min(rows) * outputs]);
-            let visit_span = |(evaluator, scores): &mut (Evaluator, Vec<f64>),
+            let scratch = || (objective.evaluator(order), Slab::zeroed(BLOCK.min(rows) * outputs));
+            let visit_span = |(evaluator, scores): &mut (Evaluator, Slab<f64>),
                               (span, state): (Range<usize>, &mut S)| {
                 let mut sums = vec![0.0; len];
                 for rows in pieces(span, BLOCK) {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use constraints::Constraints;
 pub(crate) use learner::TreeLearner;
-pub(crate) use lookup::add_leaf_values;
+pub(crate) use lookup::{add_leaf_values, plus_leaf_values};
 pub use penalty::Penalty;
 pub(crate) use route::Route;
 
