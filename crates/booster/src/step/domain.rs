@@ -10,6 +10,13 @@ use crate::error::Result;
 /// usually overflow, and no score will get there.
 const RANGE: f64 = 300.0;
 
+/// Within this many, an infinite loss is an edge too: a scale such as `softplus(f)` in dollars vanishes that near.
+const NEAR: f64 = 16.0;
+
+/// How far to look, and which losses are then inside the domain.
+type Look = (f64, fn(f64) -> bool);
+const LOOKS: [Look; 2] = [(RANGE, |loss| !loss.is_nan()), (NEAR, f64::is_finite)];
+
 /// One end of one output's range.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Edge {
@@ -39,9 +46,13 @@ impl Lookout<'_, '_> {
     /// The edge on the side that `length`, a signed bending length, points to.
     pub fn edge(&mut self, output: usize, length: f64) -> Result<Edge> {
         let (centre, sign) = (self.point[output], length.signum());
-        let far = centre + RANGE * length;
-        let mut undefined = |at| self.is_undefined(&[(output, at)]);
-        let wall = boundary(centre, far, &mut undefined)?;
+        let mut wall = None;
+        for (reach, is_inside) in LOOKS {
+            if wall.is_none() {
+                let mut is_outside = |at| Ok(self.count(&[(output, at)], |_, loss| is_inside(loss))? == 0.0);
+                wall = boundary(centre, centre + reach * length, &mut is_outside)?;
+            }
+        }
         let Some((floor, minima)) = self.floor else {
             return Ok(wall.map_or(Edge::Open, |_| Edge::Furthest));
         };
@@ -63,14 +74,15 @@ impl Lookout<'_, '_> {
         })
     }
 
-    /// Whether any of these outputs may have an edge on the side of its signed length. One pass rules it out for all.
+    /// Whether any of these outputs may have an edge on the side of its signed length. Two passes rule it out for all.
     pub fn may_end(&mut self, lengths: &[(usize, f64)]) -> Result<bool> {
-        let far = |&(output, length): &(usize, f64)| (output, self.point[output] + RANGE * length);
-        self.is_undefined(&lengths.iter().map(far).collect::<Vec<_>>())
-    }
-
-    fn is_undefined(&mut self, moves: &[(usize, f64)]) -> Result<bool> {
-        Ok(self.count(moves, |_, loss| !loss.is_nan())? == 0.0)
+        for (reach, is_inside) in LOOKS {
+            let far = |&(output, length): &(usize, f64)| (output, self.point[output] + reach * length);
+            if self.count(&lengths.iter().map(far).collect::<Vec<_>>(), |_, loss| is_inside(loss))? == 0.0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The number of rows whose loss passes `test` with these outputs at these scores.
