@@ -27,7 +27,7 @@ impl Objective {
         let mut origins = roots.filter_map(|root| origin(&program.graph, &values, root));
         let problem = match origins.find(|&node| self.is_own(node)) {
             Some(node) => format!("`{}` is {}", self.text(node), values[node.index()]),
-            None if self.is_coupled() => {
+            None if !program.aggregates.is_empty() => {
                 "the loss or a derivative is not finite, through a sum over other rows,".into()
             }
             None => "the loss is finite but a derivative is not".into(),

@@ -93,6 +93,13 @@ impl<'a> Inputs<'a> {
         values
     }
 
+    /// The values of a tape that reads nothing which differs between rows.
+    pub fn uniform(&self, tape: &Tape) -> Vec<f64> {
+        let mut values = vec![0.0; tape.outputs()];
+        self.run(&mut tape.runner(), 0..1, values.chunks_mut(1));
+        values
+    }
+
     /// Runs a tape on all rows in parallel, and summarises each chunk's rows and output-major values.
     pub fn summarise<T: Send>(
         &self,

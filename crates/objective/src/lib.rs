@@ -21,6 +21,7 @@
 mod cluster;
 mod coupled;
 mod data;
+mod decouple;
 mod error;
 mod evaluator;
 mod explain;

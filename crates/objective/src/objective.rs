@@ -1,5 +1,6 @@
 //! A loss, stabilised, differentiated and compiled.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -44,27 +45,16 @@ pub(crate) struct Compiled {
     quadratic: bool,
 }
 
-impl Objective {
-    /// Prepares a loss for data of this shape.
-    pub fn new(loss: &Loss, shape: Shape) -> Result<Self, ObjectiveError> {
-        let program = loss.program(shape)?;
-        let mut importer = Importer::new(&program);
-        let value = importer.import(program.value);
-        let domain = program.domain.map(|domain| importer.import(domain));
-        let operands: Vec<NodeId> = program.statistics.iter().map(|s| importer.import(s.operand)).collect();
-        let Importer { mut symbols, keys, .. } = importer;
-        if keys.len() > Grouping::MOST_KEYS {
-            let limit = Grouping::MOST_KEYS;
-            return Err(ObjectiveError::Unsupported(format!("a loss can group by at most {limit} columns")));
-        }
-
-        let outputs = program.outputs();
-        let depth = symbols.reads(value).depth;
-        if depth > MOST_NESTED_SUMS {
-            let problem = format!("sums over rows are nested more than {MOST_NESTED_SUMS} deep");
-            return Err(ObjectiveError::Unsupported(problem));
-        }
-        let coupled = depth > 0;
+impl Compiled {
+    /// Differentiates `value`. There are no statistics and no domain yet.
+    pub fn new(
+        mut symbols: Symbols,
+        keys: Vec<NodeId>,
+        value: NodeId,
+        outputs: usize,
+        columns: usize,
+    ) -> Result<Self, ObjectiveError> {
+        let coupled = symbols.reads(value).depth > 0;
         let (mut roots, mut between_kinks) = (vec![value], Vec::new());
         if coupled {
             roots.extend(coupled::Derivation::new(&mut symbols, value).gradient(outputs));
@@ -79,11 +69,8 @@ impl Objective {
         }
         let quadratic = !coupled && outputs == 1 && is_quadratic(&mut symbols, value, roots[2]);
         let tapes = compile(&symbols, &roots, &between_kinks, outputs);
-        let statistics =
-            operands.into_iter().map(|node| (node, Tape::new(&symbols.graph, &[node]))).collect();
-        let domain = domain.map(|node| Tape::new(&symbols.graph, &[node]));
-        let columns = program.columns.len();
-        let compiled = Compiled {
+        let (statistics, domain) = Default::default();
+        Ok(Self {
             symbols,
             keys,
             roots,
@@ -94,7 +81,32 @@ impl Objective {
             columns,
             coupled,
             quadratic,
-        };
+        })
+    }
+}
+
+impl Objective {
+    /// Prepares a loss for data of this shape.
+    pub fn new(loss: &Loss, shape: Shape) -> Result<Self, ObjectiveError> {
+        let program = loss.program(shape)?;
+        let mut importer = Importer::new(&program);
+        let value = importer.import(program.value);
+        let domain = program.domain.map(|domain| importer.import(domain));
+        let operands: Vec<NodeId> = program.statistics.iter().map(|s| importer.import(s.operand)).collect();
+        let Importer { mut symbols, keys, .. } = importer;
+        if keys.len() > Grouping::MOST_KEYS {
+            let limit = Grouping::MOST_KEYS;
+            return Err(ObjectiveError::Unsupported(format!("a loss can group by at most {limit} columns")));
+        }
+
+        if symbols.reads(value).depth > MOST_NESTED_SUMS {
+            let problem = format!("sums over rows are nested more than {MOST_NESTED_SUMS} deep");
+            return Err(ObjectiveError::Unsupported(problem));
+        }
+        let mut compiled = Compiled::new(symbols, keys, value, program.outputs(), program.columns.len())?;
+        let tape = |node| Tape::new(&compiled.symbols.graph, &[node]);
+        compiled.statistics = operands.into_iter().map(|node| (node, tape(node))).collect();
+        compiled.domain = domain.map(tape);
         Ok(Self { program: Arc::new(program), compiled: Arc::new(compiled), by_hand: None })
     }
 
@@ -137,6 +149,32 @@ impl Objective {
         let is_ranked =
             |aggregate: &Aggregate| aggregate.reduction == Reduction::Rank && moves(aggregate.operand);
         !(graph.reachable(&roots).into_iter().any(is_fixed) || aggregates.iter().any(is_ranked))
+    }
+
+    /// Whether rows meet only in smooth functions of sums over groups: not in pairs, ranks or an order, nor at a
+    /// kink that they share, as in `abs(mean(f - y))`. Each set of rows then has nearly its own best step.
+    pub fn couples_gently(&self) -> bool {
+        let mut symbols = self.compiled.symbols.clone();
+        let (mut pending, mut seen) = (vec![self.compiled.roots[0]], HashSet::new());
+        while let Some(id) = pending.pop() {
+            if !symbols.reads(id).has_moving_sum() || !seen.insert(id) {
+                continue;
+            }
+            match symbols.graph.node(id) {
+                Node::Input(number) => match symbols.variable(number) {
+                    Variable::Reduced(coupled::Reduction::Sum(relation, _), operand)
+                        if relation.order.is_none() =>
+                    {
+                        pending.push(operand);
+                    }
+                    _ => return false,
+                },
+                Node::Unary(Unary::Abs, _) | Node::Binary(Binary::Min | Binary::Max, ..) => return false,
+                Node::Select(condition, ..) if symbols.reads(condition).has_moving_sum() => return false,
+                node => pending.extend(node.children()),
+            }
+        }
+        true
     }
 
     /// Whether the loss has round statistics.

@@ -52,6 +52,11 @@ impl Reads {
         self.scores || self.learned || self.refreshed
     }
 
+    /// Whether it reads a reduction, and can change during a fit.
+    pub fn has_moving_sum(self) -> bool {
+        self.depth > 0 && self.moves()
+    }
+
     /// Whether it reads only labels, columns and weights.
     pub fn only_data(self) -> bool {
         !self.moves() && self.depth == 0

@@ -153,10 +153,7 @@ impl TableEvaluator<'_> {
         self.objective.check_state(self.rows, scores, constants)?;
         self.prepare(task)?;
         let schedule = &self.schedules[&task];
-        let inputs = self.workspace.reduce(schedule, scores, constants)?;
-        let mut totals = vec![0.0; schedule.tape.outputs()];
-        inputs.run(&mut schedule.tape.runner(), 0..1, totals.chunks_mut(1));
-        Ok(totals)
+        Ok(self.workspace.reduce(schedule, scores, constants)?.uniform(&schedule.tape))
     }
 
     fn prepare(&mut self, task: Task) -> Result<(), ObjectiveError> {

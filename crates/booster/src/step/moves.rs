@@ -98,6 +98,15 @@ impl Move {
         (self.proposed, self.slopes, self.longest) = course;
     }
 
+    /// Proposes each cell's step times its length.
+    pub fn lengthen(&mut self, lengths: &[f64]) {
+        for (cell, &length) in lengths.iter().enumerate() {
+            self.proposed[cell] *= length;
+            self.slopes[cell] = [self.slopes[cell][0] * length, self.slopes[cell][1] * length * length];
+            self.longest[cell] /= length;
+        }
+    }
+
     /// Tries each cell's proposed step times `length(cell)`.
     pub fn stretch(&mut self, length: impl Fn(usize) -> f64) {
         self.values = self

@@ -45,7 +45,7 @@ impl Training<'_> {
         let validation = sources.iter().map(prepare).collect::<Result<Vec<_>>>()?;
 
         // The start.
-        let training_objective = objective.precompute(&mut data.rows);
+        let training_objective = objective.decouple(&mut data.rows, cluster)?.precompute(&mut data.rows);
         let mut sweeper = Sweeper::new(&training_objective, &data.rows, cluster)?;
         // Only the survey can be left between two passes. A round is finished, so that its trees can be kept.
         sweeper.interrupt = self.interrupt;

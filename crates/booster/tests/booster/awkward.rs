@@ -102,10 +102,22 @@ fn training_goes_on_along_a_kink_that_all_rows_share() {
 fn a_sum_over_rows_does_not_stall_a_loss_with_corners() {
     let (x, y) = table(2000, 11, |signal, random| 100.0 * (signal + 0.1 * random.normal()).exp());
     let error = |text| mean_absolute_error(&fit(text, &x, &y).predict(&x).unwrap(), &y);
-    // Coupled rows share one length of step, and so lag behind. A stalled fit has five times the error.
-    for text in ["sum(abs(r))/sum(y)", "abs(r)/mean(y)", "sum(sqrt(1 + r^2))/sum(y)"] {
-        assert!(error(text) < 2.5 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
+    for text in ["sum(abs(r))/sum(y)", "abs(r)/mean(y)", "1 - mean(1 - abs(r))"] {
+        assert!(error(text) < 1.05 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
     }
+    for text in ["abs(r) + 0.01*mean(r)^2", "sqrt(mean(abs(r)))"] {
+        assert!(error(text) < 1.3 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
+    }
+}
+
+#[test]
+fn a_scale_without_a_log_link_does_not_vanish_on_new_rows() {
+    let (x, y) = table(1500, 5, |signal, random| 1e5 * (signal + 0.3 * signal.exp() * random.normal()));
+    let model = fit("s = softplus(f[1]); abs(y - f[0])/s + log(s)", &x, &y);
+    let least =
+        model.predictor().raw(&(&x).into()).unwrap().column(1).fold(f64::INFINITY, |least, &f| f.min(least));
+    assert_eq!(model.bounds(1), (least, f64::INFINITY));
+    assert_eq!(fit("abs(y - f[0])*exp(-f[1]) + f[1]", &x, &y).bounds(1).0, f64::NEG_INFINITY);
 }
 
 #[test]

@@ -94,7 +94,7 @@ impl Reduction {
     }
 
     /// The sum over the rows that take this row in.
-    fn backward(relation: Relation) -> Self {
+    pub fn backward(relation: Relation) -> Self {
         Self::Sum(relation, if relation.order.is_some() { Direction::Backward } else { Direction::Forward })
     }
 

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod coupled;
+mod decoupled;
 mod naive;
 mod row_wise;
 mod statistics;

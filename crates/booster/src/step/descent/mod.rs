@@ -70,6 +70,7 @@ pub(crate) struct Descent<'a> {
     penalties: Vec<DefaultPenalty>,
     searches: bool,
     conservative: bool,
+    couples_gently: bool,
     longest: f64,
     /// The longest step that a leaf can need.
     furthest: f64,
@@ -90,6 +91,7 @@ impl<'a> Descent<'a> {
         let trial = Slab::zeroed(if sweeper.objective.is_coupled() { 0 } else { len });
         let mut descent = Self {
             conservative: sweeper.objective.is_conservative(),
+            couples_gently: sweeper.objective.couples_gently(),
             sweeper,
             data,
             params,

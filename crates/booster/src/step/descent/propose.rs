@@ -97,8 +97,10 @@ impl Descent<'_> {
             rests
         };
         let several_classes = self.moves.len() > 1 && self.longest == 1.0;
-        let separate =
-            !self.sweeper.objective.is_coupled() && !several_classes && self.moves.len() <= FEW_OUTPUTS;
+        let coupled = self.sweeper.objective.is_coupled();
+        let separate = (!coupled || (self.couples_gently && !insist))
+            && !several_classes
+            && self.moves.len() <= FEW_OUTPUTS;
         let mut ground = Ground {
             sweeper: &mut self.sweeper,
             scores: &self.scores,
@@ -110,6 +112,7 @@ impl Descent<'_> {
             longest: self.longest,
         };
         if separate && self.moves.iter().all(Move::has_leaves) {
+            let all_rest = self.pace.habits.iter().all(|habit| habit.rest > 0);
             let search = |(output, (step, habit)): (usize, (&Move, &mut Habit))| {
                 if rests(habit) {
                     Ok(common(step, habit.length))
@@ -117,12 +120,24 @@ impl Descent<'_> {
                     ground.search_leaves(output, step, habit)
                 }
             };
-            return self.moves.iter().zip(&mut self.pace.habits).enumerate().map(search).collect();
+            let lengths: Vec<_> = self
+                .moves
+                .iter()
+                .zip(&mut self.pace.habits)
+                .enumerate()
+                .map(search)
+                .collect::<Result<_>>()?;
+            if !coupled || all_rest {
+                return Ok(lengths);
+            }
+            // Each leaf was searched as if the others did not matter, so their steps are searched again as one.
+            self.moves.iter_mut().zip(&lengths).for_each(|(step, lengths)| step.lengthen(lengths));
+            let length = ground.search_whole(&self.moves, &mut { Habit::NEW })?;
+            return Ok(self.moves.iter().map(|step| common(step, length)).collect());
         }
         let habit = &mut self.pace.habits[0];
         let expected = habit.length;
         let mut length = if rests(habit) { expected } else { ground.search_whole(&self.moves, habit)? };
-        let coupled = ground.sweeper.objective.is_coupled();
         if coupled && length < 0.3 * expected.max(1.0) && self.moves.iter().all(Move::has_leaves) {
             // A step is also short where each row has a kink of its own. A turn then gains little, and is undone.
             let fall = |steps: &[Move]| {
