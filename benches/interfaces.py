@@ -19,13 +19,18 @@ from speed import best_time, parse
 
 CELLS = ["1000x8", "30000x12,logistic", "200000x30,missing,quantile", "200000x30,categorical", "1000000x28"]
 PEERS = ["hessboost", "lightgbm"]
-FORMATS = {"csv": (pl.read_csv, pl.DataFrame.write_csv), "parquet": (pl.read_parquet, pl.DataFrame.write_parquet)}
+FORMATS = {
+    "csv": (pl.read_csv, pl.DataFrame.write_csv),
+    "parquet": (pl.read_parquet, pl.DataFrame.write_parquet),
+}
 
 
 def build(*arguments):
     """Builds one program with cargo, and returns its path."""
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", *arguments]
-    lines = subprocess.run(command, cwd=Path(__file__).parent.parent, stdout=subprocess.PIPE, check=True).stdout
+    lines = subprocess.run(
+        command, cwd=Path(__file__).parent.parent, stdout=subprocess.PIPE, check=True
+    ).stdout
     return [path for line in lines.splitlines() if (path := json.loads(line).get("executable"))][-1]
 
 

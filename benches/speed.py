@@ -16,6 +16,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import tables
 from libraries import LIBRARIES, Job, UnsupportedError, test_loss
 
@@ -40,6 +41,8 @@ MATRIX = [
         "200000x30,valid",
         "1000000x28,logistic",
     ],
+    # Narrow tables and shallow trees leave the least to gain.
+    *["30000x12,logistic", "100000x8,logistic,threads=1", "1000000x8,logistic", "1000000x10,depth=3"],
 ]
 
 # The same libraries with their own ways of looking at fewer rows or fewer bits, and lossmith without its way.
@@ -143,10 +146,24 @@ def print_details(cell, results):
         print(f"{line}{result.memory:>12.0f}{result.loss:>12.5g}{gap:>+8.1%}", flush=True)
 
 
-SUMMARY = ["Cell", "Fit, s", "Fastest peer", "Fit", "All rows", "Test loss", "Predict"]
+SUMMARY = ["Cell", "Fit, s", "Fastest peer", "Fit", "All rows", "Test loss", "Predict", "One row"]
+MOST_SEEDS = 30
 
 
-def print_summary(cell, results):
+def loss_gap(cell, peer, first, arguments):
+    """Our test loss over the peer's, and its standard error, from as many seeds as the time allows."""
+    gaps, start = [np.log(first)], time.perf_counter()
+    while len(gaps) < MOST_SEEDS and time.perf_counter() - start < arguments.loss_budget:
+        job, train, valid, test = parse(cell, arguments.data, arguments.seed + 1000 * len(gaps))
+        ours, theirs = (
+            test_loss(job, LIBRARIES[name](job, train, valid)(test), test) for name in ("lossmith", peer)
+        )
+        gaps.append(np.log(ours / theirs))
+    error = f" ± {np.std(gaps, ddof=1) / np.sqrt(len(gaps)):.1%}" if len(gaps) > 2 else ""
+    return f"{np.expm1(np.mean(gaps)):+.1%}{error}"
+
+
+def print_summary(cell, results, arguments):
     """One Markdown row, against the fastest peer on its defaults. CatBoost's trees predict apart."""
     ours = results["lossmith"]
     peers = {name: result for name, result in results.items() if name in LIBRARIES and name != "lossmith"}
@@ -158,8 +175,9 @@ def print_summary(cell, results):
         name,
         f"{fastest.fit / ours.fit:.1f}x",
         f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else "",
-        f"{ours.loss / fastest.loss - 1:+.1%}",
+        loss_gap(cell, name, ours.loss / fastest.loss, arguments),
         f"{min(result.predict for result in ordinary) / ours.predict:.1f}x",
+        f"{min(result.one_row for result in ordinary) / ours.one_row:.1f}x",
     ]
     print(f"| {' | '.join(cells)} |", flush=True)
 
@@ -173,6 +191,9 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--budget", type=float, default=2.0, help="seconds in which a fit is repeated")
+    parser.add_argument(
+        "--loss-budget", type=float, default=0.0, help="seconds for further seeds of the summary's test loss"
+    )
     parser.add_argument("--summary", action="store_true", help="one Markdown row for each cell")
     arguments = parser.parse_args()
     if arguments.summary:
@@ -185,7 +206,10 @@ def main():
         ),
     )
     for cell in arguments.cells or MATRIX + (list(tables.REAL) if arguments.data else []):
-        (print_summary if arguments.summary else print_details)(cell, run(cell, arguments))
+        if arguments.summary:
+            print_summary(cell, run(cell, arguments), arguments)
+        else:
+            print_details(cell, run(cell, arguments))
 
 
 if __name__ == "__main__":
