@@ -6,11 +6,15 @@ use super::FeatureBins;
 use super::masses::{Mass, Sample, merge_workers};
 use crate::data::{Aligned, FeatureInfo, FeatureKind, Place, Schema};
 use crate::error::Result;
+use crate::params::{Params, Step};
 use crate::threads::Interrupt;
 
 /// Rows that the edges are taken from, for each bin and at the least.
 const SAMPLE_PER_BIN: usize = 64;
 const LEAST_SAMPLE: usize = 50_000;
+/// The rows that each bin of a sparse column's other values gets, unless that leaves it too few bins.
+const ROWS_PER_BIN: f64 = 16.0;
+const FEWEST_BINS: usize = 32;
 /// Features that are sampled together: in a row-major table they share cache lines.
 const NEIGHBOURS: usize = 8;
 /// Features whose samples are held, and exchanged, at one time.
@@ -28,10 +32,11 @@ pub(crate) fn plan_bins(
     schema: &Schema,
     columns: &[Aligned],
     weights: Option<&[f64]>,
-    max_bin: usize,
+    params: &Params,
     place: &Place,
     interrupt: Interrupt,
 ) -> Result<Vec<BinPlan>> {
+    let max_bin = params.max_bin;
     let wanted = LEAST_SAMPLE.max(max_bin * SAMPLE_PER_BIN);
     let sample = Sample::new(place.sample(wanted), weights);
     let mut plans = Vec::with_capacity(columns.len());
@@ -39,10 +44,6 @@ pub(crate) fn plan_bins(
         interrupt.check()?;
         let group = (columns.len() / rayon::current_num_threads()).clamp(1, NEIGHBOURS);
         let plan = |masses: &[Mass], info: &FeatureInfo| {
-            let bins = match info.kind {
-                FeatureKind::Category => FeatureBins::levels(info.levels.len()),
-                _ => FeatureBins::from_edges(edges(masses, max_bin - 1, place.total_rows > wanted)),
-            };
             let (mut commonest, mut sampled) = ([f64::NAN, 0.0], 0);
             for &[value, _, rows] in masses {
                 sampled += rows as u32;
@@ -51,6 +52,15 @@ pub(crate) fn plan_bins(
                 }
             }
             let commonest_share = if sampled == 0 { 1.0 } else { commonest[1] / f64::from(sampled) };
+            let bins = match info.kind {
+                FeatureKind::Category => FeatureBins::levels(info.levels.len()),
+                _ => {
+                    // The other steps are there to do as XGBoost does.
+                    let useful = useful_bins(masses, place).filter(|_| params.step == Step::Auto);
+                    let most = useful.unwrap_or(usize::MAX).min(max_bin - 1);
+                    FeatureBins::from_edges(edges(masses, most, place.total_rows > wanted))
+                }
+            };
             BinPlan { commonest_bin: bins.bin(commonest[0]), commonest_share, bins }
         };
         if place.cluster.is_local() {
@@ -68,6 +78,22 @@ pub(crate) fn plan_bins(
         }
     }
     Ok(plans)
+}
+
+/// The bins that a column can use if it is nearly all one value, and the others hardly repeat. Every node searches
+/// every bin, and a wide sparse table would otherwise have more of those than values.
+fn useful_bins(masses: &[Mass], place: &Place) -> Option<usize> {
+    let (total, heaviest) = total_and_heaviest(masses);
+    let others = (total - heaviest) / place.row_weight;
+    let in_table = others * place.total_weight / total;
+    (heaviest > 0.9 * total && 2.0 * masses.len() as f64 > others)
+        .then(|| FEWEST_BINS.max((in_table / ROWS_PER_BIN) as usize))
+}
+
+fn total_and_heaviest(masses: &[Mass]) -> (f64, f64) {
+    masses.iter().fold((0.0, 0.0), |(total, most), mass| {
+        (total + mass[1], if mass[1] > most { mass[1] } else { most })
+    })
 }
 
 /// Edges for at most `most` bins. A value belongs below an edge that it does not exceed.
@@ -115,9 +141,7 @@ fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
 }
 
 fn cut_into_cells(masses: &[Mass], cells: f64, keep_alike: bool) -> Vec<f64> {
-    let (total, heaviest) = masses.iter().fold((0.0, 0.0), |(total, most), mass| {
-        (total + mass[1], if mass[1] > most { mass[1] } else { most })
-    });
+    let (total, heaviest) = total_and_heaviest(masses);
     let mut cell = total / cells;
     for _ in 0..if heaviest > 2.0 * cell { 64 } else { 0 } {
         let (heavy, light) = masses.iter().fold((0.0, 0.0), |(heavy, light), mass| {
@@ -189,6 +213,17 @@ mod tests {
         let edges = edges(&values, 255, false);
         assert!(edges.contains(&last_alike(-0.5)) && edges.contains(&last_alike(0.5)));
         assert!((245..255).contains(&edges.len()), "{} edges", edges.len());
+    }
+
+    #[test]
+    fn only_rare_values_that_hardly_repeat_get_fewer_bins() {
+        let column = |zeros: f64, repeats: f64| {
+            masses((0..=3200).map(|at| (f64::from(at), if at == 0 { zeros } else { repeats })))
+        };
+        let useful = |zeros, repeats| {
+            useful_bins(&column(zeros, repeats), &Place::alone((zeros + 3200.0 * repeats) as usize))
+        };
+        assert_eq!([useful(1e5, 1.0), useful(1e6, 3.0), useful(1e4, 1.0)], [Some(200), None, None]);
     }
 
     #[test]

@@ -221,7 +221,7 @@ impl Training<'_> {
             schema,
             &features,
             data.rows.weights.as_deref(),
-            self.params.max_bin,
+            self.params,
             &data.place,
             self.interrupt,
         )?;

@@ -194,9 +194,15 @@ mod tests {
             let features = Features::from(&table);
             let schema = Schema::of(&features, &[]);
             let sources = schema.align(&features).unwrap();
-            let plans =
-                plan_bins(&schema, &sources, None, max_bin, &Place::alone(rows), Interrupt::default())
-                    .unwrap();
+            let plans = plan_bins(
+                &schema,
+                &sources,
+                None,
+                &crate::Params::default().max_bin(max_bin),
+                &Place::alone(rows),
+                Interrupt::default(),
+            )
+            .unwrap();
             let layout = Layout::new(&plans);
             let bins = plans.into_iter().map(|plan| plan.bins).collect();
             let matrix = BinMatrix::new(
