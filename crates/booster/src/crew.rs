@@ -40,19 +40,25 @@ fn help_until(is_over: impl Fn() -> bool) {
     }
 }
 
-/// One thread's share of the items, with their positions, and whether it has begun on them.
+/// One thread's share of the items, with their positions. No two share a cache line.
 #[repr(align(128))]
-struct Share<T>(Mutex<(VecDeque<(usize, T)>, bool)>);
+struct Share<T>(Mutex<Queue<T>>);
+
+struct Queue<T> {
+    items: VecDeque<(usize, T)>,
+    /// Whether the owner has come for them.
+    begun: bool,
+}
 
 impl<T> Share<T> {
     /// The owner takes from the front. Others take from the back, unless the owner is about to finish.
     fn take(&self, is_own: bool) -> Option<(usize, T)> {
-        let (items, begun) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *begun |= is_own;
+        let mut share = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        share.begun |= is_own;
         match is_own {
-            true => items.pop_front(),
-            false if *begun && items.len() < 2 => None,
-            false => items.pop_back(),
+            true => share.items.pop_front(),
+            false if share.begun && share.items.len() < 2 => None,
+            false => share.items.pop_back(),
         }
     }
 }
@@ -76,7 +82,7 @@ pub(crate) fn spread_with<T: Send, U: Send, S>(
     let mut items = items.into_iter().enumerate();
     let share = |thread: usize| {
         let count = (thread + 1) * len / threads - thread * len / threads;
-        Share(Mutex::new((items.by_ref().take(count).collect(), false)))
+        Share(Mutex::new(Queue { items: items.by_ref().take(count).collect(), begun: false }))
     };
     let (shares, finished): (Vec<_>, _) = ((0..threads).map(share).collect(), AtomicUsize::new(0));
     let take_part = || {
@@ -118,6 +124,13 @@ fn on_threads<U: Send>(
 mod tests {
     use super::*;
     use crate::threads::with_threads;
+
+    #[test]
+    #[should_panic(expected = "the fifth item")]
+    fn a_panic_in_one_task_reaches_the_caller() {
+        let task = |item: usize| assert!(item != 4, "the fifth item");
+        _ = with_threads(3, || Ok(keep_awake(|| spread((0..9).collect(), task))));
+    }
 
     #[test]
     fn every_item_is_mapped_once_and_in_order() {

@@ -5,6 +5,10 @@ use fearless_simd::{Level, f64x8};
 
 /// The best level that this processor has.
 pub(crate) fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = tests::FORCED.get() {
+        return level;
+    }
     Level::new()
 }
 
@@ -77,5 +81,51 @@ pub(crate) fn weighted_sum(values: &[f64], weights: Option<&[f64]>, term: impl F
             |[value, weight]| if weight > 0.0 { weight * term(value) } else { 0.0 },
         ),
         None => lane_sum([values], |[value]| term(value)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use lossmith_losses::Loss;
+    use ndarray::Array1;
+
+    use super::*;
+    use crate::random::Key;
+    use crate::threads::with_threads;
+    use crate::{Column, Dataset, Features, Params};
+
+    thread_local! {
+        pub(super) static FORCED: Cell<Option<Level>> = const { Cell::new(None) };
+    }
+
+    #[test]
+    fn every_instruction_set_trains_the_same_model() {
+        // Enough rows for splits to be searched on a sample.
+        let draws = |column: u64| Array1::from_shape_fn(11_003, |row| Key(column).with(row as u64).uniform());
+        let (a, b, weights) = (draws(0), draws(1).mapv(|b| if b < 0.1 { f64::NAN } else { b }), draws(2));
+        let city = Column::from_text(draws(3).iter().map(|draw| Some(format!("{:.0}", 40.0 * draw))));
+        let y = (&a * &draws(3) * 4.0 + draws(4)).floor();
+        let features = Features::named([("a", (&a).into()), ("b", (&b).into()), ("city", city)]);
+        let data = Dataset::new(&features, &y).with_weights(&weights);
+        for (loss, depth) in [("squared", 10), ("poisson", 4), ("quantile", 4)] {
+            let booster = Params::default().n_estimators(3).max_depth(depth).n_jobs(1).build().unwrap();
+            let fit = |level: Level| {
+                // A fit on one thread runs on that of the caller's last pool.
+                let force = || {
+                    FORCED.set(Some(level));
+                    Ok(())
+                };
+                with_threads(1, force).unwrap();
+                let check = |_: &crate::Round| {
+                    assert!(FORCED.get().is_some());
+                    std::ops::ControlFlow::Continue(())
+                };
+                booster.training(&Loss::new(loss).unwrap(), &data).on_round(check).run().unwrap().to_json()
+            };
+            let models: Vec<String> = all_levels().into_iter().map(fit).collect();
+            assert!(models.iter().all(|model| *model == models[0]), "{loss}");
+        }
     }
 }

@@ -23,7 +23,7 @@ pub enum ObjectiveError {
         found: usize,
     },
     /// A row has values that the loss cannot take.
-    #[error("row {} ({values}): {problem}", row + 1)]
+    #[error("row {row} (counting from 0) has {values}: {problem}")]
     BadRow {
         /// The row's index.
         row: usize,

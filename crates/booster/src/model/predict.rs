@@ -184,17 +184,17 @@ impl<'m> Predictor<'m> {
         let model = self.model;
         let sources = model.schema().align(features)?;
         let link_columns = if raw { None } else { Some(model.link_columns(features)?) };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads(features.rows() * 16)).build()?;
-        let columns = pool.install(|| {
-            BinColumns::new(features.rows(), model.compiled().bins.clone(), sources, Interrupt::default())
-        });
+        let threads = self.threads(features.rows() * 16);
+        let columns = with_threads(threads, || {
+            Ok(BinColumns::new(features.rows(), model.compiled().bins.clone(), sources, Interrupt::default()))
+        })?;
         Ok(Stages {
             model,
             rounds: 0..self.rounds,
             scores: model.starting_scores(features)?,
             columns,
             link_columns,
-            pool,
+            threads,
         })
     }
 
@@ -251,7 +251,7 @@ pub struct Stages<'m, 'f> {
     scores: Vec<f64>,
     columns: BinColumns<'f>,
     link_columns: Option<Vec<Cow<'f, [f64]>>>,
-    pool: rayon::ThreadPool,
+    threads: usize,
 }
 
 impl Iterator for Stages<'_, '_> {
@@ -259,17 +259,18 @@ impl Iterator for Stages<'_, '_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (model, first) = (self.model, self.rounds.next()? * self.model.outputs());
-        self.pool.install(|| {
+        let added = with_threads(self.threads, || {
             for (scores, at) in self.scores.chunks_mut(self.columns.rows.max(1)).zip(first..) {
                 add_term(&self.columns, &model.terms()[at], model.compiled().routes(at), scores);
             }
+            Ok(())
         });
         let mut scores = self.scores.clone();
         model.stored.clamp(&mut scores);
-        Some(match &self.link_columns {
+        Some(added.and_then(|()| match &self.link_columns {
             Some(columns) => model.apply_link(scores, columns),
             None => Ok(by_rows(scores, model.outputs())),
-        })
+        }))
     }
 }
 

@@ -51,11 +51,11 @@ impl Curvature {
     pub fn store(&self, block: &Block, output: usize, scales: &Scales, out: [&mut [f32]; 2]) -> [f64; 2] {
         dispatch!(crate::simd::level(), simd => {
             let [gradients, curvatures] = out;
-            let stored = Stored { simd, block, output, scales };
+            let narrowing = Narrowing { simd, block, output, scales };
             match self {
-                Self::Exact => stored.plain(gradients, curvatures, block.hessian(output)),
-                Self::Unit => stored.plain(gradients, curvatures, &[1.0; BLOCK]),
-                Self::Safe(floor) => stored.safe(gradients, curvatures, floor.as_ref()),
+                Self::Exact => narrowing.plain(gradients, curvatures, block.hessian(output)),
+                Self::Unit => narrowing.plain(gradients, curvatures, &[1.0; BLOCK]),
+                Self::Safe(floor) => narrowing.safe(gradients, curvatures, floor.as_ref()),
             }
             let sums = magnitudes(simd, gradients, curvatures, block.weights);
             [sums[0] * scales.units[0], sums[1] * scales.units[1]]
@@ -81,14 +81,14 @@ fn magnitudes<S: Simd>(simd: S, gradients: &[f32], curvatures: &[f32], weights: 
 }
 
 /// One output of a block, on its way to single precision.
-struct Stored<'a, S> {
+struct Narrowing<'a, S> {
     simd: S,
     block: &'a Block<'a>,
     output: usize,
     scales: &'a Scales,
 }
 
-impl<S: Simd> Stored<'_, S> {
+impl<S: Simd> Narrowing<'_, S> {
     #[inline(always)]
     fn plain(&self, gradients: &mut [f32], curvatures: &mut [f32], given: &[f64]) {
         let pairs = [(gradients, self.block.gradient(self.output)), (curvatures, given)];

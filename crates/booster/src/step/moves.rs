@@ -24,7 +24,12 @@ pub(super) struct Move {
     pub longest: Vec<f64>,
 }
 
-type Course = (Vec<f64>, Vec<[f64; 2]>, Vec<f64>);
+/// What a [`Move`] proposes, kept so that a turn can be undone.
+pub(super) struct Course {
+    proposed: Vec<f64>,
+    slopes: Vec<[f64; 2]>,
+    longest: Vec<f64>,
+}
 
 impl Move {
     pub fn has_leaves(&self) -> bool {
@@ -91,11 +96,11 @@ impl Move {
 
     /// All that [`Move::redirect`] changes.
     pub fn course(&self) -> Course {
-        (self.proposed.clone(), self.slopes.clone(), self.longest.clone())
+        Course { proposed: self.proposed.clone(), slopes: self.slopes.clone(), longest: self.longest.clone() }
     }
 
     pub fn return_to(&mut self, course: Course) {
-        (self.proposed, self.slopes, self.longest) = course;
+        Course { proposed: self.proposed, slopes: self.slopes, longest: self.longest } = course;
     }
 
     /// Proposes each cell's step times its length.

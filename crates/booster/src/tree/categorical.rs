@@ -9,7 +9,7 @@ use lossmith_objective::order_key::to_key;
 use super::split::{Judge, Split, Test, TileSums, Totals};
 use crate::params::MAX_BINS;
 
-const PLACE_BITS: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
+const PLACE_MASK: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
 
 pub(super) struct Level {
     bin: usize,
@@ -70,10 +70,10 @@ pub(super) fn best_set(
             level.effect = level.excess / (level.curvature + judge.noise / variance);
         }
         // Integers sort fastest. The last bits of each effect's key give way to the level's place.
-        let key = |(at, level): (usize, &Level)| to_key(level.effect) & !PLACE_BITS | at as u64;
+        let key = |(at, level): (usize, &Level)| to_key(level.effect) & !PLACE_MASK | at as u64;
         let mut order: Vec<u64> = levels.iter().enumerate().map(key).collect();
         order.sort_unstable();
-        let in_order = || order.iter().map(|key| &levels[(key & PLACE_BITS) as usize]);
+        let in_order = || order.iter().map(|key| &levels[(key & PLACE_MASK) as usize]);
         let own_worth = judge.own_worth();
         let centre =
             mean - levels.iter().map(|level| level.effect * level.curvature).sum::<f64>() / total.curvature();

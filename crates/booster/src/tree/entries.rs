@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
 
-use super::split::Test;
+use super::split::{KernelTest, Test};
 use super::tier::outside;
 use crate::bins::BinColumn;
 use crate::threads::pieces;
@@ -156,12 +156,9 @@ fn fetch<S: Simd>(simd: S, column: BinColumn, test: &Test, rows: &[u32], bytes: 
     // SAFETY: no row is past the greatest, which is in the column.
     let bin_of = |row: u32| unsafe { column.bytes.as_ptr().add(row as usize).read_volatile() };
     bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = bin_of(row));
-    match test {
-        Test::Threshold { bin, missing_left } => {
-            (u8::from(!missing_left), *bin as u8 - u8::from(!missing_left))
-        }
-        Test::Set(bits) => {
-            let set = bits.first_chunk().expect("a set has a bit for every byte");
+    match test.kernel_form() {
+        KernelTest::AtMost { shift, limit } => (shift as u8, limit as u8),
+        KernelTest::Set { of_bytes: set, .. } => {
             for bytes in bytes[..rows.len().next_multiple_of(S::u8s::LEN)].chunks_exact_mut(S::u8s::LEN) {
                 outside(simd, set, S::u8s::from_slice(simd, bytes)).store_slice(bytes);
             }

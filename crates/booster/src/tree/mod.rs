@@ -3,6 +3,7 @@
 mod categorical;
 mod constraints;
 mod entries;
+mod expand;
 mod grow;
 mod histogram;
 mod learner;

@@ -23,8 +23,13 @@ pub(crate) struct Route {
     rest: Option<Walk>,
 }
 
-/// A node's position, its left child's, its column and its test.
-pub(super) type SplitAt = (usize, usize, usize, Test);
+/// A node that splits, by its position and its left child's.
+pub(super) struct SplitAt {
+    pub at: usize,
+    pub left: usize,
+    pub column: usize,
+    pub test: Test,
+}
 
 impl Route {
     /// Each threshold of the tree must be an edge of its feature's bins.
@@ -35,14 +40,10 @@ impl Route {
         let split_at = |at: usize| -> Option<SplitAt> {
             let branch = tree.nodes()[at].branch.as_ref()?;
             let column = features.partition_point(|&other| other < branch.feature);
-            Some((
-                at,
-                branch.left,
-                column,
-                Test::from_rule(&branch.rule, branch.missing_left, &bins[branch.feature]),
-            ))
+            let test = Test::from_rule(&branch.rule, branch.missing_left, &bins[branch.feature]);
+            Some(SplitAt { at, left: branch.left, column, test })
         };
-        let is_narrow = |split: &SplitAt| !bins[features[split.2]].is_wide();
+        let is_narrow = |split: &SplitAt| !bins[features[split.column]].is_wide();
 
         let (mut top, mut exits, mut level) = (Vec::new(), Vec::new(), vec![0]);
         let mut in_top = vec![false; tree.nodes().len()];
@@ -59,7 +60,7 @@ impl Route {
             }
             let (mut tier, first_child) = (Tier::new(exits.len()), exits.len() + level.len() - count);
             for (at, split) in std::mem::take(&mut level).into_iter().zip(splits) {
-                if let Some((_, left, column, test)) = split {
+                if let Some(SplitAt { left, column, test, .. }) = split {
                     tier.push_split(column, &test, first_child + level.len());
                     level.extend([left, left + 1]);
                     in_top[at] = true;

@@ -16,6 +16,14 @@ pub(super) enum Test {
     Set(Box<[u8]>),
 }
 
+/// A [`Test`] without a case for missing values.
+pub(super) enum KernelTest<'a> {
+    /// A bin goes left if, less `shift`, it is at most `limit`. Subtracting 1 wraps the missing bin round to the right.
+    AtMost { shift: u16, limit: u16 },
+    /// The bits of the bins that go left, and those of them that one-byte bins need.
+    Set { bits: &'a [u8], of_bytes: &'a [u8; 32] },
+}
+
 impl Test {
     pub fn set(bins: usize, members: impl Iterator<Item = usize>) -> Self {
         let mut bits = vec![0; bins.div_ceil(8).max(32)];
@@ -40,6 +48,19 @@ impl Test {
                     .map(|bin| bin - 1)
                     .collect(),
             ),
+        }
+    }
+
+    /// The test in the form that kernels use.
+    pub fn kernel_form(&self) -> KernelTest<'_> {
+        match self {
+            Self::Threshold { bin, missing_left } => {
+                let shift = u16::from(!missing_left);
+                KernelTest::AtMost { shift, limit: bin - shift }
+            }
+            Self::Set(bits) => {
+                KernelTest::Set { bits, of_bytes: bits.first_chunk().expect("a set has 32 bytes") }
+            }
         }
     }
 

@@ -1,11 +1,11 @@
 //! Takes a vector of rows down one level of a tree, with one byte for each row and no branch.
 //!
-//! A row's label says where it is. Labels below the level's first are leaves that lie higher up. Small tables, held in
+//! A row's label says where it is. Labels below the level's first are exits that lie higher up. Small tables, held in
 //! registers, give each other label its input, its limit and the label of its left child.
 
 use fearless_simd::prelude::*;
 
-use super::split::Test;
+use super::split::{KernelTest, Test};
 use crate::bins::BinColumn;
 
 /// Vectors of rows that stay in registers while a level's inputs pass over them.
@@ -38,8 +38,8 @@ pub(super) struct Tier {
     /// the bin is in it and else 255. The first kind are numbered up from 0, and the second down from 127.
     columns: Vec<usize>,
     sets: Vec<(usize, [u8; 32])>,
-    /// For 64 nodes each: twice the input's number, plus 1 if 1 is to be subtracted from it, which wraps the missing
-    /// bin round to the right; the greatest value that goes left; and the left child, which the right one follows.
+    /// For 64 nodes each: twice the input's number, plus its shift; the limit; and the left child, which the right
+    /// one follows.
     tables: Vec<[[u8; WIDEST]; 3]>,
 }
 
@@ -55,18 +55,17 @@ impl Tier {
 
     /// Adds a split of one-byte bins. A level has at most 128.
     pub fn push_split(&mut self, column: usize, test: &Test, left: usize) {
-        match test {
-            Test::Threshold { bin, missing_left } => {
+        match test.kernel_form() {
+            KernelTest::AtMost { shift, limit } => {
                 let input = self.columns.iter().position(|&known| known == column).unwrap_or_else(|| {
                     self.columns.push(column);
                     self.columns.len() - 1
                 });
-                let shift = u8::from(!missing_left);
-                self.push([2 * input as u8 + shift, *bin as u8 - shift, left as u8]);
+                self.push([2 * input as u8 + shift as u8, limit as u8, left as u8]);
             }
-            Test::Set(bits) => {
+            KernelTest::Set { of_bytes, .. } => {
                 self.push([2 * (127 - self.sets.len() as u8), 0, left as u8]);
-                self.sets.push((column, *bits.first_chunk().expect("a set has a bit for every byte")));
+                self.sets.push((column, *of_bytes));
             }
         }
     }

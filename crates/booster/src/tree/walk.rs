@@ -3,7 +3,7 @@
 
 use super::Tree;
 use super::route::SplitAt;
-use super::split::Test;
+use super::split::KernelTest;
 use crate::bins::BinColumn;
 
 /// Rows that walk at a time, and those in one unrolled step.
@@ -15,7 +15,6 @@ const ABREAST: usize = 8;
 struct Hop<Bin> {
     left: u32,
     column: u16,
-    /// Subtracting 1 wraps the missing bin round to the right.
     shift: Bin,
     limit: Bin,
 }
@@ -48,16 +47,14 @@ impl Walk {
             (0..count as u32).map(|left| (Hop { left, column: 0, shift: 0, limit: u16::MAX }, 0)).collect();
         let (mut leaves, mut depths, mut sets) = (vec![0; count], vec![0; count], vec![0]);
         tree.leaves().enumerate().for_each(|(leaf, at)| leaves[at] = leaf as u16);
-        for (at, left, column, test) in splits {
+        for SplitAt { at, left, column, test } in splits {
             let depth = depths[at] + 1;
             depths[left..][..2].fill(depth);
             let (hop, set) = &mut hops[at];
             (hop.column, hop.left) = (column as u16, left as u32);
-            match test {
-                Test::Threshold { bin, missing_left } => {
-                    (hop.shift, hop.limit) = (u16::from(!missing_left), bin - u16::from(!missing_left));
-                }
-                Test::Set(bits) => {
+            match test.kernel_form() {
+                KernelTest::AtMost { shift, limit } => (hop.shift, hop.limit) = (shift, limit),
+                KernelTest::Set { bits, .. } => {
                     *set = sets.len() as u32;
                     sets.extend(bits.iter().map(|byte| !byte));
                 }

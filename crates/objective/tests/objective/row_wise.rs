@@ -94,7 +94,9 @@ fn bad_rows_are_named() {
     assert_eq!(message(-1.0, 2.0, 0.0), None);
     let outside = message(-1.0, 2.0, 1.0).unwrap();
     assert!(
-        outside.starts_with("row 2 (y = -1, exposure = 2, weight = 1): the loss is defined only where"),
+        outside.starts_with(
+            "row 1 (counting from 0) has y = -1, exposure = 2, weight = 1: the loss is defined only where"
+        ),
         "{outside}"
     );
     assert!(message(1.0, f64::NAN, 1.0).unwrap().ends_with("`exposure` is missing or not a number"));
