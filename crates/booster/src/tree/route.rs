@@ -1,25 +1,27 @@
 //! Sends binned rows to their leaves.
 //!
-//! The top of a tree, which is all of a usual one, has as many exits as a byte can number, and is taken a vector of
-//! rows at a time. Below that, and at nodes with two-byte bins, rows walk down one by one.
+//! The top of a tree, which is all of a usual one, is taken a level and a vector of rows at a time. Below that, and
+//! at nodes with two-byte bins, rows walk down one by one.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::Tree;
 use super::split::Test;
-use super::tier::{Tier, Window};
+use super::tier::{LABELS, Tier, Window};
 use super::walk::Walk;
+use super::{Node, Tree};
 use crate::bins::{BinColumn, FeatureBins};
 
-const MOST_EXITS: usize = 256;
+/// Each lower level's tables are twice as long as the last one's.
+const MOST_LOWER_LEVELS: usize = 4;
 
 /// A tree compiled against one binning.
 #[derive(Clone, Debug)]
 pub(crate) struct Route {
     /// The features that the tree reads, in the order in which [`Route::leaves`] takes their columns.
     pub features: Vec<usize>,
-    top: Vec<Tier>,
+    upper: Vec<Tier>,
+    lower: Vec<Tier>,
     rest: Option<Walk>,
 }
 
@@ -29,6 +31,7 @@ pub(super) struct SplitAt {
     pub left: usize,
     pub column: usize,
     pub test: Test,
+    pub is_narrow: bool,
 }
 
 impl Route {
@@ -37,46 +40,20 @@ impl Route {
         let mut features: Vec<usize> = tree.branches().map(|branch| branch.feature).collect();
         features.sort_unstable();
         features.dedup();
-        let split_at = |at: usize| -> Option<SplitAt> {
-            let branch = tree.nodes()[at].branch.as_ref()?;
+        let split_at = |(at, node): (usize, &Node)| {
+            let (branch, bins) = node.branch.as_ref().map(|branch| (branch, &bins[branch.feature]))?;
             let column = features.partition_point(|&other| other < branch.feature);
-            let test = Test::from_rule(&branch.rule, branch.missing_left, &bins[branch.feature]);
-            Some(SplitAt { at, left: branch.left, column, test })
+            let test = Test::from_rule(&branch.rule, branch.missing_left, bins);
+            Some(SplitAt { at, left: branch.left, column, test, is_narrow: !bins.is_wide() })
         };
-        let is_narrow = |split: &SplitAt| !bins[features[split.column]].is_wide();
-
-        let (mut top, mut exits, mut level) = (Vec::new(), Vec::new(), vec![0]);
-        let mut in_top = vec![false; tree.nodes().len()];
-        loop {
-            let mut splits: Vec<_> = level.iter().map(|&at| split_at(at).filter(is_narrow)).collect();
-            let mut count = splits.iter().flatten().count();
-            if exits.len() + level.len() + count > MOST_EXITS {
-                // Part of a level would not make the walk below it any shorter.
-                (splits, count) = (Vec::new(), 0);
-            }
-            if count == 0 {
-                exits.append(&mut level);
-                break;
-            }
-            let (mut tier, first_child) = (Tier::new(exits.len()), exits.len() + level.len() - count);
-            for (at, split) in std::mem::take(&mut level).into_iter().zip(splits) {
-                if let Some(SplitAt { left, column, test, .. }) = split {
-                    tier.push_split(column, &test, first_child + level.len());
-                    level.extend([left, left + 1]);
-                    in_top[at] = true;
-                } else {
-                    tier.push_exit(exits.len());
-                    exits.push(at);
-                }
-            }
-            top.push(tier);
-        }
-        let rest = (!exits.iter().copied().eq(tree.leaves())).then(|| {
-            let splits: Vec<_> = (0..in_top.len()).filter(|&at| !in_top[at]).filter_map(split_at).collect();
-            let narrow = splits.iter().all(is_narrow);
-            Walk::new(tree, splits, &exits, narrow)
-        });
-        Self { features, top, rest }
+        let splits = tree.nodes().iter().enumerate().map(split_at).collect();
+        let mut top = Top { splits, exits: Vec::new() };
+        let upper = top.upper_levels();
+        let lower = std::iter::from_fn(|| top.lower_level()).take(MOST_LOWER_LEVELS).collect();
+        let is_whole = top.exits.iter().copied().eq(tree.leaves());
+        let rest =
+            (!is_whole).then(|| Walk::new(tree, top.splits.into_iter().flatten().collect(), &top.exits));
+        Self { features, upper, lower, rest }
     }
 
     /// Writes the leaf numbers of the rows from `first` on.
@@ -99,15 +76,87 @@ impl Route {
             windows.extend(
                 columns.iter().map(|column| column.bytes[first..].first_chunk().expect("a column is padded")),
             );
-            let mut labels: Window = [0; _];
-            for tier in &self.top {
-                tier.descend(simd, &windows, out.len(), &mut labels);
+            let [mut labels, mut paths]: [Window; 2] = [[0; _]; 2];
+            for tier in &self.upper {
+                tier.relabel(simd, &windows, out.len(), &mut labels);
             }
-            for (out, &label) in out.iter_mut().zip(&labels) {
-                *out = label.into();
+            for tier in &self.lower {
+                tier.extend_paths(simd, &windows, out.len(), &labels, &mut paths);
+            }
+            for ((out, &label), &path) in out.iter_mut().zip(&labels).zip(&paths) {
+                *out = u16::from(path) << 8 | u16::from(label);
             }
         }
     }
+}
+
+/// The top of a tree, as levels are added to it.
+struct Top {
+    /// By node, the splits that are not in the top.
+    splits: Vec<Option<SplitAt>>,
+    /// The node at which each path and label leaves the top.
+    exits: Vec<usize>,
+}
+
+impl Top {
+    fn narrow_split(&self, at: usize) -> Option<&SplitAt> {
+        self.splits[at].as_ref().filter(|split| split.is_narrow)
+    }
+
+    /// As many whole levels as there are labels for.
+    fn upper_levels(&mut self) -> Vec<Tier> {
+        let (mut tiers, mut level) = (Vec::new(), vec![0]);
+        loop {
+            let count = level.iter().filter_map(|&at| self.narrow_split(at)).count();
+            if count == 0 || self.exits.len() + level.len() + count > LABELS {
+                self.exits.append(&mut level);
+                return tiers;
+            }
+            let (mut tier, first_child) =
+                (Tier::new(self.exits.len()), self.exits.len() + level.len() - count);
+            for at in std::mem::take(&mut level) {
+                if let Some(SplitAt { left, column, test, .. }) =
+                    self.splits[at].take_if(|split| split.is_narrow)
+                {
+                    tier.push_split(column, &test, first_child + level.len());
+                    level.extend([left, left + 1]);
+                } else {
+                    tier.push_exit(self.exits.len());
+                    self.exits.push(at);
+                }
+            }
+            tiers.push(tier);
+        }
+    }
+
+    /// One further level, if that is quicker than walking it.
+    fn lower_level(&mut self) -> Option<Tier> {
+        self.exits.iter().find_map(|&at| self.narrow_split(at))?;
+        let (mut tier, mut lefts, mut rights) = (Tier::new(0), Vec::new(), Vec::new());
+        // Places that no row can have lead to the last node, which is a leaf.
+        let unreached = self.splits.len() - 1;
+        for place in 0..self.exits.len().max(LABELS) {
+            let at = self.exits.get(place).copied().unwrap_or(unreached);
+            let split = self.narrow_split(at);
+            match split {
+                Some(split) => tier.push_split(split.column, &split.test, 0),
+                None => tier.push_exit(0),
+            }
+            lefts.push(split.map_or(at, |split| split.left));
+            rights.push(split.map_or(unreached, |split| split.left + 1));
+        }
+        if !tier.is_worth_taking(dispatch!(crate::simd::level(), simd => vector_len(simd))) {
+            return None;
+        }
+        for at in std::mem::replace(&mut self.exits, [lefts, rights].concat()) {
+            self.splits[at].take_if(|split| split.is_narrow);
+        }
+        Some(tier)
+    }
+}
+
+fn vector_len<S: Simd>(_: S) -> usize {
+    S::u8s::LEN
 }
 
 #[cfg(test)]
@@ -117,7 +166,7 @@ mod tests {
     use crate::data::{Features, Schema};
     use crate::random::Key;
     use crate::simd::all_levels;
-    use crate::tree::{Branch, Node, Rule};
+    use crate::tree::{Branch, Rule};
 
     /// Features 0 and 1 are numbers and 2 is a category, each with `values` values.
     fn random_tree(key: Key, splits: usize, values: u64) -> Tree {
@@ -145,7 +194,17 @@ mod tests {
     #[test]
     fn every_method_and_instruction_set_agrees_with_a_plain_walk() {
         let rows = 777;
-        for (splits, values) in [(0, 5), (1, 5), (63, 255), (255, 40), (256, 255), (400, 254), (30, 1000)] {
+        for (splits, values) in [
+            (0, 5),
+            (1, 5),
+            (63, 255),
+            (255, 40),
+            (256, 255),
+            (400, 254),
+            (900, 255),
+            (3000, 254),
+            (30, 1000),
+        ] {
             let table = ndarray::Array2::from_shape_fn((rows, 3), |(row, feature)| {
                 let key = Key(row as u64).with(feature as u64);
                 if key.uniform() < 0.1 { f64::NAN } else { (key.with(0).0 % values) as f64 }

@@ -30,7 +30,7 @@ enum Hops {
 #[derive(Clone, Debug)]
 pub(super) struct Walk {
     /// The node at each exit from the top.
-    exits: Box<[u32; 256]>,
+    exits: Vec<u32>,
     depth: usize,
     hops: Hops,
     /// The number of columns that the hops read.
@@ -40,14 +40,14 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    /// `narrow` says that all of `splits` have one-byte bins.
-    pub fn new(tree: &Tree, splits: Vec<SplitAt>, exits: &[usize], narrow: bool) -> Self {
+    pub fn new(tree: &Tree, splits: Vec<SplitAt>, exits: &[usize]) -> Self {
+        let narrow = splits.iter().all(|split| split.is_narrow);
         let count = tree.nodes().len();
         let mut hops: Vec<_> =
             (0..count as u32).map(|left| (Hop { left, column: 0, shift: 0, limit: u16::MAX }, 0)).collect();
         let (mut leaves, mut depths, mut sets) = (vec![0; count], vec![0; count], vec![0]);
         tree.leaves().enumerate().for_each(|(leaf, at)| leaves[at] = leaf as u16);
-        for SplitAt { at, left, column, test } in splits {
+        for SplitAt { at, left, column, test, .. } in splits {
             let depth = depths[at] + 1;
             depths[left..][..2].fill(depth);
             let (hop, set) = &mut hops[at];
@@ -69,7 +69,7 @@ impl Walk {
             limit: limit.min(255) as u8,
         };
         Self {
-            exits: Box::new(std::array::from_fn(|label| exits.get(label).map_or(0, |&exit| exit as u32))),
+            exits: exits.iter().map(|&exit| exit as u32).collect(),
             depth: depths.into_iter().max().unwrap_or(0),
             hops: match narrow && sets.len() == 1 {
                 true => Hops::Narrow(hops.iter().map(shrink).collect()),
@@ -82,6 +82,11 @@ impl Walk {
 
     /// Turns the exits from the top of the rows from `first` on into their leaves.
     pub fn finish(&self, columns: &[BinColumn], first: usize, out: &mut [u16]) {
+        if self.depth == 0 {
+            return out
+                .iter_mut()
+                .for_each(|exit| *exit = self.leaves[self.exits[usize::from(*exit)] as usize]);
+        }
         match &self.hops {
             Hops::Narrow(hops) => {
                 let len = out.len().next_multiple_of(ABREAST);
@@ -116,10 +121,7 @@ impl Walk {
     fn descend(&self, out: &mut [u16], next: impl Fn(usize, usize) -> usize) {
         let mut places = [0; WINDOW];
         for (out, first) in out.chunks_mut(WINDOW).zip((0..).step_by(WINDOW)) {
-            places
-                .iter_mut()
-                .zip(&*out)
-                .for_each(|(place, &label)| *place = self.exits[usize::from(label as u8)]);
+            places.iter_mut().zip(&*out).for_each(|(place, &exit)| *place = self.exits[usize::from(exit)]);
             let groups = &mut places.as_chunks_mut::<ABREAST>().0[..out.len().div_ceil(ABREAST)];
             for _ in 0..self.depth {
                 for (places, first) in groups.iter_mut().zip((first..).step_by(ABREAST)) {
