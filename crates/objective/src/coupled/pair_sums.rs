@@ -19,6 +19,8 @@ use crate::transpose;
 
 /// The most tiles that go through the tape at once. More would not fit the first-level cache.
 const BATCH: usize = 19;
+/// Tasks for each thread whose sums are held at one time.
+const TASKS_PER_THREAD: usize = 32;
 
 /// Vectors, each on a cache line of its own.
 #[derive(Clone, Copy)]
@@ -101,19 +103,23 @@ impl PairSums {
                 dispatch!(Level::new(), simd => self.sum_bundle(simd, bundle, stride, scratch, sums));
             }
         };
-        partial_sums.resize(index.tasks.len(), Vec::new());
-        index.tasks.par_iter().zip(&mut *partial_sums).for_each_init(scratch, run_task);
-        sums.par_iter_mut().enumerate().for_each(|(output, sum)| {
-            let sum = sum.as_mut_slice();
-            sum.fill(0.0);
-            for (task, partial) in index.tasks.iter().zip(&*partial_sums) {
-                let partial = &partial[output * (task.span.len() + EDGE)..];
-                index.rows[task.span.clone()]
-                    .iter()
-                    .zip(partial)
-                    .for_each(|(&row, part)| sum[row as usize] += part);
-            }
-        });
+        partial_sums
+            .resize(index.tasks.len().min(TASKS_PER_THREAD * rayon::current_num_threads()), Vec::new());
+        sums.par_iter_mut().for_each(|sum| sum.fill(0.0));
+        // Tasks' sums are added in their order, however many wait at one time.
+        for tasks in index.tasks.chunks(partial_sums.len().max(1)) {
+            tasks.par_iter().zip(&mut *partial_sums).for_each_init(scratch, run_task);
+            sums.par_iter_mut().enumerate().for_each(|(output, sum)| {
+                let sum = sum.as_mut_slice();
+                for (task, partial) in tasks.iter().zip(&*partial_sums) {
+                    let partial = &partial[output * (task.span.len() + EDGE)..];
+                    index.rows[task.span.clone()]
+                        .iter()
+                        .zip(partial)
+                        .for_each(|(&row, part)| sum[row as usize] += part);
+                }
+            });
+        }
     }
 
     fn evaluate_rows(&self, rows: &[u32], inputs: &Inputs, scratch: &mut Scratch) {
