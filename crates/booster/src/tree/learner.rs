@@ -49,7 +49,8 @@ impl<'a> TreeLearner<'a> {
         let rows = slopes.place.total_rows as f64 * params.subsample;
         // The other steps are there to do as XGBoost does.
         let samples = params.split_rows == SplitRows::Auto && params.step == Step::Auto;
-        let size = sample_size(rows, leaves, self.most_levels, slopes.even).filter(|_| samples);
+        let features = self.matrix.columns.bins.len();
+        let size = sample_size(rows, features, leaves, self.most_levels, slopes.even).filter(|_| samples);
         let key = Key(params.random_state).with(slopes.round as u64).with(slopes.output as u64);
         let sampler = Sampler::new(slopes, size.map(|size| size / params.subsample), key.with(5));
 

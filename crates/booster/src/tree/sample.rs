@@ -21,6 +21,9 @@ const ROWS_PER_LEAF: f64 = 11_000.0;
 const FEWEST_LEAVES: usize = 48;
 /// The largest share of the rows that is drawn. On smaller tables the sample's noise is lost in the table's own.
 const LARGEST_SHARE: f64 = 0.6;
+/// From this many rows and features the table's own noise hides less, and more splits are nearly tied.
+const LARGE_AND_WIDE: (f64, usize) = (80_000.0, 20);
+const LARGEST_SHARE_IF_WIDE: f64 = 0.75;
 /// A category's levels are estimated one by one, and need all their rows unless they have this many on average.
 const ROWS_PER_LEVEL: f64 = 100.0;
 /// From this many rows, one row's share of the integers is small enough for plain rounding to be biased.
@@ -28,9 +31,21 @@ const DITHER_FROM: usize = 100_000;
 
 /// The number of rows to draw from a table for a tree of so many leaves. The noise that sampling adds to a
 /// split goes as `1/sample - 1/rows`, and what it costs as that times the number of leaves.
-pub(super) fn sample_size(rows: f64, leaves: usize, levels: usize, even: bool) -> Option<f64> {
-    // Where gradients are all about as large, there are no small ones to leave out cheaply.
-    let most = if even { LARGEST_SHARE.midpoint(1.0) } else { LARGEST_SHARE };
+pub(super) fn sample_size(
+    rows: f64,
+    features: usize,
+    leaves: usize,
+    levels: usize,
+    even: bool,
+) -> Option<f64> {
+    let most = if even {
+        // Where gradients are all about as large, there are no small ones to leave out cheaply.
+        LARGEST_SHARE.midpoint(1.0)
+    } else if rows >= LARGE_AND_WIDE.0 && features >= LARGE_AND_WIDE.1 {
+        LARGEST_SHARE_IF_WIDE
+    } else {
+        LARGEST_SHARE
+    };
     let enough = ROWS_PER_LEAF * leaves.max(FEWEST_LEAVES) as f64;
     (rows > SMALL_TABLE.max(ROWS_PER_LEVEL * levels as f64))
         .then(|| rows * (enough / (rows + enough)).min(most))
