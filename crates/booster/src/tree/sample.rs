@@ -88,10 +88,8 @@ impl<'a> Sampler<'a> {
             let room = Entries { rows: &mut room.rows[len..], pairs: &mut room.pairs[len..] };
             len += match self.slopes.weights {
                 Some(weights) if !dither && place.total_weight < DITHER_FROM as f64 => {
-                    let kept =
-                        block.filter(|&row| weights[row] > 0.0).zip(room.rows.iter_mut().zip(room.pairs));
-                    kept.map(|(row, out)| (*out.0, *out.1) = (row as u32, self.exact(row, weights[row]).0))
-                        .count()
+                    // Only with vector instructions is rounding one instruction and not a call.
+                    dispatch!(crate::simd::level(), _simd => self.draw_exactly(block, weights, room))
                 }
                 _ => dispatch!(crate::simd::level(), simd => self.draw_block(simd, block, dither, room)),
             };
@@ -100,14 +98,26 @@ impl<'a> Sampler<'a> {
     }
 
     /// Rounds before weighting, so that a weight of 2 gives exactly what the row twice would.
-    fn exact(&self, row: usize, weight: f64) -> Pair {
+    #[inline(always)]
+    fn draw_exactly(&self, rows: Range<usize>, weights: &[f64], out: Entries) -> usize {
         let unit = self.slopes.place.row_weight;
-        let fixed = |value: f32, scale: f64| {
-            ((f64::from(value) * f64::from((scale * unit) as f32)).round_ties_even() * (weight / unit))
-                .round() as i32
-        };
-        let gradient = fixed(self.slopes.gradient[row], self.gradient_scale);
-        Pair::new(gradient, fixed(self.slopes.curvature[row], self.curvature_scale))
+        let mut fixed = [[0; BLOCK]; 2];
+        let given =
+            [(self.slopes.gradient, self.gradient_scale), (self.slopes.curvature, self.curvature_scale)];
+        for (fixed, (values, scale)) in fixed.iter_mut().zip(given) {
+            let scale = f64::from((scale * unit) as f32);
+            for ((fixed, &value), weight) in
+                fixed.iter_mut().zip(&values[rows.clone()]).zip(&weights[rows.clone()])
+            {
+                *fixed = ((f64::from(value) * scale).round_ties_even() * (weight / unit)).round() as i32;
+            }
+        }
+        let mut kept = 0;
+        for (at, row) in rows.enumerate() {
+            (out.rows[kept], out.pairs[kept]) = (row as u32, Pair::new(fixed[0][at], fixed[1][at]).0);
+            kept += usize::from(weights[row] > 0.0);
+        }
+        kept
     }
 
     #[inline(always)]
