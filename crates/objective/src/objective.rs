@@ -154,6 +154,9 @@ impl Objective {
     /// Whether rows meet only in smooth functions of sums over groups: not in pairs, ranks or an order, nor at a
     /// kink that they share, as in `abs(mean(f - y))`. Each set of rows then has nearly its own best step.
     pub fn couples_gently(&self) -> bool {
+        if !self.is_coupled() {
+            return true;
+        }
         let mut symbols = self.compiled.symbols.clone();
         let (mut pending, mut seen) = (vec![self.compiled.roots[0]], HashSet::new());
         while let Some(id) = pending.pop() {

@@ -143,7 +143,10 @@ fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
 fn cut_into_cells(masses: &[Mass], cells: f64, keep_alike: bool) -> Vec<f64> {
     let (total, heaviest) = total_and_heaviest(masses);
     let mut cell = total / cells;
-    for _ in 0..if heaviest > 2.0 * cell { 64 } else { 0 } {
+    for _ in 0..64 {
+        if heaviest <= 2.0 * cell {
+            break;
+        }
         let (heavy, light) = masses.iter().fold((0.0, 0.0), |(heavy, light), mass| {
             if mass[1] > 2.0 * cell { (heavy + 2.0, light) } else { (heavy, light + mass[1]) }
         });

@@ -149,7 +149,7 @@ impl SingleEdges {
 }
 
 /// Whether a number is at most `edge` exactly when its nearest `f32` is at most that of `edge`.
-pub(crate) fn is_between_singles(edge: f64) -> bool {
+fn is_between_singles(edge: f64) -> bool {
     (edge as f32) < edge.next_up() as f32
 }
 
