@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from . import ops
 from ._core import __version__
 from ._trace import TraceError
+from ._warnings import FitWarning
 from .callbacks import Checkpoint, Round
 from .checking import Finding, Report, check
+from .diagnosis import Diagnosis, diagnose
 from .loss import Derivatives, Loss
 from .metrics import Metric
 from .validation import Validated, cv
@@ -18,7 +20,9 @@ if TYPE_CHECKING:
 __all__ = [
     "Checkpoint",
     "Derivatives",
+    "Diagnosis",
     "Finding",
+    "FitWarning",
     "Loss",
     "LossmithClassifier",
     "LossmithRegressor",
@@ -30,6 +34,7 @@ __all__ = [
     "__version__",
     "check",
     "cv",
+    "diagnose",
     "load",
     "ops",
 ]

@@ -16,6 +16,7 @@ from ._arguments import validation_sets, with_roles
 from ._columns import Column
 from ._explain import Explaining
 from ._table import Columns, column_names, predict_few_rows, to_labels, to_table
+from ._warnings import warn_caller
 from .callbacks import Callback, ProgressBar, Round, run_callbacks
 from .loss import Loss
 from .metrics import core_metrics
@@ -56,7 +57,7 @@ class LossmithModel(Explaining):
         y
             One label a row, or rows by labels.
         sample_weight
-            A weight of 2 is the same as the row twice.
+            How much each row counts. Its unit matters only to penalties that are given.
         base_margin
             A fixed part of each raw score. Prediction then needs it too.
         group
@@ -71,7 +72,8 @@ class LossmithModel(Explaining):
         sample_weight_eval_set, base_margin_eval_set, group_eval_set, columns_eval_set
             One entry for each pair of `eval_set`.
         init_model
-            A model, or its path, to add `n_estimators` rounds to. Its loss is used if `loss` is `None`.
+            A model, or its path, to add `n_estimators` rounds to. Its loss is used if `loss` is `None`;
+            another loss must have the same link.
         resume
             A checkpoint of this same fit, or its path, to go on from.
         verbose
@@ -94,6 +96,7 @@ class LossmithModel(Explaining):
         shows_progress = self.verbose if verbose is None else verbose
         with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
             self._train(tables, *earlier, bar)
+        warn_caller(self._fitted.warnings())
         for name in (columns or {}).keys() - {"group", *self._fitted.loss.columns}:
             if name not in str(self.eval_metric):
                 warnings.warn(
@@ -297,13 +300,15 @@ class LossmithModel(Explaining):
     @property
     def best_score_(self) -> float | None:
         """With early stopping, the validation score of the best round."""
-        return self._history()["best_score"]
+        score = self._history()["best_score"]
+        return None if score is None else float(score)
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:
         """Each metric after each round, by table: `train`, `validation_0` and so on."""
         return _by_table(
-            (each["table"], each["metric"], each["values"]) for each in self._history()["curves"]
+            (each["table"], each["metric"], list(map(float, each["values"])))
+            for each in self._history()["curves"]
         )
 
     def _history(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core
 from ._table import Columns, to_labels, to_table
+from ._warnings import warn_caller
 from .loss import Loss
 from .metrics import MetricLike, core_metrics
 
@@ -99,11 +100,12 @@ def cv(
         metrics=core_metrics(metric),
         classify=classify,
     )
+    warn_caller([message for *_, messages in outcomes for message in messages])
     return [
         Validated(
             Loss._restore(used.formula, used.name),
             rounds,
             {name: np.array(by_fold) for name, by_fold in curves},
         )
-        for used, rounds, curves in outcomes
+        for used, rounds, curves, _ in outcomes
     ]

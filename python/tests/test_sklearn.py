@@ -18,7 +18,21 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 
-@parametrize_with_checks([LossmithRegressor(), LossmithClassifier()])
+def expected_failures(estimator):
+    reason = "penalties that are left out count rows, so that the weights' unit does not matter"
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names, reason) if estimator.step == "auto" and estimator.reg_lambda is None else {}
+
+
+@parametrize_with_checks(
+    [
+        LossmithRegressor(),
+        LossmithClassifier(),
+        LossmithRegressor(reg_lambda=1, min_child_weight=1),
+        LossmithClassifier(step="newton"),
+    ],
+    expected_failed_checks=expected_failures,
+)
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     # Without it, the check that results stay the same under array API dispatch skips itself.
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")

@@ -39,12 +39,19 @@ pub enum Error {
         /// The row's values, and what fails on them.
         problem: String,
     },
-    /// The loss does not change smoothly with the score, so there is nothing to follow.
+    /// The loss has neither a slope nor a jump that the step can follow.
     #[error(
-        "the loss has no slope: its derivative in `f` is zero everywhere. It must depend on `f`, and \
-         smoothly: in place of a step such as `f > 0.5`, write `sigmoid((f - 0.5)/0.1)`"
+        "the loss has no slope: its derivative in `f` is zero everywhere. It must depend on `f`. Only the \
+         step `auto` follows jumps, and only those of a row's own loss; otherwise, in place of `f > 0.5`, \
+         write `sigmoid((f - 0.5)/0.1)`"
     )]
     NoSlope,
+    /// Following a hand-written gradient would raise the loss.
+    #[error(
+        "the hand-written gradient points uphill. It must be the derivative of the loss by `f`, not its \
+         negative, which is the residual. `check` names the mistake"
+    )]
+    Uphill,
     /// The loss falls without end.
     #[error(
         "the loss has no minimum: it keeps falling as {score} {direction}. Training minimises the loss: \

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::data::{Aligned, Place, Schema};
 use crate::error::Result;
 use crate::model::Term;
-use crate::tree::Penalty;
+use crate::tree::{Penalty, Regularisation};
 
 /// Fits one term of the model to one output's gradients.
 ///
@@ -43,14 +43,13 @@ pub struct Slopes<'a> {
     pub penalty: Penalty,
     /// The change of the raw score for which a gradient over a curvature of 1 stands.
     pub step_unit: f64,
+    pub(crate) regularisation: Regularisation,
     /// The weights before rows were sampled for this round.
     pub(crate) table_weights: Option<&'a [f64]>,
     pub(crate) gradient_unit: f64,
     /// The weighted sums of magnitudes, over all workers.
     pub(crate) gradient_magnitude: f64,
     pub(crate) curvature_magnitude: f64,
-    /// Whether gradients are about equally large near a row's minimum and far from it.
-    pub(crate) even: bool,
     pub(crate) place: &'a Place,
     /// Whether the learner should use several threads itself.
     pub(crate) parallel: bool,
@@ -73,12 +72,13 @@ pub(crate) struct LeafSums {
     pub gradient: f64,
     pub curvature: f64,
     pub weight: f64,
-    spare: f64,
+    /// The number of rows that have weight.
+    pub rows: f64,
 }
 
 impl LeafSums {
     pub fn plus(&self, other: &Self) -> Self {
         let (gradient, curvature) = (self.gradient + other.gradient, self.curvature + other.curvature);
-        Self { gradient, curvature, weight: self.weight + other.weight, spare: 0.0 }
+        Self { gradient, curvature, weight: self.weight + other.weight, rows: self.rows + other.rows }
     }
 }

@@ -15,11 +15,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod adapter;
+mod batch;
 mod bins;
 mod cluster;
 mod crew;
 mod cv;
 mod data;
+mod diagnose;
 mod differentiated;
 mod error;
 mod explain;
@@ -33,28 +36,31 @@ mod params;
 mod random;
 mod simd;
 mod step;
+mod text;
 mod threads;
 mod train;
 mod tree;
+mod tuning;
 
+pub use adapter::{Guide, HessianRule};
 pub use cv::{CrossValidation, Fold, FoldScores, Splitting, Validated};
 pub use data::{
     Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers,
     Partition, Roles, Schema,
 };
+pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;
 pub use error::{Error, Result};
 pub use learner::{Learner, Slopes};
 pub use linear::{Effect, Linear};
 pub use metric::{Metric, Scored};
 pub use model::{
-    Curve, FORMAT_VERSION, History, Importance, Model, Predictor, RowPredictor, Stages, Stop, Term,
-    write_atomically, write_file,
+    Curve, FORMAT_VERSION, FitWarning, History, Importance, Model, Predictor, RowPredictor, Stages, Stop,
+    Term, WarningKind, write_atomically, write_file,
 };
 pub use params::{
     FeatureRef, LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,
 };
-pub use step::{Guide, HessianRule};
 pub use threads::{thread_count, with_threads};
 pub use train::{Booster, Round, Training};
 pub use tree::{Branch, Node, Penalty, Rule, Tree};

@@ -1,7 +1,6 @@
 //! The instruction set that kernels run on.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, f64x8};
+use fearless_simd::Level;
 
 /// The best level that this processor has.
 pub(crate) fn level() -> Level {
@@ -50,12 +49,6 @@ pub(crate) fn first_or_zero<T: Copy + Default, const N: usize>(values: &[T]) -> 
     }
 }
 
-/// The first eight values as a vector, with zeros past the end.
-#[inline(always)]
-pub(crate) fn first_eight<S: Simd>(simd: S, values: &[f64]) -> f64x8<S> {
-    f64x8::load_array(simd, first_or_zero(values))
-}
-
 /// The sum of `term(i)` for `i` below `len`, in eight running sums that a compiler can keep in one vector.
 /// The order of additions is fixed, so the result is the same on every instruction set.
 #[inline(always)]
@@ -70,6 +63,18 @@ fn lane_sum<const N: usize>(columns: [&[f64]; N], term: impl Fn([f64; N]) -> f64
     }
     sums.iter().sum::<f64>()
         + (len / 8 * 8..len).map(|at| term(columns.map(|column| column[at]))).sum::<f64>()
+}
+
+/// Minus the least value, and the greatest. NaN does not count.
+pub(crate) fn furthest(values: &[f64]) -> [f64; 2] {
+    let widen = |[low, high]: [f64; 2], [other_low, other_high]: [f64; 2]| {
+        [if other_low > low { other_low } else { low }, if other_high > high { other_high } else { high }]
+    };
+    let mut lanes = [[f64::NEG_INFINITY; 2]; 8];
+    for group in values.chunks(8) {
+        lanes.iter_mut().zip(group).for_each(|(lane, &value)| *lane = widen(*lane, [-value, value]));
+    }
+    lanes.into_iter().fold([f64::NEG_INFINITY; 2], widen)
 }
 
 /// The sum of `weight * term(value)`. Rows without weight do not count, whatever their value.

@@ -76,6 +76,11 @@ impl Display for Output {
     }
 }
 
+/// Whether a drawing is wanted as an HTML page, and not as SVG.
+pub fn is_page(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("html"))
+}
+
 fn resolved(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize().or_else(|_| std::path::absolute(path))
 }

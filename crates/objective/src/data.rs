@@ -40,6 +40,8 @@ pub struct Constants {
     pub statistics: Vec<f64>,
     /// The values of `learn(…)`.
     pub learned: Vec<f64>,
+    /// See [`Objective::smooth_shared_kinks`](crate::Objective::smooth_shared_kinks). Only training has any.
+    pub widths: Vec<f64>,
 }
 
 /// How far to differentiate. Each order includes those before it.
@@ -74,7 +76,7 @@ pub struct SharedDerivatives {
     pub value: f64,
     /// Its derivative by each learned constant.
     pub gradient: Vec<f64>,
-    /// Its full Hessian, row-major.
+    /// Its full Hessian, row-major, if the [`Order`] asks for it.
     pub hessian: Vec<f64>,
 }
 

@@ -102,7 +102,7 @@ fn share_out(symbols: &mut Symbols, mut value: NodeId) -> Option<NodeId> {
 }
 
 /// Whether `root` only adds `sums` up, with factors that do not change during a fit.
-fn is_linear_in(symbols: &mut Symbols, root: NodeId, sums: &[NodeId]) -> bool {
+pub(crate) fn is_linear_in(symbols: &mut Symbols, root: NodeId, sums: &[NodeId]) -> bool {
     let mut reads_sum: HashSet<NodeId> = sums.iter().copied().collect();
     symbols.graph.reachable(&[root]).into_iter().all(|id| {
         let node = symbols.graph.node(id);

@@ -1,7 +1,7 @@
 //! Says where in a formula, and for which values, a row stops being finite.
 
 use lossmith_autodiff::{Graph, Node, NodeId};
-use lossmith_losses::Source;
+use lossmith_losses::{Program, Source};
 
 use crate::{Constants, Objective, Rows};
 
@@ -9,25 +9,9 @@ impl Objective {
     /// Names the first subexpression that is not finite in this row, with the row's values. `scores` holds
     /// the row's own scores.
     pub fn explain(&self, rows: &Rows, row: usize, scores: &[f64], constants: &Constants) -> String {
-        let program = self.program();
-        // A single row cannot tell what other rows add, so an ordinary number stands in for that.
-        let value_of = |source: &Source| match *source {
-            Source::Score(k) => scores.get(k).copied(),
-            Source::Label(k) => Some(rows.labels[k][row]),
-            Source::Column(k) => Some(rows.columns[k][row]),
-            Source::Learned(k) => constants.learned.get(k).copied(),
-            Source::Statistic(k) => constants.statistics.get(k).copied(),
-            Source::Aggregate(_) | Source::Other(_) => Some(1.0),
-        };
-        let inputs: Vec<f64> =
-            program.sources.iter().map(|source| value_of(source).unwrap_or(f64::NAN)).collect();
-        let values = program.graph.evaluate_all(&inputs);
-        let statistics = program.statistics.iter().map(|statistic| statistic.operand);
-        let roots = statistics.chain(program.aggregates.iter().map(|sum| sum.operand)).chain([program.value]);
-        let mut origins = roots.filter_map(|root| origin(&program.graph, &values, root));
-        let problem = match origins.find(|&node| self.is_own(node)) {
-            Some(node) => format!("`{}` is {}", self.text(node), values[node.index()]),
-            None if !program.aggregates.is_empty() => {
+        let problem = match self.first_failing(rows, row, scores, constants) {
+            Some((node, value)) => format!("`{}` is {value}", self.text(node)),
+            None if !self.program().aggregates.is_empty() => {
                 "the loss or a derivative is not finite, through a sum over other rows,".into()
             }
             None => "the loss is finite but a derivative is not".into(),
@@ -44,6 +28,41 @@ impl Objective {
             scores.collect::<Vec<_>>().join(", "),
             self.describe_row(rows, row)
         )
+    }
+
+    /// Whether a row fails by its labels and columns alone, so that no model could give it a finite loss.
+    pub fn fails_by_itself(&self, rows: &Rows, row: usize, scores: &[f64], constants: &Constants) -> bool {
+        let Program { graph, sources, .. } = self.program();
+        let is_data = |input: &u32| matches!(sources[*input as usize], Source::Label(_) | Source::Column(_));
+        self.first_failing(rows, row, scores, constants)
+            .is_some_and(|(node, _)| graph.inputs_of(&[node]).iter().all(is_data))
+    }
+
+    /// The first subexpression of the row's own that is not finite, and its value.
+    fn first_failing(
+        &self,
+        rows: &Rows,
+        row: usize,
+        scores: &[f64],
+        constants: &Constants,
+    ) -> Option<(NodeId, f64)> {
+        let program = self.program();
+        // A single row cannot tell what other rows add, so an ordinary number stands in for that.
+        let value_of = |source: &Source| match *source {
+            Source::Score(k) => scores.get(k).copied(),
+            Source::Label(k) => Some(rows.labels[k][row]),
+            Source::Column(k) => Some(rows.columns[k][row]),
+            Source::Learned(k) => constants.learned.get(k).copied(),
+            Source::Statistic(k) => constants.statistics.get(k).copied(),
+            Source::Aggregate(_) | Source::Other(_) => Some(1.0),
+        };
+        let inputs: Vec<f64> =
+            program.sources.iter().map(|source| value_of(source).unwrap_or(f64::NAN)).collect();
+        let values = program.graph.evaluate_all(&inputs);
+        let statistics = program.statistics.iter().map(|statistic| statistic.operand);
+        let roots = statistics.chain(program.aggregates.iter().map(|sum| sum.operand)).chain([program.value]);
+        let mut origins = roots.filter_map(|root| origin(&program.graph, &values, root));
+        origins.find(|&node| self.is_own(node)).map(|node| (node, values[node.index()]))
     }
 
     /// Whether a node of the program can be computed from one row.

@@ -55,6 +55,7 @@ impl<'a> Inputs<'a> {
             }
             Variable::Learned(k) => Input::Uniform(self.constants.learned[k]),
             Variable::Statistic(k) => Input::Uniform(self.constants.statistics[k]),
+            Variable::Width(k) => Input::Uniform(self.constants.widths.get(k).copied().unwrap_or(0.0)),
             Variable::Reduced(..) => match &self.reduced[number as usize] {
                 Stored::Uniform(value) => Input::Uniform(*value),
                 Stored::Rows(values) => Input::Rows(&values[range]),

@@ -20,6 +20,7 @@
 
 mod cluster;
 mod coupled;
+mod curves;
 mod data;
 mod decouple;
 mod error;
@@ -34,6 +35,8 @@ mod objective;
 pub mod order_key;
 mod overhead;
 mod precompute;
+mod section;
+mod shared_kinks;
 mod statistics;
 mod symbols;
 mod table;
@@ -42,6 +45,7 @@ mod validate;
 
 pub use cluster::{Cluster, Exchange};
 pub use coupled::MOST_PAIRS;
+pub use curves::{CurveEvaluator, Curves, Frozen, Moving, PerRow};
 pub use data::{Constants, Derivatives, Order, Rows, SharedDerivatives};
 pub use error::ObjectiveError;
 pub use evaluator::{Evaluator, SlopeEvaluator};
@@ -49,5 +53,6 @@ pub use hand_written::HandWritten;
 pub use link::{Link, LinkScratch};
 pub use objective::Objective;
 pub use overhead::{Overhead, nanoseconds_per_row};
+pub use section::Section;
 pub use table::{BlockEvaluator, Blocks, TableEvaluator};
 pub use transpose::transpose;

@@ -1,6 +1,5 @@
 //! A loss, stabilised, differentiated and compiled.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -34,6 +33,10 @@ pub(crate) struct Compiled {
     pub roots: Vec<NodeId>,
     /// Cheaper roots for the rows that lie on no kink, and last the node that tells the others.
     pub between_kinks: Vec<NodeId>,
+    /// The derivative of the whole loss by each sum over rows. [`Section`](crate::Section)s read them.
+    pub multipliers: Vec<NodeId>,
+    /// The distance from each smoothed kink that rows share.
+    pub shared_kinks: Vec<NodeId>,
     /// The first roots, by [`Order`].
     pub tapes: [Tape; 3],
     /// The operand of each round statistic.
@@ -55,9 +58,11 @@ impl Compiled {
         columns: usize,
     ) -> Result<Self, ObjectiveError> {
         let coupled = symbols.reads(value).depth > 0;
-        let (mut roots, mut between_kinks) = (vec![value], Vec::new());
+        let (mut roots, mut between_kinks, mut multipliers) = (vec![value], Vec::new(), Vec::new());
         if coupled {
-            roots.extend(coupled::Derivation::new(&mut symbols, value).gradient(outputs));
+            let derivation = coupled::Derivation::new(&mut symbols, value);
+            multipliers.extend(derivation.sums().into_iter().map(|(multiplier, _)| multiplier));
+            roots.extend(derivation.gradient(outputs));
         } else {
             let scores: Vec<u32> = (0..outputs).map(|k| symbols.number(Variable::Score(k))).collect();
             let found = symbols.graph.derivatives(value, &scores, Curvature::Diagonal)?;
@@ -69,12 +74,14 @@ impl Compiled {
         }
         let quadratic = !coupled && outputs == 1 && is_quadratic(&mut symbols, value, roots[2]);
         let tapes = compile(&symbols, &roots, &between_kinks, outputs);
-        let (statistics, domain) = Default::default();
+        let (statistics, domain, shared_kinks) = Default::default();
         Ok(Self {
             symbols,
             keys,
             roots,
             between_kinks,
+            multipliers,
+            shared_kinks,
             tapes,
             statistics,
             domain,
@@ -120,6 +127,11 @@ impl Objective {
         Ok(Self { by_hand: Some(by_hand), ..self })
     }
 
+    /// Whether the gradient and Hessian are hand-written.
+    pub fn is_hand_written(&self) -> bool {
+        self.by_hand.is_some()
+    }
+
     /// The loss as a scalar graph, as it was written.
     pub fn program(&self) -> &Program {
         &self.program
@@ -151,35 +163,6 @@ impl Objective {
         !(graph.reachable(&roots).into_iter().any(is_fixed) || aggregates.iter().any(is_ranked))
     }
 
-    /// Whether rows meet only in smooth functions of sums over groups: not in pairs, ranks or an order, nor at a
-    /// kink that they share, as in `abs(mean(f - y))`. Each set of rows then has nearly its own best step.
-    pub fn couples_gently(&self) -> bool {
-        if !self.is_coupled() {
-            return true;
-        }
-        let mut symbols = self.compiled.symbols.clone();
-        let (mut pending, mut seen) = (vec![self.compiled.roots[0]], HashSet::new());
-        while let Some(id) = pending.pop() {
-            if !symbols.reads(id).has_moving_sum() || !seen.insert(id) {
-                continue;
-            }
-            match symbols.graph.node(id) {
-                Node::Input(number) => match symbols.variable(number) {
-                    Variable::Reduced(coupled::Reduction::Sum(relation, _), operand)
-                        if relation.order.is_none() =>
-                    {
-                        pending.push(operand);
-                    }
-                    _ => return false,
-                },
-                Node::Unary(Unary::Abs, _) | Node::Binary(Binary::Min | Binary::Max, ..) => return false,
-                Node::Select(condition, ..) if symbols.reads(condition).has_moving_sum() => return false,
-                node => pending.extend(node.children()),
-            }
-        }
-        true
-    }
-
     /// Whether the loss has round statistics.
     pub fn has_statistics(&self) -> bool {
         !self.program.statistics.is_empty()
@@ -202,6 +185,7 @@ impl Objective {
         Constants {
             statistics: vec![f64::NAN; self.program.statistics.len()],
             learned: self.program.learned.iter().map(|learned| learned.start).collect(),
+            widths: Vec::new(),
         }
     }
 

@@ -15,6 +15,8 @@ pub(crate) enum Variable {
     Weight,
     Learned(usize),
     Statistic(usize),
+    /// The width over which a kink that rows share is smoothed.
+    Width(usize),
     /// What a row takes from an operand's values in other rows.
     Reduced(Reduction, NodeId),
     /// The input with this number, at the other row of a pair.
@@ -25,6 +27,8 @@ pub(crate) enum Variable {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Reads {
     pub scores: bool,
+    /// Whether it reads a score of this row itself, and not only through a reduction.
+    pub own_score: bool,
     pub learned: bool,
     /// A round statistic or a rank: it changes, but is constant to differentiation.
     pub refreshed: bool,
@@ -39,6 +43,7 @@ impl Reads {
     fn and(self, more: Self) -> Self {
         Self {
             scores: self.scores | more.scores,
+            own_score: self.own_score | more.own_score,
             learned: self.learned | more.learned,
             refreshed: self.refreshed | more.refreshed,
             depth: self.depth.max(more.depth),
@@ -106,19 +111,28 @@ impl Symbols {
     fn variable_reads(&self, variable: Variable) -> Reads {
         let none = Reads::default();
         match variable {
-            Variable::Score(_) => Reads { scores: true, own: true, ..none },
+            Variable::Score(_) => Reads { scores: true, own_score: true, own: true, ..none },
             Variable::Label(_) | Variable::Column(_) | Variable::Weight => Reads { own: true, ..none },
             Variable::Learned(_) => Reads { learned: true, ..none },
-            Variable::Statistic(_) => Reads { refreshed: true, ..none },
-            Variable::Other(number) => {
-                Reads { own: false, other: true, ..self.variable_reads(self.variable(number)) }
-            }
+            Variable::Statistic(_) | Variable::Width(_) => Reads { refreshed: true, ..none },
+            Variable::Other(number) => Reads {
+                own_score: false,
+                own: false,
+                other: true,
+                ..self.variable_reads(self.variable(number))
+            },
             Variable::Reduced(reduction, operand) => {
                 let mut inner = self.reads[operand.index()];
                 if matches!(reduction, Reduction::Rank(_)) {
                     inner = Reads { scores: false, learned: false, refreshed: inner.moves(), ..inner };
                 }
-                Reads { depth: inner.depth + 1, own: !reduction.is_total(), other: false, ..inner }
+                Reads {
+                    depth: inner.depth + 1,
+                    own_score: false,
+                    own: !reduction.is_total(),
+                    other: false,
+                    ..inner
+                }
             }
         }
     }

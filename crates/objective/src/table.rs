@@ -11,7 +11,9 @@ use rayon::prelude::*;
 use crate::coupled::{Derivation, Schedule, Workspace, learned_derivatives};
 use crate::inputs::{CHUNK, Inputs};
 use crate::symbols::Variable;
-use crate::{Cluster, Constants, Derivatives, Objective, ObjectiveError, Order, Rows, SharedDerivatives};
+use crate::{
+    Cluster, Constants, Derivatives, Frozen, Objective, ObjectiveError, Order, Rows, SharedDerivatives,
+};
 
 /// Evaluates a loss on all rows of a table, on the current rayon pool, with the same bits at any number
 /// of threads. See [`Objective::table`].
@@ -30,8 +32,9 @@ pub struct TableEvaluator<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Task {
     Rows(Order),
-    Mean,
-    Shared,
+    Shared(Order),
+    Sections,
+    SharedKinks,
 }
 
 impl Objective {
@@ -120,16 +123,14 @@ impl TableEvaluator<'_> {
         constants: &'s Constants,
         order: Order,
     ) -> Result<Blocks<'s>, ObjectiveError> {
-        self.objective.check_state(self.rows, scores, constants)?;
-        self.prepare(Task::Rows(order))?;
-        let schedule = &self.schedules[&Task::Rows(order)];
-        let inputs = self.workspace.reduce(schedule, scores, constants)?;
-        Ok(Blocks { inputs, tape: &schedule.tape, outputs: self.objective.outputs(), order })
+        let outputs = self.objective.outputs();
+        let (inputs, tape) = self.reduce(Task::Rows(order), scores, constants)?;
+        Ok(Blocks { inputs, tape, outputs, order })
     }
 
     /// The weighted mean loss over the cluster. Rows of weight 0 do not count, even where they are NaN.
     pub fn mean_loss(&mut self, scores: &[f64], constants: &Constants) -> Result<f64, ObjectiveError> {
-        Ok(self.totals(Task::Mean, scores, constants)?[0])
+        Ok(self.totals(Task::Shared(Order::Value), scores, constants)?[0])
     }
 
     /// The weighted mean loss over the cluster, with its derivatives by the learned constants.
@@ -137,10 +138,33 @@ impl TableEvaluator<'_> {
         &mut self,
         scores: &[f64],
         constants: &Constants,
+        order: Order,
     ) -> Result<SharedDerivatives, ObjectiveError> {
-        let totals = self.totals(Task::Shared, scores, constants)?;
-        let (gradient, hessian) = totals[1..].split_at(constants.learned.len());
+        let totals = self.totals(Task::Shared(order), scores, constants)?;
+        let (gradient, hessian) = totals[1..].split_at(constants.learned.len().min(totals.len() - 1));
         Ok(SharedDerivatives { value: totals[0], gradient: gradient.to_vec(), hessian: hessian.to_vec() })
+    }
+
+    /// Freezes the loss at these scores, for its [`Section`](crate::Section)s.
+    pub fn frozen<'s>(
+        &'s mut self,
+        scores: &'s [f64],
+        constants: &'s Constants,
+    ) -> Result<Frozen<'s>, ObjectiveError> {
+        if !self.objective.is_coupled() {
+            return Ok(self.objective.frozen(self.rows, 0..self.rows.len(), scores, constants));
+        }
+        Ok(Frozen(self.reduce(Task::Sections, scores, constants)?.0))
+    }
+
+    /// Each row's distance from each kink of [`Objective::smooth_shared_kinks`], kink by kink.
+    pub fn shared_kinks(
+        &mut self,
+        scores: &[f64],
+        constants: &Constants,
+    ) -> Result<Vec<f64>, ObjectiveError> {
+        let (inputs, tape) = self.reduce(Task::SharedKinks, scores, constants)?;
+        Ok(inputs.collect(tape))
     }
 
     /// The results of a task that are the same for all rows.
@@ -150,10 +174,21 @@ impl TableEvaluator<'_> {
         scores: &[f64],
         constants: &Constants,
     ) -> Result<Vec<f64>, ObjectiveError> {
+        let (inputs, tape) = self.reduce(task, scores, constants)?;
+        Ok(inputs.uniform(tape))
+    }
+
+    /// Computes the reductions of a task, and returns the tape that finishes it with its inputs.
+    fn reduce<'s>(
+        &'s mut self,
+        task: Task,
+        scores: &'s [f64],
+        constants: &'s Constants,
+    ) -> Result<(Inputs<'s>, &'s Tape), ObjectiveError> {
         self.objective.check_state(self.rows, scores, constants)?;
         self.prepare(task)?;
         let schedule = &self.schedules[&task];
-        Ok(self.workspace.reduce(schedule, scores, constants)?.uniform(&schedule.tape))
+        Ok((self.workspace.reduce(schedule, scores, constants)?, &schedule.tape))
     }
 
     fn prepare(&mut self, task: Task) -> Result<(), ObjectiveError> {
@@ -168,13 +203,19 @@ impl TableEvaluator<'_> {
                 [known.clone(), Derivation::new(symbols, known[0]).hessian(layout.nesting(), diagonal)?]
                     .concat()
             }
-            Task::Mean => vec![symbols.table_mean(known[0])],
-            Task::Shared => {
-                let mean = symbols.table_mean(known[0]);
-                learned_derivatives(symbols, mean, self.objective.program().learned.len())
+            Task::Shared(Order::Value) => vec![symbols.table_mean(known[0])],
+            Task::Shared(order) => {
+                let (mean, count) = (symbols.table_mean(known[0]), self.objective.program().learned.len());
+                learned_derivatives(symbols, mean, count, order == Order::Hessian)
             }
+            Task::Sections => Vec::new(),
+            Task::SharedKinks => self.objective.compiled.shared_kinks.clone(),
         };
-        entry.insert(self.workspace.schedule(&roots));
+        let mut frozen = Vec::new();
+        if matches!(task, Task::Rows(Order::Gradient | Order::Hessian) | Task::Sections) {
+            frozen = [&known[..1], &self.objective.compiled.multipliers].concat();
+        }
+        entry.insert(self.workspace.schedule_with(&roots, &frozen));
         Ok(())
     }
 }
@@ -189,6 +230,11 @@ pub struct Blocks<'a> {
 }
 
 impl<'a> Blocks<'a> {
+    /// The loss frozen at these scores. It takes an [`Order`] above the value.
+    pub fn frozen(self) -> Frozen<'a> {
+        Frozen(self.inputs)
+    }
+
     /// An evaluator for one thread.
     pub fn evaluator(self) -> BlockEvaluator<'a> {
         BlockEvaluator { blocks: self, runner: self.tape.runner(), derivatives: Derivatives::default() }
@@ -204,9 +250,9 @@ pub struct BlockEvaluator<'a> {
 
 impl BlockEvaluator<'_> {
     /// Evaluates the rows in `range`.
-    pub fn evaluate(&mut self, range: Range<usize>) -> &Derivatives {
+    pub fn evaluate(&mut self, range: Range<usize>) -> &mut Derivatives {
         self.derivatives.resize(range.len(), self.blocks.outputs, self.blocks.order);
         self.blocks.inputs.run(&mut self.runner, range, self.derivatives.arrays());
-        &self.derivatives
+        &mut self.derivatives
     }
 }

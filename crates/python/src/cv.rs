@@ -13,8 +13,8 @@ use crate::loss::PyLoss;
 use crate::params::booster;
 use crate::table::Table;
 
-/// A loss's rounds, and each metric's name with its values by fold and round.
-type Outcome = (PyLoss, usize, Vec<(String, Vec<Vec<f64>>)>);
+/// A loss's rounds, each metric's name with its values by fold and round, and the warnings.
+type Outcome = (PyLoss, usize, Vec<(String, Vec<Vec<f64>>)>, Vec<String>);
 
 /// Cross-validates each loss, or the default one if there is none.
 #[pyfunction]
@@ -43,11 +43,12 @@ pub(crate) fn cross_validate(
         validation = validation.metric(to_metric(metric, &events)?);
     }
     let results = params.py().detach(|| run(|| validation.run(), events, inbox, &interrupt))?;
-    let outcome = |(loss, Validated { rounds, scores, .. })| {
+    let outcome = |(loss, Validated { rounds, scores, warnings, .. })| {
         (
             PyLoss::from(loss),
             rounds,
             scores.into_iter().map(|scores| (scores.metric.to_string(), scores.curves)).collect(),
+            warnings.iter().map(ToString::to_string).collect(),
         )
     };
     Ok(losses.into_iter().zip(results).map(outcome).collect())

@@ -2,6 +2,7 @@
 
 mod check;
 mod cv;
+mod diagnose;
 mod error;
 mod exchange;
 mod explain;
@@ -20,6 +21,8 @@ mod _core {
     use crate::check::PyChecker;
     #[pymodule_export]
     use crate::cv::cross_validate;
+    #[pymodule_export]
+    use crate::diagnose::diagnose;
     #[pymodule_export]
     use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
     #[pymodule_export]

@@ -140,6 +140,10 @@ impl PyModel {
     }
 
     /// The parameters, the curves and the best round, as JSON.
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings().iter().map(ToString::to_string).collect()
+    }
+
     fn history(&self) -> String {
         serde_json::to_string(self.0.history()).expect("a history has only string keys")
     }

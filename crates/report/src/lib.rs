@@ -15,6 +15,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod diagnosis;
 mod loss;
 mod page;
 mod plot;
@@ -23,6 +24,7 @@ mod sections;
 mod summary;
 mod text;
 
+pub use diagnosis::DiagnosisView;
 pub use loss::LossView;
 pub use plot::{Plot, grid_svg};
 pub use report::Report;

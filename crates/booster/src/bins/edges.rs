@@ -83,10 +83,11 @@ pub(crate) fn plan_bins(
 /// The bins that a column can use if it is nearly all one value, and the others hardly repeat. Every node searches
 /// every bin, and a wide sparse table would otherwise have more of those than values.
 fn useful_bins(masses: &[Mass], place: &Place) -> Option<usize> {
-    let (total, heaviest) = total_and_heaviest(masses);
-    let others = (total - heaviest) / place.row_weight;
-    let in_table = others * place.total_weight / total;
-    (heaviest > 0.9 * total && 2.0 * masses.len() as f64 > others)
+    let (sampled, commonest) =
+        masses.iter().fold((0.0, 0.0), |(total, most), &[_, _, rows]| (total + rows, rows.max(most)));
+    let others = sampled - commonest;
+    let in_table = others * place.total_rows as f64 / sampled;
+    (commonest > 0.9 * sampled && 2.0 * masses.len() as f64 > others)
         .then(|| FEWEST_BINS.max((in_table / ROWS_PER_BIN) as usize))
 }
 

@@ -16,7 +16,7 @@ pub use split::{Fold, Splitting};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::metric::Metric;
-use crate::model::{Model, Stop};
+use crate::model::{FitWarning, Model, Stop};
 use crate::params::Params;
 use crate::train::Booster;
 
@@ -117,8 +117,9 @@ impl<'a> CrossValidation<'a> {
             (metrics, _) => metrics.to_vec(),
         };
         let validate = |(loss, data)| {
-            let (scores, rounds) = self.validate(loss, data, &folds, &metrics)?;
-            Ok(Validated { splitting: splitting.clone(), rounds, scores })
+            let mut warnings = Vec::new();
+            let (scores, rounds) = self.validate(loss, data, &folds, &metrics, &mut warnings)?;
+            Ok(Validated { splitting: splitting.clone(), rounds, scores, warnings })
         };
         self.losses.iter().zip(&tables).map(validate).collect()
     }
@@ -131,14 +132,20 @@ impl<'a> CrossValidation<'a> {
         data: &Dataset,
         folds: &[Fold],
         metrics: &[Metric],
+        warnings: &mut Vec<FitWarning>,
     ) -> Result<(Vec<FoldScores>, usize)> {
         let (most, patience) = (self.params.n_estimators, self.params.early_stopping_rounds);
         let mut models: Vec<Option<Model>> = vec![None; folds.len()];
         let mut rounds =
             patience.map_or(most, |patience| patience.saturating_mul(2).max(FIRST_STRETCH).min(most));
         loop {
+            warnings.clear();
             for (fold, model) in folds.iter().zip(&mut models) {
-                *model = Some(self.train(loss, data, fold, metrics, model.as_ref(), rounds)?);
+                let (checkpoint, mut found) =
+                    self.train(loss, data, fold, metrics, model.as_ref(), rounds)?;
+                found.retain(|new| warnings.iter().all(|known| known.kind != new.kind));
+                warnings.extend(found);
+                *model = Some(checkpoint);
             }
             let gather = |metric| FoldScores::gather(metric, models.iter().flatten(), HELD_OUT);
             let mut scores: Vec<FoldScores> = metrics.iter().map(gather).collect();
@@ -156,7 +163,7 @@ impl<'a> CrossValidation<'a> {
         }
     }
 
-    /// One fold's checkpoint after so many rounds.
+    /// One fold's checkpoint after so many rounds, and its warnings.
     fn train(
         &self,
         loss: &Loss,
@@ -165,7 +172,7 @@ impl<'a> CrossValidation<'a> {
         metrics: &[Metric],
         earlier: Option<&Model>,
         rounds: usize,
-    ) -> Result<Model> {
+    ) -> Result<(Model, Vec<FitWarning>)> {
         let booster = Params { early_stopping_rounds: None, ..self.params.clone() }.build()?;
         let (train, test) = (data.take(&fold.train)?, data.take(&fold.test)?);
         let mut checkpoint = None;
@@ -193,9 +200,9 @@ impl<'a> CrossValidation<'a> {
             other => other,
         })?;
         if model.history().stop == Stop::Interrupted {
-            Err(Error::Interrupted)
-        } else {
-            checkpoint.unwrap_or(Ok(model))
+            return Err(Error::Interrupted);
         }
+        let warnings = model.warnings().to_vec();
+        Ok((checkpoint.unwrap_or(Ok(model))?, warnings))
     }
 }

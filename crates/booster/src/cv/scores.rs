@@ -2,7 +2,7 @@
 
 use super::Splitting;
 use crate::metric::Metric;
-use crate::model::Model;
+use crate::model::{FitWarning, Model};
 
 /// How one loss did.
 #[derive(Clone, Debug)]
@@ -13,6 +13,8 @@ pub struct Validated {
     pub rounds: usize,
     /// The scores of each metric.
     pub scores: Vec<FoldScores>,
+    /// The first warning of each kind that a fold gave.
+    pub warnings: Vec<FitWarning>,
 }
 
 /// One metric on the held-out rows.

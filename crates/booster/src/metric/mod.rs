@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use lossmith_losses::Loss;
 
-pub(crate) use scorer::Scorer;
+pub(crate) use scorer::{Outside, Scorer};
 
 use crate::error::{Error, Result};
 

@@ -3,22 +3,33 @@
 use std::borrow::Cow;
 
 use lossmith_losses::Shape;
-use lossmith_objective::{Constants, Link, Objective, Rows};
+use lossmith_objective::{Link, Objective, Order, Rows};
 
 use super::{Metric, Scored, likeliest, ranking, unlinked};
+use crate::batch::{BatchEvaluator, Block, copy_of};
 use crate::cluster::sum_one;
 use crate::data::{Prepared, group_ids, loss_column};
 use crate::error::{Error, Result};
 use crate::model::Stored;
-use crate::step::{Sweeper, jitter};
+use crate::simd::weighted_sum;
+use crate::step::jitter;
 
 pub(crate) struct Scorer<'a> {
     data: &'a Prepared<'a>,
     link: &'a Link,
     metrics: &'a [Metric],
-    sweeper: Sweeper<'a>,
+    evaluator: BatchEvaluator<'a>,
     /// For each metric that is a formula, its objective and the columns that it reads.
     formulas: Vec<Option<(Objective, Rows<'a>)>>,
+}
+
+/// Rows whose loss is not finite at a model's scores, as when they lie beyond a likelihood's support.
+pub(crate) struct Outside {
+    pub rows: usize,
+    /// The weighted sum of the other rows' losses.
+    pub rest: f64,
+    /// What fails in the first of them, if this worker has any.
+    pub first: Option<Error>,
 }
 
 impl<'a> Scorer<'a> {
@@ -63,41 +74,72 @@ impl<'a> Scorer<'a> {
             Ok(Some((formula, rows)))
         };
         let formulas = metrics.iter().map(formula).collect::<Result<_>>()?;
-        Ok(Self { data, link, metrics, sweeper: Sweeper::new(objective, &data.rows, cluster)?, formulas })
+        Ok(Self {
+            data,
+            link,
+            metrics,
+            evaluator: BatchEvaluator::new(objective, &data.rows, cluster)?,
+            formulas,
+        })
     }
 
-    /// Each metric at these flat scores, which must be within the model's bounds.
-    pub fn score(&mut self, model: &Stored, scores: &[f64]) -> Result<Vec<f64>> {
+    /// Each metric at these flat scores, which must be within the model's bounds. The loss is infinite if some rows
+    /// are outside its support.
+    pub fn score(&mut self, model: &Stored, scores: &[f64]) -> Result<(Vec<f64>, Option<Outside>)> {
         let mut predictions = Cow::Borrowed(scores);
         if !self.link.is_identity() && self.metrics.iter().any(|metric| !matches!(metric, Metric::Loss)) {
             let columns: Vec<&[f64]> =
                 self.link.columns().iter().map(|&at| &*self.data.rows.columns[at]).collect();
-            let constants =
-                Constants { statistics: model.statistics.clone(), learned: model.learned.clone() };
-            predictions = self.link.apply(scores, &columns, &constants).into();
+            predictions = self.link.apply(scores, &columns, &model.constants()).into();
         }
-        let mut values = Vec::new();
+        let (mut values, mut outside) = (Vec::new(), None);
         for (at, metric) in self.metrics.iter().enumerate() {
-            let value = match metric {
-                Metric::Loss => self.loss(model, scores)?,
-                _ => self.measure(at, model, scores, &predictions)?,
-            };
+            if matches!(metric, Metric::Loss) {
+                let loss;
+                (loss, outside) = self.loss(model, scores)?;
+                values.push(loss);
+                continue;
+            }
+            let value = self.measure(at, model, scores, &predictions)?;
             if !value.is_finite() {
                 return Err(unfit(metric, &format!("its value is {value}")));
             }
             values.push(value);
         }
-        Ok(values)
+        Ok((values, outside))
     }
 
-    fn loss(&mut self, model: &Stored, scores: &[f64]) -> Result<f64> {
+    fn loss(&mut self, model: &Stored, scores: &[f64]) -> Result<(f64, Option<Outside>)> {
         let mut scores = Cow::Borrowed(scores);
         if model.jitter > 0.0 {
-            jitter(scores.to_mut(), model.jitter, &self.data.place);
+            for (output, scores) in scores.to_mut().chunks_mut(self.data.place.rows.max(1)).enumerate() {
+                jitter(scores, model.jitter, &self.data.place, output);
+            }
         }
-        let constants =
-            Constants { statistics: model.scoring_statistics.clone(), learned: model.learned.clone() };
-        mean_loss(&mut self.sweeper, self.data, &scores, &constants, "")
+        // A statistic of the training rows shrinks as they are overfitted, so each table has its own.
+        let (mut constants, BatchEvaluator { objective, rows, cluster, .. }) =
+            (model.constants(), &self.evaluator);
+        objective.refresh_statistics(rows, &scores, &mut constants, cluster)?;
+        let (data, fill) = (self.data, || copy_of(&scores, self.data.place.rows));
+        let total = self.evaluator.total_loss(&constants, fill())?;
+        if total.is_finite() {
+            return Ok((total / data.place.total_weight, None));
+        }
+        let visit = |block: &mut Block, sums: &mut [f64]| {
+            sums[0] += weighted_sum(block.value(), None, |loss| f64::from(!loss.is_finite()));
+            sums[1] +=
+                weighted_sum(block.value(), block.weights, |loss| if loss.is_finite() { loss } else { 0.0 });
+        };
+        let sums = self.evaluator.sum((Order::Value, &constants), fill(), 2, visit)?;
+        let mut first = None;
+        if let Some((row, problem)) = self.evaluator.first_failure(&scores, &constants)? {
+            let own: Vec<f64> = scores[row..].iter().step_by(data.place.rows).copied().collect();
+            if self.evaluator.objective.fails_by_itself(&data.rows, row, &own, &constants) {
+                return Err(data.source.error(row, problem));
+            }
+            first = Some(data.source.error(row, problem));
+        }
+        Ok((f64::INFINITY, Some(Outside { rows: sums[0] as usize, rest: sums[1], first })))
     }
 
     fn measure(&self, at: usize, model: &Stored, scores: &[f64], predictions: &[f64]) -> Result<f64> {
@@ -109,7 +151,7 @@ impl<'a> Scorer<'a> {
                     / place.total_weight,
             )
         };
-        let classes = self.sweeper.objective.program().shape.classes;
+        let classes = self.evaluator.objective.program().shape.classes;
         // Where one number a row is needed, the probabilities of classes stand for their mean.
         let expected = |value: &dyn Fn(usize) -> f64, row: usize| -> f64 {
             (0..columns).map(|class| predictions[class * rows + row] * value(class)).sum()
@@ -205,28 +247,15 @@ impl<'a> Scorer<'a> {
         let scores = unlinked::scores(formula, table, scores, predictions)
             .ok_or_else(|| unfit(metric, unlinked::NO_SCORE))?;
         formula.refresh_statistics(table, &scores, &mut constants, cluster)?;
-        let context = format!(", in the metric `{metric}`");
-        mean_loss(&mut Sweeper::new(formula, table, cluster)?, self.data, &scores, &constants, &context)
+        let mut evaluator = BatchEvaluator::new(formula, table, cluster)?;
+        let total = evaluator.total_loss(&constants, copy_of(&scores, table.len()))?;
+        if !total.is_finite()
+            && let Some((row, problem)) = evaluator.first_failure(&scores, &constants)?
+        {
+            return Err(self.data.source.error(row, format!("{problem}, in the metric `{metric}`")));
+        }
+        Ok(total / self.data.place.total_weight)
     }
-}
-
-/// A mean that is not finite is an error that names a row.
-fn mean_loss(
-    sweeper: &mut Sweeper,
-    data: &Prepared,
-    scores: &[f64],
-    constants: &Constants,
-    context: &str,
-) -> Result<f64> {
-    let rows = data.place.rows;
-    let total = sweeper
-        .total_loss(constants, |output, range, out| out.copy_from_slice(&scores[output * rows..][range]))?;
-    if !total.is_finite()
-        && let Some((row, problem)) = sweeper.first_failure(scores, constants)?
-    {
-        return Err(data.source.error(row, format!("{problem}{context}")));
-    }
-    Ok(total / data.place.total_weight)
 }
 
 fn unfit(metric: &Metric, reason: &str) -> Error {

@@ -155,7 +155,10 @@ pub(super) fn check_against(stored: &Stored, program: &Program) -> Result<(), St
 
 /// A number that may be infinite, which JSON has no form for: it is written as `"inf"` or `"-inf"`.
 pub(crate) mod any_float {
-    use serde::{Deserialize, Deserializer, Serializer};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    struct AnyFloat(#[serde(with = "self")] f64);
 
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a number")]
@@ -172,6 +175,30 @@ pub(crate) mod any_float {
         match Written::deserialize(deserializer)? {
             Written::Number(value) => Ok(value),
             Written::Text(text) => text.parse().map_err(serde::de::Error::custom),
+        }
+    }
+
+    pub mod list {
+        use super::{AnyFloat, Deserialize, Deserializer, Serializer};
+
+        pub fn serialize<S: Serializer>(values: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(values.iter().map(|&value| AnyFloat(value)))
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
+            Ok(Vec::<AnyFloat>::deserialize(deserializer)?.into_iter().map(|value| value.0).collect())
+        }
+    }
+
+    pub mod optional {
+        use super::{AnyFloat, Deserialize, Deserializer, Serialize, Serializer};
+
+        pub fn serialize<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+            value.map(AnyFloat).serialize(serializer)
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+            Ok(Option::<AnyFloat>::deserialize(deserializer)?.map(|value| value.0))
         }
     }
 }

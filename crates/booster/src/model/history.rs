@@ -1,5 +1,8 @@
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
+use super::any_float;
 use crate::params::Params;
 
 /// Why training ended.
@@ -23,7 +26,8 @@ pub struct Curve {
     pub table: String,
     /// The metric's name; `loss` is the loss itself.
     pub metric: String,
-    /// Its value after each round.
+    /// Its value after each round. A validation loss is infinite while a row lies outside the loss's support.
+    #[serde(with = "any_float::list")]
     pub values: Vec<f64>,
 }
 
@@ -39,7 +43,41 @@ pub struct History {
     /// With early stopping, the last round that the model keeps, counted from 0.
     pub best_iteration: Option<usize>,
     /// The validation score of that round.
+    #[serde(with = "any_float::optional")]
     pub best_score: Option<f64>,
     /// Why training ended.
     pub stop: Stop,
+    /// What the user must know of how it ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<FitWarning>,
+}
+
+/// A fit ended in a state that its user must know of. It prints as its message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FitWarning {
+    /// What happened.
+    pub kind: WarningKind,
+    /// The cause and the remedy.
+    pub message: String,
+}
+
+/// What a [`FitWarning`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// The training loss stopped falling well short of what its rows could reach.
+    Stalled,
+    /// The training loss ended above that of the start, or of a constant.
+    Worse,
+    /// Many scores sit on a bound.
+    OnBound,
+    /// A validation row had no finite loss in some round.
+    OutsideSupport,
+}
+
+impl fmt::Display for FitWarning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.message)
+    }
 }

@@ -16,15 +16,14 @@ use serde::{Deserialize, Serialize};
 pub(crate) use compiled::{Compiled, add_term};
 pub(crate) use file::any_float;
 pub use file::{FORMAT_VERSION, write_atomically, write_file};
-pub use history::{Curve, History, Stop};
+pub use history::{Curve, FitWarning, History, Stop, WarningKind};
 pub use predict::{Predictor, RowPredictor, Stages};
 pub use term::Term;
 
 use crate::data::{Classes, Dataset, Prepared, Roles, Schema, Weighted};
 use crate::error::{Error, Result};
-use crate::metric::{Metric, Scorer};
+use crate::metric::{Metric, Outside, Scorer};
 use crate::threads::{thread_count, with_threads};
-use crate::train::Checkpoint;
 
 /// Everything that a model file holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,15 +39,16 @@ pub(crate) struct Stored {
     pub bounds: Vec<Bounds>,
     pub learned: Vec<f64>,
     pub statistics: Vec<f64>,
-    /// The statistics at the start of training. Losses are reported at these, so that rounds compare.
+    /// The statistics before the first round.
     pub scoring_statistics: Vec<f64>,
     /// The size of the fixed noise that is added to scores before a loss is taken, where equal scores have none.
     pub jitter: f64,
     /// Round by round, one term for each output.
     pub terms: Vec<Term>,
     pub history: History,
+    /// What resuming needs. Only training reads it, so that it never keeps a file from opening.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub checkpoint: Option<Checkpoint>,
+    pub checkpoint: Option<serde_json::Value>,
 }
 
 /// The range that one raw score is kept in, so that it stays in the loss's domain.
@@ -56,18 +56,46 @@ pub(crate) struct Stored {
 pub(crate) struct Bounds(#[serde(with = "any_float")] pub f64, #[serde(with = "any_float")] pub f64);
 
 impl Stored {
+    pub fn constants(&self) -> Constants {
+        Constants { statistics: self.statistics.clone(), learned: self.learned.clone(), widths: Vec::new() }
+    }
+
     pub fn shape(&self) -> Shape {
         Shape { labels: self.labels, classes: self.classes.as_ref().map(Classes::len) }
     }
 
     /// Keeps flat scores within the bounds.
     pub fn clamp(&self, scores: &mut [f64]) {
-        let rows = (scores.len() / self.bounds.len()).max(1);
-        for (scores, &Bounds(low, high)) in scores.chunks_mut(rows).zip(&self.bounds) {
-            if low.is_finite() || high.is_finite() {
-                scores.iter_mut().for_each(|score| *score = score.clamp(low, high));
+        clamp(&self.bounds, scores);
+    }
+}
+
+impl Bounds {
+    pub const NONE: Self = Self(f64::NEG_INFINITY, f64::INFINITY);
+
+    /// Whether either end is.
+    pub fn is_finite(&self) -> bool {
+        self.0.is_finite() || self.1.is_finite()
+    }
+}
+
+/// Keeps flat scores within their outputs' bounds.
+#[inline(always)]
+pub(crate) fn clamp(bounds: &[Bounds], scores: &mut [f64]) {
+    let rows = (scores.len() / bounds.len()).max(1);
+    for (scores, &Bounds(low, high)) in
+        scores.chunks_mut(rows).zip(bounds).filter(|(_, bounds)| bounds.is_finite())
+    {
+        // Unlike `f64::clamp`, this cannot panic, so it becomes vector code. NaN stays NaN.
+        scores.iter_mut().for_each(|score| {
+            *score = if *score < low {
+                low
+            } else if *score > high {
+                high
+            } else {
+                *score
             }
-        }
+        });
     }
 }
 
@@ -111,7 +139,7 @@ impl Model {
         file::check_sizes(&stored).map_err(Error::Model)?;
         let program = loss.program(stored.shape())?;
         file::check_against(&stored, &program).map_err(Error::Model)?;
-        let constants = Constants { statistics: stored.statistics.clone(), learned: stored.learned.clone() };
+        let constants = stored.constants();
         Ok(Self {
             link: link_of(&program),
             stored,
@@ -208,6 +236,11 @@ impl Model {
         &self.stored.history
     }
 
+    /// What the user must know of how training ended. There is nothing for a sound fit.
+    pub fn warnings(&self) -> &[FitWarning] {
+        &self.stored.history.warnings
+    }
+
     /// Whether [`Training::resume`](crate::Training::resume) can take this model up where it stopped.
     pub fn is_checkpoint(&self) -> bool {
         self.stored.checkpoint.is_some()
@@ -241,7 +274,10 @@ impl Model {
             source.require_rows(&cluster)?;
             let data = Prepared::new(&source, &objective, self.classes(), &cluster)?;
             let scores = self.predictor().flat_scores(data.features())?;
-            Scorer::new(&objective, &self.link, &data, metrics)?.score(&self.stored, &scores)
+            match Scorer::new(&objective, &self.link, &data, metrics)?.score(&self.stored, &scores)? {
+                (_, Some(Outside { first: Some(error), .. })) => Err(error),
+                (values, _) => Ok(values),
+            }
         })
     }
 }

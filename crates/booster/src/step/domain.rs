@@ -1,115 +1,100 @@
-//! The range of scores in which the loss means what it is meant to.
+//! Where the interval of scores that is connected to the rows' minima ends.
 
-use lossmith_objective::{Constants, Order};
+use lossmith_objective::CurveEvaluator;
 
-use super::floor::{Floor, Minimum};
-use super::sweep::{Block, Sweeper};
-use crate::error::Result;
+use super::minima::Minimum;
+use super::minimise::{Bracket, Tolerance};
+use super::sample::{Sample, quantiles};
+use crate::tuning;
 
-/// How many bending lengths from the start an edge of the domain is looked for. Further out, what looks like one is
-/// usually overflow, and no score will get there.
-const RANGE: f64 = 300.0;
+/// The rows that look for an end, besides the two with the furthest minima.
+const SCOUTS: usize = 32;
+const MOST_PASSES: usize = 64;
 
-/// Within this many, an infinite loss is an edge too: a scale such as `softplus(f)` in dollars vanishes that near.
-const NEAR: f64 = 16.0;
-
-/// How far to look, and which losses are then inside the domain.
-type Look = (f64, fn(f64) -> bool);
-const LOOKS: [Look; 2] = [(RANGE, |loss| !loss.is_nan()), (NEAR, f64::is_finite)];
-
-/// One end of one output's range.
+/// One end of an output's interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Edge {
-    Open,
-    /// Predictions stop here.
-    Bound(f64),
-    /// The loss ends on this side, and nothing says where rows want to be: predictions stop at the furthest
-    /// training score.
-    Furthest,
-    /// Predictions stop at `bound`, and training at `wall`, since past a pole the loss is finite and lower.
-    Pole {
-        bound: f64,
-        wall: f64,
-    },
+pub(crate) enum Edge {
+    /// The loss is undefined beyond this score, or has a pole here.
+    Wall(f64),
+    /// The loss of many rows is flat from this same score on.
+    Plateau(f64),
 }
 
-/// A look along one output, from a point inside the domain.
-pub(super) struct Lookout<'l, 'a> {
-    pub sweeper: &'l mut Sweeper<'a>,
-    pub point: &'l [f64],
-    pub constants: &'l Constants,
-    /// The floor of the whole table, and the minimum of each of the sweeper's rows.
-    pub floor: Option<(&'l Floor, &'l [Minimum])>,
-}
-
-impl Lookout<'_, '_> {
-    /// The edge on the side that `length`, a signed bending length, points to.
-    pub fn edge(&mut self, output: usize, length: f64) -> Result<Edge> {
-        let (centre, sign) = (self.point[output], length.signum());
-        let mut wall = None;
-        for (reach, is_inside) in LOOKS {
-            if wall.is_none() {
-                let mut is_outside = |at| Ok(self.count(&[(output, at)], |_, loss| is_inside(loss))? == 0.0);
-                wall = boundary(centre, centre + reach * length, &mut is_outside)?;
-            }
-        }
-        let Some((floor, minima)) = self.floor else {
-            return Ok(wall.map_or(Edge::Open, |_| Edge::Furthest));
-        };
-        // No row wants a score beyond its own minimum, so nothing is lost by stopping at the last one.
-        let side = usize::from(sign > 0.0);
-        let last = sign * floor.extremes.furthest[side].max(sign * centre);
-        if let Some(wall) = wall {
-            return Ok(Edge::Bound(sign * (sign * last).min(sign * (wall + 1e-6 * (centre - wall)))));
-        }
-        let below_floor = |row: usize, loss: f64| {
-            minima[row].is_at_label()
-                && loss < minima[row].loss - 1e-6 * (minima[row].loss.abs() + loss.abs())
-        };
-        let mut past_pole = |at| Ok(self.count(&[(output, at)], below_floor)? > 0.0);
-        Ok(match boundary(last, last + RANGE * length, &mut past_pole)? {
-            Some(pole) => Edge::Pole { bound: last, wall: pole.midpoint(last) },
-            None if floor.extremes.endless[side] > 0.0 => Edge::Bound(last),
-            None => Edge::Open,
-        })
-    }
-
-    /// Whether any of these outputs may have an edge on the side of its signed length. Two passes rule it out for all.
-    pub fn may_end(&mut self, lengths: &[(usize, f64)]) -> Result<bool> {
-        for (reach, is_inside) in LOOKS {
-            let far = |&(output, length): &(usize, f64)| (output, self.point[output] + reach * length);
-            if self.count(&lengths.iter().map(far).collect::<Vec<_>>(), |_, loss| is_inside(loss))? == 0.0 {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The number of rows whose loss passes `test` with these outputs at these scores.
-    fn count(&mut self, moves: &[(usize, f64)], test: impl Fn(usize, f64) -> bool + Sync) -> Result<f64> {
-        let mut point = self.point.to_vec();
-        moves.iter().for_each(|&(output, at)| point[output] = at);
-        let fill = |output: usize, _, out: &mut [f64]| out.fill(point[output]);
-        let visit = |block: &Block, sums: &mut [f64]| {
-            sums[0] +=
-                block.rows.clone().zip(block.value()).filter(|&(row, &loss)| test(row, loss)).count() as f64;
-        };
-        Ok(self.sweeper.sum((Order::Value, self.constants), fill, 1, visit)?[0])
+impl Edge {
+    pub fn at(self) -> f64 {
+        let (Self::Wall(at) | Self::Plateau(at)) = self;
+        at
     }
 }
 
-/// The last score on the way from `inside` to `outside` that is not outside, if those two are as they are named.
-fn boundary(
-    mut inside: f64,
-    mut outside: f64,
-    is_outside: &mut dyn FnMut(f64) -> Result<bool>,
-) -> Result<Option<f64>> {
-    if !is_outside(outside)? || is_outside(inside)? {
-        return Ok(None);
+/// The lower and the upper end.
+pub(crate) fn edges(sample: &Sample) -> [Option<Edge>; 2] {
+    let mut rows: Vec<usize> = (0..sample.len()).filter(|&row| sample.slopes[row].is_finite()).collect();
+    rows.sort_by(|&a, &b| sample.minima[a].at.total_cmp(&sample.minima[b].at));
+    let mut scouts: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(SCOUTS).max(1)).collect();
+    scouts.extend(rows.last().filter(|&last| scouts.last() != Some(last)));
+    [0, 1].map(|side| {
+        let rising: Vec<usize> =
+            scouts.iter().copied().filter(|&row| !sample.minima[row].open[side]).collect();
+        let (sign, found) = ([-1.0, 1.0][side], row_edges(sample, &rising, side));
+        // A wall that differs between rows, as a likelihood's support does, holds for all only at the furthest.
+        let walls = found.iter().filter(|edge| matches!(edge, Edge::Wall(_)));
+        let wall = walls.copied().max_by(|a, b| (sign * a.at()).total_cmp(&(sign * b.at())));
+        let middle = quantiles(found.iter().map(|edge| (edge.at(), 1.0)), [0.5]).pop()?;
+        let tolerance = 1e-6 * sample.length();
+        let agreeing = found.iter().filter(|edge| (edge.at() - middle).abs() <= tolerance).count();
+        let edge = wall.or((4 * agreeing > 3 * rising.len()).then_some(Edge::Plateau(middle)))?;
+        let is_beyond = |minimum: &Minimum| {
+            let counts = if wall.is_some() { minimum.is_attained() } else { minimum.loss.is_finite() };
+            counts && sign * (minimum.at - edge.at()) > tolerance
+        };
+        (!sample.minima.iter().any(is_beyond)).then_some(edge)
+    })
+}
+
+/// Climbs outwards from each row's minimum for as long as its loss rises, and says what stopped it.
+fn row_edges(sample: &Sample, rows: &[usize], side: usize) -> Vec<Edge> {
+    let (sign, length, curves) = ([-1.0, 1.0][side], sample.length(), sample.curves.take(rows));
+    let start = |&row: &usize| {
+        if sample.minima[row].open[1 - side] { sample.scores[row] } else { sample.minima[row].at }
+    };
+    let from: Vec<f64> = rows.iter().map(start).collect();
+    let mut evaluator = CurveEvaluator::default();
+    let mut at = |distance: &dyn Fn(usize) -> f64| {
+        let scores: Vec<f64> =
+            from.iter().enumerate().map(|(place, from)| from + sign * distance(place)).collect();
+        evaluator.slopes(&curves, &scores).clone()
+    };
+    let (least, limit) = (at(&|_| 0.0).value, tuning::EDGE_RANGE * length);
+    let tolerance = Tolerance { width: 1e-12 * length, ..Tolerance::default() };
+    let mut climbs: Vec<Bracket> =
+        least.iter().map(|loss| Bracket::new(-loss, -1.0, length, limit, tolerance)).collect();
+    for _ in 0..MOST_PASSES {
+        if climbs.iter().all(|climb| climb.is_done) {
+            break;
+        }
+        let there = at(&|place| climbs[place].trial);
+        for (place, climb) in climbs.iter_mut().enumerate() {
+            let (height, slope) = (there.value[place] - least[place], sign * there.gradient[place]);
+            let rises = height <= 0.0 || slope * climb.trial.max(length) > 1e-6 * height;
+            climb.see(-there.value[place] + 0.0 * there.value[place], if rises { -1.0 } else { f64::NAN });
+        }
     }
-    for _ in 0..48 {
-        let middle = inside.midpoint(outside);
-        *(if is_outside(middle)? { &mut outside } else { &mut inside }) = middle;
-    }
-    Ok(Some(inside))
+
+    let (inside, far) = (at(&|place| (climbs[place].low.at - 1e-9 * length).max(0.0)), at(&|_| limit));
+    let outside = at(&|place| climbs[place].low.at + 1e-6 * length);
+    let typical = sample.mean_excess();
+    let edge = |(place, climb): (usize, &Bracket)| {
+        let (at, height) = (from[place] + sign * climb.low.at, -climb.low.value - least[place]);
+        let steepness = |slope: f64| slope.abs() * length / height;
+        // An overflow is no wall, unless it is near, or the loss is not a number beyond it.
+        let is_wall = match -climb.high?.value {
+            _ if height > 1e300 => climb.low.at < limit / 8.0 || far.value[place].is_nan(),
+            beyond => !beyond.is_finite() || (typical > 0.0 && height > 1e6 * typical),
+        };
+        let is_plateau =
+            steepness(inside.gradient[place]) > 1e-3 && steepness(outside.gradient[place]) < 1e-6;
+        if is_wall { Some(Edge::Wall(at)) } else { is_plateau.then_some(Edge::Plateau(at)) }
+    };
+    climbs.iter().enumerate().filter_map(edge).collect()
 }

@@ -1,48 +1,67 @@
 //! Fits the constants that a loss declares with `learn(…)`.
 
-use lossmith_objective::{Constants, TableEvaluator};
+use lossmith_objective::{Constants, Order, TableEvaluator};
 
+use super::minimise::{Bracket, Tolerance};
 use crate::error::Result;
+use crate::tuning;
 
-/// Takes one damped Newton step that lowers the loss, if there is one. Returns whether it gained more than rounding.
+const MOST_PASSES: usize = 16;
+
+/// Searches along a damped Newton direction, and returns how far the mean loss fell.
+///
+/// A step that gains next to nothing is not taken. A constant towards which the loss only levels off, such as the
+/// degrees of freedom of normal noise, so stays where it has a slope to come back by.
 pub(super) fn improve_learned(
     table: &mut TableEvaluator,
     scores: &[f64],
     constants: &mut Constants,
-) -> Result<bool> {
-    let here = table.shared_derivatives(scores, constants)?;
+    scale: f64,
+) -> Result<f64> {
     let count = constants.learned.len();
-    // Damping in proportion to each constant's own curvature keeps the step free of units. Where there is none,
-    // it limits the step to about the constant's size.
-    let stiffness: Vec<f64> = (0..count)
-        .map(|at| {
-            here.hessian[at * count + at]
-                .abs()
-                .max(here.gradient[at].abs() / constants.learned[at].abs().max(1.0))
-                .max(1e-300)
-        })
-        .collect();
-    for damping in [1e-6, 0.1, 1.0, 4.0, 16.0, 256.0, 1e4] {
-        let mut matrix = here.hessian.clone();
-        (0..count).for_each(|at| matrix[at * count + at] += damping * stiffness[at]);
-        let Some(step) = solve_positive_definite(matrix, &here.gradient) else { continue };
-        let expected: f64 = step.iter().zip(&here.gradient).map(|(step, gradient)| step * gradient).sum();
-        if expected <= 1e-14 * here.value.abs() {
-            break;
-        }
-        // A direction in which the loss levels off must not be followed to infinity in one go.
-        let reach = |(value, step): (&f64, &f64)| step.abs() / (2.0 * value.abs().max(1.0));
-        let shrink = constants.learned.iter().zip(&step).map(reach).fold(1.0, f64::max);
-        let learned =
-            constants.learned.iter().zip(&step).map(|(value, step)| value - step / shrink).collect();
-        let trial = Constants { learned, statistics: constants.statistics.clone() };
-        let loss = table.mean_loss(scores, &trial)?;
-        if loss.is_finite() && loss < here.value {
-            *constants = trial;
-            return Ok(here.value - loss > 1e-12 * loss.abs());
-        }
+    if count == 0 {
+        return Ok(0.0);
     }
-    Ok(false)
+    let exact = Constants { widths: Vec::new(), ..constants.clone() };
+    let here = table.shared_derivatives(scores, &exact, Order::Hessian)?;
+    // Damping in proportion to each constant's own curvature keeps the step free of units (Marquardt). Where there is
+    // none, it limits the step to about the constant's size.
+    let size = |at: usize| exact.learned[at].abs().max(1.0);
+    let stiffness =
+        |at: usize| here.hessian[at * count + at].abs().max(here.gradient[at].abs() / size(at)).max(1e-300);
+    let damped = |damping: f64| {
+        let mut matrix = here.hessian.clone();
+        (0..count).for_each(|at| matrix[at * count + at] += damping * stiffness(at));
+        solve_positive_definite(matrix, &here.gradient).map(|step| (step, damping))
+    };
+    let Some((step, damping)) = [1e-6, 0.1, 2.0, 16.0, 1e3].into_iter().find_map(damped) else {
+        return Ok(0.0);
+    };
+    let slope_of =
+        |gradient: &[f64]| -step.iter().zip(gradient).map(|(step, slope)| step * slope).sum::<f64>();
+    let (slope, least_gain) = (slope_of(&here.gradient), tuning::LEARNED_GAIN * scale);
+    // Where the loss curves downwards, a slight slope can lead to a large gain.
+    if -slope <= least_gain && damping < 1.0 {
+        return Ok(0.0);
+    }
+
+    let at = |length: f64| {
+        let learned = exact.learned.iter().zip(&step).map(|(value, step)| value - length * step).collect();
+        Constants { learned, ..exact.clone() }
+    };
+    let first = (0..count).map(|at| 2.0 * size(at) / step[at].abs()).fold(1.0, f64::min);
+    let tolerance = Tolerance { slope: -0.4 * slope, relative_width: 0.1, ..Tolerance::default() };
+    let search =
+        Bracket::new(here.value, slope, first, f64::INFINITY, tolerance).run(MOST_PASSES, |length| {
+            let there = table.shared_derivatives(scores, &at(length), Order::Gradient)?;
+            Ok((there.value, slope_of(&there.gradient)))
+        })?;
+    let gain = here.value - search.best().value;
+    if gain <= least_gain / 4.0 {
+        return Ok(0.0);
+    }
+    constants.learned = at(search.best().at).learned;
+    Ok(gain)
 }
 
 /// Gaussian elimination without pivoting, which succeeds exactly when the matrix is positive definite.

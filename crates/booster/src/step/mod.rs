@@ -1,28 +1,55 @@
-//! How far each round goes: the start, a safe curvature, the search on the true loss, and the loss's domain.
+//! How far each round goes. `docs/step.md` has the method as pseudocode.
+//!
+//! [`initialise`] finds the start. A [`State`] holds the training scores, and a [`StepRule`] moves them.
 
-mod corner;
-mod curvature;
-mod descent;
-mod domain;
-mod floor;
-mod guide;
+mod auto;
+mod bounds;
+mod direction;
+pub(crate) mod domain;
+pub(crate) mod escape;
+mod fitter;
 mod learned;
-mod line;
-mod moves;
+mod line_search;
+pub(crate) mod minima;
+mod minimise;
+mod newton;
 mod penalties;
-mod reduced;
-mod scale;
-mod scan;
-mod search;
+pub(crate) mod profile;
+pub(crate) mod sample;
+pub(crate) mod smoothing;
 mod start;
-mod survey;
-mod sweep;
-mod together;
+mod state;
+pub(crate) mod surrogate;
 
-/// Up to this many outputs are looked at one by one.
-const FEW_OUTPUTS: usize = 8;
+pub(crate) use auto::Auto;
+pub(crate) use fitter::Fitter;
+pub(crate) use newton::Newton;
+pub(crate) use start::{Origin, Start, initialise, jitter};
+pub(crate) use state::State;
 
-pub(crate) use descent::{Descent, Pace};
-pub use guide::{Guide, HessianRule};
-pub(crate) use survey::{Origin, Survey, jitter};
-pub(crate) use sweep::Sweeper;
+use crate::batch::Block;
+use crate::error::Result;
+use crate::model::{Bounds, Term};
+
+/// A way to turn a loss's derivatives into a round's terms.
+pub(crate) trait StepRule: Sync {
+    /// Replaces one output's gradient and Hessian by what the learner is to fit. Returns the weighted sum of the
+    /// rows' losses above their least, or 0 if that is not known.
+    fn surrogate(&self, block: &mut Block, output: usize) -> f64;
+
+    /// Fits a term to each output, decides how far to follow them, and moves the state there.
+    fn round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>>;
+
+    /// The bounds of a model that has these training scores.
+    fn bounds(&self, state: &State) -> Result<Vec<Bounds>> {
+        Ok(state.evaluator.bounds.clone())
+    }
+
+    /// What the rule carries from one round to the next, for a checkpoint.
+    fn memory(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+
+    /// Takes up a [`StepRule::memory`]. One from another release is passed over, and the rule starts afresh.
+    fn restore(&mut self, _memory: &serde_json::Value, _state: &mut State) {}
+}

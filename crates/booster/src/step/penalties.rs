@@ -1,60 +1,114 @@
-//! The penalties that follow the loss's own scale when the caller leaves them out.
+//! The penalties that the caller leaves out. They are counted in rows, so no unit of weight, label or loss matters.
 
-use crate::data::Prepared;
+use super::profile::Profile;
+use super::sample::quantiles;
+use super::state::State;
 use crate::error::Result;
+use crate::params::Params;
+use crate::tree::Penalty;
+use crate::tree::{Pruning, Regularisation, RowPenalty};
+use crate::tuning;
 
-/// The default `reg_lambda`, in average rows' curvature, where all gradients are equally large, and at the most.
-const LAMBDA_ROWS: (f64, f64) = (2.0, 16.0);
-/// The default `min_child_weight`, in the same unit, and the most that a rare class raises it to.
-const CHILD_ROWS: (f64, f64) = (4.0, 64.0);
+/// The rows from which the curvatures of a light and a heavy row are estimated.
+const SAMPLE_ROWS: usize = 128;
 
-/// What an output stands for, as far as the shape of the loss shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
-    Quantity,
-    /// The only score of a loss that approaches its least value but never reaches it.
-    TwoClasses,
-    OneOfManyClasses,
-    /// It scales the gradients of another output.
-    Spread,
-    BesideSpread,
-}
-
-/// One output's default `reg_lambda` and `min_child_weight`.
+/// One output's `reg_lambda` and `min_child_weight`, in rows.
 pub(super) struct DefaultPenalty {
-    rows: [f64; 2],
-    /// In classification the mean curvature falls towards 0, and small tables would overfit if the penalty did too.
+    lambda: f64,
+    min_child: f64,
+    /// Whether rows are those of a node, and not of the table. Where a spread's rows have little curvature, that is
+    /// because their residuals have been overfitted.
+    is_local: bool,
+    /// A row's weighted curvature at the start, where that is to be the unit. In classification curvature falls towards
+    /// 0, and small tables would overfit if the penalty did too.
     fixed_curvature: Option<f64>,
 }
 
 impl DefaultPenalty {
-    /// `gradient` and `curvature` are one output's at the start. Where a few rows carry most of the gradient, as
-    /// with a rare class or rare claims, a leaf needs more rows before its mean can be trusted.
-    pub fn new(gradient: &[f32], curvature: f64, data: &Prepared, role: Role) -> Result<Self> {
-        let (mut sums, place) = ([0.0; 2], &data.place);
-        for (row, &gradient) in gradient.iter().enumerate() {
-            let (size, weight) = (f64::from(gradient.abs()), data.rows.weight(row));
+    /// Where a few rows carry most of the gradient at the start, as with a rare class or rare claims, a leaf needs more
+    /// rows before its mean can be trusted.
+    pub fn new(state: &State, profiles: &[Profile], output: usize) -> Result<Self> {
+        let (place, profile) = (&state.data.place, &profiles[output]);
+        let mut sums = [0.0; 2];
+        for (row, &gradient) in state.gradient[output * place.rows..][..place.rows].iter().enumerate() {
+            let (size, weight) = (f64::from(gradient.abs()), state.data.rows.weight(row));
             sums = [sums[0] + weight * size, sums[1] + weight * size * size];
         }
         place.cluster.sum(&mut sums)?;
         let concentration = (sums[1] * place.total_weight / (sums[0] * sums[0])).max(1.0);
-        let lambda = (LAMBDA_ROWS.0 * concentration.powf(0.75)).min(LAMBDA_ROWS.1);
-        let rows = match role {
-            Role::Quantity | Role::OneOfManyClasses => [lambda, CHILD_ROWS.0],
-            Role::TwoClasses => {
-                let most = (0.1 * place.total_weight / place.row_weight).clamp(CHILD_ROWS.0, CHILD_ROWS.1);
-                [lambda, (CHILD_ROWS.0 * concentration).min(most)]
-            }
+        let lambda = (tuning::LAMBDA_ROWS * concentration.powf(0.75)).min(tuning::MOST_LAMBDA_ROWS);
+        let (lambda, min_child) = if profile.is_spread {
             // A spread is fitted to residuals that shrink as the mean overfits, and then weights those rows more.
-            Role::Spread => [100.0; 2],
-            Role::BesideSpread => [30.0; 2],
+            (tuning::SPREAD_ROWS, tuning::SPREAD_ROWS)
+        } else if profile.interacts() && profiles.iter().any(|other| other.is_spread) {
+            (tuning::BESIDE_SPREAD_ROWS, tuning::BESIDE_SPREAD_ROWS)
+        } else if profile.saturates && profile.section.is_some() && !profile.interacts() {
+            let most = (0.1 * place.total_rows as f64).clamp(tuning::CHILD_ROWS, tuning::MOST_CHILD_ROWS);
+            (lambda, (tuning::CHILD_ROWS * concentration).min(most))
+        } else {
+            (lambda, tuning::CHILD_ROWS)
         };
-        let fixed_curvature = matches!(role, Role::TwoClasses | Role::OneOfManyClasses).then_some(curvature);
-        Ok(Self { rows: rows.map(|rows| rows * place.row_weight), fixed_curvature })
+        let mean = state.totals.outputs[output].magnitudes.curvature / place.total_rows as f64;
+        Ok(Self {
+            is_local: !(profile.saturates || profile.is_spread),
+            lambda,
+            min_child,
+            fixed_curvature: (profile.saturates).then_some(mean),
+        })
     }
 
-    /// The two penalties in a round whose mean curvature is this.
-    pub fn at(&self, curvature: f64) -> [f64; 2] {
-        self.rows.map(|rows| rows * self.fixed_curvature.unwrap_or(curvature))
+    /// The regularisation of a round in which a typical row has this weighted curvature.
+    pub fn at(&self, params: &Params, curvature: RowCurvature) -> Regularisation {
+        let unit = self.fixed_curvature.unwrap_or(curvature.typical);
+        let in_rows = RowPenalty {
+            lambda: params.reg_lambda.is_none().then_some(self.lambda),
+            min_child: params.min_child_weight.is_none().then_some(self.min_child),
+            heavy_row: curvature.heavy,
+            light_row: curvature.light,
+        };
+        Regularisation {
+            penalty: Penalty::new(params, [self.lambda * unit, self.min_child * unit]),
+            in_rows: Some(in_rows).filter(|_| self.is_local),
+            pruning: params.min_child_weight.is_none().then_some(Pruning {
+                times_noise: tuning::SPLIT_NOISE,
+                share_of_root: Some(tuning::SPLIT_SHARE),
+            }),
+            is_even: false,
+        }
     }
+}
+
+/// One row's weighted curvature.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RowCurvature {
+    /// That of a row which is lighter than most, and of one which is heavier. Neither is an outlier.
+    light: f64,
+    heavy: f64,
+    /// The mean, unless outliers make it more than that.
+    typical: f64,
+}
+
+/// The curvature of each output's rows as they now are.
+pub(super) fn row_curvatures(state: &State) -> Result<Vec<RowCurvature>> {
+    let (place, table) = (&state.data.place, &state.data.rows);
+    let rows = place.sample(SAMPLE_ROWS);
+    let outputs = 0..state.units.len();
+    let of_row = |&row: &usize| {
+        outputs
+            .clone()
+            .map(move |output| table.weight(row) * f64::from(state.curvature[output * place.rows + row]))
+    };
+    let all = place.cluster.gather(&rows.iter().flat_map(of_row).collect::<Vec<f64>>())?.concat();
+    let curvature = |output: usize| {
+        let own = all[output..].iter().step_by(outputs.len()).filter(|&&curvature| curvature > 0.0);
+        let mean = state.totals.outputs[output].magnitudes.curvature / place.total_rows as f64;
+        let found = quantiles(
+            own.map(|&curvature| (curvature, 1.0)),
+            [tuning::LIGHT_QUANTILE, tuning::HEAVY_QUANTILE],
+        );
+        let [light, heavy] =
+            [0, 1].map(|at| found.get(at).map_or(mean, |found| found * state.units[output].curvature));
+        RowCurvature { light, heavy, typical: mean.min(heavy) }
+    };
+    Ok(outputs.clone().map(curvature).collect())
 }

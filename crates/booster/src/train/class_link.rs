@@ -7,7 +7,7 @@ use crate::error::Result;
 
 /// Without `predict`, a classifier's probability is `sigmoid(f)`. But under a loss that is least at `f = y`, such as
 /// the squared one, the score is the probability already, and its sigmoid would put every row in the second class.
-pub(super) fn with_class_link(loss: &Loss, classes: Option<&Classes>) -> Result<Loss> {
+pub(crate) fn with_class_link(loss: &Loss, classes: Option<&Classes>) -> Result<Loss> {
     if classes.map(Classes::len) != Some(2) {
         return Ok(loss.clone());
     }
@@ -20,10 +20,10 @@ pub(super) fn with_class_link(loss: &Loss, classes: Option<&Classes>) -> Result<
         };
         program.graph.evaluate(&[program.value], &program.sources.iter().map(input).collect::<Vec<_>>())[0]
     };
+    // A loss such as `-log(f)` goes on falling past its label, but the other class's loss ends there.
+    let is_undefined = |score: f64| value(score, 0.0).is_nan() || value(score, 1.0).is_nan();
     let is_least_at_label = [0.0, 1.0].into_iter().all(|y| {
-        [-0.25, 0.25]
-            .into_iter()
-            .all(|shift| value(y + shift, y).total_cmp(&value(y, y)).is_gt() || value(y + shift, y).is_nan())
+        [y - 0.25, y + 0.25].into_iter().all(|score| value(score, y) > value(y, y) || is_undefined(score))
     });
     if program.defines_predict
         || program.outputs() > 1

@@ -1,7 +1,9 @@
 //! The training loop, and what a caller can attach to it.
 
 mod class_link;
+mod earlier;
 mod monitor;
+mod review;
 mod run;
 
 use std::ops::ControlFlow;
@@ -10,7 +12,7 @@ use std::sync::atomic::AtomicBool;
 use lossmith_losses::Loss;
 use lossmith_objective::{Cluster, HandWritten};
 
-pub(crate) use monitor::Checkpoint;
+pub(crate) use class_link::with_class_link;
 pub use monitor::Round;
 
 use crate::data::Dataset;
@@ -132,7 +134,8 @@ impl<'a> Training<'a> {
         Self { learner: Some(learner), ..self }
     }
 
-    /// Adds `n_estimators` rounds to an earlier model, with its loss or another that has as many outputs.
+    /// Adds `n_estimators` rounds to an earlier model, with its loss or another that has as many outputs and the same
+    /// link.
     pub fn init_model(self, model: &'a Model) -> Self {
         Self { earlier: Some(model), resumes: false, ..self }
     }

@@ -2,33 +2,40 @@
 
 use std::borrow::Cow;
 
-use lossmith_objective::{Link, Objective};
+use lossmith_objective::{Constants, Link, Objective};
 use serde::{Deserialize, Serialize};
 
 use super::Training;
+use crate::batch::copy_of;
 use crate::bins::{BinColumns, FeatureBins};
 use crate::data::{Aligned, Prepared};
 use crate::error::{Error, Result};
-use crate::metric::{Metric, Scorer};
-use crate::model::{Bounds, Compiled, Curve, Model, Stop, Stored, add_term};
+use crate::metric::{Metric, Outside, Scorer};
+use crate::model::{
+    Bounds, Compiled, Curve, FitWarning, Model, Stop, Stored, WarningKind, add_term, any_float,
+};
 use crate::params::Params;
-use crate::step::{Descent, Pace};
+use crate::step::{State, StepRule};
 use crate::threads::Interrupt;
 
 /// What a model must hold, besides itself, for its fit to be taken up again.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Checkpoint {
-    pace: Pace,
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Checkpoint {
+    /// The step rule's memory.
+    step: serde_json::Value,
     best: Option<Best>,
-    /// The loss before the first round, which shows whether the data are the same.
-    first_loss: f64,
 }
 
 /// The best round so far, with the constants that it had.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Best {
     round: usize,
+    #[serde(with = "any_float")]
     score: f64,
+    /// Where the score is infinite: the number of rows outside the loss's support, and the others' loss.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outside: Option<(usize, f64)>,
     learned: Vec<f64>,
     statistics: Vec<f64>,
     bounds: Vec<Bounds>,
@@ -69,6 +76,18 @@ impl<'a> Validation<'a> {
     }
 }
 
+fn outside_support(table: &str, round: usize, found: &Outside, first: Option<&Error>) -> FitWarning {
+    let message = format!(
+        "from round {}, the loss of `{table}` is at times infinite: {} of its rows lay outside the loss's support{}. \
+         Early stopping prefers the rounds with the fewest such rows. To rule them out, keep the scores that set the \
+         support in a safe range with a link",
+        round + 1,
+        found.rows,
+        first.map_or_else(String::new, |error| format!(" ({error})"))
+    );
+    FitWarning { kind: WarningKind::OutsideSupport, message }
+}
+
 /// Adds the model's terms from this round on to flat scores.
 fn add_terms_from(model: &Stored, round: usize, features: &[Aligned], scores: &mut [f64]) {
     let outputs = model.base_scores.len();
@@ -88,11 +107,10 @@ pub(super) struct Monitor<'a> {
     stopping_metric: usize,
     patience: Option<usize>,
     best: Option<Best>,
-    first_loss: f64,
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(training: &'a Training, first_loss: f64) -> Self {
+    pub fn new(training: &'a Training) -> Self {
         let (metrics, stopping_metric) = (&training.metrics, training.stopping_metric);
         Self {
             tables: Vec::new(),
@@ -100,16 +118,15 @@ impl<'a> Monitor<'a> {
             stopping_metric,
             patience: training.params.early_stopping_rounds,
             best: None,
-            first_loss,
         }
     }
 
-    /// Brings a model that has no rounds of this fit yet, and its descent, to where `earlier` stopped.
+    /// Brings a model that has no rounds of this fit yet, with its state and rule, to where `earlier` stopped.
     pub fn resume(
         &mut self,
         earlier: &Model,
         model: &mut Stored,
-        descent: &mut Descent,
+        (state, rule): (&mut State, &mut dyn StepRule),
         features: &[Aligned],
     ) -> Result<()> {
         let refuse = |problem: &str| Err(Error::Data(format!("cannot resume: {problem}")));
@@ -122,19 +139,37 @@ impl<'a> Monitor<'a> {
         {
             return refuse("the checkpoint was made with other parameters or another loss");
         }
-        // With an earlier model's learned constants, the start is not repeated exactly.
-        let comparable = model.learned.is_empty() || model.history.first_round == 0;
-        if (comparable && (checkpoint.first_loss - self.first_loss).abs() > 1e-6 * self.first_loss.abs())
-            || earlier.schema() != &model.schema
-        {
+        if earlier.schema() != &model.schema {
             return refuse("the checkpoint was made on other data");
+        }
+        let rows = state.data.place.rows;
+        for (at, score) in state.scores.iter_mut().enumerate() {
+            // The release that wrote the checkpoint may have started elsewhere.
+            *score += earlier.base_scores()[at / rows] - model.base_scores[at / rows];
         }
         let params = std::mem::take(&mut model.history.params);
         *model = Stored { checkpoint: None, ..earlier.stored.clone() };
-        (model.history.params, self.best, self.first_loss) =
-            (params, checkpoint.best.clone(), checkpoint.first_loss);
-        let replay = |scores: &mut [f64]| add_terms_from(model, model.history.first_round, features, scores);
-        descent.resume(checkpoint.pace.clone(), earlier.constants().clone(), replay)
+        let checkpoint = Checkpoint::deserialize(checkpoint).unwrap_or_default();
+        (model.history.params, self.best) = (params, checkpoint.best);
+        add_terms_from(model, model.history.first_round, features, &mut state.scores);
+        state.constants =
+            Constants { widths: std::mem::take(&mut state.constants.widths), ..model.constants() };
+        rule.restore(&checkpoint.step, state);
+
+        // The last training loss shows whether the data are the same. That release may not have trained within bounds.
+        let last =
+            model.history.curves.first().and_then(|curve| curve.values.last().copied()).unwrap_or(f64::NAN);
+        let bounds =
+            std::mem::replace(&mut state.evaluator.bounds, vec![Bounds::NONE; model.base_scores.len()]);
+        let unbounded = state.evaluator.total_loss(&model.constants(), copy_of(&state.scores, rows))?;
+        state.evaluator.bounds = bounds;
+        let bounded = state.evaluator.total_loss(&model.constants(), copy_of(&state.scores, rows))?;
+        let is_last =
+            |total: f64| (total / state.data.place.total_weight - last).abs() <= 1e-6 * last.abs() + 1e-12;
+        if !(is_last(bounded) || is_last(unbounded)) {
+            return refuse("the checkpoint was made on other data");
+        }
+        state.refresh(rule)
     }
 
     /// Takes the validation sets, and gives the model a curve for each of their metrics.
@@ -163,37 +198,50 @@ impl<'a> Monitor<'a> {
     }
 
     /// Scores the model's last round.
-    pub fn record(&mut self, model: &mut Stored, descent: &Descent) -> Result<()> {
+    pub fn record(&mut self, model: &mut Stored, state: &State, rule: &dyn StepRule) -> Result<()> {
         let outputs = model.base_scores.len();
         let round = model.terms.len() / outputs - 1;
-        model.learned.clone_from(&descent.constants.learned);
-        model.statistics.clone_from(&descent.constants.statistics);
-        model.bounds = descent.bounds()?;
-        let mut values = vec![descent.loss()];
+        model.learned.clone_from(&state.constants.learned);
+        model.statistics.clone_from(&state.constants.statistics);
+        model.bounds = rule.bounds(state)?;
+        let (mut values, mut outside) = (vec![state.loss()], None);
         for table in &mut self.tables {
             for (output, scores) in table.scores.chunks_mut(table.columns.rows.max(1)).enumerate() {
                 add_term(
                     &table.columns,
                     &model.terms[round * outputs + output],
-                    descent.used_bins(output),
+                    state.directions[output].has_leaves(),
                     scores,
                 );
             }
             let mut scores = Cow::Borrowed(&table.scores[..]);
-            if model.bounds.iter().any(|bounds| bounds.0.is_finite() || bounds.1.is_finite()) {
+            if model.bounds.iter().any(Bounds::is_finite) {
                 model.clamp(scores.to_mut());
             }
-            values.extend(table.scorer.score(model, &scores)?);
+            let (scored, found) = table.scorer.score(model, &scores)?;
+            values.extend(scored);
+            outside = found.as_ref().map(|found| (found.rows, found.rest));
+            if let Some(found) = found.filter(|_| model.history.warnings.is_empty()) {
+                // Workers must end with the same model, and only one of them knows the row.
+                let first = found.first.as_ref().filter(|_| state.data.place.cluster.is_local());
+                model.history.warnings.push(outside_support(&table.name, round, &found, first));
+            }
         }
         model.history.curves.iter_mut().zip(&values).for_each(|(curve, value)| curve.values.push(*value));
 
         if self.patience.is_some() {
             let score = values[values.len() - self.metrics.len() + self.stopping_metric];
             let sign = if self.metrics[self.stopping_metric].higher_is_better() { -1.0 } else { 1.0 };
-            if self.best.as_ref().is_none_or(|best| sign * score < sign * best.score) {
+            let outside = outside.filter(|_| score.is_infinite());
+            if self
+                .best
+                .as_ref()
+                .is_none_or(|best| (sign * score, outside) < (sign * best.score, best.outside))
+            {
                 self.best = Some(Best {
                     round,
                     score,
+                    outside,
                     learned: model.learned.clone(),
                     statistics: model.statistics.clone(),
                     bounds: model.bounds.clone(),
@@ -222,17 +270,16 @@ impl<'a> Monitor<'a> {
         Model::new(model)
     }
 
-    pub fn round<'r>(&'r self, model: &'r Stored, pace: &'r Pace) -> Round<'r> {
-        Round { model, pace, best: &self.best, first_loss: self.first_loss }
+    pub fn round<'r>(&'r self, model: &'r Stored, rule: &'r dyn StepRule) -> Round<'r> {
+        Round { model, rule, best: &self.best }
     }
 }
 
 /// A fit just after one of its rounds, as a callback sees it.
 pub struct Round<'r> {
     model: &'r Stored,
-    pace: &'r Pace,
+    rule: &'r dyn StepRule,
     best: &'r Option<Best>,
-    first_loss: f64,
 }
 
 impl Round<'_> {
@@ -248,9 +295,8 @@ impl Round<'_> {
 
     /// The model so far. It predicts like any other, and [`Training::resume`] goes on from it.
     pub fn checkpoint(&self) -> Result<Model> {
-        let checkpoint =
-            Checkpoint { pace: self.pace.clone(), best: self.best.clone(), first_loss: self.first_loss };
-        let mut model = Stored { checkpoint: Some(checkpoint), ..self.model.clone() };
+        let checkpoint = Checkpoint { step: self.rule.memory(), best: self.best.clone() };
+        let mut model = Stored { checkpoint: serde_json::to_value(checkpoint).ok(), ..self.model.clone() };
         model.history.stop = Stop::Interrupted;
         Model::new(model)
     }

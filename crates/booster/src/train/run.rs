@@ -5,7 +5,10 @@ use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Constants, Objective};
 
 use super::Training;
+use super::earlier::require_same_link;
 use super::monitor::{Monitor, Validation};
+use super::review::{require_downhill, review};
+use crate::batch::BatchEvaluator;
 use crate::bins::{BinColumns, BinMatrix, Layout, plan_bins};
 use crate::crew::keep_awake;
 use crate::data::{Aligned, Classes, Prepared, Schema, Weighted};
@@ -13,8 +16,8 @@ use crate::error::{Error, Result};
 use crate::learner::Learner;
 use crate::linear::LinearLearner;
 use crate::model::{History, Model, Stop, Stored, link_of};
-use crate::params::{LearnerKind, Params};
-use crate::step::{Descent, Origin, Survey, Sweeper};
+use crate::params::{LearnerKind, Params, Step};
+use crate::step::{Auto, Fitter, Newton, Origin, Start, State, StepRule, initialise};
 use crate::threads::Interrupt;
 use crate::tree::{Constraints, TreeLearner};
 
@@ -45,20 +48,34 @@ impl Training<'_> {
         let validation = sources.iter().map(prepare).collect::<Result<Vec<_>>>()?;
 
         // The start.
-        let training_objective = objective.decouple(&mut data.rows, cluster)?.precompute(&mut data.rows);
-        let mut sweeper = Sweeper::new(&training_objective, &data.rows, cluster)?;
-        // Only the survey can be left between two passes. A round is finished, so that its trees can be kept.
-        sweeper.interrupt = self.interrupt;
-        let survey = Survey::new(&mut sweeper, &data, self.origin(&data, &objective)?, params.step)?;
-        sweeper.interrupt = Interrupt::default();
-        let mut model = self.empty_model(&formula, &data, schema.clone(), classes, &survey);
-        let mut descent = Descent::new(sweeper, &data, params, &constraints, survey)?;
-        model.bounds = descent.bounds()?;
+        let training_objective =
+            objective.decouple(&mut data.rows, cluster)?.smooth_shared_kinks()?.precompute(&mut data.rows);
+        let mut evaluator = BatchEvaluator::new(&training_objective, &data.rows, cluster)?;
+        // Only the start can be left between two passes. A round is finished, so that its trees can be kept.
+        evaluator.interrupt = self.interrupt;
+        let origin = self.origin(&data, &objective)?;
+        let constant_loss = match (self.inherited(), &origin.offset) {
+            (Some((earlier, _)), Some(scores)) if earlier.loss().formula() != formula.formula() => {
+                require_same_link(earlier, scores, &mut evaluator, &data)?
+            }
+            _ => f64::INFINITY,
+        };
+        let start = initialise(&mut evaluator, &data, origin)?;
+        evaluator.interrupt = Interrupt::default();
+        let mut model = self.empty_model(&formula, &data, schema.clone(), classes, &start);
+        let mut state = State::new(evaluator, &data, start.scores, start.constants);
+        require_downhill(&mut state)?;
+        let uses_trees = self.learner.is_none() && params.learner == LearnerKind::Tree;
+        let mut rule: Box<dyn StepRule> = match params.step {
+            Step::Auto => Box::new(Auto::new(&mut state, start.sections, model.uses_offset || !uses_trees)?),
+            step => Box::new(Newton::new(&mut state, step == Step::Gradient)?),
+        };
+        model.bounds = rule.bounds(&state)?;
+        let baseline = state.loss().min(constant_loss);
         self.interrupt.check()?;
 
         // The learner.
         let features = schema.align(data.features())?;
-        let uses_trees = self.learner.is_none() && params.learner == LearnerKind::Tree;
         let matrix = uses_trees.then(|| self.bin(&data, &schema, features.clone())).transpose()?;
         let trees = matrix.as_ref().map(|matrix| TreeLearner::new(matrix, params, &constraints));
         let linear = LinearLearner::new(constraints.directions.clone());
@@ -67,34 +84,51 @@ impl Training<'_> {
 
         // What watches the rounds.
         let link = link_of(objective.program());
-        let mut monitor = Monitor::new(&self, descent.loss());
+        let mut monitor = Monitor::new(&self);
         if let Some(earlier) = self.earlier.filter(|_| self.resumes) {
-            monitor.resume(earlier, &mut model, &mut descent, &features)?;
+            monitor.resume(earlier, &mut model, (&mut state, &mut *rule), &features)?;
         }
         let bins = matrix.as_ref().map(|matrix| &matrix.columns.bins[..]);
         let watch = |data| Validation::new(data, &objective, &link, &self.metrics, bins, &model);
         monitor.watch(validation.iter().map(watch).collect::<Result<_>>()?, &mut model)?;
         self.interrupt.check()?;
 
+        let mut fitter = Fitter {
+            params,
+            constraints: &constraints,
+            learner,
+            grows_trees: uses_trees,
+            schema: &schema,
+            features: &features,
+            data: &data,
+            round: 0,
+            subsample: None,
+        };
+        let mut stop = Stop::Finished;
         for round in model.terms.len() / objective.outputs()
             ..model.history.first_round.saturating_add(params.n_estimators)
         {
             if monitor.is_out_of_patience(round) {
-                return monitor.finish(model, Stop::NoImprovement);
+                stop = Stop::NoImprovement;
+                break;
             }
             keep_awake(|| {
-                model.terms.extend(descent.round(round, learner, &schema, &features)?);
-                monitor.record(&mut model, &descent)
+                fitter.begin(round);
+                model.terms.extend(rule.round(&mut state, &fitter)?);
+                monitor.record(&mut model, &state, &*rule)
             })?;
-            let state = monitor.round(&model, &descent.pace);
-            if callback.as_mut().is_some_and(|callback| callback(&state).is_break()) {
-                return monitor.finish(model, Stop::Callback);
+            let progress = monitor.round(&model, &*rule);
+            if callback.as_mut().is_some_and(|callback| callback(&progress).is_break()) {
+                stop = Stop::Callback;
+                break;
             }
             if self.interrupt.is_raised() {
-                return state.checkpoint();
+                return progress.checkpoint();
             }
         }
-        monitor.finish(model, Stop::Finished)
+        let warnings = review(&mut state, &fitter, &model.history.curves[0].values, baseline)?;
+        model.history.warnings.extend(warnings);
+        monitor.finish(model, stop)
     }
 
     fn check(&self) -> Result<()> {
@@ -182,7 +216,7 @@ impl Training<'_> {
         data: &Prepared,
         schema: Schema,
         classes: Option<Classes>,
-        survey: &Survey,
+        start: &Start,
     ) -> Stored {
         let inherited = self.inherited();
         Stored {
@@ -194,13 +228,13 @@ impl Training<'_> {
             roles: self.data.roles.clone(),
             uses_offset: !data.features().offset.is_empty(),
             base_scores: inherited
-                .map_or(&survey.base_scores[..], |(earlier, _)| earlier.base_scores())
+                .map_or(&start.base_scores[..], |(earlier, _)| earlier.base_scores())
                 .to_vec(),
             bounds: Vec::new(),
-            learned: survey.constants.learned.clone(),
-            statistics: survey.constants.statistics.clone(),
-            scoring_statistics: survey.constants.statistics.clone(),
-            jitter: survey.jitter,
+            learned: start.constants.learned.clone(),
+            statistics: start.constants.statistics.clone(),
+            scoring_statistics: start.constants.statistics.clone(),
+            jitter: start.jitter,
             terms: inherited.map_or_else(Vec::new, |(earlier, rounds)| {
                 earlier.terms()[..rounds * earlier.outputs()].to_vec()
             }),
@@ -211,6 +245,7 @@ impl Training<'_> {
                 best_iteration: None,
                 best_score: None,
                 stop: Stop::Finished,
+                warnings: Vec::new(),
             },
             checkpoint: None,
         }

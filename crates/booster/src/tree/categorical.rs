@@ -8,6 +8,7 @@ use lossmith_objective::order_key::to_key;
 
 use super::split::{Judge, Split, Test, TileSums, Totals};
 use crate::params::MAX_BINS;
+use crate::tuning;
 
 const PLACE_MASK: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
 
@@ -47,7 +48,10 @@ pub(super) fn best_set(
     levels.clear();
     levels.extend((0..bins).filter_map(level));
     // No division gains more than giving every level a leaf of its own would.
-    let spread: f64 = levels.iter().map(|level| level.excess * level.excess / level.curvature).sum();
+    let spread_with = |levels: &[Level], slack: f64| -> f64 {
+        levels.iter().map(|level| level.excess * level.excess / (level.curvature + slack)).sum()
+    };
+    let spread = spread_with(levels, 0.0);
     if levels.len() < 2 || spread <= to_beat {
         return None;
     }
@@ -64,6 +68,8 @@ pub(super) fn best_set(
 
     let concentration =
         levels.iter().map(|level| level.curvature * level.curvature).sum::<f64>() / total.curvature();
+    let slack = tuning::UNEVEN_LEVELS * judge.unevenness;
+    let spread = if slack > 0.0 { spread_with(levels, slack) } else { spread };
     let variance = (spread - free * judge.noise) / (total.curvature() - concentration);
     if variance > 0.0 && levels.len() > 2 {
         for level in levels.iter_mut() {

@@ -1,5 +1,6 @@
 //! The rows that a tree is grown on, and their division between two children.
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
 
@@ -57,6 +58,58 @@ impl Entries<'_> {
     }
 }
 
+/// The sums over some entries that their noise is estimated from.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Moments {
+    pub rows: u64,
+    /// Of the squared gradients.
+    pub squares: u64,
+    /// Of the squared gradients over the curvatures.
+    pub ratios: u64,
+}
+
+/// Which of the [`Moments`] a tree needs. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(super) enum Needs {
+    Rows,
+    Squares,
+    Ratios,
+}
+
+impl Moments {
+    pub fn of(pairs: &[u64], needs: Needs) -> Self {
+        let square = |pair: u64| i64::from(Pair(pair).whole_gradient() as i32).pow(2);
+        // Adding 2⁵² rounds to a whole number in the low bits, so that the sum does not depend on its order.
+        const WHOLE: f64 = (1u64 << 52) as f64;
+        let ratio = |pair: u64| {
+            (f64::from(Pair(pair).whole_gradient() as i32).powi(2) / Pair(pair).curvature().max(1.0))
+                .min(1e12)
+        };
+        dispatch!(crate::simd::level(), _simd => Self {
+            rows: pairs.len() as u64,
+            squares: if needs >= Needs::Squares { pairs.iter().fold(0, |sum: u64, &pair| sum.wrapping_add(square(pair) as u64)) } else { 0 },
+            ratios: if needs == Needs::Ratios { pairs.iter().fold(0, |sum: u64, &pair| sum.wrapping_add((ratio(pair) + WHOLE).to_bits() - WHOLE.to_bits())) } else { 0 },
+        })
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            squares: self.squares.wrapping_add(other.squares),
+            ratios: self.ratios.wrapping_add(other.ratios),
+        }
+    }
+
+    fn minus(self, other: Self) -> Self {
+        Self {
+            rows: self.rows - other.rows,
+            squares: self.squares.wrapping_sub(other.squares),
+            ratios: self.ratios.wrapping_sub(other.ratios),
+        }
+    }
+}
+
 /// The memory of [`Entries`].
 #[derive(Default)]
 pub(super) struct EntryBuffer {
@@ -84,15 +137,18 @@ pub(super) struct SegmentBuffer {
 
 impl SegmentBuffer {
     /// The first `len` entries.
-    pub fn segment(&mut self, len: usize) -> Segment<'_> {
-        Segment { entries: self.entries.first(len), spare: self.spare.first(len) }
+    pub fn segment(&mut self, len: usize, needs: Needs) -> Segment<'_> {
+        let entries = self.entries.first(len);
+        Segment { moments: Moments::of(entries.pairs, needs), entries, spare: self.spare.first(len) }
     }
 }
 
 /// A node's rows within one stretch of the table, rising, and as much room again to divide them into.
+#[derive(Default)]
 pub(super) struct Segment<'a> {
     pub entries: Entries<'a>,
     pub spare: Entries<'a>,
+    pub moments: Moments,
 }
 
 impl Segment<'_> {
@@ -101,8 +157,14 @@ impl Segment<'_> {
     }
 
     /// The rows that go left and those that go right.
-    pub fn divide(self, column: BinColumn, test: &Test) -> (Self, Self) {
-        self.divide_at(crate::simd::level(), column, test)
+    pub fn divide(self, column: BinColumn, test: &Test, needs: Needs) -> (Self, Self) {
+        let all = self.moments;
+        let (mut left, mut right) = self.divide_at(crate::simd::level(), column, test);
+        let (smaller, larger) =
+            if left.len() <= right.len() { (&mut left, &mut right) } else { (&mut right, &mut left) };
+        smaller.moments = Moments::of(smaller.entries.pairs, needs);
+        larger.moments = all.minus(smaller.moments);
+        (left, right)
     }
 
     fn divide_at(mut self, level: Level, column: BinColumn, test: &Test) -> (Self, Self) {
@@ -110,7 +172,8 @@ impl Segment<'_> {
         let right = self.len() - left;
         let ((left, right_spare), (right, left_spare)) =
             (self.entries.split_at(left), self.spare.split_at(right));
-        (Self { entries: left, spare: left_spare }, Self { entries: right, spare: right_spare })
+        let side = |entries, spare| Self { entries, spare, moments: Moments::default() };
+        (side(left, left_spare), side(right, right_spare))
     }
 
     /// Packs the left rows at the start of `entries` and the right ones at the start of `spare`, and counts the left.
@@ -215,8 +278,11 @@ mod tests {
                         },
                         EntryBuffer::default(),
                     );
-                    let segment =
-                        Segment { entries: buffer.first(rows.len()), spare: spare.first(rows.len()) };
+                    let segment = Segment {
+                        entries: buffer.first(rows.len()),
+                        spare: spare.first(rows.len()),
+                        ..Segment::default()
+                    };
                     let (left, right) = segment.divide_at(level, column, &test);
                     for (side, is_left) in [(left, true), (right, false)] {
                         let expected =

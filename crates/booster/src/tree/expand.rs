@@ -2,7 +2,7 @@
 
 use lossmith_objective::Cluster;
 
-use super::entries::Segment;
+use super::entries::{Moments, Segment};
 use super::grow::{Found, Grower, Open};
 use super::histogram::Line;
 use super::search::Site;
@@ -26,7 +26,8 @@ struct Siblings<'a> {
 /// One part of two siblings' histograms.
 struct Task<'a> {
     part: usize,
-    sites: &'a [Site; 2],
+    /// The siblings' place in their batch.
+    siblings: usize,
     /// The first sibling's rows.
     segments: &'a [Segment<'a>],
     buffers: &'a mut [Vec<Line>; 2],
@@ -63,7 +64,11 @@ impl Grower<'_> {
         let divided = self.matrix.columns.with_columns(&features, |columns| {
             self.each(stretches, work, |segments| {
                 let nodes = segments.into_iter().zip(columns).zip(&batch);
-                nodes.map(|((segment, &column), node)| segment.divide(column, &node.split.test)).collect()
+                nodes
+                    .map(|((segment, &column), node)| {
+                        segment.divide(column, &node.split.test, self.search.needs)
+                    })
+                    .collect()
             })
         });
         let siblings =
@@ -92,13 +97,24 @@ impl Grower<'_> {
     /// Makes the histograms of a batch of siblings, and searches them.
     fn examine<'r>(&self, mut batch: Vec<Siblings<'r>>, found: &mut Vec<Found>) -> Result<Vec<Open<'r>>> {
         let work = batch.iter().map(|siblings| self.work(&siblings.segments[0])).sum();
-        let tasks = batch.iter_mut().map(|Siblings { sites, segments, parts, .. }| {
-            let (sites, segments) = (&*sites, &segments[0][..]);
-            let task = |(part, buffers)| Task { part, sites, segments, buffers, pieces: Vec::new() };
-            parts.iter_mut().enumerate().map(task).collect()
-        });
-        let tasks = transpose(tasks.collect::<Vec<Vec<_>>>());
-        let mut candidates = self.search_parts(tasks.into_iter().flatten().collect(), work)?;
+        let add = |segments: &Vec<Segment>| {
+            segments.iter().fold(Moments::default(), |sum, segment| sum.plus(segment.moments))
+        };
+        let moments = batch.iter().flat_map(|siblings| siblings.segments.iter().map(add)).collect();
+        let (mut tasks, mut sites) = (Vec::new(), Vec::new());
+        for (siblings, Siblings { sites: both, segments, parts, .. }) in batch.iter_mut().enumerate() {
+            let task = |(part, buffers)| Task {
+                part,
+                siblings,
+                segments: &segments[0],
+                buffers,
+                pieces: Vec::new(),
+            };
+            tasks.push(parts.iter_mut().enumerate().map(task).collect());
+            sites.push(both);
+        }
+        let mut candidates =
+            self.search_parts(transpose(tasks).into_iter().flatten().collect(), sites, moments, work)?;
         let count = batch.len();
 
         let mut open = Vec::new();
@@ -140,7 +156,13 @@ impl Grower<'_> {
 
     /// Builds and searches parts of histograms. In a narrow table each thread builds a piece of every one from its
     /// own rows, which then never have to move to another core's cache. In a wide table, each keeps to its parts.
-    fn search_parts(&self, mut tasks: Vec<Task>, work: usize) -> Result<Vec<[Option<Split>; 2]>> {
+    fn search_parts(
+        &self,
+        mut tasks: Vec<Task>,
+        mut sites: Vec<&mut [Site; 2]>,
+        mut moments: Vec<Moments>,
+        work: usize,
+    ) -> Result<Vec<[Option<Split>; 2]>> {
         let stretches = tasks[0].segments.len();
         // Each piece must have more to add than clearing and merging it costs.
         let empty_work = tasks.len() / self.matrix.layout().parts.len() * self.work(&[]);
@@ -167,14 +189,18 @@ impl Grower<'_> {
         let local = self.cluster.is_local();
         if !local {
             self.each(tasks.iter_mut().collect(), work, complete);
-            exchange(self.cluster, tasks.iter_mut().map(|task| &mut task.buffers[0][..]).collect())?;
+            let buffers = tasks.iter_mut().map(|task| bytemuck::cast_slice_mut(&mut task.buffers[0][..]));
+            exchange(self.cluster, buffers.chain([bytemuck::cast_slice_mut(&mut moments)]).collect())?;
+        }
+        for (site, moments) in sites.iter_mut().flat_map(|both| both.iter_mut()).zip(moments) {
+            self.search.regularise(site, moments);
         }
         Ok(self.each(tasks, work, |mut task| {
             if local {
                 // Searching a part straight after building it finds it still in the cache.
                 complete(&mut task);
             }
-            self.search.part(self.histograms, task.part, task.sites, task.buffers)
+            self.search.part(self.histograms, task.part, sites[task.siblings], task.buffers)
         }))
     }
 
@@ -227,9 +253,9 @@ pub(super) fn count(segments: &[Segment]) -> usize {
 }
 
 /// Adds up all workers' buffers, in one exchange.
-fn exchange(cluster: &Cluster, buffers: Vec<&mut [Line]>) -> Result<()> {
-    let mut all: Vec<Line> = buffers.iter().flat_map(|buffer| buffer.iter().copied()).collect();
-    cluster.sum_integers(bytemuck::cast_slice_mut(&mut all))?;
-    buffers.into_iter().flatten().zip(all).for_each(|(line, sum)| *line = sum);
+fn exchange(cluster: &Cluster, buffers: Vec<&mut [u64]>) -> Result<()> {
+    let mut all: Vec<u64> = buffers.iter().flat_map(|buffer| buffer.iter().copied()).collect();
+    cluster.sum_integers(&mut all)?;
+    buffers.into_iter().flatten().zip(all).for_each(|(mine, sum)| *mine = sum);
     Ok(())
 }

@@ -219,7 +219,7 @@ mod tests {
             for (index, part) in matrix.layout().parts.iter().enumerate() {
                 let segments = [Segment {
                     entries: Entries { rows: &mut chosen.clone(), pairs: &mut pairs.clone() },
-                    spare: Entries::default(),
+                    ..Segment::default()
                 }];
                 let mut built = histograms.build(index, &segments);
                 for (counting, lines) in built.chunks_mut(part.lines()).enumerate() {

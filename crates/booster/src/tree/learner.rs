@@ -5,12 +5,13 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x4, f64x4};
 
-use super::entries::{Pair, SegmentBuffer};
+use super::entries::{Needs, Pair, SegmentBuffer};
 use super::grow::Grower;
 use super::histogram::Histograms;
 use super::sample::{Sampler, sample_size};
 use super::search::Search;
 use super::split::{Judge, Totals};
+use super::temper::Tempered;
 use super::{Constraints, Route, Tree};
 use crate::bins::BinMatrix;
 use crate::crew::spread;
@@ -48,9 +49,11 @@ impl<'a> TreeLearner<'a> {
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
         let rows = slopes.place.total_rows as f64 * params.subsample;
         // The other steps are there to do as XGBoost does.
-        let samples = params.split_rows == SplitRows::Auto && params.step == Step::Auto;
+        let is_auto = params.step == Step::Auto;
+        let samples = params.split_rows == SplitRows::Auto && is_auto;
         let features = self.matrix.columns.bins.len();
-        let size = sample_size(rows, features, leaves, self.most_levels, slopes.even).filter(|_| samples);
+        let size = sample_size(rows, features, leaves, self.most_levels, slopes.regularisation.is_even)
+            .filter(|_| samples);
         let key = Key(params.random_state).with(slopes.round as u64).with(slopes.output as u64);
         let sampler = Sampler::new(slopes, size.map(|size| size / params.subsample), key.with(5));
 
@@ -62,12 +65,21 @@ impl<'a> TreeLearner<'a> {
         let stretches: Vec<_> =
             (0..rows.max(1)).step_by(len).map(|start| start..rows.min(start + len)).collect();
         buffers.resize_with(stretches.len(), SegmentBuffer::default);
+        let needs = match slopes.regularisation.pruning {
+            _ if is_auto && self.most_levels > 0 => Needs::Ratios,
+            Some(_) => Needs::Squares,
+            None => Needs::Rows,
+        };
         let draw = |(stretch, buffer): (Range<usize>, &'b mut SegmentBuffer)| {
             let len = sampler.draw(stretch, &mut buffer.entries);
-            let segment = buffer.segment(len);
+            let segment = buffer.segment(len, needs);
             let sum = segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum));
             (
-                [sum, len as u64, if self.most_levels > 0 { sampler.energy(&segment.entries) } else { 0 }],
+                [
+                    sum,
+                    len as u64,
+                    if self.most_levels > 0 && !is_auto { sampler.energy(&segment.entries) } else { 0 },
+                ],
                 segment,
             )
         };
@@ -78,17 +90,22 @@ impl<'a> TreeLearner<'a> {
         cluster.sum_integers(&mut sums)?;
 
         let totals = Totals { pair: Pair(sums[0]), count: sums[1] };
-        let mut penalty = slopes.penalty.scaled(sampler.gradient_scale, sampler.curvature_scale);
-        // A leaf that has exactly the least weight must not fail by rounding, and an empty one must.
-        penalty.min_child_weight = (penalty.min_child_weight * (1.0 - 1e-6)).max(1.0);
+        let regularisation = slopes.regularisation.scaled(sampler.gradient_scale, sampler.curvature_scale);
+        let drawn_share = if size.is_some() {
+            totals.count as f64 / (slopes.place.total_rows as f64 * params.subsample)
+        } else {
+            1.0
+        };
         let judge = Judge {
-            penalty,
+            penalty: regularisation.penalty,
             min_count: if params.min_child_samples > 1 {
                 params.min_child_samples.min(i32::MAX as usize) as u64
             } else {
                 0
             },
+            // Under XGBoost's rule a weight is a repeat, so the noise is taken once, with that in mind.
             noise: sums[2] as f64 / totals.pair.curvature().max(1.0),
+            unevenness: 0.0,
             totals,
             bounds: (f64::NEG_INFINITY, f64::INFINITY),
         };
@@ -96,7 +113,16 @@ impl<'a> TreeLearner<'a> {
         let grower = Grower {
             matrix: self.matrix,
             histograms: &self.histograms,
-            search: &Search { matrix: self.matrix, params, constraints: self.constraints, judge, key },
+            search: &Search {
+                matrix: self.matrix,
+                params,
+                constraints: self.constraints,
+                judge,
+                regularisation,
+                drawn_share,
+                needs,
+                key,
+            },
             cluster,
             max_depth,
             max_leaves,
@@ -151,16 +177,15 @@ fn add_rows<S: Simd>(
         let terms = match weights {
             Some(weights) => {
                 let weight = f64x4::load_array(simd, first_or_zero(&weights[at..]));
-                [gradient * weight, curvature * weight, weight]
+                [gradient * weight, curvature * weight, weight, weight.simd_gt(0.0).select(ones, zeros)]
             }
-            None if at + WAYS <= leaves.len() => [gradient, curvature, ones],
-            None => [
-                gradient,
-                curvature,
-                f64x4::load_array(simd, first_or_zero(&ones.as_slice()[..leaves.len() - at])),
-            ],
+            None if at + WAYS <= leaves.len() => [gradient, curvature, ones, ones],
+            None => {
+                let present = f64x4::load_array(simd, first_or_zero(&ones.as_slice()[..leaves.len() - at]));
+                [gradient, curvature, present, present]
+            }
         };
-        let (outer, inner) = (terms[0].interleave(terms[2]), terms[1].interleave(zeros));
+        let (outer, inner) = (terms[0].interleave(terms[2]), terms[1].interleave(terms[3]));
         let (first, second) = (outer.0.interleave(inner.0), outer.1.interleave(inner.1));
         let leaves: [u16; WAYS] = first_or_zero(&leaves[at..]);
         for (way, term) in [first.0, first.1, second.0, second.1].into_iter().enumerate() {
@@ -177,13 +202,18 @@ impl Learner for TreeLearner<'_> {
 
     fn fit_with_leaves(&self, slopes: &Slopes, leaves: &mut Leaves) -> Result<Term> {
         let mut buffers = self.buffers.take();
-        let mut tree = self.find_splits(slopes, &mut buffers)?;
+        let mut tree = match Tempered::new(slopes)? {
+            Some(tempered) => self.find_splits(&tempered.slopes(slopes), &mut buffers)?,
+            None => self.find_splits(slopes, &mut buffers)?,
+        };
         self.buffers.put(buffers);
         leaves.of_rows.resize(self.matrix.columns.rows, 0);
         let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
-        let steps =
-            sums.iter().map(|leaf| slopes.penalty.step(leaf.gradient, leaf.curvature) * slopes.step_unit);
-        tree.set_leaf_values(&steps.collect::<Vec<_>>());
+        let step = |leaf: &LeafSums| {
+            let penalty = slopes.regularisation.of_leaf(leaf.curvature / leaf.rows);
+            penalty.step(leaf.gradient, leaf.curvature) * slopes.step_unit
+        };
+        tree.set_leaf_values(&sums.iter().map(step).collect::<Vec<_>>());
         tree.set_leaf_covers(sums.iter().map(|leaf| leaf.weight));
         leaves.sums = sums;
         Ok(Term::Tree(tree))

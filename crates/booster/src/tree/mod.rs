@@ -14,6 +14,7 @@ mod sample;
 mod scan;
 mod search;
 mod split;
+mod temper;
 mod tier;
 mod walk;
 
@@ -23,6 +24,7 @@ pub(crate) use constraints::Constraints;
 pub(crate) use learner::TreeLearner;
 pub(crate) use lookup::{add_leaf_values, plus_leaf_values};
 pub use penalty::Penalty;
+pub(crate) use penalty::{Pruning, Regularisation, RowPenalty};
 pub(crate) use route::Route;
 
 use crate::params::{MAX_DEPTH, MAX_LEAVES};

@@ -52,3 +52,70 @@ impl Penalty {
         -(step * (2.0 * gradient + (curvature + self.lambda) * step) + 2.0 * self.alpha * step.abs())
     }
 }
+
+/// How a step rule wants one tree restrained.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Regularisation {
+    pub penalty: Penalty,
+    /// What takes the place of its left-out parts.
+    pub in_rows: Option<RowPenalty>,
+    pub pruning: Option<Pruning>,
+    /// Whether gradients are about equally large near a row's minimum and far from it.
+    pub is_even: bool,
+}
+
+/// Penalties as numbers of a node's own average rows, so that rows of low curvature are fitted as freely as others.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RowPenalty {
+    /// `None` where the caller has given one in units of curvature.
+    pub lambda: Option<f64>,
+    pub min_child: Option<f64>,
+    /// The weighted curvature of a row that is lighter than most, and of one that is heavier. Neither is an outlier.
+    pub light_row: f64,
+    pub heavy_row: f64,
+}
+
+/// A split must gain more than noise in its node's gradients would.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pruning {
+    /// The least gain, as a multiple of what a split at random is expected to gain.
+    pub times_noise: f64,
+    /// If given, a split that gains this share of what the root's does is made all the same. Weak splits are then put
+    /// off while there are strong ones, and not refused for good.
+    pub share_of_root: Option<f64>,
+}
+
+impl From<Penalty> for Regularisation {
+    fn from(penalty: Penalty) -> Self {
+        Self { penalty, in_rows: None, pruning: None, is_even: false }
+    }
+}
+
+impl Regularisation {
+    /// The same for gradients and curvatures that are multiplied by these factors.
+    pub fn scaled(self, gradient: f64, curvature: f64) -> Self {
+        let scaled = |rows: RowPenalty| RowPenalty {
+            light_row: rows.light_row * curvature,
+            heavy_row: rows.heavy_row * curvature,
+            ..rows
+        };
+        Self { penalty: self.penalty.scaled(gradient, curvature), in_rows: self.in_rows.map(scaled), ..self }
+    }
+
+    /// The penalty of a leaf whose rows have this mean weighted curvature.
+    pub fn of_leaf(&self, mean: f64) -> Penalty {
+        let lambda = self.in_rows.and_then(|rows| Some(rows.lambda? * mean));
+        Penalty { lambda: lambda.unwrap_or(self.penalty.lambda), ..self.penalty }
+    }
+
+    /// The penalty on the splits of a node whose rows have this mean weighted curvature. Rows of high curvature must
+    /// not keep those of low curvature from being split off.
+    pub fn of_node(&self, mean: f64) -> Penalty {
+        let Some(RowPenalty { min_child, light_row, heavy_row, .. }) = self.in_rows else {
+            return self.penalty;
+        };
+        let min_child_weight =
+            min_child.map_or(self.penalty.min_child_weight, |rows| rows * mean.min(light_row));
+        Penalty { min_child_weight, ..self.of_leaf(mean.min(heavy_row)) }
+    }
+}

@@ -97,6 +97,11 @@ impl<'a> Sampler<'a> {
         len
     }
 
+    /// Rows of very low curvature must still count, or a node of them could never split.
+    fn least_curvature(&self, dither: bool) -> f32 {
+        if self.slopes.regularisation.in_rows.is_some() && !dither { 1.0 } else { f32::MIN }
+    }
+
     /// Rounds before weighting, so that a weight of 2 gives exactly what the row twice would.
     #[inline(always)]
     fn draw_exactly(&self, rows: Range<usize>, weights: &[f64], out: Entries) -> usize {
@@ -112,9 +117,10 @@ impl<'a> Sampler<'a> {
                 *fixed = ((f64::from(value) * scale).round_ties_even() * (weight / unit)).round() as i32;
             }
         }
-        let mut kept = 0;
+        let (least, mut kept) = (self.least_curvature(false) as i32, 0);
         for (at, row) in rows.enumerate() {
-            (out.rows[kept], out.pairs[kept]) = (row as u32, Pair::new(fixed[0][at], fixed[1][at]).0);
+            (out.rows[kept], out.pairs[kept]) =
+                (row as u32, Pair::new(fixed[0][at], fixed[1][at].max(least)).0);
             kept += usize::from(weights[row] > 0.0);
         }
         kept
@@ -134,6 +140,7 @@ impl<'a> Sampler<'a> {
                 .for_each(|(weight, given)| *weight = (given * per_mean) as f32);
         }
         weights[rows.len()..].fill(0.0);
+        let least = self.least_curvature(dither);
         let lanes = S::u32s::from_fn(simd, |lane| lane as u32);
         let shift = self.slopes.place.number_of(rows.start).wrapping_sub(rows.start);
         let (seed, mut kept) = (self.seed.wrapping_add(shift as u32), 0);
@@ -154,7 +161,7 @@ impl<'a> Sampler<'a> {
             let noise =
                 if dither { unit_interval::<S>(random & 0xFF, 8) - 0.5 } else { S::f32s::splat(simd, 0.0) };
             let gradient: S::i32s = (gradient * scales[0] + noise).round_ties_even().to_int();
-            let curvature: S::i32s = (curvature * scales[1] + noise).round_ties_even().to_int();
+            let curvature: S::i32s = (curvature * scales[1] + noise).round_ties_even().max(least).to_int();
             // As in `Pair::new`, a negative curvature borrows from the gradient.
             let (low, high) = (curvature.compress(keep), (gradient + (curvature >> 31)).compress(keep));
             let pairs =

@@ -180,8 +180,14 @@ mod tests {
             let plain = seed % 3 == 0;
             let (alpha, max_step, min_count) = if plain { (0.0, f64::INFINITY, 0) } else { (500.0, 0.4, 30) };
             let penalty = Penalty { lambda: 700.0, alpha, min_child_weight: 4000.0, min_gain: 0.0, max_step };
-            let judge =
-                Judge { penalty, min_count, noise: 0.0, totals, bounds: (f64::NEG_INFINITY, f64::INFINITY) };
+            let judge = Judge {
+                penalty,
+                min_count,
+                noise: 0.0,
+                unevenness: 0.0,
+                totals,
+                bounds: (f64::NEG_INFINITY, f64::INFINITY),
+            };
             let tile = TileSums { pairs: &pairs, counts: &counts };
             let gain = |lane: usize, cut: Cut| {
                 let left = cut.resolve(tile, lane, &judge, 21, false).1;

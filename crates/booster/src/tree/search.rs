@@ -2,8 +2,10 @@
 
 use fearless_simd::{Simd, dispatch};
 
+use super::Regularisation;
 use super::categorical::best_set;
 use super::constraints::{Constraints, sample_features};
+use super::entries::{Moments, Needs};
 use super::histogram::{Histograms, Line};
 use super::scan::{Cut, best_cuts};
 use super::split::{Judge, Split, TileSums, Totals};
@@ -15,6 +17,8 @@ use crate::random::Key;
 pub(super) struct Site {
     pub judge: Judge,
     pub depth: usize,
+    /// The gain of the root's split, or 0 at the root.
+    root_gain: f64,
     key: Key,
     /// The features split on above, where interactions are constrained.
     path: Vec<usize>,
@@ -50,14 +54,36 @@ pub(super) struct Search<'a> {
     pub matrix: &'a BinMatrix<'a>,
     pub params: &'a Params,
     pub constraints: &'a Constraints,
-    /// The judge of every node, but for its totals and bounds.
+    /// The judge of every node, but for its totals, its bounds and what [`Search::regularise`] sets.
     pub judge: Judge,
+    pub regularisation: Regularisation,
+    pub needs: Needs,
+    /// The share of the table's rows that splits are searched on.
+    pub drawn_share: f64,
     pub key: Key,
 }
 
 impl Search<'_> {
     pub fn root(&self, totals: Totals) -> Site {
         self.site(Judge { totals, ..self.judge }, 0, self.key, Vec::new())
+    }
+
+    /// Gives a node the penalty and the noise that follow from its own rows.
+    pub fn regularise(&self, site: &mut Site, moments: Moments) {
+        let (judge, rows) = (&mut site.judge, moments.rows.max(1) as f64);
+        let (gradient, curvature) = (judge.totals.pair.gradient(), judge.totals.pair.curvature().max(1.0));
+        judge.penalty = self.regularisation.of_node(curvature / rows * self.drawn_share);
+        // A leaf that has exactly the least weight must not fail by rounding, and an empty one must.
+        judge.penalty.min_child_weight = (judge.penalty.min_child_weight * (1.0 - 1e-6)).max(1.0);
+        if self.needs == Needs::Ratios {
+            judge.noise = moments.squares as f64 / curvature;
+            judge.unevenness = (1.0 - judge.noise * rows / moments.ratios as f64).max(0.0) * curvature / rows;
+        }
+        if let Some(pruning) = self.regularisation.pruning {
+            let noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
+            let most = pruning.share_of_root.map_or(f64::INFINITY, |share| share * site.root_gain);
+            judge.penalty.min_gain = judge.penalty.min_gain.max(most.min(pruning.times_noise * noise));
+        }
     }
 
     pub fn children(&self, parent: &Site, split: &Split) -> [Site; 2] {
@@ -77,8 +103,11 @@ impl Search<'_> {
         if self.constraints.limits_interactions() {
             path.push(split.feature);
         }
-        [0, 1]
-            .map(|side| self.site(judges[side], parent.depth + 1, parent.key.with(side as u64), path.clone()))
+        let root_gain = if parent.depth == 0 { split.gain } else { parent.root_gain };
+        let child = |side: usize| {
+            self.site(judges[side], parent.depth + 1, parent.key.with(side as u64), path.clone())
+        };
+        [0, 1].map(|side| Site { root_gain, ..child(side) })
     }
 
     fn site(&self, judge: Judge, depth: usize, key: Key, path: Vec<usize>) -> Site {
@@ -97,7 +126,7 @@ impl Search<'_> {
                 .for_each(|feature| allowed[feature] = true);
             allowed
         });
-        Site { judge, depth, key, path, allowed }
+        Site { judge, depth, root_gain: 0.0, key, path, allowed }
     }
 
     /// Takes the first sibling's buffer from the second's, and searches both, a tile at a time.

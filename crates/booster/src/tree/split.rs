@@ -131,6 +131,9 @@ pub(super) struct Judge {
     pub min_count: u64,
     /// The variance of a sum of gradients that is pure noise, for each unit of curvature.
     pub noise: f64,
+    /// Up to one row's curvature, by how far the rows' squared gradients are from being in proportion to their
+    /// curvatures. Under an absolute loss, a level of a few rows far from their labels has little curvature by chance.
+    pub unevenness: f64,
     pub totals: Totals,
     /// The range of steps that monotone constraints leave this node.
     pub bounds: (f64, f64),

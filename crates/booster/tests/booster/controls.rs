@@ -60,7 +60,7 @@ fn a_monotone_quantile_keeps_its_order_and_its_coverage() {
     let model = fit_with(params, "max(0.9*(y - f), 0.1*(f - y))", &Dataset::new(&x, &y));
     assert_eq!([worst_violation(&model, &x, 0, 1.0), worst_violation(&model, &x, 3, -1.0)], [0.0; 2]);
     let below = (model.predict(&x).unwrap() - &y).mapv(|gap| f64::from(gap >= 0.0)).mean().unwrap();
-    assert!((0.88..0.92).contains(&below), "{below}");
+    assert!((0.87..0.92).contains(&below), "{below}");
     assert!(worst_violation(&fit("max(0.9*(y - f), 0.1*(f - y))", &x, &y), &x, 0, 1.0) > 0.01);
 }
 

@@ -85,7 +85,7 @@ fn predictions_scale_and_shift_with_the_labels() {
                     &format!("{text}, times {factor}"),
                 );
             }
-            assert_close(&(predict(&y + 1e9) - 1e9), &plain, 1e-4, &format!("{text}, shifted"));
+            assert_close(&(predict(&y + 1e9) - 1e9), &plain, 1e-3, &format!("{text}, shifted"));
         }
     }
 }

@@ -7,8 +7,12 @@ use crate::support::*;
 #[test]
 fn a_loss_without_slope_is_refused() {
     let (x, y) = regression(100, 1);
-    for text in ["-y*(f > 0.5)", "sign(r)", "fixed(f)^2"] {
+    for text in ["fixed(f)^2", "mean(f) > y", "0*f + y"] {
         assert_mentions(&refusal(text, &Dataset::new(&x, &y)), &["no slope", "sigmoid"]);
+    }
+    for step in [Step::Newton, Step::Gradient] {
+        let fitted = rounds(1).step(step).build().unwrap().fit(&loss("abs(r) > 1"), &Dataset::new(&x, &y));
+        assert_mentions(&fitted.unwrap_err().to_string(), &["no slope", "`auto`"]);
     }
     let without_score = lossmith_losses::Loss::new("y^2").map_err(Error::from);
     let message =

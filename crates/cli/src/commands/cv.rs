@@ -60,6 +60,9 @@ impl Cv {
             "{} folds ({}); mean ± standard deviation on the held-out rows",
             self.folds, results[0].splitting
         ));
+        for (title, result) in titles.iter().zip(&results) {
+            result.warnings.iter().for_each(|warning| say(format_args!("warning: {title}: {warning}")));
+        }
         if self.json { print(as_json(&titles, &results)) } else { print(as_table(&titles, &results)) }
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod cv;
 mod demo;
 mod derive;
+mod diagnose;
 mod dump;
 mod evaluate;
 mod explain;
@@ -31,6 +32,7 @@ pub enum Command {
     Export(export::Export),
     Losses(losses::Losses),
     Derive(derive::Derive),
+    Diagnose(Box<diagnose::Diagnose>),
     Check(Box<check::Check>),
     Bench(bench::Bench),
 }
@@ -50,6 +52,7 @@ impl Command {
             Self::Export(command) => command.run()?,
             Self::Losses(command) => command.run()?,
             Self::Derive(command) => command.run()?,
+            Self::Diagnose(command) => command.run()?,
             Self::Check(command) => return command.run(),
             Self::Bench(command) => command.run()?,
         }

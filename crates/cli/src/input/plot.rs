@@ -7,7 +7,7 @@ use lossmith::Loss;
 use lossmith::losses::Shape;
 use lossmith::report::LossView;
 
-use crate::output::{Output, say};
+use crate::output::{Output, is_page, say};
 
 #[derive(clap::Args)]
 pub struct PlotArgs {
@@ -40,8 +40,7 @@ impl PlotArgs {
             );
             view = view.range(low, high);
         }
-        let is_page = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("html"));
-        let drawing = if is_page { view.page()? } else { view.svg()? };
+        let drawing = if is_page(path) { view.page()? } else { view.svg()? };
         output.write(|out| Ok(out.write_all(drawing.as_bytes())?))?;
         say(format_args!("drew the loss to {output}"));
         Ok(())

@@ -18,6 +18,7 @@ use crate::symbols::{Symbols, Variable};
 struct Piece {
     /// The reduction and its variable, unless this is the value.
     reduced: Option<(Reduction, u32)>,
+    node: NodeId,
     /// The derivative of `T` by the piece.
     multiplier: NodeId,
     /// The derivatives of the piece by the variables that depend on scores.
@@ -75,11 +76,17 @@ impl<'a> Derivation<'a> {
                 .and_modify(|sum| *sum = self.symbols.add(*sum, share))
                 .or_insert(share);
         }
-        self.pieces.push(Piece { reduced, multiplier, partials });
+        self.pieces.push(Piece { reduced, node, multiplier, partials });
     }
 
     fn partials(&mut self, node: NodeId) -> Vec<(u32, NodeId)> {
         self.symbols.partials(node, |reads| reads.scores)
+    }
+
+    /// For each sum over rows, the derivative of `T` by a row's term, and that term.
+    pub fn sums(&self) -> Vec<(NodeId, NodeId)> {
+        let sums = self.pieces.iter().filter(|piece| matches!(piece.reduced, Some((Reduction::Sum(..), _))));
+        sums.map(|piece| (piece.multiplier, piece.node)).collect()
     }
 
     /// The derivative by each score, over the row's weight.

@@ -7,12 +7,18 @@ use lossmith_autodiff::NodeId;
 use super::Reduction;
 use crate::symbols::{Symbols, Variable};
 
-/// `value`, its gradient by the learned constants, and its Hessian, row-major.
-pub(crate) fn learned_derivatives(symbols: &mut Symbols, value: NodeId, count: usize) -> Vec<NodeId> {
+/// `value`, its gradient by the learned constants, and if asked its Hessian, row-major.
+pub(crate) fn learned_derivatives(
+    symbols: &mut Symbols,
+    value: NodeId,
+    count: usize,
+    with_hessian: bool,
+) -> Vec<NodeId> {
     let mut forward = Forward { symbols, partials: HashMap::new(), tangents: HashMap::new() };
     let gradient: Vec<NodeId> = (0..count).map(|by| forward.derivative(value, by)).collect();
     let entries = (0..count).flat_map(|j| (0..count).map(move |k| (j.min(k), j.max(k))));
-    let hessian: Vec<NodeId> = entries.map(|(j, k)| forward.derivative(gradient[j], k)).collect();
+    let hessian: Vec<NodeId> =
+        entries.filter(|_| with_hessian).map(|(j, k)| forward.derivative(gradient[j], k)).collect();
     [vec![value], gradient, hessian].concat()
 }
 

@@ -90,9 +90,14 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn schedule(&mut self, roots: &[NodeId]) -> Schedule {
+        self.schedule_with(roots, &[])
+    }
+
+    /// A schedule that also computes the reductions of `others`, though its tape does not give them.
+    pub fn schedule_with(&mut self, roots: &[NodeId], others: &[NodeId]) -> Schedule {
         let roots = &self.symbols.graph.simplify(roots);
         let mut batches: Vec<((usize, bool, Kind), Vec<Needed>)> = Vec::new();
-        for needed in needed(&self.symbols, roots) {
+        for needed in needed(&self.symbols, &[roots, others].concat()) {
             self.layout.index(&mut self.symbols, needed.reduction);
             let reads = self.symbols.reads(needed.operand);
             let kind = match needed.reduction {

@@ -86,6 +86,7 @@ fn pieces(symbols: &mut Symbols, variable: Variable, keys: &[NodeId], program: &
             return vec![text(&format!("quantile({operand}, {})", number_text(statistic.q)))];
         }
         Variable::Weight => return vec![text("1")],
+        Variable::Width(_) => return vec![text("0")],
         Variable::Other(number) => {
             return vec![text("other("), Piece::Node(symbols.graph.input(number)), text(")")];
         }

@@ -166,7 +166,7 @@ fn learned_constants_are_differentiated_through_sums() {
         let shared = objective
             .table(&rows, &Cluster::default())
             .unwrap()
-            .shared_derivatives(&scores, &constants)
+            .shared_derivatives(&scores, &constants, Order::Hessian)
             .unwrap();
         let mass: f64 = (0..20).map(|row| rows.weight(row)).sum();
         for [a, b] in [[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]] {

@@ -58,21 +58,3 @@ fn other_sums_stay_coupled() {
         assert!(coupled.decouple(&mut rows, &Cluster::default()).unwrap().is_coupled(), "{formula}");
     }
 }
-
-#[test]
-fn only_smooth_functions_of_sums_over_groups_couple_gently() {
-    for formula in ["abs(f - y) + mean(f - y, by=group)^2", "sqrt(mean(abs(f - y)))", "mean((f - mean(f))^2)"]
-    {
-        assert!(objective(formula).couples_gently(), "{formula}");
-    }
-    for formula in [
-        "abs(mean(f - y))",
-        "max(mean(f), 1)",
-        "where(mean(f) > 1, f, 0)",
-        "mean(abs(f - mean(f)))",
-        "cox",
-        "pairwise",
-    ] {
-        assert!(!objective(formula).couples_gently(), "{formula}");
-    }
-}

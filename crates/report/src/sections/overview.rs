@@ -36,6 +36,7 @@ pub(crate) fn facts(model: &Model, fit: Option<&Fit>) -> Markup {
     tiles.extend(fit.map(|fit| (format!("Loss, {} rows", count(fit.rows())), number(fit.loss))));
     html! {
         p { (task) ", trained on " (loss) @if model.uses_offset() { " with an offset" } "." }
+        @for warning in model.warnings() { p { strong { "Warning: " } (warning) "." } }
         dl.tiles { @for (name, value) in tiles { div { dt { (name) } dd { (value) } } } }
     }
 }

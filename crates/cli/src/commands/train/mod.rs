@@ -115,6 +115,7 @@ impl Train {
         for (name, value) in model.fitted_constants() {
             say(format_args!("learned {name} = {}", text::number(value)));
         }
+        model.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
         if matches!(saver.output, Output::File(_)) {
             match self.scores(&model, &problem) {
                 Ok(scores) => print(scores)?,

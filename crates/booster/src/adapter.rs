@@ -5,13 +5,15 @@ use std::str::FromStr;
 use lossmith_losses::Loss;
 use lossmith_objective::{Cluster, Constants, Order, Rows};
 
-use super::curvature::{Curvature, Scales};
-use super::survey::{Origin, Survey};
-use super::sweep::{Block, Sweeper};
+use crate::batch::{BatchEvaluator, Block, copy_of};
 use crate::data::{Dataset, Prepared, Weighted};
 use crate::differentiated::{Differentiated, threads_for};
 use crate::error::{Error, Result};
-use crate::params::Step;
+use crate::model::Bounds;
+use crate::step::profile::{Profile, profiles};
+use crate::step::smoothing::Smoothing;
+use crate::step::surrogate::Surrogate;
+use crate::step::{Origin, State, initialise};
 use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Nothing is known of the other library's steps, so they are taken to be this share of the bending length.
@@ -64,14 +66,24 @@ impl Guide {
             let (source, cluster, objective) =
                 (Weighted::new("training", data)?, Cluster::default(), loss.objective.clone());
             source.require_rows(&cluster)?;
+            if !objective.has_slope() {
+                return Err(Error::NoSlope);
+            }
             let data = Prepared::new(&source, &objective, None, &cluster)?;
-            let mut sweeper = Sweeper::new(&objective, &data.rows, &cluster)?;
+            let mut evaluator = BatchEvaluator::new(&objective, &data.rows, &cluster)?;
             let origin = Origin { offset: None, base_score: None, constants: loss.constants.clone() };
-            let step = if rule == HessianRule::Exact { Step::Newton } else { Step::Auto };
-            let survey = Survey::new(&mut sweeper, &data, origin, step)?;
-            loss.constants = survey.constants.clone();
-            let base_scores = survey.base_scores.clone();
-            let safe = choose(rule, survey, &mut sweeper)?;
+            let start = initialise(&mut evaluator, &data, origin)?;
+            loss.constants = start.constants.clone();
+            let base_scores = start.base_scores;
+            let mut state = State::new(evaluator, &data, start.scores, start.constants);
+            let safe = match (rule, start.sections) {
+                (HessianRule::Exact, _) | (HessianRule::Auto, None) => None,
+                (_, sections) => {
+                    let profiles =
+                        sections.map(|sections| profiles(&mut state, sections, false)).transpose()?;
+                    choose(rule, profiles, &mut state)?
+                }
+            };
             Ok(Self { loss, base_scores, weighted_rows: data.place.rows, safe })
         })
     }
@@ -96,13 +108,13 @@ impl Guide {
             scores.chunks(rows).flat_map(|output| kept.iter().map(|&row| output[row])).collect();
         let found = with_threads(threads_for(&scores), || {
             let data = Prepared::new(&source, objective, None, &cluster)?;
-            let mut sweeper = Sweeper::new(objective, &data.rows, &cluster)?;
+            let mut evaluator = BatchEvaluator::new(objective, &data.rows, &cluster)?;
             let constants = self.loss.constants_at(&data.rows, &scores)?;
-            let found = slopes_at(&mut sweeper, &scores, &constants, self.safe.as_ref())?;
+            let found = slopes_at(&mut evaluator, &scores, &constants, self.safe.as_ref())?;
             if found.iter().flatten().all(|value| value.is_finite()) {
                 return Ok(found);
             }
-            Err(match sweeper.first_failure(&scores, &constants)? {
+            Err(match evaluator.first_failure(&scores, &constants)? {
                 Some((row, problem)) => source.error(row, problem),
                 None => Error::Data("the loss's derivatives overflow at these scores".into()),
             })
@@ -117,71 +129,75 @@ impl Guide {
     }
 }
 
-/// A curvature, and each output's scales.
-type Safe = (Curvature, Vec<Scales>);
+/// How the safe curvature is made.
+struct Safe {
+    /// `None` for a quadratic loss, whose Hessian is only scaled.
+    profiles: Option<Vec<Profile>>,
+    /// Each output's mean curvature at the start, by which its gradient and curvature are divided.
+    units: Vec<f64>,
+}
 
 /// The safe curvature, if the rule calls for it.
-fn choose(rule: HessianRule, survey: Survey, sweeper: &mut Sweeper) -> Result<Option<Safe>> {
-    if rule == HessianRule::Exact || (rule == HessianRule::Auto && survey.quadratic) {
-        return Ok(None);
-    }
-    let rows = sweeper.rows;
+fn choose(rule: HessianRule, mut profiles: Option<Vec<Profile>>, state: &mut State) -> Result<Option<Safe>> {
+    let State { evaluator, scores, constants, .. } = state;
+    let rows = evaluator.rows;
     let means = |flat: &[f64]| -> Vec<f64> {
         flat.chunks(rows.len()).map(|output| mean_size(rows, output)).collect()
     };
-    let [gradient, hessian] = slopes_at(sweeper, &survey.scores, &survey.constants, None)?;
-    let scales = |(&length, gradient): (&f64, f64)| Scales {
-        length,
-        reach: REACH * length,
-        width: 0.0,
-        least_slope: 0.0,
-        gradient,
-        units: [1.0; 2],
-    };
-    let curvature = if survey.quadratic { Curvature::Exact } else { Curvature::Safe(survey.floor) };
-    let mut safe = (curvature, survey.lengths.iter().zip(means(&gradient)).map(scales).collect::<Vec<_>>());
-    let safe_means = means(&slopes_at(sweeper, &survey.scores, &survey.constants, Some(&safe))?[1]);
+    // The other library knows nothing of bounds.
+    evaluator.bounds.fill(Bounds::NONE);
+    profiles.iter_mut().flatten().for_each(|profile| profile.bounds = Bounds::NONE);
+    let saturates = profiles.iter().flatten().any(|profile| profile.saturates);
+    let [gradient, hessian] = slopes_at(evaluator, scores, constants, None)?;
+    let mut safe = Safe { profiles, units: vec![1.0; evaluator.objective.outputs()] };
+    let safe_means = means(&slopes_at(evaluator, scores, constants, Some(&safe))?[1]);
     let is_near = |(exact, safe): (f64, &f64)| *safe <= TOLERATED * exact;
     let is_positive = hessian.iter().zip(&gradient).all(|(&h, &g)| h > 0.0 || (h == 0.0 && g == 0.0));
     if rule == HessianRule::Auto
         && is_positive
-        && (survey.classifies || means(&hessian).into_iter().zip(&safe_means).all(is_near))
+        && (saturates || means(&hessian).into_iter().zip(&safe_means).all(is_near))
     {
         return Ok(None);
     }
-    for (scales, mean) in safe.1.iter_mut().zip(safe_means) {
-        scales.units = [if mean > 0.0 { mean } else { 1.0 }; 2];
-    }
+    safe.units = safe_means.into_iter().map(|mean| if mean > 0.0 { mean } else { 1.0 }).collect();
     Ok(Some(safe))
 }
 
 /// Every row's gradient, and its Hessian or safe curvature.
 fn slopes_at(
-    sweeper: &mut Sweeper,
+    evaluator: &mut BatchEvaluator,
     scores: &[f64],
     constants: &Constants,
     safe: Option<&Safe>,
 ) -> Result<[Vec<f64>; 2]> {
-    let rows = sweeper.rows.len();
+    let (rows, is_coupled) = (evaluator.rows.len(), evaluator.objective.is_coupled());
     let mut found = [vec![0.0; scores.len()], vec![0.0; scores.len()]];
     let [gradients, curvatures] = found.each_mut().map(|flat| by_span(flat, rows));
     let states: Vec<_> = spans(rows).into_iter().zip(gradients.into_iter().zip(curvatures)).collect();
-    sweeper.sweep(
+    evaluator.pass(
         (Order::Hessian, constants),
         states,
-        |_, output, block, out| out.copy_from_slice(&scores[output * rows..][block]),
+        copy_of(scores, rows),
         0,
-        |(span, (gradients, curvatures)), block: &Block, _| {
+        |(span, (gradients, curvatures)), block: &mut Block, _| {
             let place = block.rows.start - span.start..block.rows.end - span.start;
             for (output, (gradient, curvature)) in gradients.iter_mut().zip(curvatures).enumerate() {
                 let out = [&mut gradient[place.clone()], &mut curvature[place.clone()]];
-                copy_slopes(block, output, safe, out);
+                if let Some(profile) = safe.and_then(|safe| safe.profiles.as_ref()).map(|all| &all[output]) {
+                    let least_distance = REACH * profile.length;
+                    Surrogate { profile, smoothing: Smoothing::None, least_distance, is_coupled }
+                        .apply(block, output);
+                }
+                let unit = safe.map_or(1.0, |safe| safe.units[output]);
+                for (out, found) in out.into_iter().zip([block.gradient(output), block.hessian(output)]) {
+                    out.iter_mut().zip(found).for_each(|(out, found)| *out = found / unit);
+                }
             }
         },
     )?;
-    if let Some((Curvature::Safe(_), _)) = safe {
+    if safe.is_some_and(|safe| safe.profiles.is_some()) {
         for curvatures in found[1].chunks_mut(rows) {
-            let least = LEAST_SHARE * mean_size(sweeper.rows, curvatures);
+            let least = LEAST_SHARE * mean_size(evaluator.rows, curvatures);
             curvatures.iter_mut().filter(|value| **value < least).for_each(|value| *value = least);
         }
     }
@@ -191,16 +207,4 @@ fn slopes_at(
 fn mean_size(rows: &Rows, values: &[f64]) -> f64 {
     let total: f64 = values.iter().enumerate().map(|(row, value)| rows.weight(row) * value.abs()).sum();
     total / (0..rows.len()).map(|row| rows.weight(row)).sum::<f64>()
-}
-
-fn copy_slopes(block: &Block, output: usize, safe: Option<&Safe>, out: [&mut [f64]; 2]) {
-    let Some((curvature, scales)) = safe else {
-        let exact = [block.gradient(output), block.hessian(output)];
-        return out.into_iter().zip(exact).for_each(|(out, exact)| out.copy_from_slice(exact));
-    };
-    let mut stored = [(); 2].map(|()| vec![0.0; block.rows.len()]);
-    curvature.store(block, output, &scales[output], stored.each_mut().map(Vec::as_mut_slice));
-    for (out, stored) in out.into_iter().zip(stored) {
-        out.iter_mut().zip(stored).for_each(|(out, value)| *out = value.into());
-    }
 }

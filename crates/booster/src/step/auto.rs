@@ -1,0 +1,316 @@
+//! The default step: a surrogate for the learner, a search on the loss, backtracking, and now and then an escape.
+
+use lossmith_objective::Section;
+use serde::{Deserialize, Serialize};
+
+use super::line_search::{WarmStart, search_cells, search_together};
+use super::penalties::{DefaultPenalty, RowCurvature, row_curvatures};
+use super::profile::{Profile, profiles};
+use super::sample::{Draw, range};
+use super::smoothing::{Smoothing, shared_widths};
+use super::state::Totals;
+use super::surrogate::Surrogate;
+use super::{Fitter, State, StepRule, escape};
+use crate::batch::Block;
+use crate::error::{Error, Result};
+use crate::model::{Bounds, Term};
+use crate::tree::{Penalty, Regularisation};
+use crate::tuning;
+
+/// How often a step that raises the loss is cut to a quarter, before it is dropped.
+const BACKTRACKS: i32 = 8;
+
+pub(crate) struct Auto {
+    profiles: Vec<Profile>,
+    penalties: Vec<DefaultPenalty>,
+    curvatures: Vec<RowCurvature>,
+    /// The rows that show whether an escape is worth trying, if the loss allows one.
+    scouts: Option<Draw>,
+    /// Whether each row's loss is a parabola, so that Newton's step is exact.
+    is_quadratic: bool,
+    is_coupled: bool,
+    /// Whether the gradient is that of the value. With `fixed` or `rank` it is not, and the value may rise.
+    is_conservative: bool,
+    memory: Memory,
+}
+
+/// All that one round hands to the next, besides the scores and the constants.
+#[derive(Clone, Serialize, Deserialize)]
+struct Memory {
+    outputs: Vec<OutputMemory>,
+    together: WarmStart,
+    shared_widths: Vec<f64>,
+    /// How far the loss fell in the last round that followed the gradient.
+    gain: f64,
+    /// The rounds until an escape is next tried, and the wait after that.
+    escape_in: usize,
+    escape_wait: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct OutputMemory {
+    smoothing: Smoothing,
+    /// The excess loss in the last round, which the smoothing follows.
+    excess: f64,
+    /// How far a corner has been narrowed beyond that.
+    narrowed: f64,
+    warm_start: WarmStart,
+}
+
+impl OutputMemory {
+    fn narrow(&mut self) {
+        let factor = tuning::NARROWING.max(tuning::NARROWEST / self.narrowed);
+        self.smoothing.narrow_corner(factor);
+        self.narrowed *= factor;
+    }
+}
+
+impl Auto {
+    /// Profiles the loss at the state's scores, and gives the state its bounds and first gradients. A quadratic loss
+    /// has no `sections`.
+    pub fn new(state: &mut State, sections: Option<Vec<Section>>, extrapolates: bool) -> Result<Self> {
+        let (objective, is_quadratic) = (state.evaluator.objective, sections.is_none());
+        let profiles = sections.map_or_else(
+            || Ok(vec![Profile::plain(false)]),
+            |sections| profiles(state, sections, extrapolates),
+        )?;
+        if !objective.has_slope()
+            && !profiles.iter().any(|profile| matches!(profile.smoothing, Smoothing::Jumps { .. }))
+        {
+            return Err(Error::NoSlope);
+        }
+        state.evaluator.bounds = profiles.iter().map(|profile| profile.bounds).collect();
+        state.constants.widths = shared_widths(state, &profiles)?;
+        let output = |profile: &Profile| OutputMemory {
+            smoothing: profile.smoothing,
+            excess: 0.0,
+            narrowed: 1.0,
+            warm_start: WarmStart::NEW,
+        };
+        let memory = Memory {
+            outputs: profiles.iter().map(output).collect(),
+            together: WarmStart::NEW,
+            shared_widths: state.constants.widths.clone(),
+            gain: 0.0,
+            escape_in: 1,
+            escape_wait: 1,
+        };
+        let may_escape = escape::suits(objective) && profiles.iter().any(|profile| profile.section.is_some());
+        let mut rule = Self {
+            scouts: may_escape
+                .then(|| Draw::with_extremes(&state.data.rows, &state.data.place))
+                .transpose()?,
+            profiles,
+            penalties: Vec::new(),
+            curvatures: Vec::new(),
+            is_quadratic,
+            is_coupled: objective.is_coupled(),
+            is_conservative: objective.is_conservative(),
+            memory,
+        };
+        state.begin(&rule, |unit| unit)?;
+        rule.penalties = (0..objective.outputs())
+            .map(|output| DefaultPenalty::new(state, &rule.profiles, output))
+            .collect::<Result<_>>()?;
+        Ok(rule)
+    }
+
+    fn surrogate_of(&self, output: usize) -> Surrogate<'_> {
+        let (profile, smoothing) = (&self.profiles[output], self.memory.outputs[output].smoothing);
+        Surrogate { profile, smoothing, least_distance: 0.0, is_coupled: self.is_coupled }
+    }
+
+    fn gradient_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
+        let are_steady = self.is_quadratic || self.profiles.iter().all(|profile| profile.saturates);
+        if self.curvatures.is_empty() || !are_steady {
+            self.curvatures = row_curvatures(state)?;
+        }
+        let regularisation = |(output, &curvature): (usize, _)| Regularisation {
+            is_even: self.profiles[output].smoothing != Smoothing::None,
+            ..self.penalties[output].at(fitter.params, curvature)
+        };
+        fitter.fit_gradients(
+            state,
+            &self.curvatures.iter().enumerate().map(regularisation).collect::<Vec<_>>(),
+        )?;
+        let mut has_rested = self.search(state, fitter, false)?;
+        self.follow_excess(state, fitter.params.learning_rate);
+        let mut backtracks = 0;
+        loop {
+            let share = if backtracks < BACKTRACKS { 0.25f64.powi(backtracks) } else { 0.0 };
+            let terms = state.settle(fitter, share * fitter.params.learning_rate);
+            let totals = state.try_step(self)?;
+            if share == 0.0 || self.is_no_worse(&state.totals, &totals) {
+                self.memory.gain = state.totals.loss - totals.loss;
+                return state.accept(totals, &terms, fitter, self).map(|()| terms);
+            }
+            if has_rested {
+                has_rested = self.search(state, fitter, true)?;
+                continue;
+            }
+            if backtracks == 0 {
+                // The smoothing may have misled the step.
+                self.memory.outputs.iter_mut().for_each(OutputMemory::narrow);
+                self.memory.shared_widths.iter_mut().for_each(|width| *width *= tuning::NARROWING);
+                state.constants.widths.clone_from(&self.memory.shared_widths);
+            }
+            backtracks += 1;
+        }
+    }
+
+    /// Finds the length of each cell's step. Unless it must `insist`, it goes by the last searches where they show that
+    /// a common length will do. Returns whether it did so.
+    fn search(&mut self, state: &mut State, fitter: &Fitter, insist: bool) -> Result<bool> {
+        if self.is_quadratic {
+            return Ok(false);
+        }
+        let (mut memory, mut searched, mut has_rested) = (self.memory.clone(), Vec::new(), false);
+        for (output, (profile, direction)) in self.profiles.iter().zip(&mut state.directions).enumerate() {
+            let warm_start = &mut memory.outputs[output].warm_start;
+            direction.prepare_search(
+                warm_start.length,
+                profile.radius,
+                if profile.saturates { 1.0 } else { f64::INFINITY },
+            );
+            // Classes compete for each row, so that a search of one alone would mislead.
+            if profile.section.is_some() && !(profile.saturates && profile.interacts()) {
+                let rests = !insist && warm_start.rests();
+                searched.extend((!rests).then_some((output, self.surrogate_of(output))));
+                has_rested |= rests;
+            }
+        }
+        if !searched.is_empty() {
+            search_cells(state, &searched, fitter.weights())?;
+            for (output, _) in searched {
+                memory.outputs[output]
+                    .warm_start
+                    .learn(state.directions[output].cells.iter().map(|cell| (cell.slope, cell.length)));
+            }
+        }
+        if self.is_coupled
+            || self.profiles.iter().any(|profile| profile.section.is_none() || profile.interacts())
+        {
+            if !insist && memory.together.rests() {
+                state.directions.iter_mut().for_each(|direction| direction.stretch(memory.together.length));
+                has_rested = true;
+            } else {
+                let surrogates: Vec<_> =
+                    (0..self.profiles.len()).map(|output| self.surrogate_of(output)).collect();
+                search_together(state, &surrogates, fitter.weights(), &mut memory.together)?;
+            }
+        }
+        self.memory = memory;
+        Ok(has_rested)
+    }
+
+    /// Narrows each smoothing in step with its output's excess loss, and faster when that hardly falls.
+    fn follow_excess(&mut self, state: &State, rate: f64) {
+        for (memory, totals) in self.memory.outputs.iter_mut().zip(&state.totals.outputs) {
+            if totals.excess > 0.0 && memory.excess > 0.0 {
+                let ratio = (totals.excess / memory.excess).min(1.0);
+                if 1.0 - ratio < tuning::STALLED * rate {
+                    memory.narrow()
+                } else {
+                    memory.smoothing.follow(ratio)
+                }
+            }
+            memory.excess = totals.excess;
+        }
+    }
+
+    fn is_no_worse(&self, old: &Totals, new: &Totals) -> bool {
+        new.is_finite()
+            && (!self.is_conservative || new.loss <= old.loss + 4.0 * f64::EPSILON * old.loss_magnitude)
+    }
+
+    /// Takes an escape round if one is due, and if it gains much more than a full step along the gradient would. It is
+    /// not shrunk, which costs accuracy wherever gradient rounds are doing well.
+    fn escape_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Option<Vec<Term>>> {
+        let Some(scouts) = self.scouts.as_ref().filter(|_| fitter.grows_trees) else { return Ok(None) };
+        if self.memory.escape_in > 0 {
+            self.memory.escape_in -= 1;
+            return Ok(None);
+        }
+        (self.memory.escape_in, self.memory.escape_wait) =
+            (self.memory.escape_wait, self.memory.escape_wait.saturating_mul(2));
+        let needed = tuning::ESCAPE_ADVANTAGE * self.memory.gain / fitter.params.learning_rate.min(1.0);
+        let (mut sections, mut at_stake) = (Vec::new(), 0.0);
+        for (profile, sample) in self
+            .profiles
+            .iter()
+            .zip(state.samples(self.profiles.iter().map(|profile| profile.section.as_ref()), scouts)?)
+        {
+            // Where the loss is convex and smooth, slopes lead every row to its minimum.
+            let excess = sample.map(|sample| sample.within(profile.bounds)).map_or(0.0, |sample| {
+                if profile.smoothing == Smoothing::None {
+                    sample.stranded_excess()
+                } else {
+                    sample.mean_excess()
+                }
+            });
+            sections.push(profile.section.as_ref().filter(|_| excess > 1e-3 * profile.excess));
+            at_stake +=
+                sections.last().copied().flatten().map_or(0.0, |_| excess * state.data.place.total_weight);
+        }
+        let penalty = Some(Penalty::new(fitter.params, [0.0; 2]));
+        if at_stake <= needed.max(0.0)
+            || escape::propose(state, fitter, &sections, penalty)? <= needed.max(0.0)
+        {
+            return Ok(None);
+        }
+        let terms = state.settle(fitter, 1.0);
+        let totals = state.try_step(self)?;
+        if !(totals.is_finite() && state.totals.loss - totals.loss > needed.max(1e-6 * at_stake)) {
+            // The trial has overwritten the gradients.
+            return state.refresh(self).map(|()| None);
+        }
+        (self.memory.escape_in, self.memory.escape_wait) = (0, 1);
+        state.accept(totals, &terms, fitter, self).map(|()| Some(terms))
+    }
+}
+
+impl StepRule for Auto {
+    fn surrogate(&self, block: &mut Block, output: usize) -> f64 {
+        if self.is_quadratic { 0.0 } else { self.surrogate_of(output).apply(block, output) }
+    }
+
+    fn round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
+        self.escape_round(state, fitter)?.map_or_else(|| self.gradient_round(state, fitter), Ok)
+    }
+
+    fn bounds(&self, state: &State) -> Result<Vec<Bounds>> {
+        let bounds = |(output, profile): (usize, &Profile)| {
+            let Bounds(low, high) = profile.bounds;
+            if profile.tightens == [false; 2] {
+                return Ok(profile.bounds);
+            }
+            let [least, greatest] = range(state.own_scores(output), &state.data.place.cluster)?
+                .map(|score| score.clamp(low, high));
+            Ok(Bounds(
+                if profile.tightens[0] { least } else { low },
+                if profile.tightens[1] { greatest } else { high },
+            ))
+        };
+        self.profiles.iter().enumerate().map(bounds).collect()
+    }
+
+    fn memory(&self) -> serde_json::Value {
+        serde_json::to_value(&self.memory).expect("the memory has only string keys")
+    }
+
+    fn restore(&mut self, memory: &serde_json::Value, state: &mut State) {
+        let fits = |memory: &Memory| {
+            memory.outputs.len() == self.profiles.len()
+                && memory.shared_widths.len() == self.memory.shared_widths.len()
+                && memory
+                    .outputs
+                    .iter()
+                    .zip(&self.profiles)
+                    .all(|(own, profile)| own.smoothing.is_like(profile.smoothing))
+        };
+        if let Some(memory) = Memory::deserialize(memory).ok().filter(fits) {
+            state.constants.widths.clone_from(&memory.shared_widths);
+            self.memory = memory;
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Has the learner fit a round's terms.
+
+use rayon::prelude::*;
+
+use super::direction::Direction;
+use super::state::{State, Units};
+use crate::data::{Aligned, Place, Prepared, Schema};
+use crate::error::{Error, Result};
+use crate::learner::{Learner, Slopes};
+use crate::params::Params;
+use crate::random::Key;
+use crate::tree::Constraints;
+use crate::tree::Regularisation;
+
+/// The learner, and all that it needs in one round besides the gradients.
+pub(crate) struct Fitter<'a> {
+    pub params: &'a Params,
+    pub constraints: &'a Constraints,
+    pub learner: &'a dyn Learner,
+    /// Whether the learner is the built-in one of trees.
+    pub grows_trees: bool,
+    pub schema: &'a Schema,
+    pub features: &'a [Aligned<'a>],
+    pub data: &'a Prepared<'a>,
+    pub round: usize,
+    /// With `subsample`, the weights with the rows that are out of this round set to 0.
+    pub subsample: Option<Vec<f64>>,
+}
+
+/// What one term is fitted to.
+pub(super) struct Target<'t> {
+    pub output: usize,
+    pub gradient: &'t [f32],
+    pub curvature: &'t [f32],
+    pub weights: Option<&'t [f64]>,
+    pub units: Units,
+    /// The weighted sums of the sizes of gradient and curvature, in the loss's own units.
+    pub magnitudes: Units,
+    pub regularisation: Regularisation,
+}
+
+impl Fitter<'_> {
+    /// Goes to this round, and draws its rows.
+    pub fn begin(&mut self, round: usize) {
+        let (share, place, key) =
+            (self.params.subsample, self.place(), Key(!self.params.random_state).with(round as u64));
+        let weight = |row: usize| {
+            self.data.rows.weight(row) * f64::from(key.with(place.number_of(row) as u64).uniform() < share)
+        };
+        let subsample =
+            (share < 1.0).then(|| (0..place.rows).into_par_iter().with_min_len(4096).map(weight).collect());
+        (self.round, self.subsample) = (round, subsample);
+    }
+
+    pub(super) fn place(&self) -> &Place {
+        &self.data.place
+    }
+
+    /// The rows' weights in this round.
+    pub(super) fn weights(&self) -> Option<&[f64]> {
+        self.subsample.as_deref().or(self.data.rows.weights.as_deref())
+    }
+
+    /// Fits each output's direction to the state's gradients.
+    pub(super) fn fit_gradients(&self, state: &mut State, regularisation: &[Regularisation]) -> Result<()> {
+        let rows = self.place().rows;
+        // With enough outputs, each thread takes whole trees. Workers must make their exchanges in one order.
+        let side_by_side =
+            self.place().cluster.is_local() && regularisation.len() >= 2 * rayon::current_num_threads();
+        let fit = |(output, direction): (usize, &mut Direction)| {
+            let target = Target {
+                output,
+                gradient: &state.gradient[output * rows..][..rows],
+                curvature: &state.curvature[output * rows..][..rows],
+                weights: self.weights(),
+                units: state.units[output],
+                magnitudes: state.totals.outputs[output].magnitudes,
+                regularisation: regularisation[output],
+            };
+            self.fit(direction, &target, !side_by_side)
+        };
+        if side_by_side {
+            state.directions.par_iter_mut().enumerate().with_max_len(1).try_for_each(fit)
+        } else {
+            state.directions.iter_mut().enumerate().try_for_each(fit)
+        }
+    }
+
+    pub(super) fn fit(&self, direction: &mut Direction, target: &Target, parallel: bool) -> Result<()> {
+        let Target { units, magnitudes, .. } = *target;
+        let regularisation = target.regularisation.scaled(1.0 / units.gradient, 1.0 / units.curvature);
+        let slopes = Slopes {
+            round: self.round,
+            output: target.output,
+            schema: self.schema,
+            features: self.features,
+            gradient: target.gradient,
+            curvature: target.curvature,
+            weights: target.weights,
+            penalty: regularisation.penalty,
+            step_unit: units.gradient / units.curvature,
+            regularisation,
+            table_weights: self.data.rows.weights.as_deref(),
+            gradient_unit: units.gradient,
+            gradient_magnitude: magnitudes.gradient / units.gradient,
+            curvature_magnitude: magnitudes.curvature / units.curvature,
+            place: self.place(),
+            parallel,
+        };
+        direction.leaves.sums.clear();
+        let term = self.learner.fit_with_leaves(&slopes, &mut direction.leaves)?;
+        if !direction.has_leaves() {
+            let faulty = |problem| Error::Data(format!("the learner gave a faulty term: {problem}"));
+            term.check(self.schema).map_err(faulty)?;
+        }
+        direction.propose(term, &slopes)
+    }
+}

@@ -1,0 +1,273 @@
+//! What is found out about each output before the first round, from its section of the loss.
+
+use std::ops::Range;
+
+use lossmith_objective::{CurveEvaluator, Curves, Moving, Objective, PerRow, Section};
+use rayon::prelude::*;
+
+use super::bounds::{Hull, Reason, Side};
+use super::domain::{Edge, edges};
+use super::minima::{Minimum, minima, restrict};
+use super::sample::{Draw, Sample};
+use super::smoothing::Smoothing;
+use super::state::State;
+use crate::data::Place;
+use crate::error::{Error, Result};
+use crate::model::Bounds;
+use crate::threads::{BLOCK, pieces};
+use crate::tuning;
+
+pub(crate) struct Profile {
+    /// `None` where it would tell nothing that the Hessian does not.
+    pub section: Option<Section>,
+    /// The length scale of the score.
+    pub length: f64,
+    /// The trust radius: the longest step of a leaf.
+    pub radius: f64,
+    /// Each row's least loss, if that stays put while the other outputs and the constants move.
+    pub floor: Option<PerRow<'static>>,
+    /// The rows' mean loss above their least, at the start.
+    pub excess: f64,
+    /// The size of a typical row's slope there.
+    pub slope: f64,
+    pub smoothing: Smoothing,
+    pub bounds: Bounds,
+    /// Whether a model is to stop new rows at the furthest training score on each side, well short of its wall.
+    pub tightens: [bool; 2],
+    /// Whether no row's loss rises on both sides, as in classification, so that a search would always go further.
+    pub saturates: bool,
+    /// Whether it scales the slopes of another output, as a likelihood's spread does those of its mean.
+    pub is_spread: bool,
+}
+
+impl Profile {
+    /// The profile of an output whose Hessian is all that is known.
+    pub fn plain(saturates: bool) -> Self {
+        Self {
+            section: None,
+            length: 1.0,
+            radius: f64::INFINITY,
+            floor: None,
+            excess: 0.0,
+            slope: 0.0,
+            smoothing: Smoothing::None,
+            bounds: Bounds::NONE,
+            tightens: [false; 2],
+            saturates,
+            is_spread: false,
+        }
+    }
+
+    pub fn interacts(&self) -> bool {
+        self.section.as_ref().is_some_and(Section::interacts)
+    }
+}
+
+/// Profiles every output at the state's scores. If the model `extrapolates`, by an offset or a linear term, new rows
+/// may rightly lie beyond all of these rows' minima.
+pub(crate) fn profiles(
+    state: &mut State,
+    sections: Vec<Section>,
+    extrapolates: bool,
+) -> Result<Vec<Profile>> {
+    let (objective, place) = (state.evaluator.objective, &state.data.place);
+    let has_classes = objective.program().shape.classes.is_some();
+    let mut profiles: Vec<Profile> = (0..objective.outputs()).map(|_| Profile::plain(has_classes)).collect();
+    if sections.iter().all(Section::is_empty) {
+        return Ok(profiles);
+    }
+    let draw = Draw::with_extremes(&state.data.rows, place)?;
+    let samples: Vec<Sample> =
+        state.samples(sections.iter().map(Some), &draw)?.into_iter().flatten().collect();
+    let lengths: Vec<f64> = samples.iter().map(Sample::length).collect();
+    if !objective.is_coupled() {
+        require_slopes(&samples, objective.program().shape.classes == Some(2))?;
+    }
+    let scores = state.evaluator.bounded(&state.scores);
+    let frozen = state.evaluator.whole.frozen(&scores, &state.constants)?;
+    for (output, section) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
+        let table = Table {
+            curves: frozen.curves(section, 0..place.rows),
+            scores: &scores[output * place.rows..][..place.rows],
+            place,
+        };
+        let profile = measure(&samples[output], &table, &lengths, objective, extrapolates)?;
+        let is_spread = section.interacts()
+            && !profile.saturates
+            && samples.iter().any(|other| scales_slopes(other, output, lengths[output]));
+        // Where residuals vanish, a spread's search would go on for ever.
+        let radius = if is_spread { tuning::SPREAD_RADIUS * profile.length } else { profile.radius };
+        profiles[output] = Profile { section: Some(section.clone()), is_spread, radius, ..profile };
+    }
+    Ok(profiles)
+}
+
+/// All of this worker's rows along one output. They are searched only where a sample will not do.
+struct Table<'t> {
+    curves: Curves<'t>,
+    scores: &'t [f64],
+    place: &'t Place,
+}
+
+impl Table<'_> {
+    /// The least loss of each row within the bounds, and the hull of all workers' minima.
+    fn minima(&self, bounds: Bounds) -> Result<(Vec<f64>, Hull)> {
+        const ROWS: usize = 4 * BLOCK;
+        let mut losses = vec![0.0; self.scores.len()];
+        let search = |(block, losses): (Range<usize>, &mut [f64])| {
+            let curves = self.curves.take(&block.clone().collect::<Vec<_>>());
+            let mut found = minima(&curves, &self.scores[block]);
+            restrict(&mut found, &curves, bounds);
+            losses.iter_mut().zip(&found).for_each(|(loss, minimum)| *loss = minimum.loss);
+            Hull::of(&found)
+        };
+        let blocks: Vec<_> = pieces(0..self.scores.len(), ROWS).collect();
+        let hull = blocks
+            .into_par_iter()
+            .zip(losses.par_chunks_mut(ROWS))
+            .map(search)
+            .reduce(|| Hull::NONE, Hull::and);
+        Ok((losses, hull.of_all(&self.place.cluster)?))
+    }
+}
+
+/// One output's profile, but for what depends on the others.
+fn measure(
+    sample: &Sample,
+    table: &Table,
+    lengths: &[f64],
+    objective: &Objective,
+    extrapolates: bool,
+) -> Result<Profile> {
+    let steady = Steady::of(sample, lengths);
+    let is_endless = [0, 1]
+        .map(|side| !objective.is_coupled() && sample.minima.iter().any(|minimum| minimum.is_endless(side)));
+    let needs_hull = steady.minima && (is_endless != [false; 2] || steady.edges != [None; 2]);
+    let hull = needs_hull.then(|| table.minima(Bounds::NONE)).transpose()?.map(|(_, hull)| hull);
+    let [low, high] = [0, 1].map(|side| {
+        Side {
+            side,
+            sample,
+            edge: steady.edges[side],
+            hull,
+            is_endless: is_endless[side],
+            extrapolates,
+            rows: table.place.total_rows,
+        }
+        .bound()
+    });
+    let bounds = if low.0 < high.0 { Bounds(low.0, high.0) } else { Bounds::NONE };
+
+    let sample = &sample.clone().within(bounds);
+    let floor = match common_floor(sample) {
+        _ if !(steady.floor && sample.minima.iter().any(|minimum| minimum.loss.is_finite())) => None,
+        Some(least) => Some(PerRow::Same(least)),
+        None => Some(PerRow::Each(table.minima(bounds)?.0.into())),
+    };
+    // A hand-written gradient is the caller's own smoothing. A minimum on a bound only looks like a corner.
+    let jumps = Smoothing::jumps(sample).filter(|_| !objective.is_hand_written());
+    let may_have_corner = floor.is_some() && low.1 != Reason::Pressed && high.1 != Reason::Pressed;
+    let smoothing =
+        jumps.or_else(|| may_have_corner.then(|| Smoothing::corner(sample))?).unwrap_or(Smoothing::None);
+    let span = (0..sample.len())
+        .filter(|&row| sample.excess[row] > 0.0)
+        .map(|row| sample.reach(row))
+        .fold(Hull::of(&sample.minima).width(), f64::max);
+    let length = sample.length();
+    Ok(Profile {
+        section: None,
+        length,
+        radius: 2.0 * span.max(0.0) + tuning::RADIUS * length,
+        floor,
+        excess: sample.mean_excess(),
+        slope: sample.typical_slope(),
+        smoothing,
+        bounds,
+        tightens: [low, high].map(|(_, reason)| reason == Reason::Wall && !extrapolates),
+        saturates: smoothing == Smoothing::None && !sample.minima.iter().any(Minimum::is_attained),
+        is_spread: false,
+    })
+}
+
+/// Refuses a loss that is flat in every row, or in every row of one of two classes.
+fn require_slopes(samples: &[Sample], has_two_classes: bool) -> Result<()> {
+    let is_flat = |wanted: &dyn Fn(f64) -> bool| {
+        samples.iter().all(|sample| {
+            let labels = sample.curves.columns().next().expect("curves have a label");
+            let mut rows = (0..sample.len()).filter(|&row| wanted(labels[row])).peekable();
+            rows.peek().is_some()
+                && rows.all(|row| {
+                    sample.minima[row].open == [true; 2]
+                        && sample.slopes[row] == 0.0
+                        && sample.excess[row] == 0.0
+                })
+        })
+    };
+    match [0.0, 1.0].into_iter().find(|&class| has_two_classes && is_flat(&|label| label == class)) {
+        Some(class) if !is_flat(&|_| true) => Err(Error::Data(format!(
+            "the loss has no slope for any row with y = {class}. It sees the two classes as y = 0 and y = 1, whatever \
+             their labels: for -1 and 1, write `(2*y - 1)` in place of `y`"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// What stays put when the frozen parts of a section move.
+struct Steady {
+    floor: bool,
+    minima: bool,
+    edges: [Option<Edge>; 2],
+}
+
+impl Steady {
+    /// Moves all that is frozen, and looks again.
+    fn of(sample: &Sample, lengths: &[f64]) -> Self {
+        let shake = |part, value: f64| match part {
+            Moving::Output(other) => value + lengths[other] / (2.0 + other as f64).sqrt(),
+            Moving::Shared => 0.8 * value + if value == 0.0 { 0.2 } else { 0.0 },
+        };
+        let found = edges(sample);
+        let Some(curves) = sample.curves.moved(shake) else {
+            return Self { floor: true, minima: true, edges: found };
+        };
+        let (shaken, tolerance) =
+            (Sample::of(curves, sample.scores.clone(), sample.weights.clone()), 1e-3 * sample.length());
+        let change = |of: fn(&Minimum) -> f64| {
+            sample.mean(|row| (of(&shaken.minima[row]) - of(&sample.minima[row])).abs())
+        };
+        let others = if found == [None; 2] { found } else { edges(&shaken) };
+        let stays = |side: usize| {
+            found[side]
+                .filter(|edge| others[side].is_some_and(|other| (other.at() - edge.at()).abs() <= tolerance))
+        };
+        Self {
+            floor: change(|minimum| minimum.loss) <= 1e-3 * sample.mean_excess(),
+            minima: change(|minimum| if minimum.is_attained() { minimum.at } else { 0.0 }) <= tolerance,
+            edges: [0, 1].map(stays),
+        }
+    }
+}
+
+/// Whether moving `output` changes the size of the slopes of another's `sample`.
+fn scales_slopes(sample: &Sample, output: usize, length: f64) -> bool {
+    let [below, above] = [-0.125, 0.125].map(|share| {
+        let shift = |part, value| if part == Moving::Output(output) { value + share * length } else { value };
+        let slopes = sample
+            .curves
+            .moved(shift)
+            .map(|curves| std::mem::take(CurveEvaluator::default().slopes(&curves, &sample.scores)));
+        slopes.map_or(0.0, |slopes| sample.mean(|row| slopes.gradient[row].abs()))
+    });
+    (above - below).abs() > 0.04 * (above + below)
+}
+
+/// The least loss, if it is the same for all rows.
+fn common_floor(sample: &Sample) -> Option<f64> {
+    let least = sample.minima.iter().map(|minimum| minimum.loss).fold(f64::INFINITY, f64::min);
+    let tolerance = 1e-6 * sample.mean_excess();
+    let is_near = |row: usize| {
+        let own = if sample.excess[row] > 0.0 { 1e-3 * sample.excess[row] } else { tolerance };
+        sample.minima[row].loss - least <= tolerance.min(own)
+    };
+    (0..sample.len()).all(is_near).then_some(least)
+}

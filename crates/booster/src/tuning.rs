@@ -1,0 +1,101 @@
+//! The tuned numbers of the `auto` step. `docs/step.md` has what each one buys.
+//!
+//! A length is the typical distance from a row's starting score to its minimum.
+
+// The profile and the start.
+
+/// The rows on which an output is profiled.
+pub(crate) const PROFILE_ROWS: usize = 512;
+/// A start on a plateau retreats until it has given up this share of what the rows have to gain.
+pub(crate) const PLATEAU_RETREAT: f64 = 0.3;
+/// Where rows' minima press on a wall, the bound stands off by this share of the nearest other minimum's distance,
+/// over the square root of the rows.
+pub(crate) const WALL_MARGIN: f64 = 2.0;
+/// Walls and plateaus are looked for up to this many lengths from a row's minimum.
+pub(crate) const EDGE_RANGE: f64 = 64.0;
+
+// The surrogate.
+
+/// A row whose least loss is not known is taken to be this many lengths from it.
+pub(crate) const DISTANT: f64 = 4.0;
+/// A corner is judged after halving the way to the minimum this often.
+pub(crate) const CORNER_HOPS: usize = 4;
+/// The least exponent that counts as a corner. A kink has 1, and a parabola 0.
+pub(crate) const CORNER_LEAST: f64 = 0.2;
+/// A corner's first width, as a share of a typical residual.
+pub(crate) const CORNER_WIDTH: f64 = 0.6;
+/// A cusp is wider than that by this power of its exponent.
+pub(crate) const CUSP_WIDTH: f64 = 0.35;
+/// A round has stalled if the excess loss falls by less than this share, times the learning rate.
+pub(crate) const STALLED: f64 = 1e-3;
+/// A round that stalls or backtracks multiplies each width by this.
+pub(crate) const NARROWING: f64 = 0.7;
+/// Such rounds leave a corner at least this share of its width.
+pub(crate) const NARROWEST: f64 = 0.1;
+/// Jumps are smoothed if they make up this share of the excess loss.
+pub(crate) const JUMP_SHARE: f64 = 0.02;
+/// The first width of a jump, in lengths.
+pub(crate) const JUMP_WIDTH: f64 = 0.6;
+/// The share of a jump that is spread four times as wide.
+pub(crate) const JUMP_TAIL: f64 = 0.3;
+/// The first width of a kink that rows share, as a multiple of what noise in the scores moves it by.
+pub(crate) const KINK_WIDTH: f64 = 2.0;
+
+// The penalties that the caller leaves out, in rows.
+
+/// `reg_lambda`, where all rows' gradients are about as large.
+pub(crate) const LAMBDA_ROWS: f64 = 2.0;
+/// Its most, where a few rows carry the gradient.
+pub(crate) const MOST_LAMBDA_ROWS: f64 = 16.0;
+/// `min_child_weight`.
+pub(crate) const CHILD_ROWS: f64 = 4.0;
+/// Its most, for a rare class.
+pub(crate) const MOST_CHILD_ROWS: f64 = 64.0;
+/// Both penalties, for a spread.
+pub(crate) const SPREAD_ROWS: f64 = 100.0;
+/// Both penalties, for an output whose slopes a spread scales.
+pub(crate) const BESIDE_SPREAD_ROWS: f64 = 30.0;
+/// The quantile of curvature that stands for a light row.
+pub(crate) const LIGHT_QUANTILE: f64 = 0.1;
+/// The quantile that stands for a heavy row.
+pub(crate) const HEAVY_QUANTILE: f64 = 0.95;
+/// In the search for splits, no row counts for more than this many heavy ones.
+pub(crate) const HEAVIEST_ROW: f64 = 100.0;
+/// How much more a category's level is shrunk where rows' curvatures are uneven.
+pub(crate) const UNEVEN_LEVELS: f64 = 0.6;
+/// A split must gain this many times what one at random would.
+pub(crate) const SPLIT_NOISE: f64 = 10.0;
+/// Or else this share of what the root's split gains.
+pub(crate) const SPLIT_SHARE: f64 = 0.3;
+
+// The searches.
+
+/// A leaf's longest step, in lengths, beyond twice the span of the rows' minima.
+pub(crate) const RADIUS: f64 = 8.0;
+/// A spread's longest step, in lengths.
+pub(crate) const SPREAD_RADIUS: f64 = 1.0;
+/// A search ends when this share of its first slope is left.
+pub(crate) const SEARCH_LEVEL: f64 = 0.1;
+/// The passes end when the leaves that are still searching have this share of the gain.
+pub(crate) const SEARCH_OPEN_GAIN: f64 = 0.03;
+/// Searches pause while one common length gets this share of their gain.
+pub(crate) const GOOD_ENOUGH: f64 = 0.88;
+/// The most rounds between two searches.
+pub(crate) const LONGEST_PAUSE: usize = 16;
+/// A joint step that is cut to less than this share has met a stiff direction, and is turned.
+pub(crate) const STIFF: f64 = 0.3;
+/// A learned constant moves only for this share of what a row can gain in the first round.
+pub(crate) const LEARNED_GAIN: f64 = 1e-6;
+
+// Escapes.
+
+/// The rows that an escape is fitted to.
+pub(crate) const ESCAPE_ROWS: usize = 16_384;
+/// It must gain this many times what a full step along the gradient would.
+pub(crate) const ESCAPE_ADVANTAGE: f64 = 2.0;
+/// Its splits must gain this many times what one at random would.
+pub(crate) const ESCAPE_SPLIT: f64 = 12.0;
+/// The least rows of its leaves.
+pub(crate) const ESCAPE_LEAF_ROWS: f64 = 30.0;
+/// A leaf's gain must be this many standard errors.
+pub(crate) const ESCAPE_ERRORS: f64 = 1.0;
