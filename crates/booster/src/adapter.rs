@@ -185,8 +185,14 @@ fn slopes_at(
                 let out = [&mut gradient[place.clone()], &mut curvature[place.clone()]];
                 if let Some(profile) = safe.and_then(|safe| safe.profiles.as_ref()).map(|all| &all[output]) {
                     let least_distance = REACH * profile.length;
-                    Surrogate { profile, smoothing: Smoothing::None, least_distance, is_coupled }
-                        .apply(block, output);
+                    Surrogate {
+                        convexity: 0.0,
+                        profile,
+                        smoothing: Smoothing::None,
+                        least_distance,
+                        is_coupled,
+                    }
+                    .apply(block, output);
                 }
                 let unit = safe.map_or(1.0, |safe| safe.units[output]);
                 for (out, found) in out.into_iter().zip([block.gradient(output), block.hessian(output)]) {

@@ -26,6 +26,12 @@ pub(crate) const CORNER_LEAST: f64 = 0.2;
 pub(crate) const CORNER_WIDTH: f64 = 0.6;
 /// A cusp is wider than that by this power of its exponent.
 pub(crate) const CUSP_WIDTH: f64 = 0.35;
+/// Slopes are turned towards secants if they fail to lead the rows to this share of their excess loss.
+pub(crate) const STRANDED_SHARE: f64 = 0.1;
+/// How far they are turned at first.
+pub(crate) const CONVEXITY: f64 = 2.0;
+/// Within this many lengths of its minimum, a row's secant fades out.
+pub(crate) const SECANT_NEAR: f64 = 0.05;
 /// A round has stalled if the excess loss falls by less than this share, times the learning rate.
 pub(crate) const STALLED: f64 = 1e-3;
 /// A round that stalls or backtracks multiplies each width by this.
@@ -78,6 +84,8 @@ pub(crate) const SPREAD_RADIUS: f64 = 1.0;
 pub(crate) const SEARCH_LEVEL: f64 = 0.1;
 /// The passes end when the leaves that are still searching have this share of the gain.
 pub(crate) const SEARCH_OPEN_GAIN: f64 = 0.03;
+/// The most passes of a search.
+pub(crate) const SEARCH_PASSES: usize = 5;
 /// Searches pause while one common length gets this share of their gain.
 pub(crate) const GOOD_ENOUGH: f64 = 0.88;
 /// The most rounds between two searches.
@@ -89,10 +97,14 @@ pub(crate) const LEARNED_GAIN: f64 = 1e-6;
 
 // Escapes.
 
+/// The rows that show whether an escape is worth trying.
+pub(crate) const SCOUT_ROWS: usize = 128;
+/// On a convex loss it is tried only if this share of the rows tie on a corner.
+pub(crate) const TIED_SHARE: f64 = 0.05;
 /// The rows that an escape is fitted to.
 pub(crate) const ESCAPE_ROWS: usize = 16_384;
-/// It must gain this many times what a full step along the gradient would.
-pub(crate) const ESCAPE_ADVANTAGE: f64 = 2.0;
+/// In the first round it must gain this many times more than a full step along the gradient would.
+pub(crate) const ESCAPE_EARLY: f64 = 10.0;
 /// Its splits must gain this many times what one at random would.
 pub(crate) const ESCAPE_SPLIT: f64 = 12.0;
 /// The least rows of its leaves.

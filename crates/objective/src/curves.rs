@@ -147,6 +147,7 @@ impl CurveEvaluator {
     }
 
     /// Each row's value and slope. On a cusp, where the value is finite and the slope is not a number, the slope is 0.
+    #[inline(always)]
     pub fn slopes(&mut self, curves: &Curves, at: &[f64]) -> &mut Derivatives {
         let found = self.run(curves, at, Order::Gradient);
         for (slope, value) in found.gradient.iter_mut().zip(&found.value) {

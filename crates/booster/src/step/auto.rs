@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::line_search::{WarmStart, search_cells, search_together};
 use super::penalties::{DefaultPenalty, RowCurvature, row_curvatures};
 use super::profile::{Profile, profiles};
-use super::sample::{Draw, range};
+use super::sample::{Draw, Sample, range};
 use super::smoothing::{Smoothing, shared_widths};
 use super::state::Totals;
 use super::surrogate::Surrogate;
@@ -50,6 +50,7 @@ struct Memory {
 #[derive(Clone, Serialize, Deserialize)]
 struct OutputMemory {
     smoothing: Smoothing,
+    convexity: f64,
     /// The excess loss in the last round, which the smoothing follows.
     excess: f64,
     /// How far a corner has been narrowed beyond that.
@@ -62,6 +63,7 @@ impl OutputMemory {
         let factor = tuning::NARROWING.max(tuning::NARROWEST / self.narrowed);
         self.smoothing.narrow_corner(factor);
         self.narrowed *= factor;
+        self.convexity *= tuning::NARROWING;
     }
 }
 
@@ -83,6 +85,7 @@ impl Auto {
         state.constants.widths = shared_widths(state, &profiles)?;
         let output = |profile: &Profile| OutputMemory {
             smoothing: profile.smoothing,
+            convexity: tuning::CONVEXITY,
             excess: 0.0,
             narrowed: 1.0,
             warm_start: WarmStart::NEW,
@@ -97,9 +100,7 @@ impl Auto {
         };
         let may_escape = escape::suits(objective) && profiles.iter().any(|profile| profile.section.is_some());
         let mut rule = Self {
-            scouts: may_escape
-                .then(|| Draw::with_extremes(&state.data.rows, &state.data.place))
-                .transpose()?,
+            scouts: may_escape.then(|| Draw::spread(&state.data.rows, &state.data.place, tuning::SCOUT_ROWS)),
             profiles,
             penalties: Vec::new(),
             curvatures: Vec::new(),
@@ -116,8 +117,9 @@ impl Auto {
     }
 
     fn surrogate_of(&self, output: usize) -> Surrogate<'_> {
-        let (profile, smoothing) = (&self.profiles[output], self.memory.outputs[output].smoothing);
-        Surrogate { profile, smoothing, least_distance: 0.0, is_coupled: self.is_coupled }
+        let OutputMemory { smoothing, convexity, .. } = self.memory.outputs[output];
+        let profile = &self.profiles[output];
+        Surrogate { profile, smoothing, convexity, least_distance: 0.0, is_coupled: self.is_coupled }
     }
 
     fn gradient_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
@@ -139,6 +141,14 @@ impl Auto {
         loop {
             let share = if backtracks < BACKTRACKS { 0.25f64.powi(backtracks) } else { 0.0 };
             let terms = state.settle(fitter, share * fitter.params.learning_rate);
+            // Once a step has failed, the next is likely to, and its gradients would be wasted.
+            if backtracks > 0 && share > 0.0 {
+                let totals = state.evaluate(true, None)?;
+                if !self.is_no_worse(&state.totals, &totals) {
+                    backtracks += 1;
+                    continue;
+                }
+            }
             let totals = state.try_step(self)?;
             if share == 0.0 || self.is_no_worse(&state.totals, &totals) {
                 self.memory.gain = state.totals.loss - totals.loss;
@@ -223,7 +233,7 @@ impl Auto {
             && (!self.is_conservative || new.loss <= old.loss + 4.0 * f64::EPSILON * old.loss_magnitude)
     }
 
-    /// Takes an escape round if one is due, and if it gains much more than a full step along the gradient would. It is
+    /// Takes an escape round if one is due, and if it gains more than a full step along the gradient would. It is
     /// not shrunk, which costs accuracy wherever gradient rounds are doing well.
     fn escape_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Option<Vec<Term>>> {
         let Some(scouts) = self.scouts.as_ref().filter(|_| fitter.grows_trees) else { return Ok(None) };
@@ -233,21 +243,23 @@ impl Auto {
         }
         (self.memory.escape_in, self.memory.escape_wait) =
             (self.memory.escape_wait, self.memory.escape_wait.saturating_mul(2));
-        let needed = tuning::ESCAPE_ADVANTAGE * self.memory.gain / fitter.params.learning_rate.min(1.0);
+        // Slopes that seem slow at first often gather pace, and make a smoother model.
+        let rate = fitter.params.learning_rate.min(1.0);
+        let early = tuning::ESCAPE_EARLY * (-rate * fitter.round as f64).exp();
+        let needed = (1.0 + early) * self.memory.gain / rate;
         let (mut sections, mut at_stake) = (Vec::new(), 0.0);
         for (profile, sample) in self
             .profiles
             .iter()
             .zip(state.samples(self.profiles.iter().map(|profile| profile.section.as_ref()), scouts)?)
         {
-            // Where the loss is convex and smooth, slopes lead every row to its minimum.
-            let excess = sample.map(|sample| sample.within(profile.bounds)).map_or(0.0, |sample| {
-                if profile.smoothing == Smoothing::None {
-                    sample.stranded_excess()
-                } else {
-                    sample.mean_excess()
-                }
-            });
+            let stake = |sample: Sample| match profile.smoothing {
+                Smoothing::Jumps { .. } => sample.mean_excess(),
+                // Rows that tie on a corner hold their leaves still.
+                Smoothing::Corner { .. } if sample.tied_share() > tuning::TIED_SHARE => sample.mean_excess(),
+                _ => sample.stranded_excess(),
+            };
+            let excess = sample.map_or(0.0, |sample| stake(sample.within(profile.bounds)));
             sections.push(profile.section.as_ref().filter(|_| excess > 1e-3 * profile.excess));
             at_stake +=
                 sections.last().copied().flatten().map_or(0.0, |_| excess * state.data.place.total_weight);

@@ -18,7 +18,7 @@ pub(super) struct Hull {
 }
 
 impl Hull {
-    pub const NONE: Self = Self { furthest: [f64::NEG_INFINITY; 2], open: [0.0; 2] };
+    const NONE: Self = Self { furthest: [f64::NEG_INFINITY; 2], open: [0.0; 2] };
 
     pub fn of(minima: &[Minimum]) -> Self {
         let one = |minimum: &Minimum| Self {
@@ -28,7 +28,7 @@ impl Hull {
         minima.iter().map(one).fold(Self::NONE, Self::and)
     }
 
-    pub fn and(self, other: Self) -> Self {
+    fn and(self, other: Self) -> Self {
         let max = |a: [f64; 2], b: [f64; 2]| [a[0].max(b[0]), a[1].max(b[1])];
         Self { furthest: max(self.furthest, other.furthest), open: max(self.open, other.open) }
     }

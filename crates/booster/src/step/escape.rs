@@ -20,7 +20,6 @@ use crate::tuning;
 
 /// The rows of a leaf on which its steps are compared. All its rows then judge the best.
 const TRIAL_ROWS: usize = 384;
-const SCOUT_ROWS: usize = 128;
 const QUANTILES: usize = 16;
 
 const NO_PENALTY: Penalty =
@@ -62,8 +61,8 @@ pub(crate) fn attainable_gain(
     let (place, all) = (fitter.place(), state.evaluator.objective.sections()?);
     let sections: Vec<Option<&Section>> =
         all.iter().map(|section| Some(section).filter(|section| !section.is_empty())).collect();
-    let samples =
-        state.samples(sections.iter().copied(), &Draw::spread(&state.data.rows, place, SCOUT_ROWS))?;
+    let samples = state
+        .samples(sections.iter().copied(), &Draw::spread(&state.data.rows, place, tuning::SCOUT_ROWS))?;
     let excess: f64 = samples.iter().flatten().map(Sample::mean_excess).sum();
     let needed = needed(excess);
     if excess <= needed || propose(state, fitter, &sections, None)? <= needed * place.total_weight {

@@ -37,9 +37,8 @@ pub(super) fn improve_learned(
     let Some((step, damping)) = [1e-6, 0.1, 2.0, 16.0, 1e3].into_iter().find_map(damped) else {
         return Ok(0.0);
     };
-    let slope_of =
-        |gradient: &[f64]| -step.iter().zip(gradient).map(|(step, slope)| step * slope).sum::<f64>();
-    let (slope, least_gain) = (slope_of(&here.gradient), tuning::LEARNED_GAIN * scale);
+    let slope = -step.iter().zip(&here.gradient).map(|(step, slope)| step * slope).sum::<f64>();
+    let least_gain = tuning::LEARNED_GAIN * scale;
     // Where the loss curves downwards, a slight slope can lead to a large gain.
     if -slope <= least_gain && damping < 1.0 {
         return Ok(0.0);
@@ -53,8 +52,9 @@ pub(super) fn improve_learned(
     let tolerance = Tolerance { slope: -0.4 * slope, relative_width: 0.1, ..Tolerance::default() };
     let search =
         Bracket::new(here.value, slope, first, f64::INFINITY, tolerance).run(MOST_PASSES, |length| {
-            let there = table.shared_derivatives(scores, &at(length), Order::Gradient)?;
-            Ok((there.value, slope_of(&there.gradient)))
+            // The slope of a parabola through the two values will do, and costs nothing.
+            let value = table.shared_derivatives(scores, &at(length), Order::Value)?.value;
+            Ok((value, 2.0 * (value - here.value) / length - slope))
         })?;
     let gain = here.value - search.best().value;
     if gain <= least_gain / 4.0 {

@@ -17,6 +17,7 @@ use crate::learner::WAYS;
 use crate::threads::BLOCK;
 use crate::tuning;
 
+/// The most passes along one direction of a joint search, and the most directions.
 const MOST_PASSES: usize = 10;
 const MOST_DIRECTIONS: usize = 5;
 
@@ -145,7 +146,7 @@ pub(super) fn search_cells(
     searched()
         .flatten()
         .for_each(|at| brackets[at] = bracket(cells[at].slope, cells[at].length, cells[at].longest));
-    for pass in 0..MOST_PASSES {
+    for pass in 0..tuning::SEARCH_PASSES {
         let is_worth_a_pass = |own: Range<usize>| {
             let (open, gain) =
                 (|| own.clone().filter(|&at| !brackets[at].is_done), |at: usize| -cells[at].slope.min(0.0));

@@ -1,5 +1,6 @@
 //! What is found out about each output before the first round, from its section of the loss.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use lossmith_objective::{CurveEvaluator, Curves, Moving, Objective, PerRow, Section};
@@ -26,6 +27,8 @@ pub(crate) struct Profile {
     pub radius: f64,
     /// Each row's least loss, if that stays put while the other outputs and the constants move.
     pub floor: Option<PerRow<'static>>,
+    /// Each row's best score, if that stays put and slopes do not lead the rows there.
+    pub targets: Option<Vec<f64>>,
     /// The rows' mean loss above their least, at the start.
     pub excess: f64,
     /// The size of a typical row's slope there.
@@ -48,6 +51,7 @@ impl Profile {
             length: 1.0,
             radius: f64::INFINITY,
             floor: None,
+            targets: None,
             excess: 0.0,
             slope: 0.0,
             smoothing: Smoothing::None,
@@ -110,24 +114,16 @@ struct Table<'t> {
 }
 
 impl Table<'_> {
-    /// The least loss of each row within the bounds, and the hull of all workers' minima.
-    fn minima(&self, bounds: Bounds) -> Result<(Vec<f64>, Hull)> {
-        const ROWS: usize = 4 * BLOCK;
-        let mut losses = vec![0.0; self.scores.len()];
-        let search = |(block, losses): (Range<usize>, &mut [f64])| {
+    /// Each row's minimum within the bounds.
+    fn minima(&self, bounds: Bounds) -> Vec<Minimum> {
+        let search = |block: Range<usize>| {
             let curves = self.curves.take(&block.clone().collect::<Vec<_>>());
             let mut found = minima(&curves, &self.scores[block]);
             restrict(&mut found, &curves, bounds);
-            losses.iter_mut().zip(&found).for_each(|(loss, minimum)| *loss = minimum.loss);
-            Hull::of(&found)
+            found
         };
-        let blocks: Vec<_> = pieces(0..self.scores.len(), ROWS).collect();
-        let hull = blocks
-            .into_par_iter()
-            .zip(losses.par_chunks_mut(ROWS))
-            .map(search)
-            .reduce(|| Hull::NONE, Hull::and);
-        Ok((losses, hull.of_all(&self.place.cluster)?))
+        let blocks: Vec<_> = pieces(0..self.scores.len(), 4 * BLOCK).collect();
+        blocks.into_par_iter().flat_map_iter(search).collect()
     }
 }
 
@@ -139,11 +135,12 @@ fn measure(
     objective: &Objective,
     extrapolates: bool,
 ) -> Result<Profile> {
-    let steady = Steady::of(sample, lengths);
+    let steady = Steady::of(sample, lengths, objective.has_statistics());
     let is_endless = [0, 1]
         .map(|side| !objective.is_coupled() && sample.minima.iter().any(|minimum| minimum.is_endless(side)));
     let needs_hull = steady.minima && (is_endless != [false; 2] || steady.edges != [None; 2]);
-    let hull = needs_hull.then(|| table.minima(Bounds::NONE)).transpose()?.map(|(_, hull)| hull);
+    let hull =
+        needs_hull.then(|| Hull::of(&table.minima(Bounds::NONE)).of_all(&table.place.cluster)).transpose()?;
     let [low, high] = [0, 1].map(|side| {
         Side {
             side,
@@ -159,13 +156,17 @@ fn measure(
     let bounds = if low.0 < high.0 { Bounds(low.0, high.0) } else { Bounds::NONE };
 
     let sample = &sample.clone().within(bounds);
+    let all = LazyCell::new(|| table.minima(bounds));
     let floor = match common_floor(sample) {
         _ if !(steady.floor && sample.minima.iter().any(|minimum| minimum.loss.is_finite())) => None,
         Some(least) => Some(PerRow::Same(least)),
-        None => Some(PerRow::Each(table.minima(bounds)?.0.into())),
+        None => Some(PerRow::Each(all.iter().map(|minimum| minimum.loss).collect())),
     };
+    let strands = sample.stranded_excess() > tuning::STRANDED_SHARE * sample.mean_excess();
+    let targets = (strands && floor.is_some() && steady.minima && !objective.is_hand_written())
+        .then(|| all.iter().map(|minimum| minimum.at).collect());
     // A hand-written gradient is the caller's own smoothing. A minimum on a bound only looks like a corner.
-    let jumps = Smoothing::jumps(sample).filter(|_| !objective.is_hand_written());
+    let jumps = Smoothing::jumps(sample).filter(|_| steady.shape && !objective.is_hand_written());
     let may_have_corner = floor.is_some() && low.1 != Reason::Pressed && high.1 != Reason::Pressed;
     let smoothing =
         jumps.or_else(|| may_have_corner.then(|| Smoothing::corner(sample))?).unwrap_or(Smoothing::None);
@@ -179,6 +180,7 @@ fn measure(
         length,
         radius: 2.0 * span.max(0.0) + tuning::RADIUS * length,
         floor,
+        targets,
         excess: sample.mean_excess(),
         slope: sample.typical_slope(),
         smoothing,
@@ -214,6 +216,9 @@ fn require_slopes(samples: &[Sample], has_two_classes: bool) -> Result<()> {
 
 /// What stays put when the frozen parts of a section move.
 struct Steady {
+    /// Whether the round statistics leave the curves as they are. If not, a threshold follows the rows: they gain
+    /// nothing by crossing a jump there, and steps that aim at the floor would pile them up on it.
+    shape: bool,
     floor: bool,
     minima: bool,
     edges: [Option<Edge>; 2],
@@ -221,14 +226,14 @@ struct Steady {
 
 impl Steady {
     /// Moves all that is frozen, and looks again.
-    fn of(sample: &Sample, lengths: &[f64]) -> Self {
+    fn of(sample: &Sample, lengths: &[f64], has_statistics: bool) -> Self {
         let shake = |part, value: f64| match part {
             Moving::Output(other) => value + lengths[other] / (2.0 + other as f64).sqrt(),
             Moving::Shared => 0.8 * value + if value == 0.0 { 0.2 } else { 0.0 },
         };
         let found = edges(sample);
         let Some(curves) = sample.curves.moved(shake) else {
-            return Self { floor: true, minima: true, edges: found };
+            return Self { shape: true, floor: true, minima: true, edges: found };
         };
         let (shaken, tolerance) =
             (Sample::of(curves, sample.scores.clone(), sample.weights.clone()), 1e-3 * sample.length());
@@ -240,8 +245,11 @@ impl Steady {
             found[side]
                 .filter(|edge| others[side].is_some_and(|other| (other.at() - edge.at()).abs() <= tolerance))
         };
+        let moved = sample.mean(|row| (shaken.excess[row] - sample.excess[row]).abs());
+        let shape = !has_statistics || moved <= 1e-3 * sample.mean_excess();
         Self {
-            floor: change(|minimum| minimum.loss) <= 1e-3 * sample.mean_excess(),
+            shape,
+            floor: shape && change(|minimum| minimum.loss) <= 1e-3 * sample.mean_excess(),
             minima: change(|minimum| if minimum.is_attained() { minimum.at } else { 0.0 }) <= tolerance,
             edges: [0, 1].map(stays),
         }

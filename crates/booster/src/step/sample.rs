@@ -141,6 +141,12 @@ impl Sample {
         quantiles(sloping.map(|row| (self.slopes[row].abs(), self.weights[row])), [0.5]).pop().unwrap_or(0.0)
     }
 
+    /// The share of rows that are all but on a minimum from which the loss rises both ways.
+    pub fn tied_share(&self) -> f64 {
+        let near = 0.01 * self.mean_excess();
+        self.mean(|row| f64::from(self.minima[row].is_attained() && self.excess[row] < near))
+    }
+
     /// The mean excess that the rows' slopes do not lead them to: none for a convex loss, all of it on a plateau.
     pub fn stranded_excess(&self) -> f64 {
         self.mean(|row| (self.excess[row] - (self.slopes[row] * self.distance(row)).abs()).max(0.0))

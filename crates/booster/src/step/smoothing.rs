@@ -183,7 +183,12 @@ fn jump_sizes(sample: &Sample) -> Vec<(usize, f64)> {
         }
     }
     let sizes: Vec<f64> = largest.iter().map(unexplained).collect();
-    for _ in (0..HALVINGS).filter(|_| sizes.iter().any(|&size| size > 1e-6 * sample.mean_excess())) {
+    let least = 1e-6 * sample.mean_excess();
+    let is_whole = |pair: &[End; 2], size: f64| size > least && unexplained(pair) > 0.6 * size;
+    for _ in 0..HALVINGS {
+        if !largest.iter().zip(&sizes).any(|(pair, &size)| is_whole(pair, size)) {
+            break;
+        }
         let middles = ends(largest.iter().map(|[inner, outer]| inner.at.midpoint(outer.at)).collect());
         for (pair, middle) in largest.iter_mut().zip(middles) {
             let halves = [[pair[0], middle], [middle, pair[1]]];
@@ -192,7 +197,7 @@ fn jump_sizes(sample: &Sample) -> Vec<(usize, f64)> {
     }
     let remaining = rows.into_iter().zip(&largest).zip(sizes);
     remaining
-        .filter(|&((_, pair), size)| size > 1e-6 * sample.mean_excess() && unexplained(pair) > 0.6 * size)
+        .filter(|&((_, pair), size)| is_whole(pair, size))
         .map(|((row, pair), _)| (row, unexplained(pair)))
         .collect()
 }

@@ -20,6 +20,8 @@ use crate::tuning;
 pub(crate) struct Surrogate<'p> {
     pub profile: &'p Profile,
     pub smoothing: Smoothing,
+    /// How far each slope is turned into the secant to the row's minimum, where that is steeper.
+    pub convexity: f64,
     /// The least distance that a row is taken to be from its minimum, where no smoothing sees to that.
     pub least_distance: f64,
     /// Whether the gradient has a part that the section's slope lacks.
@@ -47,7 +49,7 @@ impl Surrogate<'_> {
         let Block { derivatives, evaluators, .. } = block;
         let (scores, gradient) = (&block.scores[part.clone()], &mut derivatives.gradient[part.clone()]);
         let hessian = derivatives.hessian.get_mut(part).unwrap_or_default();
-        let is_smoothed = self.smoothing != Smoothing::None;
+        let is_smoothed = self.is_smoothed();
         let Some(section) = profile
             .section
             .as_ref()
@@ -100,7 +102,7 @@ impl Surrogate<'_> {
         evaluator: &mut CurveEvaluator,
         slopes: &mut [f64],
     ) {
-        if let Smoothing::Jumps { width } = self.smoothing {
+        if let (Smoothing::Jumps { width }, None) = (self.smoothing, self.targets()) {
             return self.differences(stretch, evaluator, width, slopes);
         }
         let bounds = self.profile.bounds;
@@ -111,12 +113,20 @@ impl Surrogate<'_> {
         for ((slope, gradient), value) in slopes.iter_mut().zip(&found.gradient).zip(&found.value) {
             *slope = gradient + 0.0 * value;
         }
-        if self.smoothing == Smoothing::None {
+        if !self.is_smoothed() {
             return project(bounds, stretch.scores, slopes);
         }
         let excess = &mut [0.0; BLOCK][..slopes.len()];
         self.excess(&stretch.rows, &found.value, excess);
         self.smooth(stretch, evaluator, excess, slopes, &mut []);
+    }
+
+    fn targets(&self) -> Option<&[f64]> {
+        self.profile.targets.as_deref().filter(|_| self.convexity > 0.0)
+    }
+
+    fn is_smoothed(&self) -> bool {
+        self.smoothing != Smoothing::None || self.targets().is_some()
     }
 
     /// The curvature for each unit of slope, of a row whose least loss is not known.
@@ -161,6 +171,23 @@ impl Surrogate<'_> {
         if let Smoothing::Jumps { width } = self.smoothing {
             self.differences(stretch, evaluator, width, slopes);
             least_distance = width;
+        }
+        // Graduated non-convexity (Blake and Zisserman, 1987): a row beyond a cap is drawn in along its secant.
+        if let Some(targets) = self.targets() {
+            let (near, inverses) =
+                (least_distance.max(tuning::SECANT_NEAR * self.profile.length), &mut [0.0; BLOCK]);
+            let rows = stretch.scores.iter().zip(&targets[stretch.rows.clone()]).zip(excess);
+            for ((slope, inverse), ((score, target), excess)) in
+                slopes.iter_mut().zip(&mut *inverses).zip(rows)
+            {
+                let distance = score - target;
+                let stranded = excess - *slope * distance;
+                *inverse = distance / (distance * distance + near * near);
+                *slope += if stranded > 0.0 { self.convexity * stranded * *inverse } else { 0.0 };
+            }
+            for ((hessian, slope), inverse) in hessian.iter_mut().zip(&*slopes).zip(&*inverses) {
+                raise(hessian, (slope * inverse).abs());
+            }
         }
         for ((hessian, slope), &excess) in hessian.iter_mut().zip(&*slopes).zip(excess) {
             let size = slope.abs();

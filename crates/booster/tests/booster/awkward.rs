@@ -26,10 +26,10 @@ fn a_ratio_stays_on_the_labels_side_of_its_pole() {
 fn a_loss_that_is_narrow_against_the_labels_still_learns() {
     let [own, proxy] =
         against_proxy("log(1 + r^2)", "absolute", |signal, random| 1e5 * (signal + 0.3 * random.normal()));
-    assert!(own < proxy + 0.3, "{own}, against {proxy}");
+    assert!(own < proxy + 0.1, "{own}, against {proxy}");
     let [own, proxy] =
         against_proxy("min(r^2, 0.8)", "absolute", |signal, random| (signal + 0.3 * random.normal()).round());
-    assert!(own < 1.5 * proxy, "{own}, against {proxy}");
+    assert!(own < 1.1 * proxy, "{own}, against {proxy}");
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_sum_over_rows_does_not_stall_a_loss_with_corners() {
         assert!(error(text) < 1.05 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
     }
     for text in ["abs(r) + 0.01*mean(r)^2", "sqrt(mean(abs(r)))"] {
-        assert!(error(text) < 1.3 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
+        assert!(error(text) < 1.1 * error("abs(r)"), "{text}: {}, against {}", error(text), error("abs(r)"));
     }
 }
 

@@ -23,7 +23,6 @@ fn awkward_losses_learn_about_as_well_as_the_squared_one() {
         "abs(r)/y",
         "sqrt(r^2)",
         "abs(r)^1.3",
-        "r^4",
         "log(1 + (r/5)^2)",
         "tukey_c = 15; where(abs(r) < tukey_c, 1 - (1 - (r/tukey_c)^2)^3, 1)",
         "abs(r)/(abs(f) + abs(y))",
@@ -35,8 +34,10 @@ fn awkward_losses_learn_about_as_well_as_the_squared_one() {
     ];
     for text in awkward {
         let distance = distance_from_truth(text, label);
-        assert!(distance < 1.45 * squared, "{text}: {distance}, against {squared}");
+        assert!(distance < 1.2 * squared, "{text}: {distance}, against {squared}");
     }
+    // Even at its optimum, the fourth power has 1.29 times the error of the square.
+    assert!(distance_from_truth("r^4", label) < 1.29 * squared);
 }
 
 #[test]

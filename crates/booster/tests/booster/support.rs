@@ -1,7 +1,8 @@
 //! Seeded tables, and short ways to fit and compare.
 
-use lossmith_booster::{Dataset, Model, Params};
+use lossmith_booster::{Column, Dataset, Features, Model, Params};
 use lossmith_losses::Loss;
+use lossmith_objective::{Cluster, Objective, Rows};
 use ndarray::{Array1, Array2, ArrayView1};
 
 pub struct Random(pub u64);
@@ -46,6 +47,15 @@ pub fn signal(row: ArrayView1<f64>) -> f64 {
 
 pub fn regression(rows: usize, seed: u64) -> (Array2<f64>, Array1<f64>) {
     table(rows, seed, |signal, random| signal + 0.3 * random.normal())
+}
+
+/// The features, and a text column drawn at random from so many levels.
+pub fn with_meaningless_levels(x: &Array2<f64>, levels: usize, seed: u64) -> Features<'static> {
+    let mut random = Random(seed);
+    let level = |_| Some(format!("level {:.0}", levels as f64 * random.uniform()));
+    let mut columns: Vec<Column> = x.columns().into_iter().map(|column| column.to_vec().into()).collect();
+    columns.push(Column::from_text((0..x.nrows()).map(level)));
+    Features::from_columns(x.nrows(), columns)
 }
 
 /// `r` stands for `f - y`.
@@ -114,4 +124,10 @@ pub fn assert_mentions(message: &str, parts: &[&str]) {
 
 pub fn mean_absolute_error(predictions: &Array1<f64>, y: &Array1<f64>) -> f64 {
     (predictions - y).abs().mean().unwrap()
+}
+
+pub fn mean_loss_at(text: &str, scores: &[f64], y: &Array1<f64>) -> f64 {
+    let (objective, alone) = (Objective::new(&loss(text), Default::default()).unwrap(), Cluster::default());
+    let rows = Rows { labels: vec![y.to_vec().into()], columns: Vec::new(), weights: None };
+    objective.table(&rows, &alone).unwrap().mean_loss(scores, &objective.initial_constants()).unwrap()
 }

@@ -3,6 +3,7 @@
 mod check;
 mod classes;
 mod cv;
+mod diagnose;
 mod errors;
 mod explaining;
 mod formulas;

@@ -57,3 +57,26 @@ fn predictions_stay_the_same() {
         }
     }
 }
+
+#[test]
+fn an_old_checkpoint_resumes_without_losing_a_round() {
+    let folder = Folder::new();
+    // The columns that the script `make` trained it on.
+    folder.table("table.csv", "x,city,price", 900, |row| {
+        let (x, flag) = ((row * 389 % 900) as f64 / 900.0, |holds: bool| f64::from(holds));
+        let extras = 2.0 * flag(row % 4 == 1) + 3.0 * flag(row % 9 == 0) + 2.0 * flag(row % 9 == 1);
+        let price =
+            8.0 * x * x + extras + 4.0 * flag(row % 3 == 0) + flag(row % 7 < 3) + (row % 28) as f64 / 14.0;
+        format!("{x:.4},{},{price:.3}", ["Bonn", "Köln", "Ulm", ""][row % 4])
+    });
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/saved_models/v1/checkpoint.json");
+    folder.ok(&format!(
+        "train table.csv --target price --loss adaptive_huber --valid-fraction 0.2 --early-stopping-rounds 5 \
+         --n-estimators 5 --max-depth 2 --learning-rate 0.5 --resume '{}' -o resumed.json",
+        path.display()
+    ));
+    let (old, resumed) = (Model::load(&path).unwrap(), folder.model("resumed.json"));
+    assert_eq!((old.rounds(), resumed.rounds()), (2, 5));
+    assert_eq!(old.terms(), &resumed.terms()[..2]);
+    assert!(resumed.history().curves[0].values.is_sorted_by(|before, after| after < before));
+}

@@ -1,0 +1,131 @@
+//! The constant scores that training starts from, or the reason why there are none.
+
+mod constant;
+mod plateau;
+mod refine;
+mod search;
+
+use lossmith_objective::{Constants, Section};
+
+use self::constant::{ConstantFit, constant_scores};
+use super::sample::Draw;
+use crate::batch::BatchEvaluator;
+use crate::cluster::sum_one;
+use crate::data::{Place, Prepared};
+use crate::error::{Error, Result};
+use crate::random::Key;
+
+const MOST_SWEEPS: usize = 30;
+const MOST_PASSES: usize = 60;
+/// From this many rows, a start need not be exact to rounding.
+const LARGE_TABLE: usize = 100_000;
+
+/// Where training begins.
+pub(crate) struct Origin {
+    /// The fixed part of every score: the offset, and any earlier model.
+    pub offset: Option<Vec<f64>>,
+    /// The constant to add to it, or `None` to fit one.
+    pub base_score: Option<f64>,
+    pub constants: Constants,
+}
+
+pub(crate) struct Start {
+    /// The constant scores with the least loss. Training starts elsewhere if they lie on a plateau.
+    pub best_constant: Vec<f64>,
+    pub base_scores: Vec<f64>,
+    pub scores: Vec<f64>,
+    pub constants: Constants,
+    /// The size of the fixed noise that a loss needs if it is undefined where all scores are equal, or 0.
+    pub jitter: f64,
+    /// Each output's section, or `None` for a quadratic loss, which needs none.
+    pub sections: Option<Vec<Section>>,
+}
+
+/// Finds the start. It leaves the evaluator with bounds that keep the loss finite.
+pub(crate) fn initialise(
+    evaluator: &mut BatchEvaluator,
+    data: &Prepared,
+    mut origin: Origin,
+) -> Result<Start> {
+    let (objective, place) = (evaluator.objective, &data.place);
+    let jitter = if objective.is_coupled() { part_scores(evaluator, data, &mut origin)? } else { 0.0 };
+    let mut whole = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
+    let is_quadratic =
+        origin.constants == Constants::default() && objective.is_quadratic() && whole.solve_quadratic()?;
+    let sections = (!is_quadratic).then(|| objective.sections()).transpose()?;
+    if let Some(sections) = &sections {
+        let draw = Draw::with_extremes(&data.rows, place)?;
+        let (precision, sweeps) =
+            if place.total_rows < LARGE_TABLE { (1e-13, MOST_SWEEPS) } else { (1e-4, 3) };
+        // A sample can lack the rows that give the loss its minimum, or those that make it undefined.
+        let is_found = (!objective.is_coupled()
+            && whole.search_sample(sections, &draw).unwrap_or(false)
+            && whole.refine(sections, precision, sweeps)?)
+            || (whole.search(sections, &draw)? && whole.refine(sections, precision, MOST_SWEEPS)?);
+        if !is_found {
+            let scores = whole.scores;
+            return Err(match whole.evaluator.first_failure(&scores, &whole.constants)? {
+                Some((row, problem)) => data.source.error(row, problem),
+                None => {
+                    Error::Data("the loss is not finite on the training data at any constant score".into())
+                }
+            });
+        }
+    }
+    for (output, section) in sections.iter().flatten().enumerate().filter(|_| place.total_rows < LARGE_TABLE)
+    {
+        whole.centre(section, output)?;
+    }
+    let best_constant = whole.point.clone();
+    for (output, section) in sections.iter().flatten().enumerate() {
+        whole.leave_plateau(section, output, place)?;
+    }
+    if let Some(score) = origin.base_score {
+        (0..objective.outputs()).for_each(|output| whole.set(output, score));
+        whole.constants.learned = origin.constants.learned;
+    }
+    whole.refresh_statistics()?;
+    let ConstantFit { point, constants, mut scores, .. } = whole;
+    let fill = constant_scores(origin.offset.as_deref(), place.rows, &point);
+    scores
+        .chunks_mut(place.rows.max(1))
+        .enumerate()
+        .for_each(|(output, scores)| fill(output, 0..place.rows, scores));
+    Ok(Start { best_constant, base_scores: point.clone(), scores, constants, jitter, sections })
+}
+
+/// A loss such as a correlation exists only once the scores differ. If that is so here, this adds a little noise to
+/// the offset, and returns its size.
+fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Origin) -> Result<f64> {
+    let (place, labels) = (&data.place, &data.rows.labels[0]);
+    let mut fit = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
+    let mut is_defined_equal = false;
+    for at in [0.0, 1.0, 0.5] {
+        fit.set_all(&vec![at; fit.point.len()]);
+        is_defined_equal = is_defined_equal || fit.loss()?.is_finite();
+    }
+    if is_defined_equal {
+        return Ok(0.0);
+    }
+    let mean = |sum: f64| sum_one(&place.cluster, sum).map(|sum| sum / place.total_rows as f64);
+    let centre = mean(labels.iter().sum())?;
+    let spread = mean(labels.iter().map(|label| (label - centre).powi(2)).sum())?.sqrt();
+    let amplitude = 0.01 * if spread > 0.0 { spread.min(1.0) } else { 1.0 };
+    fit.set_all(&vec![0.0; fit.point.len()]);
+    fit.scores
+        .chunks_mut(place.rows.max(1))
+        .enumerate()
+        .for_each(|(output, scores)| jitter(scores, amplitude, place, output));
+    if fit.loss()?.is_nan() {
+        return Ok(0.0);
+    }
+    origin.offset = Some(fit.scores);
+    Ok(amplitude)
+}
+
+/// Adds fixed noise of this size to one output's scores. Each `stream` has its own.
+pub(crate) fn jitter(scores: &mut [f64], amplitude: f64, place: &Place, stream: usize) {
+    for (row, score) in scores.iter_mut().enumerate() {
+        *score += amplitude * (Key(stream as u64).with(place.number_of(row) as u64).uniform() - 0.5);
+    }
+}
