@@ -28,10 +28,8 @@ pub(crate) const CORNER_WIDTH: f64 = 0.6;
 pub(crate) const CUSP_WIDTH: f64 = 0.35;
 /// Slopes are turned towards secants if they fail to lead the rows to this share of their excess loss.
 pub(crate) const STRANDED_SHARE: f64 = 0.1;
-/// How far they are turned at first.
+/// How far they are turned at first. 1 gives the secant itself.
 pub(crate) const CONVEXITY: f64 = 2.0;
-/// Within this many lengths of its minimum, a row's secant fades out.
-pub(crate) const SECANT_NEAR: f64 = 0.05;
 /// A round has stalled if the excess loss falls by less than this share, times the learning rate.
 pub(crate) const STALLED: f64 = 1e-3;
 /// A round that stalls or backtracks multiplies each width by this.
@@ -70,9 +68,9 @@ pub(crate) const HEAVIEST_ROW: f64 = 100.0;
 /// How much more a category's level is shrunk where rows' curvatures are uneven.
 pub(crate) const UNEVEN_LEVELS: f64 = 0.6;
 /// A split must gain this many times what one at random would.
-pub(crate) const SPLIT_NOISE: f64 = 10.0;
-/// Or else this share of what the root's split gains.
-pub(crate) const SPLIT_SHARE: f64 = 0.3;
+pub(crate) const SPLIT_NOISE: f64 = 13.0;
+/// Or else this share of the multiple that the root's split has.
+pub(crate) const SPLIT_SHARE: f64 = 0.5;
 
 // The searches.
 

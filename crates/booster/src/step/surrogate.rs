@@ -174,8 +174,7 @@ impl Surrogate<'_> {
         }
         // Graduated non-convexity (Blake and Zisserman, 1987): a row beyond a cap is drawn in along its secant.
         if let Some(targets) = self.targets() {
-            let (near, inverses) =
-                (least_distance.max(tuning::SECANT_NEAR * self.profile.length), &mut [0.0; BLOCK]);
+            let (near, inverses) = (least_distance.max(1e-3 * self.profile.length), &mut [0.0; BLOCK]);
             let rows = stretch.scores.iter().zip(&targets[stretch.rows.clone()]).zip(excess);
             for ((slope, inverse), ((score, target), excess)) in
                 slopes.iter_mut().zip(&mut *inverses).zip(rows)

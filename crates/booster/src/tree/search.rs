@@ -17,8 +17,10 @@ use crate::random::Key;
 pub(super) struct Site {
     pub judge: Judge,
     pub depth: usize,
-    /// The gain of the root's split, or 0 at the root.
-    root_gain: f64,
+    /// What a split at random is expected to gain here, where splits are pruned.
+    noise: f64,
+    /// The gain of the root's split as a multiple of its noise, or 0 at the root.
+    root_strength: f64,
     key: Key,
     /// The features split on above, where interactions are constrained.
     path: Vec<usize>,
@@ -80,9 +82,9 @@ impl Search<'_> {
             judge.unevenness = (1.0 - judge.noise * rows / moments.ratios as f64).max(0.0) * curvature / rows;
         }
         if let Some(pruning) = self.regularisation.pruning {
-            let noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
-            let most = pruning.share_of_root.map_or(f64::INFINITY, |share| share * site.root_gain);
-            judge.penalty.min_gain = judge.penalty.min_gain.max(most.min(pruning.times_noise * noise));
+            site.noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
+            let most = pruning.share_of_root.map_or(f64::INFINITY, |share| share * site.root_strength);
+            judge.penalty.min_gain = judge.penalty.min_gain.max(most.min(pruning.times_noise) * site.noise);
         }
     }
 
@@ -103,11 +105,11 @@ impl Search<'_> {
         if self.constraints.limits_interactions() {
             path.push(split.feature);
         }
-        let root_gain = if parent.depth == 0 { split.gain } else { parent.root_gain };
+        let root_strength = if parent.depth == 0 { split.gain / parent.noise } else { parent.root_strength };
         let child = |side: usize| {
             self.site(judges[side], parent.depth + 1, parent.key.with(side as u64), path.clone())
         };
-        [0, 1].map(|side| Site { root_gain, ..child(side) })
+        [0, 1].map(|side| Site { root_strength, ..child(side) })
     }
 
     fn site(&self, judge: Judge, depth: usize, key: Key, path: Vec<usize>) -> Site {
@@ -126,7 +128,7 @@ impl Search<'_> {
                 .for_each(|feature| allowed[feature] = true);
             allowed
         });
-        Site { judge, depth, root_gain: 0.0, key, path, allowed }
+        Site { judge, depth, noise: 0.0, root_strength: 0.0, key, path, allowed }
     }
 
     /// Takes the first sibling's buffer from the second's, and searches both, a tile at a time.
