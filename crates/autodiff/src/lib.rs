@@ -20,6 +20,7 @@
 //! # Ok::<(), lossmith_autodiff::TraceError>(())
 //! ```
 
+mod bessel;
 mod collect;
 mod differentiate;
 mod dual;

@@ -6,7 +6,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use crate::gamma_difference::{lgamma_difference, polygamma_difference};
-use crate::special;
+use crate::{bessel, special};
 
 /// A function of one number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +69,14 @@ pub enum Unary {
     NormalHazard,
     /// `normal_hazard(x) + x`, which stays accurate in the left tail.
     NormalHazardExcess,
+    /// The logarithm of the modified Bessel function `I0`.
+    LogI0,
+    /// `log_i0(x) - x`, which stays accurate for large `x`.
+    LogI0Excess,
+    /// The derivative of order `n` of `I1/I0`. That ratio is the slope of `LogI0`.
+    BesselRatio(u8),
+    /// `bessel_ratio(x) - 1`, which stays accurate for large `x`.
+    BesselRatioExcess,
 }
 
 /// The name of each primitive of one number. Where there are several, the first is printed.
@@ -83,7 +91,9 @@ pub(crate) const UNARY_NAMES: &[(&str, Unary)] = &[
     ("gammaln", Unary::Lgamma), ("digamma", Unary::Polygamma(0)), ("trigamma", Unary::Polygamma(1)),
     ("erf", Unary::Erf), ("erfc", Unary::Erfc), ("normal_cdf", Unary::NormalCdf),
     ("log_normal_cdf", Unary::LogNormalCdf), ("normal_hazard", Unary::NormalHazard),
-    ("normal_hazard_excess", Unary::NormalHazardExcess),
+    ("normal_hazard_excess", Unary::NormalHazardExcess), ("log_i0", Unary::LogI0),
+    ("log_i0_excess", Unary::LogI0Excess), ("bessel_ratio", Unary::BesselRatio(0)),
+    ("bessel_ratio_excess", Unary::BesselRatioExcess),
 ];
 
 impl Unary {
@@ -124,6 +134,10 @@ impl Unary {
             Self::LogNormalCdf => special::log_normal_cdf(x),
             Self::NormalHazard => special::normal_hazard(x),
             Self::NormalHazardExcess => special::normal_hazard_excess(x),
+            Self::LogI0 => bessel::log_i0(x),
+            Self::LogI0Excess => bessel::log_i0_excess(x),
+            Self::BesselRatio(n) => bessel::ratio(n, x),
+            Self::BesselRatioExcess => bessel::ratio_excess(x),
         }
     }
 }
@@ -161,6 +175,8 @@ pub enum Binary {
     Or,
     /// `log(e^a + e^b)`.
     LogAddExp,
+    /// The angle of the point `(b, a)`, from −π to π.
+    Atan2,
     /// `lgamma(a + b) - lgamma(a)`, accurate where `a` is far larger than `b`.
     LgammaDifference,
     /// `polygamma(n, a + b) - polygamma(n, a)`, accurate where `a` is far larger than `b`.
@@ -172,7 +188,7 @@ pub enum Binary {
 pub(crate) const BINARY_NAMES: &[(&str, Binary)] = &[
     ("min", Binary::Min), ("minimum", Binary::Min), ("max", Binary::Max), ("maximum", Binary::Max),
     ("pow", Binary::Pow), ("power", Binary::Pow), ("logaddexp", Binary::LogAddExp), ("scale", Binary::Scale),
-    ("lgamma_difference", Binary::LgammaDifference),
+    ("lgamma_difference", Binary::LgammaDifference), ("atan2", Binary::Atan2), ("arctan2", Binary::Atan2),
 ];
 
 impl Binary {
@@ -200,6 +216,7 @@ impl Binary {
             // Equal infinities have no difference.
             Self::LogAddExp if a == b => a + LN_2,
             Self::LogAddExp => a.max(b) + (-(a - b).abs()).exp().ln_1p(),
+            Self::Atan2 => a.atan2(b),
             Self::LgammaDifference => lgamma_difference(a, b),
             Self::PolygammaDifference(n) => polygamma_difference(n.into(), a, b),
         }

@@ -1,5 +1,7 @@
 //! What can be proved about a node's values from its operations alone.
 
+use std::f64::consts::PI;
+
 use crate::graph::Node;
 use crate::primitive::{Binary, Unary};
 
@@ -73,7 +75,9 @@ impl Range {
             Unary::Log1p => rising(finite && low > -1.0).positive_if(self.positive),
             Unary::Sin | Unary::Cos => Self::new(-1.0, 1.0, finite),
             Unary::Cosh => Self::new(1.0, INF, false),
-            Unary::LogCosh => Self::new(0.0, INF, finite),
+            Unary::LogCosh | Unary::LogI0 => Self::new(0.0, INF, finite),
+            Unary::LogI0Excess => Self::new(op.apply(high), op.apply(low), finite),
+            Unary::BesselRatio(0) => rising(finite).positive_if(self.positive),
             Unary::Erfc => Self::new(0.0, 2.0, finite).positive_if(true),
             Unary::LogNormalCdf => Self::new(-INF, 0.0, finite),
             Unary::NormalHazard | Unary::NormalHazardExcess => Self::new(0.0, INF, finite).positive_if(true),
@@ -106,6 +110,7 @@ impl Range {
                 Self::new(a.low.max(b.low), a.high.max(b.high), finite).positive_if(a.positive || b.positive)
             }
             Binary::LogAddExp => Self::new(a.low.max(b.low), INF, finite),
+            Binary::Atan2 => Self::new(-PI, PI, finite),
             Binary::Less
             | Binary::LessEqual
             | Binary::Equal

@@ -96,6 +96,8 @@ pub trait Real:
         erfc => Unary::Erfc,
         /// The standard normal distribution function.
         normal_cdf => Unary::NormalCdf,
+        /// `ln(i0(x))`, which does not overflow.
+        log_i0 => Unary::LogI0,
     }
 
     binary_methods! {
@@ -107,6 +109,8 @@ pub trait Real:
         max => Binary::Max,
         /// `ln(e^self + e^other)`.
         logaddexp => Binary::LogAddExp,
+        /// The angle of the point `(other, self)`, from −π to π.
+        atan2 => Binary::Atan2,
         /// The product, but 0 where this is 0, even if `other` is infinite or NaN.
         scale => Binary::Scale,
         /// `self < other`, as 1 or 0.
@@ -156,6 +160,46 @@ pub trait Real:
     /// `self * ln(other)`, and 0 where this is 0.
     fn xlogy(self, other: impl Into<Self>) -> Self {
         self.scale(other.into().ln())
+    }
+
+    /// The modified Bessel function of the first kind, of order 0.
+    fn i0(self) -> Self {
+        self.log_i0().exp()
+    }
+
+    /// The modified Bessel function of the first kind, of order 1.
+    fn i1(self) -> Self {
+        self.unary(Unary::BesselRatio(0)) * self.i0()
+    }
+
+    /// `i0(x) * e^-|x|`.
+    fn i0e(self) -> Self {
+        self.abs().unary(Unary::LogI0Excess).exp()
+    }
+
+    /// `i1(x) * e^-|x|`.
+    fn i1e(self) -> Self {
+        self.unary(Unary::BesselRatio(0)) * self.i0e()
+    }
+
+    /// The straight lines through the points `(xs[k], ys[k])`, level beyond the first and the last, as
+    /// `numpy.interp`. A repeated `x` is a jump. It is NaN if the table is empty or ragged, or if `xs` falls.
+    fn interp<X: Copy + Into<Self>, Y: Copy + Into<Self>>(self, xs: &[X], ys: &[Y]) -> Self {
+        let points: Vec<(Self, Self)> = xs.iter().zip(ys).map(|(&x, &y)| (x.into(), y.into())).collect();
+        let (Some(first), Some(last), true) = (points.first(), points.last(), xs.len() == ys.len()) else {
+            return f64::NAN.into();
+        };
+        let pieces = points.iter().zip(&points[1..]);
+        let rises = pieces.clone().map(|(from, to)| from.0.less_equal(to.0)).reduce(Self::and);
+        let lines = pieces.map(|(&(x0, y0), &(x1, y1))| (x0, y0 + (y1 - y0) / (x1 - x0) * (self - x0)));
+        // A NaN fails every comparison, and so ends up in a line and not at a level end.
+        let inner =
+            lines.reduce(|(_, earlier), (start, line)| (start, self.less(start).select(earlier, line)));
+        let Some(((_, inner), rises)) = inner.zip(rises) else { return first.1 };
+        rises.select(
+            self.less(first.0).select(first.1, self.greater_equal(last.0).select(last.1, inner)),
+            f64::NAN,
+        )
     }
 }
 

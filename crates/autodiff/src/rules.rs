@@ -79,6 +79,10 @@ pub(crate) fn unary_slope<T: Real>(op: Unary, x: T, value: T) -> Slope<T> {
         Unary::LogNormalCdf => Levelling(hazard()),
         Unary::NormalHazard => Levelling(-value.scale(excess())),
         Unary::NormalHazardExcess => Of(T::one() - hazard().scale(value)),
+        Unary::LogI0 => Of(x.unary(Unary::BesselRatio(0))),
+        Unary::LogI0Excess => Levelling(x.unary(Unary::BesselRatioExcess)),
+        Unary::BesselRatio(n) => Levelling(x.unary(Unary::BesselRatio(n.saturating_add(1)))),
+        Unary::BesselRatioExcess => Levelling(x.unary(Unary::BesselRatio(1))),
     }
 }
 
@@ -94,6 +98,7 @@ pub(crate) fn left_slope<T: Real>(op: Binary, a: T, b: T, _value: T) -> Slope<T>
         Binary::Min => Levelling(a.less_equal(b)),
         Binary::Max => Levelling(b.less_equal(a)),
         Binary::LogAddExp => Levelling((a - b).sigmoid()),
+        Binary::Atan2 => Levelling(over_squared_radius(b, a)),
         Binary::LgammaDifference => Of(a.binary(Binary::PolygammaDifference(0), b)),
         Binary::PolygammaDifference(n) => Of(a.binary(Binary::PolygammaDifference(n.saturating_add(1)), b)),
         Binary::Less | Binary::LessEqual | Binary::Equal | Binary::NotEqual | Binary::And | Binary::Or => {
@@ -116,12 +121,20 @@ pub(crate) fn right_slope<T: Real>(op: Binary, a: T, b: T, value: T) -> Slope<T>
         Binary::Min => Levelling(a.less_equal(b).not()),
         Binary::Max => Levelling(b.less_equal(a).not()),
         Binary::LogAddExp => Levelling((b - a).sigmoid()),
+        Binary::Atan2 => Levelling(-over_squared_radius(a, b)),
         Binary::LgammaDifference => Of((a + b).unary(Unary::Polygamma(0))),
         Binary::PolygammaDifference(n) => Of((a + b).unary(Unary::Polygamma(n.saturating_add(1)))),
         Binary::Less | Binary::LessEqual | Binary::Equal | Binary::NotEqual | Binary::And | Binary::Or => {
             Flat
         }
     }
+}
+
+/// `a / (a^2 + b^2)`, and 0 at the origin, where a point has no direction to turn from.
+#[inline(always)]
+fn over_squared_radius<T: Real>(a: T, b: T) -> T {
+    let squared_radius = a.square() + b.square();
+    squared_radius.equal(0.0).select(0.0, a / squared_radius)
 }
 
 /// Whether `a < b` (or `<=`, by `op`) an instant later, when the two move at the given rates.

@@ -10,7 +10,7 @@ use crate::real::Real;
 use crate::term::Term;
 
 pub(crate) fn unary(op: Unary, x: Term) -> Option<Term> {
-    use Unary::{Abs, Cos, Cosh, Fixed, LogCosh, Neg, Not, Sign};
+    use Unary::{Abs, Cos, Cosh, Fixed, LogCosh, LogI0, Neg, Not, Sign};
     Some(match (op, x.node()) {
         (_, Node::Constant(value)) => op.apply(value).into(),
         (Neg, Node::Unary(Neg, inner)) => inner,
@@ -18,7 +18,7 @@ pub(crate) fn unary(op: Unary, x: Term) -> Option<Term> {
         (Neg, Node::Binary(Binary::Mul, c, rest)) => -c.as_constant()? * rest,
         (Neg, Node::Select(..)) => return scale_branches(-1.0, x),
         (Abs, _) if x.range().nonnegative() => x,
-        (Abs | Cos | Cosh | LogCosh, Node::Unary(Neg | Abs, inner)) => inner.unary(op),
+        (Abs | Cos | Cosh | LogCosh | LogI0, Node::Unary(Neg | Abs, inner)) => inner.unary(op),
         (Sign, _) if x.range().low > 0.0 => 1.0.into(),
         (Sign, Node::Unary(Sign, _)) | (Fixed, Node::Unary(Fixed, _)) => x,
         (Not, Node::Binary(Binary::Equal, a, b)) => a.not_equal(b),

@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use lossmith_autodiff::formula::{Piece, Printer, quoted};
+use lossmith_autodiff::formula::{Piece, Printer, level_text, quoted};
 use lossmith_autodiff::{Expr, Graph, NodeId, TraceError};
 
 use crate::parameter::ParameterValue;
@@ -138,6 +138,11 @@ impl Context {
         self.word(None, &quoted(name))
     }
 
+    /// 1 in the rows where a column has this level, and 0 in the others: `sex == "Female"`.
+    pub fn is_level(&self, column: &str, level: &str) -> Expr {
+        self.word(None, &format!("({})", level_text(column, level)))
+    }
+
     /// `value`, under a name in the formula. The names in a list given to [`predict`](Self::predict) head
     /// the columns of predictions.
     pub fn name(&self, name: &str, value: impl Into<Expr>) -> Expr {
@@ -224,6 +229,8 @@ impl Context {
         classes();
         /// A vector with 1 at this class and 0 at the others.
         one_hot(class);
+        /// Straight lines through the points of two vectors, such as parameters. See [`Real::interp`](crate::Real::interp).
+        interp(x, xs, ys);
         /// A weighted quantile over the training rows, taken anew each round.
         quantile(value, level);
         /// The quantile at 0.5.

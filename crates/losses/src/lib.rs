@@ -33,4 +33,4 @@ pub use loss::Loss;
 pub use lossmith_autodiff::{Expr, Real};
 pub use lower::MAX_OUTPUTS;
 pub use parameter::{Parameter, ParameterValue};
-pub use program::{Aggregate, Learned, Prediction, Program, Reduction, Shape, Source, Statistic};
+pub use program::{Aggregate, Learned, Level, Prediction, Program, Reduction, Shape, Source, Statistic};

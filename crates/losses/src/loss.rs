@@ -146,7 +146,8 @@ impl Loss {
         self.name
     }
 
-    /// The names that are read from the data, in the order of [`Source::Column`](crate::Source::Column).
+    /// The names that are read from the data, in the order of their first use. They are [`Program::columns`],
+    /// but that a program has a column for each [`Level`](crate::Level) that a name is compared with.
     pub fn columns(&self) -> &[String] {
         &self.outline.columns
     }

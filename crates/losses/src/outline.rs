@@ -27,9 +27,12 @@ pub(crate) struct Outline {
     pub parameters: Vec<Parameter>,
     /// The statement that defines each parameter.
     pub parameter_statements: Vec<usize>,
+    /// The columns of the data that are read.
     pub columns: Vec<String>,
     /// Where each column is first used.
     pub column_places: Vec<Span>,
+    /// The columns of a program: a column of the data, and a level if it is that level's indicator.
+    pub inputs: Vec<(String, Option<String>)>,
     pub labels: Labels,
     /// The statement that is the loss.
     pub value: usize,
@@ -50,31 +53,26 @@ impl Outline {
         let mut defined = HashSet::from(["f", "y"]);
         // The statement in which each column is first used.
         let mut columns: HashMap<&str, (usize, &Span)> = HashMap::new();
+        let mut inputs = HashSet::new();
         for (index, statement) in syntax.statements().iter().enumerate() {
             if let Some(labels) = label_declaration(syntax, statement) {
                 outline.labels = labels;
                 continue;
             }
             for item in &syntax.items()[statement.items.clone()] {
-                match &item.form {
-                    Form::Name { name, quoted: false } if named_constant(name).is_some() => {}
-                    Form::Name { name, .. }
-                        if !defined.contains(name.as_str()) && !columns.contains_key(name.as_str()) =>
-                    {
-                        if columns.len() == MAX_COLUMNS {
-                            let message = format!("the loss reads more than {MAX_COLUMNS} columns");
-                            return Err(syntax.error(&item.span, message));
-                        }
-                        columns.insert(name, (index, &item.span));
-                        outline.columns.push(name.clone());
-                        outline.column_places.push(item.span.clone());
-                    }
-                    Form::Call { name, arguments, keywords } => {
-                        Callee::find(name, arguments.len(), keywords)
-                            .map_err(|why| syntax.error(&item.span, why))?;
-                    }
-                    _ => {}
+                let fault = |message: String| syntax.error(&item.span, message);
+                let Some((name, level)) = column_in(&item.form, &defined).map_err(fault)? else { continue };
+                if inputs.insert((name, level)) {
+                    outline.inputs.push((name.into(), level.map(Into::into)));
                 }
+                if inputs.len() > MAX_COLUMNS {
+                    return Err(fault(format!("the loss reads more than {MAX_COLUMNS} columns")));
+                }
+                columns.entry(name).or_insert_with(|| {
+                    outline.columns.push(name.into());
+                    outline.column_places.push(item.span.clone());
+                    (index, &item.span)
+                });
             }
             let Some(name) = statement.name.as_deref() else { continue };
             if name == "f" || name == "y" {
@@ -93,6 +91,29 @@ impl Outline {
             }
         }
         Ok(outline)
+    }
+}
+
+/// The column that one item reads, if any, and the level that it compares it with. Calls are checked on the way.
+fn column_in<'a>(
+    form: &'a Form,
+    defined: &HashSet<&str>,
+) -> Result<Option<(&'a str, Option<&'a str>)>, String> {
+    match form {
+        Form::Name { name, quoted: false } if named_constant(name).is_some() => Ok(None),
+        Form::Name { name, .. } => Ok((!defined.contains(name.as_str())).then_some((name, None))),
+        Form::Level { column, .. } if column == "y" => Err(
+            "a label cannot be compared with a level; under `labels = classes` the sorted labels are 0, 1, …"
+                .into(),
+        ),
+        Form::Level { column, .. } if defined.contains(column.as_str()) => {
+            Err(format!("only a column has levels, and `{column}` is a number"))
+        }
+        Form::Level { column, level } => Ok(Some((column, Some(level)))),
+        Form::Call { name, arguments, keywords } => {
+            Callee::find(name, arguments.len(), keywords).map(|_| None)
+        }
+        _ => Ok(None),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A loss lowered to scalar operations, for one number of labels and classes.
 
-use lossmith_autodiff::formula::{Piece, Printer, number_text, quoted};
+use lossmith_autodiff::formula::{Piece, Printer, level_text, number_text, quoted};
 use lossmith_autodiff::{Graph, Node, NodeId};
 
 /// What a loss must know of the data before its vectors can be unrolled.
@@ -26,7 +26,7 @@ pub enum Source {
     Score(usize),
     /// This label.
     Label(usize),
-    /// This one of the loss's columns.
+    /// This one of [`Program::columns`].
     Column(usize),
     /// This one of [`Program::learned`].
     Learned(usize),
@@ -37,6 +37,16 @@ pub enum Source {
     /// The graph input with this number, read at the other row of a pair. That input is a score, a label,
     /// a column or an aggregate. Only the operand of [`Reduction::Pairs`] reads such a source.
     Other(u32),
+}
+
+/// One level of a column. A loss that says `sex == "Female"` reads its indicator: 1 in the rows that have the
+/// level, and 0 in the others.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Level {
+    /// The column of the data, such as `sex`.
+    pub column: String,
+    /// The level, such as `Female`.
+    pub level: String,
 }
 
 /// A weighted quantile over the training rows, taken anew each round and constant to differentiation.
@@ -120,11 +130,13 @@ pub struct Program {
     pub fitted: Vec<Prediction>,
     /// The aggregates, in dependency order.
     pub aggregates: Vec<Aggregate>,
-    /// The names of the columns, by [`Source::Column`].
+    /// The names of the columns, by [`Source::Column`]. The indicator of a [`level`](Self::level) is named by
+    /// its comparison: `sex == "Female"`.
     pub columns: Vec<String>,
     /// The shape that the program was made for.
     pub shape: Shape,
     pub(crate) outputs: usize,
+    pub(crate) levels: Vec<Option<Level>>,
     pub(crate) names: Vec<(String, NodeId)>,
 }
 
@@ -132,6 +144,16 @@ impl Program {
     /// How many raw scores a row has.
     pub fn outputs(&self) -> usize {
         self.outputs
+    }
+
+    /// The level that this one of [`columns`](Self::columns) indicates, unless it is read as it stands.
+    pub fn level(&self, column: usize) -> Option<&Level> {
+        self.levels.get(column)?.as_ref()
+    }
+
+    /// The column of the data that this one of [`columns`](Self::columns) is made from.
+    pub fn data_column(&self, column: usize) -> &str {
+        self.level(column).map_or(&self.columns[column], |level| &level.column)
     }
 
     /// The number of the graph input with this source. Every score, label, column, learned constant,
@@ -178,7 +200,10 @@ impl Program {
         match source {
             Source::Score(k) => element("f", k, self.outputs),
             Source::Label(k) => element("y", k, self.shape.labels),
-            Source::Column(index) => vec![Piece::Text(quoted(&self.columns[index]))],
+            Source::Column(index) => vec![match self.level(index) {
+                Some(Level { column, level }) => Piece::Comparison(level_text(column, level)),
+                None => Piece::Text(quoted(&self.columns[index])),
+            }],
             Source::Learned(index) => vec![Piece::Text(quoted(&self.learned[index].name))],
             Source::Statistic(index) => {
                 let Statistic { operand, q } = self.statistics[index];

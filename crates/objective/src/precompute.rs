@@ -52,7 +52,10 @@ fn is_costly(graph: &Graph, root: NodeId) -> bool {
         }
         Node::Binary(Binary::Pow, _, exponent) => graph.as_constant(exponent) != Some(2.0),
         Node::Binary(op, ..) => {
-            matches!(op, Binary::LogAddExp | Binary::LgammaDifference | Binary::PolygammaDifference(_))
+            matches!(
+                op,
+                Binary::LogAddExp | Binary::Atan2 | Binary::LgammaDifference | Binary::PolygammaDifference(_)
+            )
         }
         Node::Constant(_) | Node::Input(_) | Node::Select(..) => false,
     })

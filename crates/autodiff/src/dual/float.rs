@@ -139,8 +139,7 @@ impl<T: Real + Float> Float for Dual<T> {
     }
 
     fn atan2(self, other: Self) -> Self {
-        let (y, x) = (self.value, other.value);
-        Self::new(y.atan2(x), (self.tangent * x - other.tangent * y) / (x.square() + y.square()))
+        Real::atan2(self, other)
     }
 
     fn sin_cos(self) -> (Self, Self) {

@@ -4,6 +4,7 @@ use std::f64::consts::{LN_2, LN_10, PI};
 
 use lossmith_suggest::did_you_mean;
 
+use crate::bessel;
 use crate::graph::{Graph, Node, NodeId};
 use crate::primitive::{BINARY_NAMES, Binary, UNARY_NAMES, Unary};
 
@@ -22,10 +23,14 @@ const DEFINED: &[(&str, &[&str], &str)] = &[
     ("log_sigmoid", &["x"], "-softplus(-x)"),
     ("asinh", &["x"], "a = abs(x); sign(x)*log1p(a + a^2/(1 + sqrt(1 + a^2)))"),
     ("normal_pdf", &["x"], "exp(-x^2/2)/sqrt(2*pi)"),
+    ("i0", &["x"], "exp(log_i0(x))"),
+    ("i1", &["x"], "bessel_ratio(x)*i0(x)"),
+    ("i0e", &["x"], "exp(log_i0_excess(abs(x)))"),
+    ("i1e", &["x"], "bessel_ratio(x)*i0e(x)"),
 ];
 
 /// The highest order of `polygamma` that a formula may ask for.
-const MAX_ORDER: f64 = 32.0;
+const MAX_ORDER: u8 = 32;
 
 /// The value of `pi`, `inf` or `nan`.
 pub fn named_constant(name: &str) -> Option<f64> {
@@ -47,6 +52,7 @@ enum Kind {
     Where,
     Polygamma,
     PolygammaDifference,
+    BesselRatioDerivative,
 }
 
 /// A scalar function that formulas can call.
@@ -64,6 +70,7 @@ impl Function {
             ("log10", Kind::Logarithm(LN_10)),
             ("polygamma", Kind::Polygamma),
             ("polygamma_difference", Kind::PolygammaDifference),
+            ("bessel_ratio_derivative", Kind::BesselRatioDerivative),
         ];
         (special.into_iter())
             .chain(UNARY_NAMES.iter().map(|&(name, op)| (name, Kind::Unary(op))))
@@ -90,7 +97,7 @@ impl Function {
         let expected = match self.kind {
             _ if self.extreme().is_some() && count > 0 => count,
             Kind::Unary(_) | Kind::Logarithm(_) => 1,
-            Kind::Binary(_) | Kind::Polygamma => 2,
+            Kind::Binary(_) | Kind::Polygamma | Kind::BesselRatioDerivative => 2,
             Kind::Where | Kind::PolygammaDifference => 3,
             Kind::Defined(parameters, _) => parameters.len(),
         };
@@ -103,16 +110,19 @@ impl Function {
     pub fn apply(self, graph: &mut Graph, arguments: &[NodeId]) -> Result<NodeId, String> {
         self.check_arguments(arguments.len())?;
         let first = arguments[0];
-        let order = || match graph.as_constant(first) {
-            Some(n) if n.fract() == 0.0 && (0.0..=MAX_ORDER).contains(&n) => Ok(n as u8),
-            _ => Err(format!("the order of `{}` must be a whole number from 0 to {MAX_ORDER}", self.name)),
+        let order = |highest: u8| match graph.as_constant(first) {
+            Some(n) if n.fract() == 0.0 && (0.0..=highest.into()).contains(&n) => Ok(n as u8),
+            _ => Err(format!("the order of `{}` must be a whole number from 0 to {highest}", self.name)),
         };
         let node = match self.kind {
             Kind::Unary(op) => Node::Unary(op, first),
             Kind::Where => Node::Select(first, arguments[1], arguments[2]),
-            Kind::Polygamma => Node::Unary(Unary::Polygamma(order()?), arguments[1]),
+            Kind::Polygamma => Node::Unary(Unary::Polygamma(order(MAX_ORDER)?), arguments[1]),
+            Kind::BesselRatioDerivative => {
+                Node::Unary(Unary::BesselRatio(order(bessel::HIGHEST_ORDER)?), arguments[1])
+            }
             Kind::PolygammaDifference => {
-                Node::Binary(Binary::PolygammaDifference(order()?), arguments[1], arguments[2])
+                Node::Binary(Binary::PolygammaDifference(order(MAX_ORDER)?), arguments[1], arguments[2])
             }
             Kind::Logarithm(base) => {
                 Node::Binary(Binary::Div, graph.fold(Node::Unary(Unary::Log, first)), graph.constant(base))

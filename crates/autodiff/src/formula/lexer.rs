@@ -9,6 +9,8 @@ pub(super) enum Token {
         name: String,
         quoted: bool,
     },
+    /// Text in quotation marks.
+    Level(String),
     /// An operator, a bracket or a separator, in its usual spelling.
     Symbol(&'static str),
     Newline,
@@ -65,7 +67,11 @@ fn token(first: char, text: &str) -> Result<(Token, usize), String> {
     if first == '\n' {
         Ok((Token::Newline, 1))
     } else if first == '`' {
-        quoted_name(text)
+        let (name, length) = enclosed(first, text).ok_or("this backtick is never closed")?;
+        Ok((Token::Name { name, quoted: true }, length))
+    } else if first == '"' || first == '\'' {
+        let (level, length) = enclosed(first, text).ok_or("this quotation mark is never closed")?;
+        Ok((Token::Level(level), length))
     } else if starts_name(first) {
         let name = &text[..text.find(|c| !continues_name(c)).unwrap_or(text.len())];
         let keyword = KEYWORDS.into_iter().find(|&keyword| keyword == name).map(Token::Symbol);
@@ -77,7 +83,6 @@ fn token(first: char, text: &str) -> Result<(Token, usize), String> {
     } else {
         let hint = match first {
             '.' => "; functions take no prefix such as `np.`, and a name with a dot goes in backticks",
-            '"' | '\'' => "; a name with spaces goes in backticks",
             '?' => "; write where(condition, a, b)",
             '!' | '~' => "; write `not`",
             _ => "",
@@ -86,13 +91,13 @@ fn token(first: char, text: &str) -> Result<(Token, usize), String> {
     }
 }
 
-/// A name in backticks, within which a backtick is doubled.
-fn quoted_name(text: &str) -> Result<(Token, usize), String> {
+/// What stands between two marks, within which the mark is doubled, and the length with the marks.
+fn enclosed(mark: char, text: &str) -> Option<(String, usize)> {
     let mut end = 0;
-    while text[end..].starts_with('`') {
-        end += text[end + 1..].find('`').ok_or("this backtick is never closed")? + 2;
+    while text[end..].starts_with(mark) {
+        end += text[end + 1..].find(mark)? + 2;
     }
-    Ok((Token::Name { name: text[1..end - 1].replace("``", "`"), quoted: true }, end))
+    Some((text[1..end - 1].replace(&format!("{mark}{mark}"), &text[..1]), end))
 }
 
 fn number(text: &str) -> Result<(Token, usize), String> {

@@ -18,7 +18,7 @@ use lossmith_suggest::did_you_mean;
 pub use error::{FormulaError, Span};
 pub use functions::{Function, named_constant};
 pub use parser::{MAX_LENGTH, MAX_NESTING};
-pub use printer::{Piece, Printer, number_text, quoted};
+pub use printer::{Piece, Printer, level_text, number_text, quoted};
 pub use syntax::{Form, Item, Statement, Syntax};
 
 use crate::expr::MAX_NODES;
@@ -80,6 +80,6 @@ fn scalar(
             let arguments: Vec<NodeId> = arguments.iter().map(|&argument| values[argument]).collect();
             Function::find(name, &[])?.apply(graph, &arguments)
         }
-        _ => Err("a scalar formula has no lists, indices or keyword arguments".into()),
+        _ => Err("a scalar formula has no lists, indices, levels or keyword arguments".into()),
     }
 }

@@ -162,7 +162,8 @@ impl Parser<'_> {
             self.next += 1;
         }
         let start = self.start();
-        let mut left = self.operand()?;
+        let level = if least <= Precedence::Comparison { self.level() } else { None };
+        let mut left = level.map_or_else(|| self.operand(), Ok)?;
         // In `a < b < c`, the `b` that the next comparison goes on from.
         let mut compared = None;
         while let Token::Symbol(symbol) = *self.peek()
@@ -187,6 +188,31 @@ impl Parser<'_> {
         Ok(left)
     }
 
+    /// Takes `column == "level"`, either way round or with `!=`, if that is the whole of a comparison.
+    fn level(&mut self) -> Option<usize> {
+        let [(a, _), (Token::Symbol(symbol @ ("==" | "!=")), _), (b, _), (after, _), ..] =
+            &self.tokens[self.next..]
+        else {
+            return None;
+        };
+        let ((Token::Name { name, .. }, Token::Level(level))
+        | (Token::Level(level), Token::Name { name, .. })) = (a, b)
+        else {
+            return None;
+        };
+        if !matches!(
+            after,
+            Token::Symbol("and" | "or" | ")" | "]" | "," | ":" | ";") | Token::Newline | Token::End
+        ) {
+            return None;
+        }
+        let form = Form::Level { column: name.clone(), level: level.clone() };
+        let (start, negated) = (self.start(), *symbol == "!=");
+        self.next += 3;
+        let item = self.push(form, start);
+        Some(if negated { self.push(Form::Unary(Unary::Not, item), start) } else { item })
+    }
+
     fn operand(&mut self) -> Parsed<usize> {
         let start = self.start();
         if self.take("+") {
@@ -208,6 +234,12 @@ impl Parser<'_> {
 
     fn atom(&mut self) -> Parsed<usize> {
         let (token, opening) = self.tokens[self.next].clone();
+        if matches!(token, Token::Level(_)) {
+            return Err(self.error(
+                "text in quotation marks can only be compared with a column, as in `sex == \"Female\"`; a name with \
+                 spaces goes in backticks",
+            ));
+        }
         if !matches!(token, Token::Number(_) | Token::Name { .. } | Token::Symbol("(" | "[")) {
             return Err(self.error("expected a number, a name or an opening bracket"));
         }

@@ -28,11 +28,18 @@ pub fn quoted(name: &str) -> String {
     if word && !taken { name.into() } else { format!("`{}`", name.replace('`', "``")) }
 }
 
+/// The comparison of a column with one of its levels, as a formula writes it: `sex == "Female"`.
+pub fn level_text(column: &str, level: &str) -> String {
+    format!("{} == \"{}\"", quoted(column), level.replace('"', "\"\""))
+}
+
 /// A part of the text that an input stands for.
 #[derive(Clone, Debug)]
 pub enum Piece {
     /// Text as it stands.
     Text(String),
+    /// Text that is a comparison, such as a [`level_text`]. It gets brackets where it needs them.
+    Comparison(String),
     /// A constant, or a node that comes before the input's own, in a place where it needs no brackets.
     Node(NodeId),
     /// The same, in brackets unless it is a name or a call.
@@ -127,7 +134,7 @@ impl<'a> Printer<'a> {
     fn operands(&self, id: NodeId) -> Vec<NodeId> {
         let operand = |piece: &Piece| match *piece {
             Piece::Node(node) | Piece::Atom(node) => Some(node),
-            Piece::Text(_) => None,
+            Piece::Text(_) | Piece::Comparison(_) => None,
         };
         match self.graph.node(id) {
             Node::Input(number) => self.pieces(number).iter().filter_map(operand).collect(),
@@ -175,9 +182,11 @@ impl<'a> Printer<'a> {
             Node::Input(number) => match self.pieces(number) {
                 [] => (format!("x{number}"), Precedence::Atom),
                 [Piece::Node(only)] if texts.contains_key(only) => texts[only].clone(),
+                [Piece::Comparison(text)] => (text.clone(), Precedence::Comparison),
                 pieces => {
                     let text = pieces.iter().map(|piece| match *piece {
                         Piece::Text(ref text) => text.clone(),
+                        Piece::Comparison(ref text) => format!("({text})"),
                         Piece::Node(node) => at_least(node, Precedence::Or),
                         Piece::Atom(node) => at_least(node, Precedence::Atom),
                     });
@@ -193,6 +202,7 @@ impl<'a> Printer<'a> {
             }
             Node::Unary(Unary::Not, x) => (format!("not {}", at_least(x, Precedence::Not)), Precedence::Not),
             Node::Unary(Unary::Polygamma(n @ 2..), _) => call("polygamma", Some(n)),
+            Node::Unary(Unary::BesselRatio(n @ 1..), _) => call("bessel_ratio_derivative", Some(n)),
             Node::Unary(op, _) => call(name_in(UNARY_NAMES, op), None),
             Node::Select(..) => call("where", None),
             node if self.as_xlogy(node).is_some() => call("xlogy", None),

@@ -17,6 +17,13 @@ pub enum Form {
         /// Whether it stood in backticks, and so is never a built-in constant.
         quoted: bool,
     },
+    /// `column == "level"`. With `!=` it is read as `not column == "level"`.
+    Level {
+        /// The column's name, without backticks.
+        column: String,
+        /// The level, without its quotation marks.
+        level: String,
+    },
     /// `-x` or `not x`.
     Unary(Unary, usize),
     /// An operator. `a > b` is read as `b < a`.

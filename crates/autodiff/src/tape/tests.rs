@@ -71,8 +71,9 @@ fn check(graph: &Graph, node: NodeId, inputs: [&[f64]; 2], relative: f64, absolu
 fn functions_of_one_number_match_the_oracle() {
     use Unary::*;
     let x = probes(500);
-    let groups: [(&[Unary], f64, f64); 5] = [
+    let groups: [(&[Unary], f64, f64); 6] = [
         (&EXACT_UNARY, 0.0, 0.0),
+        (&[LogI0, LogI0Excess, BesselRatio(0), BesselRatio(1), BesselRatioExcess], 0.0, 0.0),
         (&[Exp, Expm1, Log, Log1p, Floor, Sin, Cos, Atan], 7e-16, 1e-323),
         (&[Sinh, Cosh, Tanh, Sigmoid, Softplus, LogCosh, Log1mExp, Erf], 2e-15, 1e-322),
         (&[Lgamma, Polygamma(0), Polygamma(1), Polygamma(2)], 1e-14, 1e-14),
@@ -96,7 +97,7 @@ fn functions_of_two_numbers_match_the_oracle() {
     let groups: [(&[Binary], f64, f64); 4] = [
         (&EXACT_BINARY, 0.0, 0.0),
         (&[Pow], 3e-13, 1e-320),
-        (&[LogAddExp], 1e-15, 1e-15),
+        (&[LogAddExp, Atan2], 1e-15, 1e-15),
         (&[LgammaDifference, PolygammaDifference(0), PolygammaDifference(2)], 1e-11, 1e-11),
     ];
     for (functions, relative, absolute) in groups {

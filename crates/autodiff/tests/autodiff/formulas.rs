@@ -111,7 +111,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_parsed_or_refused_at_a_place_in_it(text in r"([x1e.`é#;:,=<+*^()\[\]\n -]|max|not|and){0,16}") {
+    fn any_text_is_parsed_or_refused_at_a_place_in_it(text in r"([x1e.`'é#;:,=<+*^()\[\]\n -]|max|not|and|==){0,16}") {
         if let Err(error) = Syntax::parse(&text) {
             prop_assert!(error.line() <= text.split('\n').count());
         }

@@ -2,6 +2,7 @@
 
 mod duals;
 mod formulas;
+mod functions;
 mod kinks;
 mod random_graphs;
 mod reference;

@@ -38,6 +38,9 @@ fn apply<T: Real>(operation: usize, a: T, b: T) -> T {
         20 => b.xlogy(positive),
         21 => bounded.exp() / (bounded.exp() + b.cos().exp()),
         22 => a.unary(Unary::NormalHazard) + positive.binary(Binary::LgammaDifference, b.sigmoid()),
+        23 => bounded.i0() * b.i1e() + a.i0().ln() + (a + 0.1875).i0e() - bounded.i1(),
+        24 => b.atan2(positive) + positive.atan2(a),
+        25 => a.interp(&[-0.9375, 0.3125, 1.6875], &[b, 1.0.into(), bounded]),
         _ => -a * 3.0 + 1.0,
     }
 }
@@ -75,7 +78,7 @@ fn agree(found: &[f64], expected: &[f64], tolerance: f64) -> bool {
 }
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
-    prop::collection::vec((0..24_usize, 0..64_usize, 0..64_usize), 1..12)
+    prop::collection::vec((0..27_usize, 0..64_usize, 0..64_usize), 1..12)
 }
 
 proptest! {

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::ops::{BitOr, Not};
 
+use lossmith_autodiff::formula::level_text;
 use lossmith_autodiff::{Binary, Graph, MAX_NODES, Node, NodeId};
 
 use super::Lowered;
 use super::array::Array;
-use crate::program::{Prediction, Program, Shape, Source};
+use crate::program::{Level, Prediction, Program, Shape, Source};
 
 /// The most values that lowering handles, counting those that turn out to be known already.
 const MAX_WORK: usize = 16 * MAX_NODES;
@@ -61,7 +62,14 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub fn new(shape: Shape, outputs: usize, columns: &[String]) -> Self {
+    pub fn new(shape: Shape, outputs: usize, columns: &[(String, Option<String>)]) -> Self {
+        let describe = |(column, level): &(String, Option<String>)| match level {
+            Some(level) => {
+                (level_text(column, level), Some(Level { column: column.clone(), level: level.clone() }))
+            }
+            None => (column.clone(), None),
+        };
+        let (columns, levels) = columns.iter().map(describe).unzip();
         let mut graph = Graph::new();
         let program = Program {
             value: graph.constant(0.0),
@@ -74,7 +82,8 @@ impl Builder {
             learned: Vec::new(),
             fitted: Vec::new(),
             aggregates: Vec::new(),
-            columns: columns.to_vec(),
+            columns,
+            levels,
             shape,
             outputs,
             names: Vec::new(),

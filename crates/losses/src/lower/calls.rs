@@ -22,6 +22,7 @@ pub(crate) enum Callee {
     Range,
     Classes,
     OneHot,
+    Interp,
     Learn,
     Quantile,
     Median,
@@ -30,7 +31,7 @@ pub(crate) enum Callee {
 }
 
 /// Each function's name, its number of arguments if that is fixed, and its keywords.
-const FUNCTIONS: [(&str, Callee, Option<usize>, &[&str]); 20] = [
+const FUNCTIONS: [(&str, Callee, Option<usize>, &[&str]); 21] = [
     ("total", Callee::Total, Some(1), &[]),
     ("logsumexp", Callee::LogSumExp, Some(1), &[]),
     ("softmax", Callee::Softmax, Some(1), &[]),
@@ -43,6 +44,7 @@ const FUNCTIONS: [(&str, Callee, Option<usize>, &[&str]); 20] = [
     ("range", Callee::Range, Some(1), &[]),
     ("classes", Callee::Classes, Some(0), &[]),
     ("one_hot", Callee::OneHot, Some(1), &[]),
+    ("interp", Callee::Interp, Some(3), &[]),
     ("learn", Callee::Learn, Some(1), &[]),
     ("quantile", Callee::Quantile, Some(2), &[]),
     ("median", Callee::Median, Some(1), &[]),
@@ -115,6 +117,7 @@ impl Lowering<'_> {
             Callee::Len | Callee::Classes => Ok(Array::scalar(self.builder.constant(first.len() as f64))),
             Callee::Range => self.range(self.builder.whole_number(first, "the length of a range")?),
             Callee::OneHot => self.one_hot(first),
+            Callee::Interp => self.interp(first, &arguments[1], &arguments[2]),
             Callee::Learn => self.learn(first),
             Callee::Quantile => self.quantile(first, &arguments[1]),
             Callee::Median => {

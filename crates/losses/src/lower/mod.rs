@@ -6,6 +6,7 @@
 mod array;
 mod builder;
 mod calls;
+mod interp;
 mod repetition;
 mod rows;
 mod vectors;
@@ -99,6 +100,8 @@ struct Lowering<'a> {
     /// Whether the number of outputs is final.
     settled: bool,
     names: HashMap<&'a str, Array>,
+    /// The indicator of each level, by its column and its own name.
+    levels: HashMap<(&'a str, &'a str), NodeId>,
     /// The value of each item of the present statement.
     values: Vec<Array>,
     statement: &'a Statement,
@@ -111,12 +114,18 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(syntax: &'a Syntax, outline: &'a Outline, shape: Shape, outputs: usize, settled: bool) -> Self {
-        let mut builder = Builder::new(shape, outputs, &outline.columns);
+        let mut builder = Builder::new(shape, outputs, &outline.inputs);
         let scores = Array::vector((0..outputs).map(|k| builder.input(Source::Score(k))).collect());
         let labels = Array::vector((0..shape.labels).map(|k| builder.input(Source::Label(k))).collect());
         let mut names = HashMap::from([("f", Array { follows_scores: true, ..scores }), ("y", labels)]);
-        for (index, column) in outline.columns.iter().enumerate() {
-            names.insert(column, Array::scalar(builder.input(Source::Column(index))));
+        let mut levels = HashMap::new();
+        for (index, (column, level)) in outline.inputs.iter().enumerate() {
+            let input = builder.input(Source::Column(index));
+            if let Some(level) = level {
+                levels.insert((column.as_str(), level.as_str()), input);
+            } else {
+                names.insert(column, Array::scalar(input));
+            }
         }
         let (statement, values, place) = (&syntax.statements()[0], Vec::new(), 0..0);
         Self {
@@ -125,6 +134,7 @@ impl<'a> Lowering<'a> {
             builder,
             settled,
             names,
+            levels,
             values,
             statement,
             place,
@@ -180,6 +190,9 @@ impl<'a> Lowering<'a> {
                 let constant =
                     || named_constant(name).map(|value| Array::scalar(self.builder.constant(value)));
                 known.or_else(constant).ok_or_else(|| format!("unknown name `{name}`").into())
+            }
+            Form::Level { column, level } => {
+                Ok(Array::scalar(self.levels[&(column.as_str(), level.as_str())]))
             }
             Form::Unary(op, x) => {
                 self.each(&[value(x)], |builder, x| Ok(builder.add(Node::Unary(*op, x[0]))))

@@ -25,7 +25,7 @@ fn check_length(length: usize) -> Lowered<()> {
     (1..=MAX_OUTPUTS).contains(&length).then_some(()).ok_or_else(message)
 }
 
-fn vector_of(value: &Array) -> Lowered<&[NodeId]> {
+pub(super) fn vector_of(value: &Array) -> Lowered<&[NodeId]> {
     if value.dims.len() > 1 {
         Err(format!("expected a vector, not {}", value.describe()).into())
     } else {

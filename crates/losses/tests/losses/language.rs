@@ -124,3 +124,34 @@ fn every_output_can_be_written_out() {
     let terms: Vec<String> = (0..MAX_OUTPUTS).map(|k| format!("(f[{k}] - y)*f[{k}]")).collect();
     assert_eq!(program(&terms.join(" + "), 1, None).outputs(), MAX_OUTPUTS);
 }
+
+#[test]
+fn interp_takes_its_table_from_lists_parameters_columns_or_scores() {
+    let value = |formula, labels, row: &[f64]| evaluate(&program(formula, labels, None), row)[0];
+    assert_eq!(value("cost = [9, 0, 3, 4]; interp(f - y, [-5, 0, 1, 5], cost)", 1, &[4.0, 1.0]), 3.5);
+    assert_eq!(value("total(interp(f - y, [0, 1, 2], [0, 1, 5]))", 2, &[0.5, 2.5, 0.0, 1.0]), 3.5);
+    assert_eq!(value("interp(f, [0, y], [0, price])", 1, &[1.0, 4.0, 10.0]), 2.5);
+    assert_eq!(value("interp(y, [0, 1, 2], f)", 1, &[0.0, 2.0, 6.0, 1.5]), 4.0);
+    assert!(value("interp(f, [0, y], [0, 1])", 1, &[1.0, -4.0]).is_nan());
+}
+
+#[test]
+fn a_level_is_an_indicator_among_the_columns() {
+    let formula = r#"w*(sex == "Female") + 2*('it''s "x"' != `a b` or sex == 'Female') + (sex == "")*f*y"#;
+    assert_eq!(Loss::new(formula).unwrap().columns(), ["w", "sex", "a b"]);
+    let program = program(formula, 1, None);
+    let levels: Vec<_> =
+        (0..4).map(|at| (program.data_column(at), program.level(at).map(|it| &*it.level))).collect();
+    assert_eq!(
+        levels,
+        [("w", None), ("sex", Some("Female")), ("a b", Some("it's \"x\"")), ("sex", Some(""))]
+    );
+    assert_eq!(program.columns[1], r#"sex == "Female""#);
+    assert_eq!(evaluate(&program, &[1.0, 1.0, 10.0, 1.0, 1.0, 0.0])[0], 12.0);
+    assert_eq!(evaluate(&program, &[1.0, 1.0, 10.0, 0.0, 1.0, 1.0])[0], 1.0);
+    let printed = program.printer(&program.graph).statements(&[(None, program.value)]).join("; ");
+    assert_eq!(
+        printed,
+        r#"w*(sex == "Female") + 2*(not `a b` == "it's ""x""" or sex == "Female") + (sex == "")*f*y"#
+    );
+}
