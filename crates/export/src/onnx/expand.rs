@@ -8,6 +8,9 @@ use lossmith_autodiff::{Binary, Real, Unary};
 /// Below this, `erf` comes from its series; above, `erfc` from its continued fraction.
 const ERF_TAIL: f64 = 2.5;
 
+/// Below this, Bessel functions come from their power series; above, from the asymptotic one.
+const BESSEL_TAIL: f64 = 15.0;
+
 pub(super) fn unary<T: Real>(op: Unary, x: T) -> Option<T> {
     let one = T::from(1.0);
     Some(match op {
@@ -45,6 +48,22 @@ pub(super) fn unary<T: Real>(op: Unary, x: T) -> Option<T> {
             x.less(0.0)
                 .select(z.less(ERF_TAIL).select(smaller.ln(), log_erfc_tail(z) - LN_2), (-smaller).ln_1p())
         }
+        Unary::LogI0 => {
+            let far = x.abs() + x.abs().unary(Unary::LogI0Excess);
+            x.abs()
+                .less(BESSEL_TAIL)
+                .select(bessel_series(0, x).ln_1p(), x.abs().equal(f64::INFINITY).select(x.abs(), far))
+        }
+        Unary::LogI0Excess => {
+            let far = bessel_tail(0, x.abs()).ln() - (x.abs() * TAU).ln() * 0.5 + x.min(0.0) * -2.0;
+            x.abs().less(BESSEL_TAIL).select(bessel_series(0, x).ln_1p() - x, far)
+        }
+        Unary::BesselRatio(0) => {
+            let near = x * 0.5 * (bessel_series(1, x) + 1.0) / (bessel_series(0, x) + 1.0);
+            x.abs()
+                .less(BESSEL_TAIL)
+                .select(near, x.sign() * bessel_tail(1, x.abs()) / bessel_tail(0, x.abs()))
+        }
         _ => return None,
     })
 }
@@ -56,6 +75,11 @@ pub(super) fn binary<T: Real>(op: Binary, a: T, b: T) -> Option<T> {
         Binary::And => a.select(b.select(1.0, 0.0), 0.0),
         Binary::Or => a.select(1.0, b.select(1.0, 0.0)),
         Binary::LogAddExp => a.max(b) + a.equal(b).select(LN_2, (-(a - b).abs()).softplus()),
+        Binary::Atan2 => {
+            let half_turn = a.less(0.0).select(-PI, PI);
+            let flat = a.select((a / b).atan(), 0.0) + b.less(0.0).select(half_turn, 0.0);
+            b.abs().less(a.abs()).select(half_turn * 0.5 - (b / a).atan(), flat)
+        }
         // Stirling's formula for both, where `a` is so large that their difference would lose its digits.
         Binary::LgammaDifference => {
             let far = (a + b - 0.5) * (b / a).ln_1p() + b * (a.ln() - 1.0) + stirling_rest(a + b)
@@ -91,12 +115,40 @@ fn log_erfc_tail<T: Real>(x: T) -> T {
     -(x * x) - (fraction * PI.sqrt()).ln()
 }
 
+/// The power series of `I(order, x) / (x/2)^order`, without its leading 1.
+fn bessel_series<T: Real>(order: u32, x: T) -> T {
+    (1..32).rev().fold(T::from(0.0), |sum, m| (sum + 1.0) * (x * x) / f64::from(4 * m * (m + order)))
+}
+
+/// Hankel's asymptotic series of `I(order, x) * exp(-x) * sqrt(2*pi*x)`.
+fn bessel_tail<T: Real>(order: u32, x: T) -> T {
+    let factor = |k: u32| f64::from((2 * k - 1).pow(2)) - f64::from(4 * order * order);
+    (1..18).rev().fold(T::from(1.0), |sum, k| sum * (factor(k) / f64::from(8 * k)) / x + 1.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn arguments() -> impl Iterator<Item = f64> + Clone {
-        let sizes = [1e-30, 1e-9, 9e-5, 2e-4, 0.3, 0.7, 1.4, 2.49, 2.51, 3.6, 9.2, 24.5, 300.25, 1e9 + 0.5];
+        let sizes = [
+            1e-30,
+            1e-9,
+            9e-5,
+            2e-4,
+            0.3,
+            0.7,
+            1.4,
+            2.49,
+            2.51,
+            3.6,
+            9.2,
+            14.9,
+            15.1,
+            24.5,
+            300.25,
+            1e9 + 0.5,
+        ];
         sizes.into_iter().flat_map(|size| [size, -size])
     }
 
@@ -111,7 +163,9 @@ mod tests {
         use Unary::*;
         let all =
             [Fixed, Not, Expm1, Log1p, Cos, Sinh, Cosh, Tanh, Sigmoid, Softplus, LogCosh, Log1mExp, Lgamma];
-        for op in all.into_iter().chain([Erf, Erfc, NormalCdf, LogNormalCdf]) {
+        for op in
+            all.into_iter().chain([Erf, Erfc, NormalCdf, LogNormalCdf, LogI0, LogI0Excess, BesselRatio(0)])
+        {
             for x in arguments().chain([0.0]).filter(|x| op != Cos || x.abs() < 1e6) {
                 let (found, expected) = (unary(op, x).unwrap(), op.apply(x));
                 assert!(is_close(found, expected), "{op:?}({x}) is {expected}, not {found}");
@@ -124,7 +178,7 @@ mod tests {
         use Binary::*;
         for (a, b) in arguments().chain([0.0]).flat_map(|a| arguments().chain([0.0]).map(move |b| (a, b))) {
             let gamma = (a > 0.0 && b > 0.1).then_some(LgammaDifference);
-            for op in [Scale, NotEqual, And, Or, LogAddExp].into_iter().chain(gamma) {
+            for op in [Scale, NotEqual, And, Or, LogAddExp, Atan2].into_iter().chain(gamma) {
                 let (found, expected) = (binary(op, a, b).unwrap(), op.apply(a, b));
                 assert!(is_close(found, expected), "{op:?}({a}, {b}) is {expected}, not {found}");
             }
