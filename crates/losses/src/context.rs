@@ -3,18 +3,36 @@
 //! The function is recorded as a graph and printed as a formula. Whatever is not scalar arithmetic, such as
 //! a column or a sum over rows, is an input of that graph which stands for its own text.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use lossmith_autodiff::formula::{Piece, Printer, level_text, quoted};
-use lossmith_autodiff::{Expr, Graph, NodeId, TraceError};
+use lossmith_autodiff::{Expr, Graph, NodeId, Real};
 
+use crate::error::LossError;
+use crate::naming::{self, Wanted};
 use crate::parameter::ParameterValue;
 
 /// The text that an input stands for: `texts` with `operands` between them.
 struct Symbol {
-    name: Option<String>,
-    texts: Vec<String>,
+    name: Wanted,
+    texts: Vec<Piece>,
     operands: Vec<Expr>,
+}
+
+impl Symbol {
+    /// The text, with these nodes for the operands.
+    fn pieces(&self, operands: &[NodeId]) -> Vec<Piece> {
+        let is = |k: usize, expected: &str| matches!(self.texts.get(k), Some(Piece::Text(text)) if text == expected);
+        let mut pieces = Vec::new();
+        for (k, text) in self.texts.iter().enumerate() {
+            pieces.extend((!is(k, "")).then(|| text.clone()));
+            let is_indexed = is(k, "") && is(k + 1, "[");
+            pieces.extend(
+                operands.get(k).map(|&node| if is_indexed { Piece::Atom(node) } else { Piece::Node(node) }),
+            );
+        }
+        pieces
+    }
 }
 
 /// The rows that [`Context::sum`] and its like combine. The default is all of them.
@@ -50,6 +68,7 @@ pub struct Context {
     /// The `predict` and `domain` statements.
     directives: RefCell<Vec<(&'static str, Expr)>>,
     labels: RefCell<Option<&'static str>>,
+    score: Cell<Expr>,
 }
 
 macro_rules! functions {
@@ -62,11 +81,17 @@ macro_rules! functions {
 
 impl Context {
     /// Calls `function`, and returns the formula that it amounts to.
-    pub(crate) fn record(function: impl FnOnce(&Self, Expr, Expr) -> Expr) -> Result<String, TraceError> {
-        let context =
-            Self { symbols: RefCell::default(), directives: RefCell::default(), labels: RefCell::default() };
+    pub(crate) fn record(function: impl FnOnce(&Self, Expr, Expr) -> Expr) -> Result<String, LossError> {
+        let context = Self {
+            symbols: RefCell::default(),
+            directives: RefCell::default(),
+            labels: RefCell::default(),
+            score: Cell::new(0.0.into()),
+        };
         let (graph, roots) = Graph::trace(0, |_| {
-            let mut roots = vec![function(&context, context.word(None, "f"), context.word(None, "y"))];
+            let [f, y] = ["f", "y"].map(|name| context.word(Wanted::None, name));
+            context.score.set(f);
+            let mut roots = vec![function(&context, f, y)];
             roots.extend(context.directives.borrow().iter().map(|&(_, value)| value));
             for (symbol, number) in context.symbols.borrow().iter().zip(0..) {
                 roots.push(Expr::input(number));
@@ -74,79 +99,88 @@ impl Context {
             }
             roots
         })?;
-        Ok(context.print(&graph, &roots))
+        context.print(&graph, &roots)
     }
 
     /// `roots` are the loss, the directives, and each symbol followed by its operands.
-    fn print(self, graph: &Graph, roots: &[NodeId]) -> String {
-        let directives = self.directives.into_inner();
+    fn print(self, graph: &Graph, roots: &[NodeId]) -> Result<String, LossError> {
+        let directives: Vec<&str> = self.directives.borrow().iter().map(|&(name, _)| name).collect();
+        let symbols = self.symbols.into_inner();
+        let names = naming::assign(&symbols.iter().map(|it| &it.name).collect::<Vec<_>>(), &directives)?;
         let mut results: Vec<_> =
-            directives.iter().zip(&roots[1..]).map(|(&(name, _), &node)| (Some(name), node)).collect();
+            directives.iter().zip(&roots[1..]).map(|(&name, &node)| (Some(name), node)).collect();
         results.push((None, roots[0]));
-        let (mut rest, mut inputs, mut names) = (&roots[results.len()..], Vec::new(), Vec::new());
-        for symbol in self.symbols.into_inner() {
+        let (mut rest, mut inputs, mut nodes) = (&roots[results.len()..], Vec::new(), Vec::new());
+        for symbol in symbols {
             let (own, after) = rest.split_at(1 + symbol.operands.len());
-            let mut pieces = Vec::new();
-            for (k, text) in symbol.texts.iter().enumerate() {
-                pieces.extend((!text.is_empty()).then(|| Piece::Text(text.clone())));
-                let is_indexed = text.is_empty() && symbol.texts.get(k + 1).is_some_and(|next| next == "[");
-                pieces.extend(
-                    own.get(k + 1)
-                        .map(|&node| if is_indexed { Piece::Atom(node) } else { Piece::Node(node) }),
-                );
-            }
-            inputs.push(pieces);
-            names.extend(symbol.name.map(|name| (own[0], name)));
+            inputs.push(symbol.pieces(&own[1..]));
+            nodes.push(own[0]);
             rest = after;
         }
         let mut printer = Printer::new(graph, inputs);
-        names.iter().for_each(|(node, name)| printer.name(*node, name));
+        for (node, name) in nodes.into_iter().zip(names) {
+            name.inspect(|name| printer.name(node, name));
+        }
         let labels = self.labels.into_inner().map(|kind| format!("labels = {kind}"));
-        labels.into_iter().chain(printer.statements(&results)).collect::<Vec<_>>().join("\n")
+        Ok(labels.into_iter().chain(printer.statements(&results)).collect::<Vec<_>>().join("\n"))
     }
 
-    fn symbol(&self, name: Option<&str>, texts: Vec<String>, operands: Vec<Expr>) -> Expr {
-        let mut symbols = self.symbols.borrow_mut();
-        // A formula would read a second definition of a name in place of the first.
-        let taken = |name: &str| {
-            ["f", "y"].contains(&name) || symbols.iter().any(|it| it.name.as_deref() == Some(name))
-        };
-        let name =
-            name.map(|name| if taken(name) { format!("{name}_{}", symbols.len()) } else { name.into() });
-        symbols.push(Symbol { name, texts, operands });
-        Expr::input(symbols.len() as u32 - 1)
+    fn add(&self, symbol: Symbol) -> Expr {
+        self.symbols.borrow_mut().push(symbol);
+        self.input(self.symbols.borrow().len() - 1)
     }
 
-    fn word(&self, name: Option<&str>, text: &str) -> Expr {
-        self.symbol(name, vec![text.into()], Vec::new())
+    fn input(&self, number: usize) -> Expr {
+        // Inside another recording this would be an input of that one. Using our own score there fails it.
+        self.score.get().fixed();
+        Expr::input(number as u32)
+    }
+
+    fn symbol(&self, name: Wanted, texts: &[&str], operands: Vec<Expr>) -> Expr {
+        self.add(Symbol {
+            name,
+            texts: texts.iter().map(|&text| Piece::Text(text.into())).collect(),
+            operands,
+        })
+    }
+
+    fn word(&self, name: Wanted, text: &str) -> Expr {
+        self.symbol(name, &[text], Vec::new())
     }
 
     /// `operands` with commas between them.
     fn enclose(&self, opening: &str, operands: Vec<Expr>, closing: &str) -> Expr {
         let commas = (1..operands.len()).map(|_| ", ");
-        let texts = [opening].into_iter().chain(commas).chain([closing]).map(String::from).collect();
-        self.symbol(None, texts, operands)
+        let texts: Vec<&str> = [opening].into_iter().chain(commas).chain([closing]).collect();
+        self.symbol(Wanted::None, &texts, operands)
     }
 
-    /// A number, or a list of them, that callers may override by name.
+    /// A number, or a list of them, that callers may override by name. Asking again gives the same one.
     pub fn parameter(&self, name: &str, default: impl Into<ParameterValue>) -> Expr {
-        self.word(Some(name), &default.into().to_string())
+        let default = default.into();
+        let is_same = |it: &Symbol| matches!(&it.name, Wanted::Parameter(known, value) if known == name && *value == default);
+        let known = self.symbols.borrow().iter().position(is_same);
+        match known {
+            Some(number) => self.input(number),
+            None => self.word(Wanted::Parameter(name.into(), default.clone()), &default.to_string()),
+        }
     }
 
-    /// A column of the data.
+    /// A column of the data. It cannot be called `f` or `y`, or share its name with a parameter.
     pub fn column(&self, name: &str) -> Expr {
-        self.word(None, &quoted(name))
+        self.word(Wanted::Column(name.into()), &quoted(name))
     }
 
     /// 1 in the rows where a column has this level, and 0 in the others: `sex == "Female"`.
     pub fn is_level(&self, column: &str, level: &str) -> Expr {
-        self.word(None, &format!("({})", level_text(column, level)))
+        let texts = vec![Piece::Comparison(level_text(column, level))];
+        self.add(Symbol { name: Wanted::Column(column.into()), texts, operands: Vec::new() })
     }
 
-    /// `value`, under a name in the formula. The names in a list given to [`predict`](Self::predict) head
-    /// the columns of predictions.
+    /// `value`, under a name in the formula: this one, or `name_2` and so on if it is taken. The names in a list
+    /// given to [`predict`](Self::predict) head the columns of predictions.
     pub fn name(&self, name: &str, value: impl Into<Expr>) -> Expr {
-        self.symbol(Some(name), vec![String::new(); 2], vec![value.into()])
+        self.symbol(Wanted::Definition(name.into()), &["", ""], vec![value.into()])
     }
 
     /// Says what prediction returns.
@@ -174,9 +208,9 @@ impl Context {
         self.labels.replace(Some("classes_or_fractions"));
     }
 
-    /// A constant, or a vector of them, fitted beside the trees from this start.
+    /// A constant, or a vector of them, fitted beside the trees from this start. Each call makes a new one.
     pub fn learn(&self, name: &str, start: impl Into<Expr>) -> Expr {
-        self.symbol(Some(name), vec!["learn(".into(), ")".into()], vec![start.into()])
+        self.symbol(Wanted::Definition(name.into()), &["learn(", ")"], vec![start.into()])
     }
 
     /// A vector of these elements, or a matrix of these rows.
@@ -191,12 +225,12 @@ impl Context {
 
     /// `vector[index]`.
     pub fn at(&self, vector: Expr, index: impl Into<Expr>) -> Expr {
-        self.symbol(None, vec![String::new(), "[".into(), "]".into()], vec![vector, index.into()])
+        self.symbol(Wanted::None, &["", "[", "]"], vec![vector, index.into()])
     }
 
     /// `vector[from:to]`.
     pub fn slice(&self, vector: Expr, from: impl Into<Expr>, to: impl Into<Expr>) -> Expr {
-        self.symbol(None, ["", "[", ":", "]"].map(String::from).into(), vec![vector, from.into(), to.into()])
+        self.symbol(Wanted::None, &["", "[", ":", "]"], vec![vector, from.into(), to.into()])
     }
 
     /// The first `N` elements of a vector, as in `let [mu, log_sigma] = c.split(f)`.
@@ -229,7 +263,7 @@ impl Context {
         classes();
         /// A vector with 1 at this class and 0 at the others.
         one_hot(class);
-        /// Straight lines through the points of two vectors, such as parameters. See [`Real::interp`](crate::Real::interp).
+        /// Straight lines through the points of two vectors, such as parameters. See [`Real::interp`].
         interp(x, xs, ys);
         /// A weighted quantile over the training rows, taken anew each round.
         quantile(value, level);
@@ -261,9 +295,9 @@ impl Context {
 
     fn aggregate(&self, opening: &str, value: Expr, rows: Rows) -> Expr {
         let parts = [(opening, Some(value)), (", by=", rows.by), (", at_least=", rows.at_least)];
-        let (mut texts, operands): (Vec<String>, Vec<Expr>) =
-            parts.into_iter().filter_map(|(text, operand)| Some((text.to_owned(), operand?))).unzip();
-        texts.push(")".into());
-        self.symbol(None, texts, operands)
+        let (mut texts, operands): (Vec<&str>, Vec<Expr>) =
+            parts.into_iter().filter_map(|(text, operand)| Some((text, operand?))).unzip();
+        texts.push(")");
+        self.symbol(Wanted::None, &texts, operands)
     }
 }

@@ -15,6 +15,14 @@ pub enum LossError {
     /// A Rust function could not be recorded.
     #[error(transparent)]
     Trace(#[from] TraceError),
+    /// A Rust function gave a column or a parameter a name that its formula could not keep apart from another.
+    #[error("the name `{name}` {problem}")]
+    Name {
+        /// The name.
+        name: String,
+        /// The rest of the message.
+        problem: String,
+    },
     /// A single word that is not in the catalogue.
     #[error("`{name}` is not in the catalogue of losses, and is no formula in `f` and `y`{hint}")]
     UnknownLoss {

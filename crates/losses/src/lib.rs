@@ -23,6 +23,7 @@ mod context;
 mod error;
 mod loss;
 mod lower;
+mod naming;
 mod outline;
 mod parameter;
 mod program;

@@ -90,9 +90,7 @@ impl Loss {
     /// The same loss with another value for one parameter.
     pub fn with_parameter(&self, name: &str, value: impl Into<ParameterValue>) -> Result<Self, LossError> {
         let value = value.into();
-        if value.as_slice().is_empty() || value.as_slice().iter().any(|number| number.is_nan()) {
-            return Err(LossError::ParameterValue(value.to_string()));
-        }
+        value.check()?;
         let statement = &self.syntax.statements()[self.definition_of(name)?];
         self.edited(statement.expression.clone(), &value.to_string())
     }

@@ -33,6 +33,14 @@ impl ParameterValue {
             Self::List(values) => values,
         }
     }
+
+    /// Refuses what a formula would not read back as a parameter.
+    pub(crate) fn check(&self) -> Result<(), LossError> {
+        if self.as_slice().is_empty() || self.as_slice().iter().any(|number| number.is_nan()) {
+            return Err(LossError::ParameterValue(self.to_string()));
+        }
+        Ok(())
+    }
 }
 
 impl From<f64> for ParameterValue {

@@ -98,6 +98,7 @@ impl<'a> Printer<'a> {
         taken.extend(results.iter().filter_map(|&(name, _)| name));
         taken.extend(self.inputs.iter().flatten().filter_map(|piece| match piece {
             Piece::Text(text) => Some(text.as_str()),
+            Piece::Comparison(text) => text.split(' ').next(),
             _ => None,
         }));
         let mut fresh = (1..).map(|n| format!("t{n}")).filter(|name| !taken.contains(name.as_str()));

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod functions;
+mod hygiene;
 mod language;
 mod refusals;
 
