@@ -101,6 +101,10 @@ impl Loss {
     }
 
     fn definition_of(&self, parameter: &str) -> Result<usize, LossError> {
+        Ok(self.outline.parameter_statements[self.position_of(parameter)?])
+    }
+
+    fn position_of(&self, parameter: &str) -> Result<usize, LossError> {
         let names: Vec<&str> = self.parameters().iter().map(|known| known.name.as_str()).collect();
         let Some(index) = names.iter().position(|&known| known == parameter) else {
             let hint = match did_you_mean(parameter, names.iter().copied()) {
@@ -110,7 +114,7 @@ impl Loss {
             };
             return Err(LossError::UnknownParameter { name: parameter.into(), hint });
         };
-        Ok(self.outline.parameter_statements[index])
+        Ok(index)
     }
 
     fn edited(&self, place: Span, replacement: &str) -> Result<Self, LossError> {
@@ -178,7 +182,8 @@ impl Loss {
 
     /// Whether the loss cannot be lowered without the number of classes, as `logsumexp(f) - f[y]` cannot.
     pub fn needs_classes(&self) -> bool {
-        let lowered = |labels| lower::lower(&self.syntax, &self.outline, Shape { labels, classes: None });
+        let lowered =
+            |labels| lower::lower(&self.syntax, &self.outline, Shape { labels, classes: None }, None);
         // Several labels may settle the number of outputs, as they do for `total(y*log(softmax(f)))`.
         matches!(lowered(1), Err(Refusal::NeedsClasses(_))) && lowered(2).is_err()
     }
@@ -194,7 +199,17 @@ impl Loss {
 
     /// The loss as a scalar graph, for data of this shape.
     pub fn program(&self, shape: Shape) -> Result<Program, LossError> {
-        lower::lower(&self.syntax, &self.outline, shape).map_err(|refusal| match refusal {
+        self.lowered(shape, None)
+    }
+
+    /// As [`program`](Self::program), but the elements of one parameter are inputs: the last of the columns. Where
+    /// a constant is needed, as for the level of a quantile, the parameter keeps its value.
+    pub fn program_with_free_parameter(&self, name: &str, shape: Shape) -> Result<Program, LossError> {
+        self.lowered(shape, Some(self.position_of(name)?))
+    }
+
+    fn lowered(&self, shape: Shape, free: Option<usize>) -> Result<Program, LossError> {
+        lower::lower(&self.syntax, &self.outline, shape, free).map_err(|refusal| match refusal {
             Refusal::NeedsClasses(error) | Refusal::Other(error) => error.into(),
         })
     }

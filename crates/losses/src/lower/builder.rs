@@ -8,6 +8,7 @@ use lossmith_autodiff::{Binary, Graph, MAX_NODES, Node, NodeId};
 
 use super::Lowered;
 use super::array::Array;
+use crate::parameter::Parameter;
 use crate::program::{Level, Prediction, Program, Shape, Source};
 
 /// The most values that lowering handles, counting those that turn out to be known already.
@@ -59,6 +60,8 @@ pub(super) struct Builder {
     inputs: HashMap<Source, NodeId>,
     reads: Vec<Reads>,
     work: usize,
+    /// The value of each input that stands for an element of a parameter.
+    free: HashMap<u32, f64>,
 }
 
 impl Builder {
@@ -88,7 +91,7 @@ impl Builder {
             outputs,
             names: Vec::new(),
         };
-        Self { program, inputs: HashMap::new(), reads: Vec::new(), work: 0 }
+        Self { program, inputs: HashMap::new(), reads: Vec::new(), work: 0, free: HashMap::new() }
     }
 
     /// Counts work done or about to be done, and refuses too much.
@@ -119,6 +122,16 @@ impl Builder {
             sources.push(source);
             graph.input(sources.len() as u32 - 1)
         })
+    }
+
+    /// Adds a column for each element of a parameter.
+    pub fn free(&mut self, parameter: &Parameter) -> Vec<NodeId> {
+        let column = |(k, &value): (usize, &f64)| {
+            self.free.insert(self.program.sources.len() as u32, value);
+            self.program.columns.push(format!("{}[{k}]", parameter.name));
+            self.input(Source::Column(self.program.columns.len() - 1))
+        };
+        parameter.value.as_slice().iter().enumerate().map(column).collect()
     }
 
     pub fn add(&mut self, node: Node) -> NodeId {
@@ -160,7 +173,15 @@ impl Builder {
     }
 
     pub fn number(&self, node: NodeId, what: &str) -> Lowered<f64> {
-        self.program.graph.as_constant(node).ok_or_else(|| format!("{what} must be a constant").into())
+        let graph = &self.program.graph;
+        let of_parameter = || {
+            let is_known = graph.inputs_of(&[node]).iter().all(|input| self.free.contains_key(input));
+            is_known.then(|| graph.evaluate_with(&[node], |input| self.free[&input])[0])
+        };
+        graph
+            .as_constant(node)
+            .or_else(of_parameter)
+            .ok_or_else(|| format!("{what} must be a constant").into())
     }
 
     pub fn whole_number(&self, value: &Array, what: &str) -> Lowered<i64> {

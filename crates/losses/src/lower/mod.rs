@@ -53,7 +53,13 @@ impl<Message: Into<String>> From<Message> for Stop {
 
 type Lowered<T> = Result<T, Stop>;
 
-pub(crate) fn lower(syntax: &Syntax, outline: &Outline, shape: Shape) -> Result<Program, Refusal> {
+/// `free` is the place among the parameters of one whose elements are to be inputs.
+pub(crate) fn lower(
+    syntax: &Syntax,
+    outline: &Outline,
+    shape: Shape,
+    free: Option<usize>,
+) -> Result<Program, Refusal> {
     let (mut outputs, mut settled) = (written_outputs(syntax), false);
     let fault = |place: &_, message: String| Err(Refusal::Other(syntax.error(place, message)));
     for _ in 0..MAX_ATTEMPTS {
@@ -65,7 +71,9 @@ pub(crate) fn lower(syntax: &Syntax, outline: &Outline, shape: Shape) -> Result<
             }
         }
         let mut lowering = Lowering::new(syntax, outline, shape, outputs, settled);
-        match lowering.run() {
+        let free =
+            free.map(|at| (outline.parameter_statements[at], lowering.builder.free(&outline.parameters[at])));
+        match lowering.run(free) {
             Ok(()) => return Ok(lowering.builder.program),
             Err(Stop::Outputs { count, settled: is_final }) => (outputs, settled) = (count, is_final),
             Err(Stop::Fault(message)) => return fault(&lowering.place, message),
@@ -143,7 +151,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn run(&mut self) -> Lowered<()> {
+    /// `free` is a statement, and the inputs that take the place of its value.
+    fn run(&mut self, mut free: Option<(usize, Vec<NodeId>)>) -> Lowered<()> {
         let syntax = self.syntax;
         self.builder.program.predictions = self.predictions(&self.names["f"], None);
         for (index, statement) in syntax.statements().iter().enumerate() {
@@ -161,7 +170,10 @@ impl<'a> Lowering<'a> {
                 self.values.push(value);
             }
             self.place = statement.expression.clone();
-            let value = self.value(statement.root()).clone();
+            let mut value = self.value(statement.root()).clone();
+            if let Some((_, inputs)) = free.take_if(|(own, _)| *own == index) {
+                value = value.with_nodes(inputs);
+            }
             self.builder.charge(value.nodes.len())?;
             if index == self.outline.value {
                 self.check_classes()?;
