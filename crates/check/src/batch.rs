@@ -1,6 +1,6 @@
 //! What a callback is given, and what it returns.
 
-use lossmith_losses::Parameter;
+use lossmith_losses::{Level, Parameter};
 
 /// Rows at which a callback is asked for derivatives. Every number is also exact as an `f32`, unless it
 /// comes from the caller's own rows.
@@ -15,6 +15,10 @@ pub struct Batch {
     pub labels: Vec<Vec<f64>>,
     /// One array for each of the loss's columns. The rows of a group are adjacent.
     pub columns: Vec<Vec<f64>>,
+    /// The name of each of [`columns`](Self::columns).
+    pub column_names: Vec<String>,
+    /// For each of them, the level that it indicates by 1 and 0, if the loss compares a column with one.
+    pub levels: Vec<Option<Level>>,
     /// One weight for each row. All are 1, unless the callback [reads weights](Reads::weights).
     pub weights: Vec<f64>,
     /// The loss's parameters, with the values that hold for this batch.

@@ -1,20 +1,19 @@
 //! The check from start to end.
 
-use lossmith_autodiff::formula::number_text;
 use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Objective, Rows};
 
 use crate::batch::{Batch, Claim, Point, Reads, Table};
-use crate::candidate::Candidate;
-use crate::comparison::{Comparison, HESSIAN, Precision};
+use crate::candidate::{Candidate, totals};
 use crate::derive::derive;
-use crate::diagnose::diagnose;
 use crate::error::CheckError;
-use crate::probe::{self, DataRows, Kind, Landscape, complexity};
-use crate::report::{Finding, Report, Verdict};
+use crate::findings::{finding, notes};
+use crate::flags::flags;
+use crate::parameters::{Subject, variations};
+use crate::probe::{self, DataRows, Landscape};
+use crate::report::{Report, Verdict};
 use crate::setting::Setting;
 use crate::trial::{Compared, Trials, append};
-use crate::verdict::judge;
 use crate::weights::{run_weighted, weight_fault};
 use crate::witness::testify;
 
@@ -31,6 +30,7 @@ pub struct Checker {
     rows: Option<Rows<'static>>,
     scores: Option<Vec<f64>>,
     keep_parameters: bool,
+    exact: bool,
 }
 
 impl Checker {
@@ -43,6 +43,7 @@ impl Checker {
             rows: None,
             scores: None,
             keep_parameters: false,
+            exact: false,
         }
     }
 
@@ -73,12 +74,22 @@ impl Checker {
         Self { keep_parameters: true, ..self }
     }
 
+    /// Lets no surrogate pass: a report is then `ok` only if every derivative is exact.
+    #[must_use]
+    pub fn exact(self) -> Self {
+        Self { exact: true, ..self }
+    }
+
     /// Checks formulas, which may use the names that the loss defines. With several outputs each is a vector,
     /// and the Hessian is its diagonal.
     pub fn formulas(&self, gradient: &str, hessian: Option<&str>) -> Result<Report, CheckError> {
-        let varied = self.loss.parameters().iter().filter(|_| !self.keep_parameters);
-        let settings =
-            self.settings(&varied.map(|it| it.name.clone()).collect::<Vec<_>>(), !self.keep_parameters)?;
+        let mut settings = vec![self.given()?];
+        if !self.keep_parameters {
+            let names: Vec<String> = self.loss.parameters().iter().map(|it| it.name.clone()).collect();
+            let formulas = totals(&self.loss, gradient, hessian)?;
+            settings.extend(variations(&settings[0], &names, Subject::Formulas(&formulas)));
+            settings.extend(settings[0].with_other_learned());
+        }
         self.check(&settings, Candidate::formulas(&settings, gradient, hessian)?, false)
     }
 
@@ -102,22 +113,14 @@ impl Checker {
         reads: &Reads,
         mut callback: impl FnMut(&Batch) -> Result<Claim, CheckError>,
     ) -> Result<Report, CheckError> {
-        self.check(
-            &self.settings(&reads.parameters, false)?,
-            Candidate::Callback(&mut callback),
-            reads.weights,
-        )
+        let mut settings = vec![self.given()?];
+        settings.extend(variations(&settings[0], &reads.parameters, Subject::Callback));
+        self.check(&settings, Candidate::Callback(&mut callback), reads.weights)
     }
 
-    /// The loss as it is, then with other parameters.
-    pub(crate) fn settings(
-        &self,
-        parameters: &[String],
-        learned_too: bool,
-    ) -> Result<Vec<Setting>, CheckError> {
-        let given = Setting::new(&self.loss, self.shape(), 0.0, None)?;
-        let variations = given.variations(parameters, learned_too);
-        Ok([given].into_iter().chain(variations).collect())
+    /// The loss as it is.
+    pub(crate) fn given(&self) -> Result<Setting, CheckError> {
+        Setting::new(&self.loss, self.shape(), 0.0)
     }
 
     fn shape(&self) -> Shape {
@@ -137,11 +140,18 @@ impl Checker {
         let mut trials = Trials::new(settings, candidate);
         let (mut compared, mut data) = (Compared::default(), Vec::new());
         let own = self.own_points(&settings[0].objective)?;
+        let mut flags = flags(&settings[0], &mut trials.candidate)?;
+        // The caller's own rows show whether it is a flag.
+        flags.retain(|&input| own.iter().all(|point| point[input] == 0.0 || point[input] == 1.0));
         for (index, setting) in settings.iter().enumerate() {
             let others = trials.candidate.landscapes(index);
             let landscapes: Vec<&Landscape> = [&setting.landscape].into_iter().chain(&others).collect();
-            data.push(DataRows::new(&setting.loss, setting.program(), &landscapes));
-            for table in tables(setting, &data[index].rows, &own, &landscapes) {
+            data.push(DataRows::new(&setting.loss, setting.program(), &landscapes, &flags));
+            // Parameters for which the loss loses its minimum, such as a quantile above 1, are not meant.
+            if data[0].is_bounded(&settings[0].landscape) && !data[index].is_bounded(&setting.landscape) {
+                continue;
+            }
+            for table in tables(setting, &data[index], &own, &landscapes) {
                 append(&mut compared, trials.run(index, table)?);
             }
         }
@@ -153,7 +163,7 @@ impl Checker {
         let with_weights = if weighted { Some(run_weighted(&mut trials)?) } else { None };
         let mut findings = Vec::new();
         for order in 0..orders {
-            let plain = finding(&mut trials, &compared[order], order, &data)?;
+            let plain = finding(&mut trials, &compared, order, &data)?;
             let fault = with_weights.as_ref().filter(|_| plain.verdict != Verdict::Wrong);
             findings.push(
                 fault
@@ -161,14 +171,20 @@ impl Checker {
                     .unwrap_or(plain),
             );
         }
+        let worst = findings.iter().map(|finding| finding.verdict).max();
+        let mut notes = notes(&trials, &compared, &data[0], &flags);
+        let is_refused = self.exact && worst == Some(Verdict::Surrogate);
+        notes.extend(
+            is_refused.then(|| "the exact Hessian was asked for, so a surrogate does not pass".into()),
+        );
         Ok(Report {
-            ok: findings.iter().all(|finding| finding.verdict != Verdict::Wrong),
+            ok: worst != Some(Verdict::Wrong) && !is_refused,
             gradient: findings.remove(0),
             hessian: findings.pop(),
             formulas: derive(&self.loss, settings[0].program().shape)?,
             points,
             finite_differences: testify(&trials, &compared),
-            notes: notes(&trials, &compared, &data[0]),
+            notes,
         })
     }
 
@@ -202,7 +218,25 @@ impl Checker {
 /// ```
 #[track_caller]
 pub fn assert_derivatives(loss: &Loss, derivatives: impl Fn(f64, f64) -> (f64, f64)) {
-    match Checker::new(loss).function(derivatives) {
+    assert_ok(Checker::new(loss).function(derivatives));
+}
+
+/// Panics, with the report, unless both derivatives are exact. No surrogate passes.
+///
+/// ```
+/// use lossmith_losses::Loss;
+///
+/// lossmith_check::assert_exact(&Loss::new("poisson")?, |f, y| (f.exp() - y, f.exp()));
+/// # Ok::<(), lossmith_losses::LossError>(())
+/// ```
+#[track_caller]
+pub fn assert_exact(loss: &Loss, derivatives: impl Fn(f64, f64) -> (f64, f64)) {
+    assert_ok(Checker::new(loss).exact().function(derivatives));
+}
+
+#[track_caller]
+fn assert_ok(result: Result<Report, CheckError>) {
+    match result {
         Ok(report) => assert!(report.ok, "{report}"),
         Err(error) => panic!("the derivatives could not be checked: {error}"),
     }
@@ -211,21 +245,17 @@ pub fn assert_derivatives(loss: &Loss, derivatives: impl Fn(f64, f64) -> (f64, f
 /// The tables to probe one setting with.
 pub(crate) fn tables(
     setting: &Setting,
-    data: &[Point],
+    data: &DataRows,
     own: &[Point],
     landscapes: &[&Landscape],
 ) -> Vec<Table> {
     let program = setting.program();
     if setting.objective.is_coupled() {
-        let keys: Vec<_> = program.aggregates.iter().filter_map(|aggregate| aggregate.by).collect();
-        let columns = program.graph.inputs_of(&keys).into_iter().map(|input| input as usize);
-        let columns: Vec<usize> =
-            columns.filter(|&input| input >= program.outputs() + program.shape.labels).collect();
         let own = (!own.is_empty()).then(|| Table::new(probe::untied(own, program.outputs())));
-        return probe::tables(data, program.outputs(), &columns).into_iter().chain(own).collect();
+        return probe::tables(program, data, landscapes).into_iter().chain(own).collect();
     }
     let swept = own.iter().step_by(own.len() / MOST_OWN_SWEPT + 1);
-    let mut points = probe::points(&data.iter().chain(swept).cloned().collect::<Vec<_>>(), landscapes);
+    let mut points = probe::points(&data.rows.iter().chain(swept).cloned().collect::<Vec<_>>(), landscapes);
     points.extend(own.iter().filter(|point| setting.landscape.is_finite(point)).cloned());
     if setting.objective.has_statistics() {
         points = probe::for_quantiles(points, &program.statistics.iter().map(|it| it.q).collect::<Vec<_>>());
@@ -235,46 +265,4 @@ pub(crate) fn tables(
         points.extend(points.first().cloned());
     }
     if points.is_empty() { Vec::new() } else { vec![Table::new(points)] }
-}
-
-fn finding(
-    trials: &mut Trials,
-    all: &[Comparison],
-    order: usize,
-    data: &[DataRows],
-) -> Result<Finding, CheckError> {
-    let judgement = judge(all, order == HESSIAN);
-    let diagnosis =
-        if judgement.verdict == Verdict::Wrong { diagnose(trials, all, order) } else { judgement.reason };
-    let mut counterexample = None;
-    if let Some(failure) = trials.simplest(all, judgement.precision) {
-        let shrunk =
-            trials.shrink(failure, order, &data[trials.done[failure.trial].setting], judgement.precision)?;
-        counterexample = Some(trials.counterexample(&shrunk, order));
-    }
-    Ok(Finding { verdict: judgement.verdict, diagnosis, counterexample })
-}
-
-fn notes(trials: &Trials, compared: &Compared, data: &DataRows) -> Vec<String> {
-    let (setting, mut notes) = (&trials.settings[0], Vec::new());
-    for (index, kind) in data.kinds.iter().enumerate() {
-        if let Kind::Only(values) = kind {
-            let mut values = values.clone();
-            values.sort_by(f64::total_cmp);
-            let name = setting.program().describe_input((setting.outputs() + index) as u32);
-            let values: Vec<String> = values.into_iter().map(number_text).collect();
-            notes.push(format!("from the loss, `{name}` was taken to be one of {}", values.join(", ")));
-        }
-    }
-    for (order, (all, name)) in compared.iter().zip(["gradient", "Hessian"]).enumerate() {
-        let broken = all.iter().filter(|it| !it.claimed.is_finite() && it.holds(Precision::SINGLE));
-        if let Some(it) =
-            broken.min_by(|a, b| complexity(trials.point(a)).total_cmp(&complexity(trials.point(b))))
-        {
-            let place =
-                if it.truth.kink.is_some() { "on a kink" } else { "far out, by rounding or overflow" };
-            notes.push(format!("the {name} is not finite {place}, as {}", trials.counterexample(it, order)));
-        }
-    }
-    notes
 }

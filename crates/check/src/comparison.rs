@@ -24,6 +24,8 @@ pub(crate) struct Truth {
     pub saturation: f64,
     /// Whether a textbook formula may overflow here.
     pub overflow: bool,
+    /// Whether the labels are an interval with an infinite bound, where a textbook formula gives `0 * inf`.
+    pub is_open: bool,
     /// On a kink, the values that any convention may give.
     pub kink: Option<(f64, f64)>,
 }
@@ -66,7 +68,7 @@ impl Comparison {
     /// Whether the claim is what a correct formula gives once it has overflowed or saturated.
     pub fn breaks_down(&self, Precision(unit): Precision) -> bool {
         let extreme = self.truth.overflow || self.truth.saturation * unit > 0.1;
-        extreme && (self.claimed == 0.0 || !self.claimed.is_finite())
+        if self.claimed.is_finite() { extreme && self.claimed == 0.0 } else { extreme || self.truth.is_open }
     }
 
     /// Whether the true value is known to three digits, so that a ratio to it means something.

@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 
 use lossmith_autodiff::formula::number_text;
-use lossmith_autodiff::{Dual, NodeId};
+use lossmith_autodiff::{Dual, Node, NodeId};
+use lossmith_losses::Parameter;
 
 use crate::comparison::{Comparison, GRADIENT, HESSIAN, Precision, common_factor, typical};
-use crate::probe::Branch;
+use crate::probe::{Branch, DataRows, Kind};
 use crate::report::short;
 use crate::trial::Trials;
 use crate::verdict::is_positive;
@@ -22,21 +23,17 @@ const LINK_CANDIDATES: usize = 400;
 type Relation = (&'static str, fn(Ordering) -> bool);
 
 /// The mistake in claims that are wrong. `order` is 0 for the gradient and 1 for the Hessian.
-pub(crate) fn diagnose(trials: &Trials, all: &[Comparison], order: usize) -> String {
+pub(crate) fn diagnose(trials: &Trials, all: &[Comparison], order: usize, data: &DataRows) -> String {
     let (given, varied): (Vec<Comparison>, Vec<_>) =
         all.iter().partition(|it| trials.done[it.trial].setting == 0);
     let Some(failure) = given.iter().find(|it| !it.holds(PRECISION)) else {
-        let change =
-            varied.iter().find(|it| !it.holds(PRECISION)).and_then(|it| trials.setting(it).change.as_ref());
-        return format!(
-            "it is right only for {}, and wrong for other values",
-            change.map_or("these parameters", |it| it)
-        );
+        return other_parameters(trials, &varied);
     };
     let not_a_number = given.iter().all(|it| it.holds(PRECISION) || !it.claimed.is_finite());
     let mistake = transposed(trials, &given, order)
         .or_else(|| not_a_number.then(|| "it is NaN or infinite where the true value is finite".into()))
         .or_else(|| scaled(trials, &given))
+        .or_else(|| flags_only(trials, &given, data))
         .or_else(|| missing_link(trials, &given, failure.output, order))
         .or_else(|| one_region(trials, &given))
         .or_else(|| tails_only(trials, &given))
@@ -50,6 +47,64 @@ pub(crate) fn diagnose(trials: &Trials, all: &[Comparison], order: usize) -> Str
         ),
         false => format!("{mistake}; a surrogate would have to be positive everywhere"),
     }
+}
+
+/// The mistake in claims that are right for the given parameters.
+fn other_parameters(trials: &Trials, varied: &[Comparison]) -> String {
+    let given = trials.settings[0].loss.parameters();
+    let changed = |it: &Comparison| -> Vec<usize> {
+        (0..given.len()).filter(|&at| trials.setting(it).loss.parameters()[at] != given[at]).collect()
+    };
+    let Some(failure) = varied.iter().find(|it| !it.holds(PRECISION)).filter(|it| !changed(it).is_empty())
+    else {
+        return "it is right only for the start of what is learned, and wrong for other values".into();
+    };
+    let places = changed(failure);
+    let [right, wrong] = [given, trials.setting(failure).loss.parameters()].map(|all: &[Parameter]| {
+        places
+            .iter()
+            .map(|&at| format!("{} = {}", all[at].name, all[at].value))
+            .collect::<Vec<_>>()
+            .join(", ")
+    });
+    let settings = varied.chunk_by(|a, b| trials.done[a.trial].setting == trials.done[b.trial].setting);
+    let mut others = settings
+        .filter(|all| changed(&all[0]).iter().all(|at| places.contains(at)) && !changed(&all[0]).is_empty());
+    if others.any(|all| all.iter().all(|it| it.holds(PRECISION))) {
+        format!(
+            "it is right for {right} and some other values, but wrong for {wrong}; if that is not meant, a `domain` rules it out"
+        )
+    } else {
+        format!("it is right only for {right}, and wrong for other values")
+    }
+}
+
+/// Looks for a label or column that the claims take for a flag, where the loss takes any number.
+fn flags_only(trials: &Trials, all: &[Comparison], data: &DataRows) -> Option<String> {
+    let setting = &trials.settings[0];
+    let is_culprit = |input: usize| {
+        let at = |value: f64| all.iter().filter(move |it| trials.point(it)[input] == value);
+        [0.0, 1.0]
+            .into_iter()
+            .all(|value| at(value).next().is_some() && at(value).all(|it| it.holds(PRECISION)))
+    };
+    let (at, kind) = data
+        .kinds
+        .iter()
+        .enumerate()
+        .find(|(at, kind)| kind.values().is_none() && is_culprit(setting.outputs() + at))?;
+    let input = setting.outputs() + at;
+    let mut between = all.iter().filter(|it| (0.1..0.9).contains(&trials.point(it)[input]));
+    let name = setting.program().describe(setting.program().graph.find(Node::Input(input as u32))?);
+    let advice = match kind {
+        Kind::Share => {
+            format!("; if it has no other values, add `domain = {name} == 0 or {name} == 1` to the loss")
+        }
+        _ => String::new(),
+    };
+    between
+        .any(|it| !it.holds(PRECISION))
+        .then(|| format!("it is right where {name} is 0 or 1, but not between{advice}"))
 }
 
 fn transposed(trials: &Trials, all: &[Comparison], order: usize) -> Option<String> {
@@ -118,10 +173,10 @@ fn missing_link(trials: &Trials, all: &[Comparison], output: usize, order: usize
             let Dual { value: first, tangent: second } = part.tangent;
             let inner = if order == GRADIENT { slope } else { it.truth.value - slope * second / first };
             let guesses = [inner / first.powi(order as i32 + 1), inner];
-            let size = it.truth.value.abs() / first.abs().powi(order as i32 + 1).max(1.0);
+            let factor = first.abs().powi(order as i32 + 1);
+            let rounding = it.truth.value.abs() * (1e-6 / factor.max(1.0) + 1e-13 / factor.min(1.0));
             for (guess, explains) in guesses.into_iter().zip(explains) {
-                *explains &=
-                    guess.is_finite() && (it.claimed - guess).abs() <= 1e-3 * guess.abs() + 1e-6 * size;
+                *explains &= guess.is_finite() && (it.claimed - guess).abs() <= 1e-3 * guess.abs() + rounding;
             }
         }
     }
@@ -169,10 +224,7 @@ fn one_region(trials: &Trials, all: &[Comparison]) -> Option<String> {
     let branches: Vec<&Branch> = setting.landscape.branches.iter().filter(|branch| branch.is_real).collect();
     let orders_at = |it: &Comparison| -> Vec<Option<Ordering>> {
         let values = setting.landscape.graph.evaluate_all(&trials.inputs(it));
-        branches
-            .iter()
-            .map(|Branch { sides: [a, b], .. }| values[a.index()].partial_cmp(&values[b.index()]))
-            .collect()
+        branches.iter().map(|branch| branch.order(&values)).collect()
     };
     let orders: Vec<_> = all.iter().map(orders_at).collect();
     let printer = setting.program().printer(&setting.landscape.graph);

@@ -14,8 +14,9 @@
 //! # Ok::<(), lossmith_check::CheckError>(())
 //! ```
 //!
-//! The stages are: `probe` chooses points, a `Setting` gives the true derivatives there, a `Candidate` gives
-//! the claimed ones, `verdict` compares them, and `diagnose` explains a difference.
+//! The stages are: `parameters` and `probe` choose points, a `Setting` gives the true derivatives there, a
+//! `Candidate` gives the claimed ones, `verdict` compares them, `newton` weighs a surrogate, and `diagnose` explains
+//! a difference.
 
 mod batch;
 mod candidate;
@@ -24,6 +25,10 @@ mod comparison;
 mod derive;
 mod diagnose;
 mod error;
+mod findings;
+mod flags;
+mod newton;
+mod parameters;
 mod probe;
 mod report;
 mod setting;
@@ -36,7 +41,7 @@ mod weights;
 mod witness;
 
 pub use batch::{Batch, Claim, Reads};
-pub use checker::{Checker, assert_derivatives};
+pub use checker::{Checker, assert_derivatives, assert_exact};
 pub use derive::derive;
 pub use error::CheckError;
 pub use report::{Counterexample, Finding, Report, Values, Verdict, Witness};

@@ -13,7 +13,7 @@ pub enum Verdict {
     /// It is the true derivative, up to rounding.
     Exact,
     /// A positive Hessian that stands in for the true one on purpose: a constant, a multiple, a floored or
-    /// absolute form, or an upper bound.
+    /// absolute form, or an upper bound. It is near enough to the true one for Newton's rule to work.
     Surrogate,
     /// Anything else.
     Wrong,
@@ -91,7 +91,7 @@ pub struct Witness {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Whether nothing is wrong. A surrogate is not wrong.
+    /// Whether nothing is wrong. A surrogate is not wrong, unless the check was [exact](crate::Checker::exact).
     pub ok: bool,
     /// The finding on the gradient.
     pub gradient: Finding,

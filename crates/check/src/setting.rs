@@ -1,16 +1,13 @@
 //! A loss with one choice of parameters.
 
 use lossmith_autodiff::{Curvature, Graph, NodeId};
-use lossmith_losses::{Loss, ParameterValue, Program, Shape, Source};
+use lossmith_losses::{Loss, Program, Shape, Source};
 use lossmith_objective::{Cluster, Constants, Derivatives, Objective, ObjectiveError, Order, Rows};
 
 use crate::batch::{Batch, Table};
 use crate::error::CheckError;
 use crate::probe::Landscape;
-use crate::report::short;
 
-/// At most this many parameters are varied.
-const MOST_VARIED: usize = 16;
 /// What is added to each learned constant for a second try, since they often start where they drop out.
 const LEARNED_SHIFT: f64 = 0.375;
 
@@ -19,20 +16,13 @@ pub(crate) struct Setting {
     pub objective: Objective,
     pub landscape: Landscape,
     pub learned_shift: f64,
-    /// How it differs from the loss as it was given.
-    pub change: Option<String>,
     /// The landscape's graph, with each output's gradient and Hessian between kinks.
     pub graph: Graph,
     pub derivatives: [Vec<NodeId>; 2],
 }
 
 impl Setting {
-    pub fn new(
-        loss: &Loss,
-        shape: Shape,
-        learned_shift: f64,
-        change: Option<String>,
-    ) -> Result<Self, CheckError> {
+    pub fn new(loss: &Loss, shape: Shape, learned_shift: f64) -> Result<Self, CheckError> {
         let objective = Objective::new(loss, shape)?;
         let program = objective.program();
         let landscape = Landscape::new(program, &learned(program, learned_shift));
@@ -42,41 +32,13 @@ impl Setting {
             graph.derivatives(program.value, &scores, Curvature::Diagonal).map_err(ObjectiveError::from)?;
         let derivatives =
             found.between_kinks.map_or([found.gradient, found.hessian], |it| [it.gradient, it.hessian]);
-        Ok(Self { loss: loss.clone(), objective, landscape, learned_shift, change, graph, derivatives })
+        Ok(Self { loss: loss.clone(), objective, landscape, learned_shift, graph, derivatives })
     }
 
-    /// The same loss with other values for the named parameters, one at a time, as far as it takes them.
-    pub fn variations(&self, names: &[String], learned_too: bool) -> Vec<Self> {
-        let (shape, mut found) = (self.program().shape, Vec::new());
-        for parameter in self.loss.parameters().iter().filter(|it| names.contains(&it.name)).take(MOST_VARIED)
-        {
-            for (factor, instead_of_zero) in [(0.75, 0.5), (1.25, 1.5), (3.0, 2.0)] {
-                let vary = |&value: &f64| {
-                    if value == 0.0 {
-                        instead_of_zero
-                    } else {
-                        short(value * factor).parse().unwrap_or(value)
-                    }
-                };
-                let value = match &parameter.value {
-                    ParameterValue::Number(value) => ParameterValue::Number(vary(value)),
-                    ParameterValue::List(values) => ParameterValue::List(values.iter().map(vary).collect()),
-                };
-                let Ok(loss) = self.loss.with_parameter(&parameter.name, value) else { continue };
-                let setting =
-                    Self::new(&loss, shape, 0.0, Some(format!("{} = {}", parameter.name, parameter.value)));
-                found.extend(setting.ok().filter(|setting| setting.outputs() == self.outputs()));
-            }
-        }
-        if learned_too && !self.program().learned.is_empty() {
-            found.extend(Self::new(
-                &self.loss,
-                shape,
-                LEARNED_SHIFT,
-                Some("the start of what is learned".into()),
-            ));
-        }
-        found
+    /// The same loss with its learned constants elsewhere, if it has any.
+    pub fn with_other_learned(&self) -> Option<Self> {
+        let shifted = || Self::new(&self.loss, self.program().shape, LEARNED_SHIFT).ok();
+        if self.program().learned.is_empty() { None } else { shifted() }
     }
 
     pub fn program(&self) -> &Program {
@@ -99,6 +61,8 @@ impl Setting {
             scores: table.points.iter().flat_map(|point| &point[..outputs]).copied().collect(),
             labels: labels.into_iter().map(Into::into).collect(),
             columns: columns.into_iter().map(Into::into).collect(),
+            column_names: self.program().columns.clone(),
+            levels: (0..self.program().columns.len()).map(|at| self.program().level(at).cloned()).collect(),
             weights: table.weights.clone(),
             parameters: self.loss.parameters().to_vec(),
         }

@@ -51,14 +51,14 @@ impl Probe {
 /// # Ok::<(), lossmith_check::CheckError>(())
 /// ```
 pub fn probes(loss: &Loss) -> Result<impl Strategy<Value = Probe> + use<>, CheckError> {
-    let setting = Checker::new(loss).settings(&[], false)?.remove(0);
+    let setting = Checker::new(loss).given()?;
     if setting.reads_table() || setting.outputs() + setting.program().shape.labels + loss.columns().len() != 2
     {
         return Err(CheckError::Shape("the strategy needs a loss of one score and one label alone".into()));
     }
-    let data = DataRows::new(loss, setting.program(), &[&setting.landscape]);
+    let data = DataRows::new(loss, setting.program(), &[&setting.landscape], &[]);
     let mut points =
-        tables(&setting, &data.rows, &[], &[&setting.landscape]).pop().ok_or(CheckError::NoPoints)?.points;
+        tables(&setting, &data, &[], &[&setting.landscape]).pop().ok_or(CheckError::NoPoints)?.points;
     points.sort_by(|a, b| complexity(a).total_cmp(&complexity(b)));
     let shift = prop_oneof![Just(0.0), -0.5..0.5_f64];
     Ok((prop::sample::select(points), shift).prop_filter_map(

@@ -35,12 +35,13 @@ pub(crate) struct Trials<'a> {
     pub settings: &'a [Setting],
     pub candidate: Candidate<'a>,
     pub done: Vec<Trial>,
-    largest_terms: [f64; 2],
+    /// The size of the terms in the first table of coupled rows, which is the largest.
+    first_terms: Option<[f64; 2]>,
 }
 
 impl<'a> Trials<'a> {
     pub fn new(settings: &'a [Setting], candidate: Candidate<'a>) -> Self {
-        Self { settings, candidate, done: Vec::new(), largest_terms: [0.0; 2] }
+        Self { settings, candidate, done: Vec::new(), first_terms: None }
     }
 
     /// Asks the candidate, and compares wherever the true derivative is finite. Claims are per unit weight.
@@ -50,9 +51,9 @@ impl<'a> Trials<'a> {
         let mut truths = setting.truths(&table, &constants)?;
         if setting.objective.is_coupled() {
             // In a small table every derivative may cancel to 0, and says nothing of the terms' size.
-            for (order, size) in self.largest_terms.iter_mut().enumerate() {
-                *size = size.max(truths[0][order].terms);
-                truths.iter_mut().for_each(|truth| truth[order].terms = *size);
+            let least = *self.first_terms.get_or_insert(truths[0].map(|truth| truth.terms));
+            for (truth, least) in truths.iter_mut().flat_map(|both| both.iter_mut().zip(least)) {
+                truth.terms = truth.terms.max(least);
             }
         }
         let claim = self.candidate.claim(index, setting, &table)?;

@@ -12,6 +12,17 @@ use crate::setting::Setting;
 
 /// Beyond this size, or below its inverse, the square of a number does not fit an `f32`.
 const HUGE: f64 = 1e12;
+/// Up to this size, a label or column is no excuse for an overflow.
+const ORDINARY_DATA: f64 = 10.0;
+
+/// What a loss is like at ordinary scores, for one row's labels and columns.
+struct Ordinary {
+    /// The size of each derivative. A formula that subtracts terms of that size, as `p - y` and `p - p^2` do,
+    /// cannot be more accurate than they are.
+    sizes: [f64; 2],
+    /// For each node, whether it is extreme even here, as `log(y)` is for a label of 0. That is no sign of a tail.
+    always_extreme: Vec<bool>,
+}
 
 impl Setting {
     /// The true gradient and Hessian, row by row, from the code that training uses.
@@ -20,15 +31,17 @@ impl Setting {
             self.evaluate(&self.objective, table, constants, Order::Hessian)?;
         let (rows, outputs) = (table.points.len(), self.outputs());
         let largest = [&gradient, &hessian].map(|all| largest(all.iter().copied()));
-        let (mut truths, mut typical) = (Vec::new(), HashMap::new());
+        let (mut truths, mut ordinary) = (Vec::new(), HashMap::new());
         for (row, point) in table.points.iter().enumerate() {
             let mut found =
                 vec![largest.map(|size| Truth { terms: 8.0 * size, ..Truth::default() }); outputs];
             if !self.objective.is_coupled() {
                 let inputs = self.inputs(point, constants);
                 let key: Vec<u64> = point[outputs..].iter().map(|value| value.to_bits()).collect();
-                found = self
-                    .conditions(&inputs, *typical.entry(key).or_insert_with(|| self.typical_sizes(&inputs)));
+                found = self.conditions(
+                    &inputs,
+                    ordinary.entry(key).or_insert_with(|| self.ordinary(point, &inputs)),
+                );
             }
             for (k, [first, second]) in found.iter_mut().enumerate() {
                 (first.value, second.value) = (gradient[k * rows + row], hessian[k * rows + row]);
@@ -38,9 +51,7 @@ impl Setting {
         Ok(truths)
     }
 
-    /// The size of each derivative at ordinary scores for these labels. A formula that subtracts terms of
-    /// that size, as `p - y` and `p - p^2` do, cannot be more accurate than they are.
-    fn typical_sizes(&self, inputs: &[f64]) -> [f64; 2] {
+    fn ordinary(&self, point: &[f64], inputs: &[f64]) -> Ordinary {
         let at = |score: f64| {
             let mut inputs: Point = inputs.to_vec();
             inputs[..self.outputs()].fill(score);
@@ -54,30 +65,41 @@ impl Setting {
         let size = |nodes: &Vec<NodeId>| {
             largest(all.iter().flat_map(|values| nodes.iter().map(|id| values[id.index()])))
         };
-        self.derivatives.each_ref().map(size)
+        // Of two labels, an infinite one is the usual way to leave an interval open.
+        let is_open = |value: f64| value.is_infinite() && self.landscape.labels > 1;
+        let is_ordinary =
+            point[self.outputs()..].iter().all(|&value| value.abs() <= ORDINARY_DATA || is_open(value));
+        let always_extreme = |(index, &node): (usize, &Node)| {
+            is_ordinary
+                && all.iter().all(|values| {
+                    values[index] == 0.0 || values[index].is_nan() || is_extreme(node, values[index], values)
+                })
+                && all.iter().any(|values| is_extreme(node, values[index], values))
+        };
+        Ordinary {
+            sizes: self.derivatives.each_ref().map(size),
+            always_extreme: self.graph.nodes().iter().enumerate().map(always_extreme).collect(),
+        }
     }
 
     /// All that bears on rounding at one point, for each output.
-    fn conditions(&self, inputs: &[f64], typical: [f64; 2]) -> Vec<[Truth; 2]> {
+    fn conditions(&self, inputs: &[f64], ordinary: &Ordinary) -> Vec<[Truth; 2]> {
         let values = self.graph.evaluate_all(inputs);
         let errors = rounding_errors(&self.graph, &values);
         let saturation =
             largest(self.graph.nodes().iter().map(|&node| log_saturation(&self.graph, node, &values))).exp();
-        let is_power =
-            |node: &Node| matches!(node, Node::Unary(Unary::Exp, _) | Node::Binary(Binary::Pow, ..));
-        let extreme = |(node, value): (&Node, &f64)| {
-            let vanishes = is_power(node)
-                && value.abs() < 1.0 / HUGE
-                && node.children().all(|id| values[id.index()] != 0.0);
-            !matches!(node, Node::Constant(_)) && (value.abs() > HUGE || vanishes)
-        };
-        let overflow = self.graph.nodes().iter().zip(&values).any(extreme);
+        let overflow = (self.graph.nodes().iter().zip(&values).zip(&ordinary.always_extreme))
+            .any(|((&node, &value), &always)| !always && is_extreme(node, value, &values));
         let blurred = self.graph.nodes().iter().any(|&node| is_subnormal(&self.graph, node, &values));
         let cancelled = largest(self.graph.nodes().iter().map(|&node| cancelled_terms(node, &values)));
+        // A bound of 0 is infinite once its logarithm is taken.
+        let has_end =
+            inputs[self.outputs()..][..self.landscape.labels].iter().any(|y| *y == 0.0 || y.is_infinite());
+        let is_open = self.landscape.labels > 1 && has_end && ordinary.always_extreme.contains(&true);
         let kink = self.kink(inputs, &values, &errors);
         let truth = |order: usize, k: usize| {
             let error = errors[self.derivatives[order][k].index()];
-            let terms = 2.0 * typical[order] + cancelled + if error.is_finite() { error } else { 0.0 };
+            let terms = 2.0 * ordinary.sizes[order] + cancelled + if error.is_finite() { error } else { 0.0 };
             let terms = if blurred { f64::INFINITY } else { terms };
             let any = (f64::NEG_INFINITY, f64::INFINITY);
             Truth {
@@ -85,6 +107,7 @@ impl Setting {
                 terms,
                 saturation,
                 overflow,
+                is_open,
                 kink: kink.map(|sides| sides.filter(|_| order == GRADIENT).unwrap_or(any)),
             }
         };
@@ -94,12 +117,16 @@ impl Setting {
     /// `Some` if the point is within rounding of a kink, with the slopes on its two sides if they are known.
     fn kink(&self, inputs: &[f64], values: &[f64], errors: &[f64]) -> Option<Option<(f64, f64)>> {
         let gap = |values: &[f64], [a, b]: [NodeId; 2]| values[a.index()] - values[b.index()];
-        let branches =
-            self.landscape.branches.iter().filter(|it| it.is_real && it.inputs[0] < self.outputs() as u32);
+        let branches = self
+            .landscape
+            .branches
+            .iter()
+            .filter(|it| it.is_real && it.inputs[0] < self.outputs() as u32)
+            .map(|it| it.sides);
         let near = |&[a, b]: &[NodeId; 2]| {
             gap(values, [a, b]).abs() <= 3e-7 * (errors[a.index()] + errors[b.index()])
         };
-        let near: Vec<[NodeId; 2]> = branches.map(|branch| branch.sides).filter(near).collect();
+        let near: Vec<[NodeId; 2]> = branches.clone().filter(near).collect();
         if near.is_empty() {
             return None;
         }
@@ -108,9 +135,21 @@ impl Setting {
             [-step, step].map(|step| self.graph.evaluate_all(&[&[inputs[0] + step], &inputs[1..]].concat()));
         let crossed =
             self.outputs() == 1 && near.iter().all(|&sides| gap(&before, sides) * gap(&after, sides) < 0.0);
+        // Where the step crosses two kinks, the slope between them is not seen.
+        let place = |sides| gap(&before, sides) / (gap(&before, sides) - gap(&after, sides));
+        let is_alone =
+            branches.map(place).all(|it| !(0.0..=1.0).contains(&it) || (it - place(near[0])).abs() < 1e-3);
         let slope = self.derivatives[0][0].index();
-        Some(crossed.then_some((before[slope], after[slope])))
+        Some((crossed && is_alone).then_some((before[slope], after[slope])))
     }
+}
+
+/// Whether a node is so large, or a power so small, that a textbook formula may overflow.
+fn is_extreme(node: Node, value: f64, values: &[f64]) -> bool {
+    let is_power = matches!(node, Node::Unary(Unary::Exp, _) | Node::Binary(Binary::Pow, ..));
+    let vanishes =
+        is_power && value.abs() < 1.0 / HUGE && node.children().all(|id| values[id.index()] != 0.0);
+    !matches!(node, Node::Constant(_)) && (value.abs() > HUGE || vanishes)
 }
 
 /// The largest magnitude that is finite.
@@ -119,10 +158,11 @@ fn largest(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 /// The size of the terms that cancel when a special function's derivatives are written out by hand, as a
-/// difference of digammas or as a density over a distribution.
+/// difference of digammas, a density over a distribution, or `1 - (i1/i0)^2`.
 fn cancelled_terms(node: Node, values: &[f64]) -> f64 {
     match node {
         Node::Binary(Binary::LgammaDifference, x, _) => Unary::Lgamma.apply(values[x.index()]),
+        Node::Unary(Unary::LogI0 | Unary::LogI0Excess, x) => values[x.index()].powi(2).min(f64::MAX),
         Node::Unary(Unary::LogNormalCdf, x) => values[x.index()].min(0.0).powi(4) / 4.0,
         _ => 0.0,
     }

@@ -1,16 +1,13 @@
-//! Where a formula branches, and the search for points on both sides.
+//! Where a formula branches, and where it is defined.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use lossmith_autodiff::{Binary, Graph, Node, NodeId, Unary};
 use lossmith_losses::{Program, Source};
 
-use super::{rounded, single, with};
-
 /// At most this many branches of one formula are searched for.
-const MOST_BRANCHES: usize = 64;
-/// The search runs over this many powers of ten on each side of 1.
-const DECADES: i32 = 30;
+const MOST_BRANCHES: usize = 128;
 
 /// Two values whose order decides a branch.
 #[derive(Clone, Debug)]
@@ -20,8 +17,19 @@ pub(crate) struct Branch {
     pub is_equality: bool,
     /// False for the base of a square, which only marks where a narrow branch may hide.
     pub is_real: bool,
-    /// The numbers of the inputs that they read.
+    /// The numbers of the inputs that they read; never empty.
     pub inputs: Vec<u32>,
+}
+
+impl Branch {
+    fn new(graph: &Graph, sides: [NodeId; 2]) -> Self {
+        Self { sides, is_equality: false, is_real: true, inputs: graph.inputs_of(&sides) }
+    }
+
+    /// The order of the sides, given every node's value.
+    pub fn order(&self, values: &[f64]) -> Option<Ordering> {
+        values[self.sides[0].index()].partial_cmp(&values[self.sides[1].index()])
+    }
 }
 
 /// A formula's value and branches at single points.
@@ -32,33 +40,58 @@ pub(crate) struct Landscape {
     pub graph: Graph,
     pub value: NodeId,
     pub branches: Vec<Branch>,
+    /// The branches as they are written, with those that the present parameters make idle.
+    pub written: Vec<Branch>,
+    /// The bounds that the `domain` states.
+    pub bounds: Vec<Branch>,
+    /// Where the argument of a logarithm or a root changes sign.
+    pub poles: Vec<Branch>,
     domain: Option<NodeId>,
     /// The inputs that follow those of a point: learned constants, and 1 for what comes from other rows.
     rest: Vec<f64>,
-    coupled: bool,
+    /// For each node, whether it reads other rows through a sum.
+    is_coupled: Vec<bool>,
+    /// The value, and what each sum over rows adds up.
+    roots: Vec<NodeId>,
 }
 
 impl Landscape {
     pub fn new(program: &Program, learned: &[f64]) -> Self {
         let mut graph = program.graph.clone();
-        let value = graph.stabilize(&[program.value])[0];
+        let written: Vec<NodeId> =
+            [program.value].into_iter().chain(program.aggregates.iter().map(|it| it.operand)).collect();
+        let roots = graph.stabilize(&written);
         let zero = graph.constant(0.0);
-        let branch = |id: NodeId| {
-            let (sides, is_equality, is_real) = match graph.node(id) {
-                Node::Unary(Unary::Abs | Unary::Sign, x) => ([x, zero], false, true),
-                Node::Binary(Binary::Less | Binary::LessEqual | Binary::Min | Binary::Max, a, b) => {
-                    ([a, b], false, true)
+        let mut is_coupled: Vec<bool> = Vec::new();
+        for node in graph.nodes() {
+            is_coupled.push(match *node {
+                Node::Input(number) => {
+                    matches!(program.sources[number as usize], Source::Aggregate(_) | Source::Other(_))
                 }
-                Node::Binary(Binary::Equal | Binary::NotEqual, a, b) => ([a, b], true, true),
-                Node::Binary(Binary::Pow, x, two) if graph.as_constant(two) == Some(2.0) => {
-                    ([x, zero], false, false)
-                }
-                _ => return None,
-            };
-            Some(Branch { sides, is_equality, is_real, inputs: graph.inputs_of(&sides) })
+                _ => node.children().any(|child| is_coupled[child.index()]),
+            });
+        }
+        let (mut nodes, (outside, within)) =
+            (split_at_fixed(&graph, &roots).0, split_at_fixed(&graph, &written));
+        // An `abs` that the stable form does without is still a kink to derivatives that follow the written one.
+        let kept: HashSet<NodeId> = nodes.iter().copied().collect();
+        nodes.extend(
+            outside
+                .iter()
+                .filter(|id| matches!(graph.node(**id), Node::Unary(Unary::Abs, _)) && !kept.contains(id)),
+        );
+        // What is fixed branches too, but the `max` that a softmax takes off changes no value.
+        nodes.extend(within.iter().filter(|id| !matches!(graph.node(**id), Node::Binary(Binary::Max, ..))));
+        let collect = |nodes: &[NodeId], find: fn(&Graph, Node, NodeId) -> Option<Branch>| -> Vec<Branch> {
+            let is_own =
+                |it: &Branch| !it.inputs.is_empty() && !it.sides.iter().any(|id| is_coupled[id.index()]);
+            nodes
+                .iter()
+                .filter_map(|&id| find(&graph, graph.node(id), zero))
+                .filter(is_own)
+                .take(MOST_BRANCHES)
+                .collect()
         };
-        let branches =
-            outside_fixed(&graph, value).into_iter().filter_map(branch).take(MOST_BRANCHES).collect();
         let rest = program.sources.iter().filter_map(|source| match *source {
             Source::Score(_) | Source::Label(_) | Source::Column(_) => None,
             Source::Learned(index) => {
@@ -69,11 +102,15 @@ impl Landscape {
         Self {
             outputs: program.outputs(),
             labels: program.shape.labels,
-            value,
-            branches,
+            value: roots[0],
+            branches: collect(&nodes, branch),
+            written: collect(&graph.reachable(&written), branch),
+            bounds: collect(&graph.reachable(program.domain.as_slice()), bound),
+            poles: collect(&graph.reachable(&written), pole),
             domain: program.domain,
             rest: rest.collect(),
-            coupled: !program.aggregates.is_empty(),
+            is_coupled,
+            roots,
             graph,
         }
     }
@@ -83,83 +120,115 @@ impl Landscape {
         self.graph.evaluate_all(&[point, &self.rest].concat())
     }
 
-    /// The value at a point, or NaN outside the declared domain.
+    /// Whether the `domain` holds, given every node's value.
+    pub fn admits(&self, values: &[f64]) -> bool {
+        self.domain.is_none_or(|domain| values[domain.index()] != 0.0)
+    }
+
+    /// The value at a point, or NaN outside the declared domain. Of coupled rows, one alone tells only whether
+    /// it is sure to spoil the total, so the value is then NaN or 0.
     pub fn value_at(&self, point: &[f64]) -> f64 {
         let values = self.evaluate(point);
-        match self.domain {
-            Some(domain) if values[domain.index()] == 0.0 => f64::NAN,
-            _ if self.coupled => 0.0,
-            _ => values[self.value.index()],
+        match self.roots.len() {
+            _ if !self.admits(&values) => f64::NAN,
+            1 => values[self.value.index()],
+            _ if self.spoils_total(&values) => f64::NAN,
+            _ => 0.0,
         }
+    }
+
+    /// Whether a part that reads only this row is not finite, and is a term or a factor of the loss.
+    fn spoils_total(&self, values: &[f64]) -> bool {
+        let mut spoils: Vec<bool> = Vec::with_capacity(values.len());
+        for (index, node) in self.graph.nodes().iter().enumerate() {
+            spoils.push(match *node {
+                _ if !self.is_coupled[index] => !values[index].is_finite(),
+                Node::Select(condition, a, b) if !self.is_coupled[condition.index()] => {
+                    spoils[if values[condition.index()] != 0.0 { a } else { b }.index()]
+                }
+                Node::Unary(Unary::Neg, _) | Node::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..) => {
+                    node.children().any(|child| spoils[child.index()])
+                }
+                _ => false,
+            });
+        }
+        self.roots.iter().any(|root| spoils[root.index()])
     }
 
     pub fn is_finite(&self, point: &[f64]) -> bool {
         self.value_at(point).is_finite()
     }
 
-    /// Values of one input on, beside and between the places where a branch changes, as the rest of `point`
-    /// stays. For a label or column, branches that read a score are left to the search along that score.
-    pub fn around_branches(&self, point: &[f64], input: usize) -> Vec<f64> {
-        let relevant = |branch: &&Branch| {
-            branch.inputs.contains(&(input as u32))
-                && (input < self.outputs || branch.inputs[0] as usize >= self.outputs)
-        };
-        let branches: Vec<&Branch> = self.branches.iter().filter(relevant).collect();
-        if !branches.iter().any(|branch| branch.is_real) {
-            return Vec::new();
+    /// Whether these values of one input, as the rest of `point` stays, take every branch that it alone decides.
+    pub fn is_covered_by(&self, point: &[f64], input: usize, values: &[f64]) -> bool {
+        let is_decided = |id: NodeId| self.graph.inputs_of(&[id]) == [input as u32];
+        let all: Vec<Vec<f64>> =
+            values.iter().map(|&it| self.evaluate(&super::with(point, input, it))).collect();
+        let mut reached = HashSet::new();
+        for values in &all {
+            let (mut seen, mut pending) = (HashSet::new(), self.roots.clone());
+            while let Some(id) = pending.pop() {
+                match self.graph.node(id) {
+                    _ if !seen.insert(id) => {}
+                    Node::Select(condition, a, b) if is_decided(condition) => {
+                        pending.extend([condition, if values[condition.index()] != 0.0 { a } else { b }]);
+                    }
+                    node => pending.extend(node.children()),
+                }
+            }
+            reached.extend(seen);
         }
-        let at = |x: f64| (x, self.evaluate(&with(point, input, x)));
-        let powers = (-DECADES..=DECADES).flat_map(|k| [1.0, -1.0].map(|sign| sign * 10_f64.powi(k)));
-        let mut grid: Vec<(f64, Vec<f64>)> = powers.chain([0.0]).map(at).collect();
-        let mut roots = Vec::new();
-        // Inner branches come first, and their roots refine the grid for those that follow.
-        for branch in branches {
-            grid.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let order = |values: &[f64]| {
-                values[branch.sides[0].index()].partial_cmp(&values[branch.sides[1].index()])
-            };
-            let changes = grid
-                .windows(2)
-                .filter(|pair| order(&pair[0].1).zip(order(&pair[1].1)).is_some_and(|(a, b)| a != b));
-            let found: Vec<f64> =
-                changes.take(8).map(|pair| bisect(pair[0].0, pair[1].0, |x| order(&at(x).1))).collect();
-            grid.extend(found.iter().map(|&root| at(root)));
-            roots.extend(found.into_iter().filter(|_| branch.is_real));
-        }
-        roots.sort_by(f64::total_cmp);
-        let between: Vec<f64> = roots.windows(2).map(|pair| single(0.5 * (pair[0] + pair[1]))).collect();
-        roots.into_iter().flat_map(beside).chain(between).collect()
+        // An index that is out of range ends in NaN, which is no case to probe.
+        let is_missing = |id: &NodeId| self.graph.as_constant(*id).is_some_and(f64::is_nan);
+        let mut own = self.branches.iter().filter(|it| it.is_real && it.inputs == [input as u32]);
+        own.all(|branch| all.iter().any(|values| branch.order(values) != branch.order(&all[0])))
+            && self.graph.reachable(&self.roots).iter().all(|id| reached.contains(id) || is_missing(id))
     }
 }
 
-/// A place from `low` to `high` where `side` changes.
-fn bisect<Side: PartialEq>(mut low: f64, mut high: f64, side: impl Fn(f64) -> Side) -> f64 {
-    let first = side(low);
-    for _ in 0..48 {
-        let middle = 0.5 * (low + high);
-        *(if side(middle) == first { &mut low } else { &mut high }) = middle;
-    }
-    if high.abs() < 1e-31 { 0.0 } else { single(high) }
-}
-
-/// A root, and round numbers at several distances on both sides of it.
-fn beside(root: f64) -> impl Iterator<Item = f64> {
-    let size = if root == 0.0 { 1.0 } else { root.abs() };
-    let steps = [(1e-4, 6), (1e-2, 4), (0.2, 2), (0.9, 2), (3.0, 1)];
-    let around = move |(share, digits): (f64, usize)| {
-        [-share, share].map(|share| rounded(root + share * size, digits))
+fn branch(graph: &Graph, node: Node, zero: NodeId) -> Option<Branch> {
+    use Binary::{And, Equal, Less, LessEqual, Max, Min, NotEqual, Or, Pow};
+    let is_number = |id: NodeId| {
+        !matches!(
+            graph.node(id),
+            Node::Binary(Less | LessEqual | Equal | NotEqual | And | Or, ..)
+                | Node::Unary(Unary::Not | Unary::Fixed, _)
+        )
     };
-    steps.into_iter().flat_map(around).chain([root])
+    let equality = |sides| Branch { is_equality: true, ..Branch::new(graph, sides) };
+    Some(match node {
+        Node::Unary(Unary::Abs | Unary::Sign, x) => Branch::new(graph, [x, zero]),
+        Node::Binary(Less | LessEqual | Min | Max, a, b) => Branch::new(graph, [a, b]),
+        Node::Binary(Equal | NotEqual, a, b) => equality([a, b]),
+        Node::Select(x, ..) | Node::Unary(Unary::Not, x) if is_number(x) => equality([x, zero]),
+        Node::Binary(Pow, x, two) if graph.as_constant(two) == Some(2.0) => {
+            Branch { is_real: false, ..Branch::new(graph, [x, zero]) }
+        }
+        _ => return None,
+    })
 }
 
-/// The nodes that `root` needs, but for those within `fixed`, children first.
-fn outside_fixed(graph: &Graph, root: NodeId) -> Vec<NodeId> {
-    let (mut needed, mut order) = (HashSet::from([root]), graph.reachable(&[root]));
+fn bound(graph: &Graph, node: Node, _zero: NodeId) -> Option<Branch> {
+    let Node::Binary(Binary::Less | Binary::LessEqual, a, b) = node else { return None };
+    Some(Branch::new(graph, [a, b]))
+}
+
+fn pole(graph: &Graph, node: Node, zero: NodeId) -> Option<Branch> {
+    let (Node::Unary(Unary::Log | Unary::Sqrt | Unary::Lgamma, x) | Node::Binary(Binary::Pow, x, _)) = node
+    else {
+        return None;
+    };
+    Some(Branch::new(graph, [x, zero]))
+}
+
+/// The nodes that `roots` need, children first: those outside `fixed`, and those only within it.
+fn split_at_fixed(graph: &Graph, roots: &[NodeId]) -> (Vec<NodeId>, Vec<NodeId>) {
+    let (mut outside, order): (HashSet<NodeId>, _) =
+        (roots.iter().copied().collect(), graph.reachable(roots));
     for &id in order.iter().rev() {
-        if needed.contains(&id) && !matches!(graph.node(id), Node::Unary(Unary::Fixed, _)) {
-            needed.extend(graph.node(id).children());
+        if outside.contains(&id) && !matches!(graph.node(id), Node::Unary(Unary::Fixed, _)) {
+            outside.extend(graph.node(id).children());
         }
     }
-    order.retain(|id| needed.contains(id));
-    order
+    order.into_iter().partition(|id| outside.contains(id))
 }

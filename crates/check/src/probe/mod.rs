@@ -1,12 +1,19 @@
 //! Chooses the points where mistakes hide: each kind of label, both sides of every branch, and the tails.
 
 mod branches;
+mod kinds;
 mod labels;
+mod levels;
+mod roots;
+mod tables;
 
 pub(crate) use branches::{Branch, Landscape};
-pub(crate) use labels::{DataRows, Kind};
+pub(crate) use kinds::{Kind, guess};
+pub(crate) use labels::DataRows;
+use levels::Levels;
+pub(crate) use tables::tables;
 
-use crate::batch::{Point, Table};
+use crate::batch::Point;
 
 /// Scores that are tried with every label, with both signs.
 const SCORES: [f64; 13] = [1.0, 2.0, 0.5, 4.0, 7.0, 12.0, 20.0, 50.0, 300.0, 1e4, 1e6, 1e9, 1.0 / 1024.0];
@@ -14,11 +21,9 @@ const SCORES: [f64; 13] = [1.0, 2.0, 0.5, 4.0, 7.0, 12.0, 20.0, 50.0, 300.0, 1e4
 const RESIDUALS: [f64; 5] = [0.25, 1.0, 3.0, 10.0, 100.0];
 /// Of many outputs or classes, the first so many and the last are probed.
 const MOST_AXES: usize = 6;
-/// The sizes of the tables for coupled rows.
-const TABLE_SIZES: [usize; 8] = [24, 12, 6, 6, 4, 4, 3, 2];
 
 /// The first few of `0..count`, and the last.
-fn some_of(count: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn some_of(count: usize) -> impl Iterator<Item = usize> {
     (0..count).filter(move |&k| k < MOST_AXES || k == count - 1)
 }
 
@@ -43,8 +48,13 @@ fn single(value: f64) -> f64 {
 }
 
 /// `value` with this many significant digits.
+pub(crate) fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0
+}
+
+/// The same, and exact as an `f32`.
 fn rounded(value: f64, digits: usize) -> f64 {
-    single(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
+    single(significant(value, digits))
 }
 
 /// How hard a point is to take in. Counterexamples are the simplest points that fail.
@@ -102,31 +112,12 @@ pub(crate) fn points(data: &[Point], landscapes: &[&Landscape]) -> Vec<Point> {
                 |centre: f64| RESIDUALS.iter().flat_map(move |r| [centre - r, centre + r]).chain([centre]);
             let mut scores: Vec<f64> = SCORES.iter().flat_map(|&score| [score, -score]).collect();
             scores.extend(around(label).chain(around(label.ln().round())).chain([label / 2.0, 2.0 * label]));
-            scores.extend(landscapes.iter().flat_map(|landscape| landscape.around_branches(&base, k)));
+            scores.extend(landscapes.iter().flat_map(|it| it.around(&base, k, &it.branches)));
             let scores = scores.into_iter().map(single).filter(|score| score.is_finite());
             points.extend(scores.map(|score| with(&base, k, score)));
         }
     }
     without_repeats(points).into_iter().filter(|point| loss.is_finite(point)).collect()
-}
-
-/// Small tables for a loss whose rows are coupled. `keys` are the inputs that rows are grouped by.
-pub(crate) fn tables(data: &[Point], outputs: usize, keys: &[usize]) -> Vec<Table> {
-    let mut scatter = Scatter(2);
-    let is_plain = |value: &f64| (0.0..=3.0).contains(value) && value.fract() == 0.0;
-    let plain: Vec<&Point> = data.iter().filter(|row| row[outputs..].iter().all(is_plain)).collect();
-    let rows = if plain.len() < 2 { data.iter().collect() } else { plain };
-    let table = |size: usize| {
-        let point = |row: usize| {
-            let mut point = rows[scatter.below(rows.len())].clone();
-            // No two scores tie, since ranks then depend on a convention.
-            point[..outputs].fill_with(|| scatter.score() + row as f64 / 256.0);
-            keys.iter().for_each(|&key| point[key] = (row * (size / 6 + 1) / size) as f64);
-            point
-        };
-        Table::new((0..size).map(point).collect())
-    };
-    if rows.is_empty() { Vec::new() } else { TABLE_SIZES.map(table).into() }
 }
 
 /// The caller's rows, with scattered scores if they came without any.

@@ -6,7 +6,7 @@ use lossmith_losses::{Loss, catalogue};
 use crate::{assert_exact, check, checker};
 
 /// Each loss with its gradient and the diagonal of its Hessian, in the names that it defines.
-const ANALYTIC: [(&str, &str, &str); 35] = [
+pub const ANALYTIC: [(&str, &str, &str); 35] = [
     ("squared", "f - y", "1"),
     ("absolute", "sign(f - y)", "0"),
     ("quantile", "(f > y) - alpha", "0"),

@@ -2,8 +2,12 @@
 
 mod callbacks;
 mod catalogue;
+mod labels;
 mod mistakes;
+mod mutation;
 mod no_false_alarms;
+mod parameters;
+mod surrogates;
 
 use lossmith_check::{Checker, Finding, Report, Verdict};
 use lossmith_losses::Loss;

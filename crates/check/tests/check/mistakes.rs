@@ -61,6 +61,18 @@ fn clipping_shows_in_the_tails() {
 }
 
 #[test]
+fn an_infinity_in_the_loss_is_no_excuse_at_ordinary_scores() {
+    for (loss, claim) in [
+        ("poisson", "where(y == 0, 0, mu - y)"),
+        ("poisson", "y*(mu/y - 1)"),
+        ("ordinal", "0"),
+        ("1e13*(f - y)^2", "where(y == 1, 0, 2e13*(f - y))"),
+    ] {
+        assert_eq!(gradient(loss, claim).verdict, Wrong, "{loss}: {claim}");
+    }
+}
+
+#[test]
 fn the_report_shows_both_values_and_the_right_formula() {
     let report = checker("squared_log").formulas("(log1p(f) - log1p(y))/(1 + y)", None).unwrap();
     let text = report.to_string();
@@ -111,6 +123,7 @@ fn other_hessians_are_wrong() {
         ("poisson", "1.005*mu"),
         ("squared", "0"),
         ("absolute", "-1"),
+        ("huber", "1/(r <= delta)"),
         ("log(1 + (f - y)^2)/2", "2*(1 - (f - y)^2)/(1 + (f - y)^2)^2"),
         ("logistic", "predict^2*(1 - predict)"),
     ] {
