@@ -28,7 +28,7 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The result of `check`. It prints as text, and is true if nothing is wrong."""
+    """The result of `check`. It prints as text, and is true if the check passed."""
 
     ok: bool
     gradient: Finding
@@ -58,6 +58,7 @@ def check(
     classes: int | None = None,
     style: Style | None = None,
     keep_parameters: bool = False,
+    exact: bool = False,
 ) -> Report:
     """Judges the gradient and the Hessian of `loss`: exact, a deliberate surrogate, or wrong.
 
@@ -67,7 +68,7 @@ def check(
     parameters or columns are given those; other parameter values are tried too, unless `keep_parameters`.
 
     `y`, `f`, `group` and `columns` are rows of your own to probe as well. `labels` and `classes` are how many
-    there are, where the loss takes any number.
+    there are, where the loss takes any number. With `exact`, a surrogate fails the check too.
 
     >>> print(check("(f - y)^2", lambda f, y: (f - y, 2)).gradient.diagnosis)
     it is half the true value: a constant factor of 2 is missing
@@ -77,16 +78,16 @@ def check(
         raise ValueError("rows of your own need their labels: pass `y` too")
     table = None if y is None else label_table(len(y), y, None, group, columns)
     scores = None if f is None else np.asarray(f, dtype=np.float64).ravel().tolist()
-    checker = _core.Checker(loss._core, labels, classes, table, scores, keep_parameters)
+    checker = _core.Checker(loss._core, labels, classes, table, scores, keep_parameters, exact)
     if isinstance(gradient, str) and not callable(hessian):
         encoded, text = checker.formulas(gradient, hessian)
     elif callable(gradient) and not isinstance(hessian, str):
         callback = Callback(gradient, hessian, loss, style)
         varied = [] if keep_parameters else callback.parameters
-        encoded, text = checker.callback(callback, False, varied)
+        encoded, text = checker.callback(_with_numpy_parameters(callback), False, varied)
         # Only a call shows whether an unnamed second argument is used as a library's table.
         if callback.must_weigh:
-            encoded, text = checker.callback(callback, True, varied)
+            encoded, text = checker.callback(_with_numpy_parameters(callback), True, varied)
     else:
         raise TypeError("the gradient and the Hessian must both be formulas, or both be functions")
     found = json.loads(encoded)
@@ -94,3 +95,30 @@ def check(
     return Report(
         found["ok"], Finding(**first), second and Finding(**second), found["formulas"], found["notes"], text
     )
+
+
+def assert_exact(
+    loss: LossLike,
+    gradient: str | Callable[..., Any],
+    hessian: str | Callable[..., Any] | None = None,
+    **options: Any,
+) -> None:
+    """Raises `AssertionError`, with the report, unless the derivatives are exact. No surrogate passes.
+
+    It takes the arguments of `check`.
+
+    >>> assert_exact("poisson", lambda f, y: (np.exp(f) - y, np.exp(f)))
+    """
+    report = check(loss, gradient, hessian, exact=True, **options)
+    if not report:
+        raise AssertionError(str(report))
+
+
+def _with_numpy_parameters(callback: Callback) -> Callable[..., Any]:
+    """A parameter may be tried at 0, where a Python float would raise in a branch that `np.where` drops."""
+
+    def call(scores: Any, labels: Any, weights: Any, columns: Any, parameters: dict[str, Any]) -> Any:
+        numbers = {name: it if isinstance(it, list) else np.float64(it) for name, it in parameters.items()}
+        return callback(scores, labels, weights, columns, numbers)
+
+    return call

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from lossmith import Loss, check
+from lossmith import Loss, assert_exact, check
 
 
 def late_cost(f, y, late=8.0):
@@ -50,6 +50,34 @@ def test_parameters_and_columns_go_by_name():
     assert "right only for delta = 1" in check("huber", forgets_delta).gradient.diagnosis
     assert check("huber", forgets_delta, keep_parameters=True).ok
     assert check("exposure*exp(f) - y*f", lambda f, y, exposure: exposure * np.exp(f) - y).ok
+
+
+def test_a_parameter_is_tried_where_the_loss_branches_on_it():
+    loss = "k = 0.5; r = f - y; where(k == 0, r^2/2, (expm1(k*r) - k*r)/k^2)"
+
+    def gradient(f, y, k):
+        return np.where(k == 0, f - y, 1 / k * np.expm1(k * (f - y)))
+
+    assert_exact(loss, gradient)
+    report = check(loss, lambda f, y, k: np.expm1(k * (f - y)) / k)
+    assert report.gradient.counterexample["parameters"] == {"k": 0}
+
+
+def test_a_column_with_levels_is_given_as_text():
+    loss = "where(sex == 'Female', 2, 1)*(f - y)^2/2"
+    assert_exact(loss, lambda f, y, sex: (1 + (sex == "Female")) * (f - y))
+    assert not check(loss, lambda f, y, sex: (1 + (sex != "Female")) * (f - y))
+
+
+def test_no_surrogate_is_exact_and_one_far_off_is_wrong():
+    def poisson(factor):
+        return lambda f, y: (np.exp(f) - y, factor * np.exp(f))
+
+    assert_exact("poisson", poisson(1))
+    assert check("poisson", poisson(2)) and not check("poisson", poisson(2), exact=True)
+    with pytest.raises(AssertionError, match="hessian: surrogate"):
+        assert_exact("poisson", poisson(2))
+    assert verdicts(check("poisson", poisson(13.8))) == ("exact", "wrong")
 
 
 def logistic(predt, dtrain, weigh=True):

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use lossmith_check::{Batch, CheckError, Checker, Claim, Reads, Report};
-use lossmith_losses::{Loss, ParameterValue};
+use lossmith_losses::{Level, ParameterValue};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -14,10 +14,7 @@ use crate::table::Table;
 
 /// Checks derivatives of one loss. Each check returns the report as JSON and as text.
 #[pyclass(frozen, name = "Checker", module = "lossmith._core")]
-pub struct PyChecker {
-    checker: Checker,
-    loss: Loss,
-}
+pub struct PyChecker(Checker);
 
 #[pymethods]
 impl PyChecker {
@@ -29,6 +26,7 @@ impl PyChecker {
         table: Option<&Table>,
         scores: Option<Vec<f64>>,
         keep_parameters: bool,
+        exact: bool,
     ) -> PyResult<Self> {
         let data = table.map(Table::dataset).transpose()?;
         let labels = data.map(|data| data.labels().len()).or(labels);
@@ -44,11 +42,14 @@ impl PyChecker {
             let [labels, columns] = data.loss_inputs(&loss).map_err(exception)?;
             checker = checker.rows(labels, columns, scores);
         }
-        Ok(Self { checker: if keep_parameters { checker.keep_parameters() } else { checker }, loss })
+        if keep_parameters {
+            checker = checker.keep_parameters();
+        }
+        Ok(Self(if exact { checker.exact() } else { checker }))
     }
 
     fn formulas(&self, py: Python, gradient: &str, hessian: Option<&str>) -> PyResult<(String, String)> {
-        written(py.detach(|| self.checker.formulas(gradient, hessian)))
+        written(py.detach(|| self.0.formulas(gradient, hessian)))
     }
 
     /// `function` takes the flat scores, the labels, the weights, and the columns and parameters by name.
@@ -60,7 +61,7 @@ impl PyChecker {
     ) -> PyResult<(String, String)> {
         let py = function.py();
         let call = |batch: &Batch| -> PyResult<Claim> {
-            let columns: HashMap<_, _> = self.loss.columns().iter().zip(&batch.columns).collect();
+            let columns = named_columns(py, batch)?;
             let mut parameters = HashMap::new();
             for parameter in &batch.parameters {
                 let value = match &parameter.value {
@@ -76,10 +77,33 @@ impl PyChecker {
         };
         let reads = Reads { weights, parameters };
         written(
-            self.checker
-                .callback(&reads, |batch| call(batch).map_err(|error| CheckError::Callback(error.into()))),
+            self.0.callback(&reads, |batch| call(batch).map_err(|error| CheckError::Callback(error.into()))),
         )
     }
+}
+
+/// The columns as a table has them: text where the loss compares one with levels, and else numbers.
+fn named_columns<'a, 'py>(
+    py: Python<'py>,
+    batch: &'a Batch,
+) -> PyResult<HashMap<&'a str, Bound<'py, PyAny>>> {
+    let (mut named, mut texts) = (HashMap::new(), HashMap::new());
+    for ((name, values), level) in batch.column_names.iter().zip(&batch.columns).zip(&batch.levels) {
+        let Some(Level { column, level }) = level else {
+            named.insert(name.as_str(), values.into_bound_py_any(py)?);
+            continue;
+        };
+        // Rows with none of the loss's levels keep their groups apart, if the loss also groups by the column.
+        let codes = batch.column_names.iter().position(|name| name == column).map(|at| &batch.columns[at]);
+        let other = |row: usize| format!("another level ({})", codes.map_or(0.0, |codes| codes[row]));
+        let text: &mut Vec<String> =
+            texts.entry(column.as_str()).or_insert_with(|| (0..values.len()).map(other).collect());
+        text.iter_mut().zip(values).filter(|it| *it.1 != 0.0).for_each(|(cell, _)| cell.clone_from(level));
+    }
+    for (name, text) in texts {
+        named.insert(name, text.into_bound_py_any(py)?);
+    }
+    Ok(named)
 }
 
 fn written(report: Result<Report, CheckError>) -> PyResult<(String, String)> {

@@ -24,6 +24,9 @@ pub struct Check {
     /// Check only the parameter values that the loss has, not others too
     #[arg(long)]
     keep_parameters: bool,
+    /// Fail on a surrogate Hessian too
+    #[arg(long)]
+    exact: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -40,6 +43,7 @@ impl Check {
     pub fn run(self) -> Result<ExitCode> {
         let checker = self.checker()?;
         let checker = if self.keep_parameters { checker.keep_parameters() } else { checker };
+        let checker = if self.exact { checker.exact() } else { checker };
         let report = checker.formulas(&self.gradient, self.hessian.as_deref())?;
         if self.json { print(serde_json::to_string(&report)?) } else { print(&report) }?;
         Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::from(WRONG_DERIVATIVE) })

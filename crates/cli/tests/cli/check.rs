@@ -30,3 +30,10 @@ fn a_table_adds_its_own_rows() {
     folder.ok(&format!("{line} x"));
     folder.refuses(&format!("{line} price"), "y >= 0");
 }
+#[test]
+fn exact_lets_no_surrogate_pass() {
+    let (folder, line) = (Folder::new(), "check poisson --gradient 'mu - y' --hessian");
+    folder.ok(&format!("{line} mu --exact"));
+    assert!(folder.run(&format!("{line} '2*mu' --exact"), 1).0.contains("a surrogate does not pass"));
+    assert!(folder.run(&format!("{line} '13.8*mu'"), 1).0.contains("would crawl"));
+}
