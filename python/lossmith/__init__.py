@@ -8,7 +8,7 @@ from ._core import __version__
 from ._trace import TraceError
 from ._warnings import FitWarning
 from .callbacks import Checkpoint, Round
-from .checking import Finding, Report, check
+from .checking import Finding, Report, assert_exact, check
 from .diagnosis import Diagnosis, diagnose
 from .loss import Derivatives, Loss
 from .metrics import Metric
@@ -32,6 +32,7 @@ __all__ = [
     "TraceError",
     "Validated",
     "__version__",
+    "assert_exact",
     "check",
     "cv",
     "diagnose",

@@ -152,6 +152,7 @@ class Checker:
         table: Table | None,
         scores: list[float] | None,
         keep_parameters: bool,
+        exact: bool,
     ) -> Self: ...
     def formulas(self, gradient: str, hessian: str | None) -> tuple[str, str]: ...
     def callback(
