@@ -209,6 +209,8 @@ def test_xgboost_refuses_other_transforms_and_offers_raw_scores(loss, labels, tm
     [
         "[abs(f), sign(f), sqrt(abs(f)), expm1(f/1e9), log1p(f^2/1e9), f^3, 2^f, floor(f), fixed(f), 7]",
         "[sin(f), cos(f), atan(f), sinh(f), cosh(f), tanh(f), sigmoid(20*f), softplus(20*f)]",
+        "[atan2(f, 1 - f), atan2(-1, f), interp(f, [-1, 0, 2], [3, 1, 2])]",
+        "[i0(f), i1(f), i0e(30*f), i1e(30*f)]",
         "[logaddexp(f, 1), xlogy(f > 0, f), where(1, f, 0)]",
         "[erf(f), erfc(5*f), normal_cdf(5*f), log(normal_cdf(20*f)), lgamma(3*f), log(cosh(f))]",
         "[where(f > 0 and f <= 1 or not f >= -1, f, 2), f == 0, f != 0, min(f, 0), max(f, 0)]",
