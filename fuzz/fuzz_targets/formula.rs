@@ -42,7 +42,7 @@ fn evaluate(loss: &Loss, shape: Shape) -> Result<(), ObjectiveError> {
     let column = |start: usize| (start..start + ROWS).map(|row| (row % 2) as f64).collect();
     let rows = Rows {
         labels: (0..shape.labels).map(column).collect(),
-        columns: (0..loss.columns().len()).map(column).collect(),
+        columns: (0..objective.program().columns.len()).map(column).collect(),
         weights: Some((0..ROWS).map(|row| row as f64).collect()),
     };
     let scores: Vec<f64> = (0..ROWS * objective.outputs()).map(|at| (at % 7) as f64 / 2.0 - 1.0).collect();
