@@ -6,6 +6,7 @@
 mod array;
 mod builder;
 mod calls;
+mod interp;
 mod repetition;
 mod rows;
 mod vectors;
@@ -52,7 +53,13 @@ impl<Message: Into<String>> From<Message> for Stop {
 
 type Lowered<T> = Result<T, Stop>;
 
-pub(crate) fn lower(syntax: &Syntax, outline: &Outline, shape: Shape) -> Result<Program, Refusal> {
+/// `free` is the place among the parameters of one whose elements are to be inputs.
+pub(crate) fn lower(
+    syntax: &Syntax,
+    outline: &Outline,
+    shape: Shape,
+    free: Option<usize>,
+) -> Result<Program, Refusal> {
     let (mut outputs, mut settled) = (written_outputs(syntax), false);
     let fault = |place: &_, message: String| Err(Refusal::Other(syntax.error(place, message)));
     for _ in 0..MAX_ATTEMPTS {
@@ -64,7 +71,9 @@ pub(crate) fn lower(syntax: &Syntax, outline: &Outline, shape: Shape) -> Result<
             }
         }
         let mut lowering = Lowering::new(syntax, outline, shape, outputs, settled);
-        match lowering.run() {
+        let free =
+            free.map(|at| (outline.parameter_statements[at], lowering.builder.free(&outline.parameters[at])));
+        match lowering.run(free) {
             Ok(()) => return Ok(lowering.builder.program),
             Err(Stop::Outputs { count, settled: is_final }) => (outputs, settled) = (count, is_final),
             Err(Stop::Fault(message)) => return fault(&lowering.place, message),
@@ -99,6 +108,8 @@ struct Lowering<'a> {
     /// Whether the number of outputs is final.
     settled: bool,
     names: HashMap<&'a str, Array>,
+    /// The indicator of each level, by its column and its own name.
+    levels: HashMap<(&'a str, &'a str), NodeId>,
     /// The value of each item of the present statement.
     values: Vec<Array>,
     statement: &'a Statement,
@@ -111,12 +122,18 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(syntax: &'a Syntax, outline: &'a Outline, shape: Shape, outputs: usize, settled: bool) -> Self {
-        let mut builder = Builder::new(shape, outputs, &outline.columns);
+        let mut builder = Builder::new(shape, outputs, &outline.inputs);
         let scores = Array::vector((0..outputs).map(|k| builder.input(Source::Score(k))).collect());
         let labels = Array::vector((0..shape.labels).map(|k| builder.input(Source::Label(k))).collect());
         let mut names = HashMap::from([("f", Array { follows_scores: true, ..scores }), ("y", labels)]);
-        for (index, column) in outline.columns.iter().enumerate() {
-            names.insert(column, Array::scalar(builder.input(Source::Column(index))));
+        let mut levels = HashMap::new();
+        for (index, (column, level)) in outline.inputs.iter().enumerate() {
+            let input = builder.input(Source::Column(index));
+            if let Some(level) = level {
+                levels.insert((column.as_str(), level.as_str()), input);
+            } else {
+                names.insert(column, Array::scalar(input));
+            }
         }
         let (statement, values, place) = (&syntax.statements()[0], Vec::new(), 0..0);
         Self {
@@ -125,6 +142,7 @@ impl<'a> Lowering<'a> {
             builder,
             settled,
             names,
+            levels,
             values,
             statement,
             place,
@@ -133,7 +151,8 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn run(&mut self) -> Lowered<()> {
+    /// `free` is a statement, and the inputs that take the place of its value.
+    fn run(&mut self, mut free: Option<(usize, Vec<NodeId>)>) -> Lowered<()> {
         let syntax = self.syntax;
         self.builder.program.predictions = self.predictions(&self.names["f"], None);
         for (index, statement) in syntax.statements().iter().enumerate() {
@@ -151,7 +170,10 @@ impl<'a> Lowering<'a> {
                 self.values.push(value);
             }
             self.place = statement.expression.clone();
-            let value = self.value(statement.root()).clone();
+            let mut value = self.value(statement.root()).clone();
+            if let Some((_, inputs)) = free.take_if(|(own, _)| *own == index) {
+                value = value.with_nodes(inputs);
+            }
             self.builder.charge(value.nodes.len())?;
             if index == self.outline.value {
                 self.check_classes()?;
@@ -180,6 +202,9 @@ impl<'a> Lowering<'a> {
                 let constant =
                     || named_constant(name).map(|value| Array::scalar(self.builder.constant(value)));
                 known.or_else(constant).ok_or_else(|| format!("unknown name `{name}`").into())
+            }
+            Form::Level { column, level } => {
+                Ok(Array::scalar(self.levels[&(column.as_str(), level.as_str())]))
             }
             Form::Unary(op, x) => {
                 self.each(&[value(x)], |builder, x| Ok(builder.add(Node::Unary(*op, x[0]))))
