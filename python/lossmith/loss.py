@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
@@ -11,7 +12,7 @@ import numpy as np
 from . import _core
 from ._columns import Column, as_array
 from ._table import Columns, label_table
-from ._trace import trace
+from ._trace import Formulas, Function, Labels
 from .objectives import LightGBMObjective, XGBoostObjective, flat_scores
 
 if TYPE_CHECKING:
@@ -38,8 +39,9 @@ class Loss:
     """The loss of one row, from which everything else is derived. It is immutable.
 
     `definition` is a catalogue name, a formula, the path of a `.loss` file, or a function of the raw score
-    and the label. The function is called once, on placeholders; its further arguments are parameters where
-    they have a default, and else columns of the data. Keywords override parameters.
+    and the label. The function is traced into a formula, and refused unless the two agree on real arrays. Its
+    further arguments are parameters where they have a default, and else columns of the data. Keywords
+    override parameters. `label_first` says whether a function takes the label first, where its names do not.
 
     >>> Loss("quantile", alpha=0.9).parameters
     {'alpha': 0.9}
@@ -47,19 +49,27 @@ class Loss:
     where(f < y, 8*(y - f), (f - y)^2)
     """
 
-    def __init__(self, definition: LossLike, /, **parameters: Any) -> None:
-        # A function is kept, since it may use a parameter in a way that its formula does not show.
-        self._traced: tuple[Callable[..., Any], dict[str, Any]] | None = None
-        if isinstance(definition, Loss) and definition._traced and parameters:
-            function, earlier = definition._traced
-            definition, parameters = function, {**earlier, **parameters}
+    def __init__(
+        self, definition: LossLike, /, *, label_first: bool | None = None, **parameters: Any
+    ) -> None:
+        # A function is kept, since it may use a parameter, or the number of labels, in a way that its formula
+        # does not show. A pickle keeps its formulas instead.
+        self._traced: Function | Formulas | None = None
+        earlier = definition._traced if isinstance(definition, Loss) else None
+        if isinstance(earlier, Function) and (parameters or label_first is not None):
+            definition, parameters = earlier.function, {**earlier.overrides, **parameters}
+            label_first = earlier.label_first if label_first is None else label_first
+        if label_first is not None and (
+            not callable(definition) or not isinstance(label_first, bool | np.bool_)
+        ):
+            raise TypeError("`label_first` is `True` or `False`, and is for a loss that is a function")
         if isinstance(definition, Loss):
             core, self._traced = definition._core, definition._traced
         elif isinstance(definition, str | os.PathLike):
             core = _core.Loss(os.fspath(definition))
         elif callable(definition):
-            core = _core.Loss.from_formula(trace(definition, parameters))
-            self._traced, parameters = (definition, parameters), {}
+            self._traced = Function(definition, parameters, label_first)
+            core, parameters = self._traced.core, {}
         else:
             raise TypeError(
                 f"a loss is a catalogue name, a formula, a path or a function, not {definition!r}"
@@ -71,7 +81,32 @@ class Loss:
                     f"the parameter `{name}` must be a number or a list of numbers, not {value!r}"
                 )
             core = core.with_parameter(name, numbers.tolist())
+            if isinstance(self._traced, Formulas):
+                self._traced = self._traced.with_parameter(name, numbers.tolist())
         self._core: _core.Loss = core
+
+    def _core_for(self, table: _core.Table, classify: bool = False, exchange: Any = None) -> _core.Loss:
+        """The loss for the labels of this table. `exchange` joins a cluster's workers, which must agree."""
+        if self._traced is None:
+            return self._core
+        parts = [self._core.describe_labels(table, classify or self._traced.takes_classes)]
+        if exchange is not None:
+            parts = list(map(json.loads, exchange.gather(json.dumps(parts[0]).encode())))
+        classes = {name for _, names in parts for name in names or []}
+        return self._traced.core_for(Labels(max(count for count, _ in parts), len(classes) or None))
+
+    def _core_for_scores(self, table: _core.Table, outputs: int) -> _core.Loss:
+        """The same where the scores a row are known. Several for one label may be those of classes."""
+        if self._traced is None:
+            return self._core
+        count, _ = self._core.describe_labels(table, None)
+        return self._traced.core_for(Labels(count, outputs if count == 1 and outputs > 1 else None))
+
+    def _for_labels(self, labels: int, classes: int | None = None) -> Loss:
+        """The loss for tables with so many labels a row, or so many classes."""
+        if self._traced is None:
+            return self
+        return Loss._restore(self._traced.core_for(Labels(labels, classes)).formula)
 
     @staticmethod
     def catalogue() -> dict[str, str]:
@@ -136,7 +171,7 @@ class Loss:
     ) -> Derivatives:
         hessian_start = rows + len(scores)
         out = np.empty(hessian_start + len(scores))
-        self._core.derivatives(table, scores, outputs, learned, out)
+        self._core_for_scores(table, outputs).derivatives(table, scores, outputs, learned, out)
         return Derivatives(out[:rows], out[rows:hessian_start], out[hessian_start:])
 
     def base_score(
@@ -144,7 +179,7 @@ class Loss:
     ) -> Any:
         """The constant raw score that minimises the loss: a float, or an array with several outputs."""
         table = label_table(len(y), y, sample_weight, group, columns)
-        scores = _core.Guide(self._core, table, None, "exact").base_scores
+        scores = _core.Guide(self._core_for(table), table, None, "exact").base_scores
         return scores[0] if len(scores) == 1 else np.array(scores)
 
     def xgboost_objective(
@@ -171,17 +206,18 @@ class Loss:
         return LossScorer(self)
 
     @classmethod
-    def _restore(cls, formula: str, name: str | None = None) -> Loss:
+    def _restore(cls, formula: str, name: str | None = None, formulas: Formulas | None = None) -> Loss:
         """The loss with this formula, under its catalogue name if it still is that entry."""
         loss = cls.__new__(cls)
-        loss._core, loss._traced = _core.Loss.from_formula(formula), None
+        loss._core, loss._traced = _core.Loss.from_formula(formula), formulas
         if name in cls.catalogue() and loss.parameters.keys() == cls(name).parameters.keys():
-            entry = cls(name, **loss.parameters)
+            entry = cls(name, label_first=None, **loss.parameters)
             return entry if entry == loss else loss
         return loss
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Loss._restore, (self.formula, self.name)
+        formulas = self._traced.formulas() if isinstance(self._traced, Function) else self._traced
+        return Loss._restore, (self.formula, self.name, formulas)
 
     def __deepcopy__(self, memo: Any) -> Loss:
         return self

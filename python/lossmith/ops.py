@@ -1,158 +1,177 @@
 """The parts of the formula language that NumPy lacks, for losses that are Python functions.
 
-They take and return traced values, so they work only inside a function that is given to `Loss`.
+They work on plain arrays too, with every weight 1, so a loss can be tested by calling it. A row's vector is
+the last axis, and rows are the first.
 """
 
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
-from ._trace import Traced, TraceError, call, declare, lift
+import numpy as np
+
+from ._columns import is_instance
+from ._trace import plain_ops, traced_ops
+from ._trace.given import Given, giving
+from ._trace.recording import is_recording
 
 
-def sigmoid(x: Any) -> Traced:
+def _apply(name: str, *arguments: Any) -> Any:
+    if is_recording():
+        return getattr(traced_ops, name)(*arguments)
+    is_tensor = [is_instance(each, "torch", "Tensor") for each in arguments]
+    if not any(is_tensor):
+        return getattr(plain_ops, name)(*arguments)
+    arrays = (
+        each.detach().numpy() if tensor else each for each, tensor in zip(arguments, is_tensor, strict=True)
+    )
+    found = getattr(plain_ops, name)(*arrays)
+    return sys.modules["torch"].tensor(found) if isinstance(found, np.ndarray | np.generic) else found
+
+
+def given(
+    classes: int | None = None, columns: Mapping[str, Any] | None = None
+) -> AbstractContextManager[None]:
+    """Says what `classes()` and `column(name)` give on plain arrays, as in `with ops.given(classes=3):`."""
+    return giving(Given(classes, columns or {}))
+
+
+def sigmoid(x: Any) -> Any:
     """`1/(1 + exp(-x))`."""
-    return call("sigmoid", x)
+    return _apply("sigmoid", x)
 
 
-def softplus(x: Any) -> Traced:
+def softplus(x: Any) -> Any:
     """`log(1 + exp(x))`."""
-    return call("softplus", x)
+    return _apply("softplus", x)
 
 
-def lgamma(x: Any) -> Traced:
+def lgamma(x: Any) -> Any:
     """The logarithm of the gamma function."""
-    return call("lgamma", x)
+    return _apply("lgamma", x)
 
 
-def normal_cdf(x: Any) -> Traced:
+def normal_cdf(x: Any) -> Any:
     """The standard normal distribution function."""
-    return call("normal_cdf", x)
+    return _apply("normal_cdf", x)
 
 
-def fixed(x: Any) -> Traced:
+def fixed(x: Any) -> Any:
     """`x`, with derivative zero."""
-    return call("fixed", x)
+    return _apply("fixed", x)
 
 
-def quantile(x: Any, q: Any) -> Traced:
+def quantile(x: Any, q: Any) -> Any:
     """The weighted quantile of `x` over the training rows, taken anew each round."""
-    return call("quantile", x, q)
+    return _apply("quantile", x, q)
 
 
-def median(x: Any) -> Traced:
+def median(x: Any) -> Any:
     """The weighted median of `x` over the training rows, taken anew each round."""
-    return call("median", x)
+    return _apply("quantile", x, 0.5)
 
 
-def vector(values: Any) -> Traced:
-    """A list or array as a traced vector or matrix, which a label can index: `vector(costs)[y]`."""
-    return lift(values)
+def vector(values: Any) -> Any:
+    """A list or array as a vector or matrix, which a label can index: `vector(costs)[y]`."""
+    return _apply("vector", values)
 
 
-def total(v: Any) -> Traced:
+def total(v: Any) -> Any:
     """The sum of one row's vector."""
-    return call("total", v)
+    return _apply("total", v)
 
 
-def logsumexp(v: Any) -> Traced:
+def logsumexp(v: Any) -> Any:
     """`log(total(exp(v)))`."""
-    return call("logsumexp", v)
+    return _apply("logsumexp", v)
 
 
-def softmax(v: Any) -> Traced:
+def softmax(v: Any) -> Any:
     """`exp(v)/total(exp(v))`."""
-    return call("softmax", v)
+    return _apply("softmax", v)
 
 
-def log_softmax(v: Any) -> Traced:
+def log_softmax(v: Any) -> Any:
     """`v - logsumexp(v)`."""
-    return call("log_softmax", v)
+    return _apply("log_softmax", v)
 
 
-def classes() -> Traced:
+def classes() -> Any:
     """The number of classes."""
-    return call("classes")
+    return _apply("classes")
 
 
-def one_hot(y: Any) -> Traced:
+def one_hot(y: Any) -> Any:
     """A vector with one element for each class: 1 for class `y`, and 0 for the others."""
-    return call("one_hot", y)
+    return _apply("one_hot", y)
 
 
-def size(v: Any) -> Traced:
+def size(v: Any) -> Any:
     """The number of elements of a vector."""
-    return call("len", v)
+    return _apply("size", v)
 
 
-def arange(length: Any) -> Traced:
+def arange(length: Any) -> Any:
     """The vector `[0, 1, …, length - 1]`."""
-    return call("range", length)
+    return _apply("arange", length)
 
 
-def concat(*parts: Any) -> Traced:
+def concat(*parts: Any) -> Any:
     """Numbers and vectors joined into one vector."""
-    return call("concat", *parts)
+    return _apply("concat", *parts)
 
 
-def ordered(v: Any) -> Traced:
+def ordered(v: Any) -> Any:
     """An increasing vector made from any vector."""
-    return call("ordered", v)
+    return _apply("ordered", v)
 
 
-def learn(start: Any, name: str | None = None) -> Traced:
+def learn(start: Any, name: str | None = None) -> Any:
     """A number, or a vector, that is the same for all rows and is fitted beside the trees."""
-    return _named(name, call("learn", start))
+    return _apply("learn", start, name)
 
 
-def sum(x: Any, by: Any = None, at_least: Any = None) -> Traced:
+def sum(x: Any, by: Any = None, at_least: Any = None) -> Any:
     """The weighted sum over the rows with this row's `by`, and with an `at_least` no less than this row's."""
-    return call("sum", x, by=by, at_least=at_least)
+    return _apply("aggregate", "sum", x, by, at_least)
 
 
-def mean(x: Any, by: Any = None, at_least: Any = None) -> Traced:
+def mean(x: Any, by: Any = None, at_least: Any = None) -> Any:
     """The weighted mean over the rows that `sum` adds up."""
-    return call("mean", x, by=by, at_least=at_least)
+    return _apply("aggregate", "mean", x, by, at_least)
 
 
-def pairs(x: Any, by: Any = None) -> Traced:
+def pairs(x: Any, by: Any = None) -> Any:
     """The weighted sum of `x` over the group's other rows, whose values are `other(…)`."""
-    return call("pairs", x, by=by)
+    return _apply("pairs", x, by)
 
 
-def other(x: Any) -> Traced:
+def other(x: Any) -> Any:
     """Within `pairs`, the value of `x` in the other row."""
-    return call("other", x)
+    return _apply("other", x)
 
 
-def rank(x: Any, by: Any = None) -> Traced:
+def rank(x: Any, by: Any = None) -> Any:
     """The row's place in its group by increasing `x`, from 1, with derivative zero."""
-    return call("rank", x, by=by)
+    return _apply("aggregate", "rank", x, by)
 
 
-def column(name: str) -> Traced:
+def column(name: str) -> Any:
     """A column of the data whose name cannot be that of an argument, such as `"sum insured"`."""
-    escaped = name.replace("`", "``").replace("{", "{{").replace("}", "}}")
-    return Traced(f"`{escaped}`")
+    return _apply("column", name)
 
 
 def predict(*values: Any, **named: Any) -> None:
     """Says what prediction returns: `predict(sigmoid(f))`, or `predict(mean=mu, deviation=sigma)`."""
-    quantities = [*values, *(_named(name, lift(value)) for name, value in named.items())]
-    declare("predict", lift(quantities[0] if len(quantities) == 1 else quantities))
+    _apply("predict", values, named)
 
 
 def domain(condition: Any) -> None:
     """Has training refuse rows whose labels and columns do not meet `condition`."""
-    declare("domain", lift(condition))
+    _apply("domain", condition)
 
 
 def labels_are_classes() -> None:
     """Says that `y` is the position of a class, whatever the labels are and whichever estimator is used."""
-    declare("labels", Traced("classes"))
-
-
-def _named(name: str | None, value: Traced) -> Traced:
-    if name is not None and not name.isidentifier():
-        raise TraceError(f"{name!r} cannot be a name in a formula: use letters, digits and `_`")
-    named = Traced(value.template, value.operands, value.binding, value.needs)
-    named.wanted_name = name or ""
-    return named
+    _apply("labels_are_classes")

@@ -7,9 +7,9 @@ import math
 import numpy as np
 import pytest
 from lossmith import Loss, LossmithClassifier, LossmithRegressor, TraceError, ops
-from lossmith._trace.numpy_calls import _UFUNCS
+from lossmith._trace.libraries.ufuncs import UFUNCS
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import special
 
 # Scores and labels are between 0.1 and 0.9.
 ROW_WISE = [
@@ -39,14 +39,16 @@ def test_operators_keep_their_meaning(function, rng):
     assert_same_as_on_arrays(function, *rng.uniform(0.1, 0.9, size=(2, 50)))
 
 
-@pytest.mark.parametrize("name", sorted(_UFUNCS.keys() - {"clip"}))
+@pytest.mark.parametrize("name", sorted(UFUNCS.keys() - {"clip", "matmul", "vecdot"}))
 def test_each_ufunc_keeps_its_meaning(name, rng):
-    ufunc = getattr(np, name, None) or getattr(special, name)
+    ufunc = getattr(special, name, None) or getattr(np, name)
 
     def function(f, y):
         operands = (f + 1 if name == "arccosh" else f, y)
         if name.startswith(("logical", "bitwise", "invert")):
             operands = (f > 0.5, y > 0.5)
+        if name in ("iv", "ive"):
+            operands = (1, f)
         return f * ufunc(*operands[: ufunc.nin])
 
     assert_same_as_on_arrays(function, *rng.uniform(0.1, 0.9, size=(2, 50)))
@@ -101,11 +103,6 @@ def test_a_parameter_that_python_looks_at_can_still_be_overridden():
 
     assert Loss(power).derivatives(3.0, 0.0).value == 4.5
     assert Loss(Loss(power, kind="twice"), p=1).derivatives(3.0, 0.0).value == 6
-
-
-def test_the_label_may_come_first_under_its_usual_names():
-    assert Loss(lambda y_true, y_pred: y_true / y_pred).formula == "y/f"
-    assert Loss(lambda a, b: a / b).formula == "f/y"
 
 
 def normal(f, y):
@@ -182,58 +179,12 @@ def test_a_function_declares_its_domain_and_its_classes(table):
     assert_allclose(ours.predict_proba(X), catalogue.predict_proba(X), atol=1e-6)
 
 
-def branches(f, y):
-    if f > y:
-        return f - y
-    return 8 * (y - f)
-
-
-def assigns(f, y):
-    r = f - y
-    r[r < 0] = 0
-    return r
-
-
-@pytest.mark.parametrize(
-    ("function", "advice"),
-    [
-        (branches, "np.where"),
-        (lambda f, y, alpha=0.5: alpha * f if f > y else y, "np.where"),
-        (lambda f, y: max(f, y), "np.maximum"),
-        (lambda f, y: 0 < f < y, "`&`"),
-        (lambda f, y: math.exp(f) - y * f, "np.exp"),
-        (lambda f, y: float(f), "np.exp"),
-        (assigns, "np.where"),
-        (lambda f, y: f[f > y], "np.where"),
-        (lambda f, y: (f - y) ^ 2, r"\*\* 2"),
-        (lambda f, y: np.asarray(f) - y, "np.asarray"),
-        (lambda f, y: stats.norm.logpdf(y, f), "scipy.special"),
-        (lambda f, y: special.logsumexp(f) - f[y], "lossmith.ops"),
-        (lambda f, y: MATRIX[y] * f, "ops.vector"),
-        (lambda f, y: [1, 5][y] * f, "ops.vector"),
-        (lambda f, y: (f - y) / len(y), "ops.mean"),
-        (lambda f, y: np.max(f - y), "np.maximum"),
-        (lambda f, y: special.j0(f), "`j0` cannot be traced"),
-        (lambda f, y: np.fft.fft(f), "cannot be traced"),
-        (lambda f, y: np.var(f, ddof=1), "with these arguments"),
-        (lambda f, y: np.ones(5000) * f, "further argument"),
-        (lambda f, y: (f - y, 1.0), "only its value"),
-        (lambda f, y: None, "returned a NoneType"),
-        (lambda f: f, r"loss\(f, y\)"),
-        (lambda f, y, pi: f * pi, "rename"),
-    ],
-)
-def test_what_cannot_be_traced_says_what_to_write(function, advice):
-    with pytest.raises(TraceError, match=advice):
-        Loss(function)
-
-
 def test_a_long_chain_is_traced_up_to_the_limit(monkeypatch):
     def chain(f, y):
         return functools.reduce(lambda inner, _: np.sin(inner), range(3000), f)
 
     assert Loss(chain).derivatives(1.0, 0.0).value == pytest.approx(chain(1.0, 0.0))
-    monkeypatch.setattr("lossmith._trace.value.MOST_OPERATIONS", 2000)
+    monkeypatch.setattr("lossmith._trace.recording.MOST_OPERATIONS", 2000)
     with pytest.raises(TraceError, match="more than 2000 operations"):
         Loss(chain)
     with pytest.raises(TraceError, match="more than 2000 operations"):

@@ -1,9 +1,10 @@
 //! Losses, and their derivatives at the caller's scores.
 
+use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
-use lossmith_booster::{Dataset, Differentiated, Guide, HessianRule};
-use lossmith_losses::{Loss, ParameterValue};
+use lossmith_booster::{Dataset, Differentiated, Guide, HessianRule, MAX_CLASSES};
+use lossmith_losses::{Loss, ParameterValue, Shape};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::IntoPyObjectExt;
@@ -88,6 +89,42 @@ impl PyLoss {
     #[getter]
     fn defines_predict(&self) -> PyResult<bool> {
         Ok(self.0.program(self.0.example_shape(None, None)).map_err(exception)?.defines_predict)
+    }
+
+    #[getter]
+    fn needs_classes(&self) -> bool {
+        self.0.needs_classes()
+    }
+
+    /// The scores a row for so many labels, and so many classes if the loss needs their number.
+    fn outputs(&self, labels: usize, classes: usize) -> PyResult<usize> {
+        let classes = self.0.needs_classes().then_some(classes);
+        Ok(self.0.program(Shape { labels, classes }).map_err(exception)?.outputs())
+    }
+
+    /// The labels a row of a table, and the classes that have weight if a fit would read the labels as classes.
+    /// Without `classify`, no classes are sought.
+    fn describe_labels(
+        &self,
+        table: &Table,
+        classify: Option<bool>,
+    ) -> PyResult<(usize, Option<Vec<String>>)> {
+        let data = table.dataset()?;
+        let ([label], Some(classify)) = (data.labels(), classify) else {
+            return Ok((data.labels().len(), None));
+        };
+        if !(classify || label.levels().is_some() || self.0.is_classification()) {
+            return Ok((1, None));
+        }
+        let weights = data.weights().map(|weights| weights.numbers());
+        let counts = |row| weights.as_ref().is_none_or(|weights| weights.get(row) != Some(&0.0));
+        let classes: HashSet<u64> = (label.numbers().iter().enumerate())
+            .filter(|&(row, class)| class.is_finite() && counts(row))
+            .map(|(_, class)| (class + 0.0).to_bits())
+            .collect();
+        let name =
+            |class: f64| label.levels().map_or_else(|| class.to_string(), |all| all[class as usize].clone());
+        Ok((1, Some(classes.into_iter().take(MAX_CLASSES).map(f64::from_bits).map(name).collect())))
     }
 
     #[getter]

@@ -1,56 +1,59 @@
-"""Writes traced values as the statements of a formula."""
+"""Writes nodes as the statements of a formula."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Mapping
 from itertools import count
 
-from .value import Binding, Traced, TraceError, check_size
+from .errors import TraceError
+from .node import ROW, Binding, Node, operands_first
+
+RESERVED = {"f", "y", "predict", "domain", "pi", "inf", "nan"}
 
 # A longer expression gets a statement of its own, which keeps lines readable and nesting shallow.
 _LONGEST_EXPRESSION = 70
 
-
-def _operands_first(roots: Iterable[Traced]) -> list[Traced]:
-    order: list[Traced] = []
-    seen: set[int] = set()
-    stack = [(root, False) for root in roots][::-1]
-    while stack:
-        value, is_ready = stack.pop()
-        if is_ready:
-            order.append(value)
-        elif id(value) not in seen:
-            seen.add(id(value))
-            check_size(len(seen))
-            stack.append((value, True))
-            stack.extend((operand, False) for operand in reversed(value.operands))
-    return order
+Statement = tuple[str | None, Node]
 
 
-def statements(results: list[tuple[str | None, Traced]], taken: set[str]) -> Iterator[str]:
-    """A statement for each result, after those for values that are used twice. `taken` names are avoided."""
-    values = _operands_first(result for _, result in results)
-    uses = Counter(id(operand) for value in values for operand in value.operands)
-    uses.update(id(result) for _, result in results)
-    wanted = [value.wanted_name for value in values if value.wanted_name]
-    for name, times in Counter([*taken, *wanted]).items():
+def formula(results: list[Statement], instead: Mapping[Node, str] | None = None) -> str:
+    """A statement for each result, after those for values that are used twice.
+
+    `instead` gives other templates for some nodes, which must hold together as a call does.
+    """
+    instead = instead or {}
+    nodes = operands_first((result for _, result in results), lambda node: instead.get(node, "{}").count("{"))
+    uses = Counter(operand for node in nodes for operand in node.operands)
+    uses.update(result for _, result in results)
+    columns = {node.source for node in nodes if node.source and node.reads & ROW}
+    taken = Counter([*(columns | RESERVED), *(node.name for node in nodes if node.name)])
+    for name, times in taken.items():
         if times > 1:
             raise TraceError(f"the loss uses the name `{name}` for two things")
-    fresh = (name for number in count(1) if (name := f"t{number}") not in taken and name not in wanted)
-    roots = {id(result) for _, result in results}
+    fresh = (name for number in count(1) if (name := f"t{number}") not in taken)
+    roots = {result for _, result in results}
 
-    written: dict[int, tuple[str, int]] = {}
-    for value in values:
-        operands = zip((written[id(operand)] for operand in value.operands), value.needs, strict=True)
-        text = value.template.format(
-            *(text if has >= needs else f"({text})" for (text, has), needs in operands)
+    lines = []
+    written: dict[Node, tuple[str, int]] = {}
+    for node in nodes:
+        template, binding = (
+            (instead[node], Binding.ATOM) if node in instead else (node.template, node.binding)
         )
-        is_long = len(text) > _LONGEST_EXPRESSION and id(value) not in roots
-        if value.wanted_name is not None or (value.operands and (uses[id(value)] > 1 or is_long)):
-            name = value.wanted_name or next(fresh)
-            yield f"{name} = {text}"
-            written[id(value)] = (name, Binding.ATOM)
+        operands = [written[operand] for operand in node.operands if "{" in template]
+        parts = zip(operands, node.needs or [0] * len(operands), strict=False)
+        text = template.format(*(text if has >= needs else f"({text})" for (text, has), needs in parts))
+        is_long = len(text) > _LONGEST_EXPRESSION and node not in roots
+        # A name for a list of numbers would be a parameter.
+        is_shared = uses[node] > 1 and any(operand.number is None for operand in node.operands)
+        if node.name is not None or (node.operands and (is_shared or is_long) and not _is_brief(node, text)):
+            name = node.name or next(fresh)
+            lines.append(f"{name} = {text}")
+            written[node] = (name, Binding.ATOM)
         else:
-            written[id(value)] = (text, value.binding)
-    for label, result in results:
-        text = written[id(result)][0]
-        yield f"{label} = {text}" if label else text
+            written[node] = (text, binding)
+    lines += [f"{label} = {written[result][0]}" if label else written[result][0] for label, result in results]
+    return "\n".join(lines)
+
+
+def _is_brief(node: Node, text: str) -> bool:
+    """Whether the text, such as `f[0]` or `y - f`, reads better than a name would."""
+    return len(text) <= 6 and not any(operand.operands for operand in node.operands)

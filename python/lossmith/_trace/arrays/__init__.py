@@ -1,0 +1,1 @@
+"""Arrays of nodes that follow NumPy's rules, although their number of rows is unknown."""
