@@ -138,7 +138,7 @@ class LossmithModel(Explaining):
 
         model = _core.fit(
             self._training_parameters(),
-            None if self.loss is None else Loss(self.loss)._core,
+            None if self.loss is None else Loss(self.loss)._core_for(training, self._classifies, exchange),
             training,
             classify=self._classifies,
             validation=[

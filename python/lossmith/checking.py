@@ -75,6 +75,7 @@ def check(
     loss = Loss(loss)
     if y is None and not (f is None and group is None and columns is None):
         raise ValueError("rows of your own need their labels: pass `y` too")
+    loss = loss._for_labels(labels or (1 if y is None or np.ndim(y) < 2 else np.shape(y)[1]), classes)
     table = None if y is None else label_table(len(y), y, None, group, columns)
     scores = None if f is None else np.asarray(f, dtype=np.float64).ravel().tolist()
     checker = _core.Checker(loss._core, labels, classes, table, scores, keep_parameters)

@@ -68,7 +68,7 @@ def diagnose(
         group=group,
         columns=columns,
     )
-    encoded, text, html, svg = _core.diagnose(Loss(loss)._core, table, classify)
+    encoded, text, html, svg = _core.diagnose(Loss(loss)._core_for(table, classify), table, classify)
     found = json.loads(encoded)
     predictions, scores = found["predictions"], found["scores"]
     return Diagnosis(

@@ -53,7 +53,8 @@ class _Objective:
         if (guide := self._guides.get(key)) is None:
             if len(self._guides) >= _MOST_TABLES:
                 self._guides.clear()
-            guide = self._guides[key] = _core.Guide(self.loss._core, table, outputs, self.hessian)
+            core = self.loss._core_for_scores(table, outputs)
+            guide = self._guides[key] = _core.Guide(core, table, outputs, self.hessian)
         gradient, curvature = guide.slopes(table, flat_scores(scores))
         return gradient.reshape(scores.shape[::-1]).T, curvature.reshape(scores.shape[::-1]).T
 

@@ -93,7 +93,7 @@ def cv(
     )
     outcomes = _core.cross_validate(
         parameters,
-        [Loss(each)._core for each in losses],
+        [Loss(each)._core_for(table, classify) for each in losses],
         table,
         folds=folds,
         split=split,

@@ -104,6 +104,18 @@ def test_partitions_may_lack_classes(client, frame, names):
     assert_allclose(probabilities, expected.predict_proba(frame), atol=1e-6)
 
 
+def test_workers_agree_on_the_formula_of_a_function(client, frame):
+    def squared_by_class(f, y):
+        return sum((f[:, k] - (y == k)) ** 2 for k in range(f.shape[1]))
+
+    frame["y"] = np.digitize(frame.a + frame.b / 10, [-0.5, 1.5])
+    parts = spread(client, frame, [0, 300, 300, 300, 1500])
+    model = LossmithClassifier(squared_by_class, **SMALL).fit(parts[FEATURES], parts.y)
+    expected = lossmith.LossmithClassifier(squared_by_class, **SMALL).fit(frame[FEATURES], frame.y)
+    assert model.loss_ == expected.loss_
+    assert_array_equal(model.predict(parts).compute(), expected.predict(frame))
+
+
 def test_ordered_labels_keep_their_order(client, frame):
     ranks = np.digitize(frame.a + frame.b, [-0.5, 1.5])
     frame["y"] = pd.Categorical.from_codes(ranks, ["low", "mid", "high"], ordered=True)

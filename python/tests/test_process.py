@@ -4,7 +4,7 @@ import os
 import threading
 
 import pytest
-from lossmith import LossmithRegressor
+from lossmith import Loss, LossmithRegressor
 
 
 def test_a_loss_needs_only_numpy(run_python):
@@ -58,14 +58,14 @@ def test_a_forked_child_trains_and_predicts(run_python):
     assert printed == "True"
 
 
-def test_callbacks_run_on_the_calling_thread_and_the_loss_runs_once(table):
+def test_callbacks_run_on_the_calling_thread_and_the_loss_not_during_a_fit(table):
     threads, calls = set(), []
 
     def loss(f, y):
         calls.append(1)
         return (f - y) ** 2
 
-    LossmithRegressor(loss, n_estimators=5, callbacks=[lambda _: threads.add(threading.get_ident())]).fit(
-        *table
-    )
-    assert (threads, calls) == ({threading.get_ident()}, [1])
+    model = LossmithRegressor(Loss(loss), n_estimators=5)
+    calls.clear()
+    model.set_params(callbacks=[lambda _: threads.add(threading.get_ident())]).fit(*table)
+    assert (threads, calls) == ({threading.get_ident()}, [])
