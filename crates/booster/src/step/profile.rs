@@ -186,7 +186,9 @@ fn measure(
         smoothing,
         bounds,
         tightens: [low, high].map(|(_, reason)| reason == Reason::Wall && !extrapolates),
-        saturates: smoothing == Smoothing::None && !sample.minima.iter().any(Minimum::is_attained),
+        saturates: smoothing == Smoothing::None
+            && sample.slopes.iter().any(|&slope| slope != 0.0)
+            && !sample.minima.iter().any(Minimum::is_attained),
         is_spread: false,
     })
 }

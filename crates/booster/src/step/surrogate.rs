@@ -76,6 +76,11 @@ impl Surrogate<'_> {
             self.excess(&stretch.rows, &found.value, excess);
             gradient.iter_mut().zip(&*own).for_each(|(gradient, own)| *gradient -= own);
             self.smooth(&stretch, evaluator, excess, own, hessian);
+            // The part of a gradient that its section lacks has no known floor.
+            let distant = self.distant();
+            for ((hessian, lacking), own) in hessian.iter_mut().zip(&*gradient).zip(&*own) {
+                raise(hessian, lacking.abs().min((lacking + own).abs()) * distant);
+            }
             gradient.iter_mut().zip(&*own).for_each(|(gradient, own)| *gradient += own);
         } else {
             let losses = match section.is_whole() {
