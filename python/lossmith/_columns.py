@@ -17,6 +17,8 @@ class Column(NamedTuple):
     values: np.ndarray
     kind: str = "number"
     levels: list[str] | None = None
+    level_type: str | None = None
+    """For a data frame's categorical, `text` or the type of its integers."""
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
@@ -95,7 +97,8 @@ def _from_pandas(series: Any, what: str) -> Column:
     if dtype.name == "category":
         codes, levels = series.array.codes, list(map(_level, dtype.categories.tolist()))
         # Read as unsigned, the -1 of a missing value is past every level.
-        return Column(codes.view(f"u{codes.itemsize}"), "ordered" if dtype.ordered else "category", levels)
+        column = Column(codes.view(f"u{codes.itemsize}"), "ordered" if dtype.ordered else "category", levels)
+        return column._replace(level_type=_level_type(dtype.categories))
     if dtype.kind in "biuf":
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
         return Column(numbers, "boolean" if dtype.kind == "b" else "number")
@@ -112,6 +115,12 @@ def _from_pandas(series: Any, what: str) -> Column:
     return column._replace(values=column.values[codes])
 
 
+def _level_type(categories: Any) -> str | None:
+    if categories.dtype.kind in "iu":
+        return np.asarray(categories).dtype.name
+    return "text" if categories.inferred_type == "string" else None
+
+
 def _from_polars(series: Any, what: str) -> Column:
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype in (polars.String, polars.Categorical, polars.Enum):
@@ -119,7 +128,7 @@ def _from_polars(series: Any, what: str) -> Column:
         levels = dtype.categories if dtype == polars.Enum else text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().fill_null(len(levels))
         column = _categories(codes.to_numpy(), levels.to_list())
-        return column._replace(kind="ordered") if dtype == polars.Enum else column
+        return column._replace(kind="ordered", level_type="text") if dtype == polars.Enum else column
     if dtype == polars.Boolean:
         return Column(series.cast(polars.Float32).to_numpy(), "boolean")
     if dtype.is_nested():

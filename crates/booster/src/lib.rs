@@ -48,6 +48,7 @@ pub use data::{
     Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers,
     Partition, Roles, Schema,
 };
+pub use data::{LevelType, Storage};
 pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;
 pub use error::{Error, Result};

@@ -22,9 +22,9 @@ enum Contents<'a> {
     Labelled(Box<Dataset<'a>>),
 }
 
-/// The Python `Column`: values, their kind, and the names of categories.
+/// The Python `Column`: values, their kind, and the names and type of categories.
 #[derive(FromPyObject)]
-struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>);
+struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>, Option<String>);
 
 /// The arrays that a table's views point into.
 #[derive(Default)]
@@ -45,7 +45,7 @@ impl Arrays {
         Ok(unsafe { array.as_raw_array().deref_into_view() })
     }
 
-    fn column(&mut self, GivenColumn(values, _, levels): GivenColumn) -> PyResult<Column<'static>> {
+    fn column(&mut self, GivenColumn(values, _, levels, _): GivenColumn) -> PyResult<Column<'static>> {
         if let Some(levels) = levels {
             let codes = match values.dtype().itemsize() {
                 1 => self.view(values.cast::<PyArray1<u8>>()?)?.into(),
@@ -76,8 +76,10 @@ impl Arrays {
         }
         let (rows, columns): (usize, Vec<GivenColumn>) = given.extract()?;
         let kinds = columns.iter().map(|column| kind(&column.1)).collect();
+        let level_type = |column: &GivenColumn| serde_json::from_value(column.3.as_deref()?.into()).ok();
+        let level_types = columns.iter().map(level_type).collect();
         let columns = columns.into_iter().map(|column| self.column(column)).collect::<PyResult<_>>()?;
-        Ok(Features::from_columns(rows, columns).with_kinds(kinds))
+        Ok(Features::from_columns(rows, columns).with_kinds(kinds).with_level_types(level_types))
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Features<'a> {
     /// Columns for the loss that are never features.
     pub(crate) extra: Vec<(String, Column<'a>)>,
     pub(crate) offset: Vec<Column<'a>>,
+    /// For each column that is a data frame's categorical, the type of its levels. It may be empty.
+    pub(crate) level_types: Vec<Option<super::LevelType>>,
 }
 
 impl<'a> Features<'a> {
@@ -169,6 +171,7 @@ impl<'a> Features<'a> {
             kinds: self.kinds.clone(),
             extra: self.extra.iter().map(|(name, column)| (name.clone(), convert(column))).collect(),
             offset: self.offset.iter().map(&convert).collect(),
+            level_types: self.level_types.clone(),
         }
     }
 
@@ -189,6 +192,9 @@ impl<'a> Features<'a> {
     pub(crate) fn set_aside(&mut self, name: &str) {
         if let Some((at, names)) = self.position(name).zip(self.names.as_mut()) {
             self.kinds.remove(at);
+            if at < self.level_types.len() {
+                self.level_types.remove(at);
+            }
             self.extra.push((names.remove(at), self.columns.remove(at)));
         }
     }

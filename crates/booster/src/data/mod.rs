@@ -10,6 +10,7 @@ mod loss_inputs;
 mod place;
 mod prepare;
 mod schema;
+mod storage;
 
 pub use classes::{Classes, MAX_CLASSES};
 pub use codes::Codes;
@@ -20,3 +21,4 @@ pub use place::Partition;
 pub(crate) use place::Place;
 pub(crate) use prepare::{Prepared, Weighted, group_ids, loss_column, numeric, offset_scores};
 pub use schema::{Aligned, FeatureInfo, Schema};
+pub use storage::{LevelType, Storage};

@@ -22,6 +22,9 @@ pub struct FeatureInfo {
     /// The categories seen in training. Trees refer to them by position.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub levels: Vec<String>,
+    /// How the training table stored it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<super::Storage>,
 }
 
 /// The features of a model, in order.
@@ -96,6 +99,7 @@ impl Schema {
                 (None, kind) => kind,
             },
             levels: Vec::new(),
+            storage: None,
         };
         let named = table.names.is_some();
         let all = table.columns.iter().enumerate().map(info);

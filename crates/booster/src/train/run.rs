@@ -190,6 +190,7 @@ impl Training<'_> {
             return Err(Error::Data("there are no features to learn from".into()));
         }
         schema.learn_levels(data.features(), &self.cluster)?;
+        schema.learn_storage(data.features(), &self.cluster)?;
         Ok(schema)
     }
 

@@ -62,7 +62,11 @@ fn a_sparse_matrix_gives_the_model_of_its_dense_copy() {
     let sparse = Features::from_csr(60, &starts, &indices, &values).unwrap();
     for params in [rounds(10), rounds(10).max_bin(1000).min_child_samples(5)] {
         let model = fit_with(params.clone(), "squared", &Dataset::new(&sparse, &y));
-        assert_eq!(model.to_json(), fit_with(params, "squared", &Dataset::new(&x, &y)).to_json());
+        let dense = fit_with(params, "squared", &Dataset::new(&x, &y));
+        assert_eq!(
+            model.to_json().replace(r#","storage":{"sparse":{"has_missing":false}}"#, ""),
+            dense.to_json()
+        );
         assert_eq!(model.predict(&sparse).unwrap(), model.predict(&x).unwrap());
         assert_close(
             &[model.mean_loss(&Dataset::new(&x, &y)).unwrap()],
