@@ -7,9 +7,11 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import treelite
 import xgboost
 from lossmith import LossmithClassifier, LossmithRegressor, load
 from onnx.reference import ReferenceEvaluator
+from scipy import sparse
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -336,6 +338,178 @@ def test_xgboosts_estimators_and_tools_take_the_file(tmp_path):
     np.testing.assert_array_equal(
         in_xgboost(model, tmp_path).predict(matrix(rows), pred_leaf=True), model.apply(rows)
     )
+
+
+def counts_table(rng):
+    """Mostly zeros, with other values on both sides of them."""
+    counts = rng.poisson(1, (800, 6)) * rng.choice([-1.0, 1.0], (800, 6))
+    return counts, 20 + 2 * (counts[:, 0] > 0) + counts[:, 1] - abs(counts[:, 2])
+
+
+def test_entries_that_a_sparse_matrix_leaves_out_go_where_zero_goes(rng, tmp_path):
+    dense, y = counts_table(rng)
+    rows = sparse.csr_matrix(dense)
+    LossmithRegressor(n_estimators=10).fit(rows, y).save(tmp_path / "model.json")
+    trained_dense = LossmithRegressor(n_estimators=10).fit(dense, y)
+    continued = LossmithRegressor(n_estimators=5).fit(rows, y, init_model=trained_dense)
+    for model, options in [
+        (load(tmp_path / "model.json"), {}),
+        (continued, {}),
+        (trained_dense, {"sparse": True}),
+    ]:
+        booster = in_xgboost(model, tmp_path, **options)
+        for given in (rows, dense):
+            assert_same(booster.predict(matrix(given)), model.predict(rows))
+            assert_same(booster.inplace_predict(given), model.predict(rows))
+
+
+def test_nan_in_a_sparse_matrix_needs_a_choice(rng, tmp_path):
+    dense, y = counts_table(rng)
+    dense[::4, 3], y[::4] = np.nan, y[::4] + 5
+    model = LossmithRegressor(n_estimators=10).fit(sparse.csr_matrix(dense), y)
+    with pytest.raises(ValueError, match=r"NaN in `f3`.*`sparse`"):
+        in_xgboost(model, tmp_path)
+    assert_same(in_xgboost(model, tmp_path, sparse=False).inplace_predict(dense), model.predict(dense))
+    found = in_xgboost(model, tmp_path, sparse=True).inplace_predict(sparse.csr_matrix(dense))
+    assert_same(found, model.predict(np.nan_to_num(dense)))
+
+
+def ordered_labels(names):
+    ranks = np.digitize(SIGNAL, np.quantile(SIGNAL, np.linspace(0, 1, len(names) + 1)[1:-1]))
+    return pd.Categorical.from_codes(ranks, names, ordered=True)
+
+
+TWO, FOUR = ["low", "high"], ["low", "mid", "high", "extreme"]
+
+
+@pytest.mark.parametrize(
+    ("loss", "names", "suits_xgboost"),
+    [
+        ("logistic", TWO, True),
+        ("hinge", TWO, True),
+        ("softmax", TWO, True),
+        ("softmax", FOUR, True),
+        ("ordinal", FOUR, False),
+        ("squared", TWO, False),
+        ("poisson", TWO, False),
+        ("predict = 3*f; total((3*f - one_hot(y))^2)", FOUR, False),
+    ],
+)
+def test_exports_give_the_columns_of_predict_proba(loss, names, suits_xgboost, tmp_path):
+    model = LossmithClassifier(loss, n_estimators=30, learning_rate=0.3).fit(X, ordered_labels(names))
+    expected = model.predict_proba(X)[:, -len(model.prediction_names_) :]
+    session = in_onnx(model, tmp_path, double=True)
+    np.testing.assert_allclose(run(session, X), expected, atol=1e-12)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["lossmith_classes"]) == sorted(names)
+    assert_same(run(in_onnx(model, tmp_path, raw=True, double=True), X), model.predict_raw(X))
+    if suits_xgboost:
+        booster = in_xgboost(model, tmp_path)
+        assert_same(booster.predict(matrix(X)), expected)
+        assert json.loads(booster.attr("lossmith_classes")) == sorted(names)
+    else:
+        with pytest.raises(ValueError, match="`raw`"):
+            in_xgboost(model, tmp_path)
+
+
+def test_a_note_says_how_an_offset_follows_sorted_classes(tmp_path):
+    offset = np.linspace(-1, 1, len(X))
+    model = LossmithClassifier(n_estimators=5).fit(X, ordered_labels(TWO), base_margin=offset)
+    with pytest.warns(UserWarning, match="pass its negative"):
+        booster = in_xgboost(model, tmp_path)
+    expected = predictions(model, X, base_margin=offset)
+    assert_same(booster.predict(matrix(X, base_margin=-offset)), expected)
+    assert_same(run(in_onnx(model, tmp_path), X, offset=offset), expected)
+
+
+LEVELS = {
+    **{name: np.array([2, 5, 10, 30, 100], name) for name in np.typecodes["AllInteger"][:8]},
+    "negative": np.array([-20, -3, 0, 7, 11]),
+    "digits": ["10", "100", "2", "30", "5"],
+    "unsorted": ["one", "two", "three", "four", "five"],
+}
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("levels", LEVELS.values(), ids=LEVELS)
+def test_xgboost_takes_the_training_frame_by_names_and_by_codes(levels, ordered, rng, tmp_path):
+    # No training row has the third level.
+    codes = rng.choice([-1, 0, 1, 3, 4], 400)
+    rows = pd.DataFrame(
+        {"shop": pd.Categorical.from_codes(codes, levels, ordered), "x": rng.normal(size=400)}
+    )
+    weighted = rows.assign(weight=0.2)[["weight", "shop", "x"]]
+    model = LossmithRegressor(n_estimators=10).fit(
+        weighted, 20 + codes**2 % 7 + rows.x, sample_weight="weight"
+    )
+    model.save(tmp_path / "model.json")
+    rows.loc[:20, "shop"] = levels[2]
+    booster, expected = in_xgboost(load(tmp_path / "model.json"), tmp_path), model.predict(rows)
+    assert_same(booster.predict(matrix(rows)), expected)
+    # This is what XGBoost before 3.1 makes of the frame.
+    by_code = np.c_[rows.shop.cat.codes.replace(-1, np.nan), rows.x]
+    assert_same(booster.inplace_predict(by_code), expected)
+
+
+def test_whole_numbers_that_came_as_text_get_codes_in_their_order(rng, tmp_path):
+    shops = rng.choice([5, 30, 100, -2], 400)
+    model = LossmithRegressor(n_estimators=5).fit(pd.DataFrame({"shop": shops.astype(str)}), 200 + shops)
+    rows = pd.DataFrame({"shop": pd.Categorical(shops)})
+    booster = in_xgboost(model, tmp_path)
+    assert_same(booster.predict(matrix(rows)), model.predict(rows))
+    assert_same(booster.inplace_predict(rows.shop.cat.codes.to_numpy()[:, None]), model.predict(rows))
+
+
+@pytest.mark.parametrize(("loss", "labels"), [STANDARD[at] for at in (0, 1, 3, 7, 10)])
+def test_treelite_takes_an_export_by_codes(loss, labels, tmp_path):
+    model = fit(loss, labels)
+    with pytest.warns(UserWarning, match="not matched by name"):
+        booster = in_xgboost(model, tmp_path, codes=True)
+    rows = awkward_rows(model, tmp_path)
+    numbers = as_numbers(rows, booster.attr("lossmith_features")).astype("f4")
+    served = treelite.frontend.load_xgboost_model(tmp_path / "xgb.json")
+    assert_same(treelite.gtil.predict(served, numbers, nthread=1), predictions(model, rows))
+    assert_same(booster.inplace_predict(numbers), predictions(model, rows))
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_no_root_in_onnx_has_children_with_equal_numbers(side, rng, tmp_path):
+    """ONNX Runtime 1.21 to 1.23 would take it for a leaf."""
+    features = rng.normal(size=(500, 2))
+    y = 20 + np.where(side * features[:, 0] > 0, 10 + features[:, 1], 0)
+    model = LossmithRegressor(n_estimators=6, max_leaves=3).fit(features, y)
+    assert_same(run(in_onnx(model, tmp_path), features), model.predict(features))
+    (node,) = (
+        each for each in onnx.load(tmp_path / "model.onnx").graph.node if each.op_type == "TreeEnsemble"
+    )
+    lists = {attribute.name: attribute.ints for attribute in node.attribute}
+    assert any(
+        lists["nodes_trueleafs"][root] != lists["nodes_falseleafs"][root] for root in lists["tree_roots"]
+    )
+    assert all(
+        lists["nodes_truenodeids"][root] != lists["nodes_falsenodeids"][root] for root in lists["tree_roots"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("shift", "unit", "scale", "expected"),
+    [
+        (0, 1, 1, "float"),
+        (50, 10, 1, "float"),
+        (1.7e9, 600, 1, "double"),
+        (0, 1e-50, 1, "double"),
+        (0, 1e50, 1, "double"),
+        (0, 1, 1e50, "double"),
+    ],
+)
+def test_linear_terms_count_in_the_choice_of_doubles(shift, unit, scale, expected, rng, tmp_path):
+    standard = rng.normal(size=(300, 2))
+    features = shift + unit * standard
+    model = LossmithRegressor(learner="linear", n_estimators=30).fit(
+        features, scale * (20 + standard @ [2, -1])
+    )
+    session = in_onnx(model, tmp_path)
+    assert session.get_inputs()[0].type == f"tensor({expected})"
+    assert_same(run(session, features), model.predict(features))
 
 
 def test_an_unknown_format_names_the_known_ones(tmp_path):

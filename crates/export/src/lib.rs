@@ -16,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod classes;
 mod onnx;
 mod precision;
 mod transform;
@@ -26,8 +27,10 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use lossmith_booster::{Model, write_file};
+use lossmith_booster::{Classes, FeatureInfo, Model, write_file};
 use serde_json::json;
+
+use crate::classes::Probabilities;
 
 /// A format that other programs serve models from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +50,11 @@ pub struct ExportOptions {
     pub unbounded: bool,
     /// In ONNX, take and give doubles even where single precision would do.
     pub double: bool,
+    /// In XGBoost, send missing values where 0 goes, as the entries that a sparse matrix leaves out must. By default
+    /// this is so if the model was trained on one.
+    pub sparse: Option<bool>,
+    /// In XGBoost, leave out the names of levels, which treelite refuses. Categories then go by their codes alone.
+    pub codes: bool,
 }
 
 /// An exported model.
@@ -128,13 +136,28 @@ fn describe_bounds(model: &Model, output: usize) -> Option<String> {
 }
 
 /// What both formats keep as text beside the model: all that is needed to call it and to read its results.
-fn metadata(model: &Model, options: ExportOptions) -> BTreeMap<&'static str, String> {
-    let outputs = if options.raw { model.output_names() } else { model.link().names().to_vec() };
+fn metadata(
+    model: &Model,
+    features: &[FeatureInfo],
+    options: ExportOptions,
+) -> BTreeMap<&'static str, String> {
+    let mut outputs = if options.raw { model.output_names() } else { model.link().names().to_vec() };
+    let mut classes = model.classes().cloned();
+    if let Some(probabilities) = Probabilities::of(model, options) {
+        classes = classes.map(|classes| match classes {
+            Classes::Numbers(values) => Classes::Numbers(probabilities.sorted(&values)),
+            Classes::Text(names) => Classes::Text(probabilities.sorted(&names)),
+        });
+        if !probabilities.is_single {
+            outputs = probabilities.sorted(&outputs);
+        }
+    }
+    let for_callers = |info: &FeatureInfo| FeatureInfo { storage: None, ..info.clone() };
     let mut entries = BTreeMap::from([
         ("lossmith_loss", model.loss().formula().to_owned()),
-        ("lossmith_features", json!(model.schema().features).to_string()),
+        ("lossmith_features", json!(features.iter().map(for_callers).collect::<Vec<_>>()).to_string()),
         ("lossmith_outputs", json!(outputs).to_string()),
     ]);
-    entries.extend(model.classes().map(|classes| ("lossmith_classes", json!(classes).to_string())));
+    entries.extend(classes.map(|classes| ("lossmith_classes", json!(classes).to_string())));
     entries
 }

@@ -7,14 +7,15 @@ mod linear;
 mod proto;
 mod trees;
 
-use lossmith_booster::{FeatureKind, Model, Term};
+use lossmith_booster::{FeatureKind, Model};
 use lossmith_losses::Source;
 use prost::Message;
 
 use self::builder::{Builder, ML_DOMAIN, Value};
 use self::formula::Operand;
 use self::proto::Tensor;
-use crate::precision::too_fine_threshold;
+use crate::classes::Probabilities;
+use crate::precision::needs_doubles;
 use crate::transform::{Standard, Transform};
 use crate::{ExportOptions, Exported, metadata};
 
@@ -28,7 +29,7 @@ const PREDICTION: &str = "prediction";
 
 pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, String> {
     let mut notes = Vec::new();
-    let reason = needs_doubles(model).filter(|_| !options.double);
+    let reason = needs_doubles(model, options.raw).filter(|_| !options.double);
     notes.extend(
         reason.iter().map(|reason| format!("inputs and output are doubles, not floats, because {reason}")),
     );
@@ -40,7 +41,7 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
 
     let mut builder = Builder::new(options.double || reason.is_some());
     let scores = raw_scores(&mut builder, model, options);
-    let (result, columns) = match Transform::of(model, options.raw) {
+    let (mut result, columns) = match Transform::of(model, options.raw) {
         Transform::Standard(standard) => (apply_standard(&mut builder, standard, scores)?, model.outputs()),
         Transform::Formula(graph, roots) => {
             let mut inputs = vec![Operand::Known(f64::NAN); model.program().sources.len()];
@@ -54,6 +55,9 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
             (builder.across("Concat", &columns), columns.len())
         }
     };
+    if let Some(probabilities) = Probabilities::of(model, options) {
+        result = to_probabilities(&mut builder, &probabilities, result);
+    }
 
     let entry = |(key, value): (&str, String)| proto::Entry { key: key.into(), value };
     let file = proto::Model {
@@ -64,25 +68,12 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
         opset_import: OPERATOR_SETS
             .map(|(domain, version)| proto::OperatorSet { domain: domain.into(), version })
             .into(),
-        metadata_props: metadata(model, options).into_iter().map(entry).collect(),
+        metadata_props: metadata(model, &model.schema().features, options).into_iter().map(entry).collect(),
     };
     if file.encoded_len() > i32::MAX as usize {
         return Err("the model is larger than the 2 GB that an ONNX file can hold".into());
     }
     Ok(Exported { bytes: file.encode_to_vec(), notes })
-}
-
-/// Why floats would not do, if they would not.
-fn needs_doubles(model: &Model) -> Option<String> {
-    if let Some((feature, threshold)) = too_fine_threshold(model) {
-        return Some(format!(
-            "a tree splits `{feature}` at {threshold:?}, between values that are equal as floats"
-        ));
-    }
-    let trees = model.terms().iter().filter_map(Term::as_tree);
-    let leaves = trees.flat_map(|tree| tree.nodes()).map(|node| node.value);
-    let largest = leaves.chain(model.base_scores().iter().copied()).map(f64::abs).fold(0.0, f64::max);
-    (largest > 0.0 && !(1e-30..1e30).contains(&largest)).then(|| format!("scores are of size {largest:e}"))
 }
 
 fn raw_scores(builder: &mut Builder, model: &Model, options: ExportOptions) -> Value {
@@ -111,6 +102,30 @@ fn apply_standard(builder: &mut Builder, standard: Standard, scores: Value) -> R
         Standard::Softmax => builder.across("Softmax", &[scores]),
         Standard::Sigmoid => formula::unary(builder, lossmith_autodiff::Unary::Sigmoid, scores)?,
     })
+}
+
+/// As [`Model::probabilities`], and then in the sorted order of the classes.
+fn to_probabilities(builder: &mut Builder, probabilities: &Probabilities, mut values: Value) -> Value {
+    let Probabilities { order, is_single, needs_scaling } = probabilities;
+    if *needs_scaling && *is_single {
+        let (zero, one) = (builder.number(0.0), builder.number(1.0));
+        values = builder.op("Max", &[values, zero]);
+        values = builder.op("Min", &[values, one]);
+    } else if *needs_scaling {
+        let (least, across) =
+            (builder.number(f64::MIN_POSITIVE), builder.constant(Tensor::integers(vec![1])));
+        values = builder.op("Max", &[values, least]);
+        let totals = builder.op("ReduceSum", &[values, across]);
+        values = builder.op("Div", &[values, totals]);
+    }
+    match (probabilities.is_reordered(), is_single) {
+        (false, _) => values,
+        (true, false) => builder.columns(values, order.iter().copied()),
+        (true, true) => {
+            let one = builder.number(1.0);
+            builder.op("Sub", &[one, values])
+        }
+    }
 }
 
 /// What stands for one input of the loss's program. A column becomes an input of the graph.

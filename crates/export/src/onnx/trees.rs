@@ -29,7 +29,9 @@ struct Ensemble {
 
 /// The sum of the trees for each output, unless there are none.
 pub(super) fn emit(builder: &mut Builder, model: &Model, mut features: Value) -> Option<Value> {
-    let mut all = Ensemble::default();
+    // ONNX Runtime 1.21 to 1.23 takes a root for a leaf if its children have equal numbers, though one be a branch
+    // (onnxruntime#24679). Such a branch has the number after the root's; two unused leaves put every leaf past it.
+    let mut all = Ensemble { leaf_outputs: vec![0; 2], leaf_values: vec![0.0; 2], ..Ensemble::default() };
     for (at, term) in model.terms().iter().enumerate() {
         if let Some(tree) = term.as_tree() {
             all.push_tree(tree, at % model.outputs());

@@ -1,6 +1,7 @@
 //! XGBoost's JSON model file.
 
 mod categories;
+mod sparse;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,9 @@ use lossmith_booster::{FeatureInfo, FeatureKind, Model, Node, Term, Tree};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::categories::Coding;
+use self::tree::{Leaves, Reading};
+use crate::classes::Probabilities;
 use crate::precision::too_fine_threshold;
 use crate::transform::{Standard, Transform};
 use crate::{ExportOptions, Exported, describe_bounds, metadata};
@@ -41,28 +45,44 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
     let stump = Tree::try_from(vec![Node { branch: None, value: 0.0, cover: 1.0 }])?;
     trees.resize(trees.len().max(outputs), &stump);
 
+    let probabilities = Probabilities::of(model, options);
+    let (order, sign) = sorted_scores(model, probabilities.as_ref())?;
+    let codings: Vec<Coding> = features.iter().map(Coding::of).collect();
+    let reading = Reading {
+        codings: &codings,
+        missing_is_zero: &sparse::missing_is_zero(model, &trees, options.sparse)?,
+    };
+
     // Starting scores go into the first trees: as `base_score`, they would be rounded on the scale of predictions,
     // and replaced by a `base_margin`. Where neither applies, the start may be large, and would blur those leaves.
     let is_plain = neutral_score == "0" && outputs == 1 && !model.uses_offset();
     let base = Some(model.base_scores()[0] as f32).filter(|base| is_plain && base.is_normal());
-    let start =
-        |id: usize| model.base_scores().get(id).map_or(0.0, |start| start - f64::from(base.unwrap_or(0.0)));
-    let convert = |(id, tree): (usize, &&Tree)| tree::convert(tree, id, features.len(), start(id));
-    let converted = trees.iter().enumerate().map(convert).collect::<Result<Vec<_>, _>>()?;
+    let convert = |id: usize| {
+        let term = id - id % outputs + order[id % outputs];
+        let start = model.base_scores().get(term).map_or(0.0, |start| start - f64::from(base.unwrap_or(0.0)));
+        tree::convert(trees[term], id, &reading, Leaves { start, sign })
+    };
+    let converted = (0..trees.len()).map(convert).collect::<Result<Vec<_>, _>>()?;
     let forest = json!({
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": trees.len().to_string(), "size_leaf_vector": "0"},
         "iteration_indptr": (0..=trees.len()).step_by(outputs).collect::<Vec<_>>(),
         "tree_info": (0..trees.len()).map(|id| id % outputs).collect::<Vec<_>>(),
-        "cats": categories::encoding(features),
+        "cats": categories::encoding(if options.codes { &[] } else { &codings }),
     });
 
     let has_categories = features.iter().any(|info| info.kind == FeatureKind::Category);
     let forbidden = features.iter().find(|info| info.name.contains(['[', ']', '<']));
-    let notes = notes(model, has_categories, forbidden);
+    let mut notes = input_notes(&reading, options, forbidden);
+    notes.extend(score_notes(model, probabilities.as_ref()));
+    let coded = |(info, coding): (&FeatureInfo, &Coding)| FeatureInfo {
+        levels: coding.levels.clone(),
+        ..info.clone()
+    };
+    let coded: Vec<FeatureInfo> = features.iter().zip(&codings).map(coded).collect();
     let named = model.schema().named && forbidden.is_none();
     let kind = |kind| if kind == FeatureKind::Category { "c" } else { "float" };
     let learner = json!({
-        "attributes": metadata(model, options),
+        "attributes": metadata(model, &coded, options),
         "feature_names": features.iter().filter(|_| named).map(|info| &info.name).collect::<Vec<_>>(),
         "feature_types": features.iter().filter(|_| named || has_categories).map(|info| kind(info.kind)).collect::<Vec<_>>(),
         "learner_model_param": {
@@ -79,16 +99,57 @@ pub(crate) fn export(model: &Model, options: ExportOptions) -> Result<Exported, 
     Ok(Exported { bytes: serde_json::to_vec(&file).expect("the file has only string keys"), notes })
 }
 
-/// What a caller has to do. `forbidden` is a feature whose name XGBoost does not allow.
-fn notes(model: &Model, has_categories: bool, forbidden: Option<&FeatureInfo>) -> Vec<String> {
+/// Which of the model's scores each of XGBoost's is, and their sign, for the classes to come out sorted.
+fn sorted_scores(model: &Model, probabilities: Option<&Probabilities>) -> Result<(Vec<usize>, f64), String> {
+    match probabilities.filter(|probabilities| probabilities.is_reordered()) {
+        None => Ok(((0..model.outputs()).collect(), 1.0)),
+        Some(Probabilities { is_single: false, order, .. }) => Ok((order.clone(), 1.0)),
+        Some(Probabilities { needs_scaling: false, .. }) => Ok((vec![0], -1.0)),
+        Some(_) => {
+            Err("the classes are not in sorted order, and XGBoost cannot take this `predict` from 1. Export \
+                        to ONNX, or ask for `raw` scores and transform them yourself"
+                .into())
+        }
+    }
+}
+
+/// What a caller has to do about the offset and the results.
+fn score_notes(model: &Model, probabilities: Option<&Probabilities>) -> Vec<String> {
     let mut notes = Vec::new();
     if model.uses_offset() {
-        notes.push("the model was trained with an offset: pass it to XGBoost as `base_margin`".into());
+        let offset = match probabilities.filter(|probabilities| probabilities.is_reordered()) {
+            None => "it",
+            Some(Probabilities { is_single: true, .. }) => "its negative, since the classes are sorted here,",
+            Some(_) => "its columns, in the sorted order of the classes,",
+        };
+        notes
+            .push(format!("the model was trained with an offset: pass {offset} to XGBoost as `base_margin`"));
     }
-    if has_categories {
+    if let Some(Probabilities { needs_scaling: true, is_single, .. }) = probabilities {
+        let remedy =
+            if *is_single { "clip it to 0 to 1" } else { "clip it at 0, and divide each row by its sum" };
+        notes.push(format!("XGBoost gives the loss's `predict`. For probabilities, {remedy}"));
+    }
+    notes
+}
+
+/// What a caller has to do about the features. `forbidden` is one whose name XGBoost does not allow.
+fn input_notes(reading: &Reading, options: ExportOptions, forbidden: Option<&FeatureInfo>) -> Vec<String> {
+    let mut notes = Vec::new();
+    if reading.codings.iter().any(|coding| !coding.levels.is_empty()) {
+        let by_position = "pass each level's position, as listed in the attribute `lossmith_features`";
+        notes.push(match options.codes {
+            true => format!("categories are not matched by name: {by_position}"),
+            false => format!(
+                "XGBoost 3.1 and later match the categories of a data frame by name. Otherwise {by_position}. \
+                 For treelite, export with `codes`"
+            ),
+        });
+    }
+    if options.sparse.is_none() && reading.missing_is_zero.contains(&true) {
         notes.push(
-            "XGBoost 3.1 and later match the categories of a data frame by name. Otherwise pass each level's \
-             position, as listed in the attribute `lossmith_features`"
+            "the model was trained on a sparse matrix, so in XGBoost an entry that is left out counts as 0, and so \
+             does NaN. For dense rows with NaN, set `sparse` to false"
                 .into(),
         );
     }

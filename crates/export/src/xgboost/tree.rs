@@ -4,6 +4,8 @@ use lossmith_booster::{Branch, Rule, Tree};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::categories::Coding;
+
 /// The parent of the root.
 const NO_PARENT: usize = i32::MAX as usize;
 
@@ -29,6 +31,19 @@ pub(super) struct Arrays {
     categories_sizes: Vec<usize>,
 }
 
+/// How XGBoost reads each feature.
+pub(super) struct Reading<'a> {
+    pub codings: &'a [Coding],
+    pub missing_is_zero: &'a [bool],
+}
+
+/// A leaf's value becomes `sign * (value + start)`.
+#[derive(Clone, Copy)]
+pub(super) struct Leaves {
+    pub start: f64,
+    pub sign: f64,
+}
+
 /// A branch in XGBoost's terms: a value goes left if it is below `threshold`, or else if it is not in `levels`.
 struct Split<'t> {
     threshold: f32,
@@ -51,8 +66,12 @@ impl<'t> Split<'t> {
     }
 }
 
-/// The tree, with `start` added to every leaf.
-pub(super) fn convert(tree: &Tree, id: usize, features: usize, start: f64) -> Result<Arrays, String> {
+pub(super) fn convert(
+    tree: &Tree,
+    id: usize,
+    reading: &Reading,
+    Leaves { start, sign }: Leaves,
+) -> Result<Arrays, String> {
     let nodes = tree.nodes();
     // XGBoost finds a right child just after the left one, so mirrored children change places.
     let mut order: Vec<usize> = (0..nodes.len()).collect();
@@ -64,7 +83,7 @@ pub(super) fn convert(tree: &Tree, id: usize, features: usize, start: f64) -> Re
         Some(nodes[0].cover).filter(|&all| all > 0.0 && !(1e-10..1e30).contains(&all)).unwrap_or(1.0);
     let tree_param = json!({
         "num_deleted": "0",
-        "num_feature": features.to_string(),
+        "num_feature": reading.codings.len().to_string(),
         "num_nodes": nodes.len().to_string(),
         "size_leaf_vector": "1",
     });
@@ -73,8 +92,8 @@ pub(super) fn convert(tree: &Tree, id: usize, features: usize, start: f64) -> Re
         // XGBoost divides by covers.
         arrays.sum_hessian.push(((node.cover / cover_unit) as f32).max(1e-30));
         match &node.branch {
-            Some(branch) => arrays.push_branch(place, branch),
-            None => arrays.push_leaf(node.value + start),
+            Some(branch) => arrays.push_branch(place, branch, reading),
+            None => arrays.push_leaf(sign * (node.value + start)),
         }
     }
     let largest = tree.leaves().map(|at| (nodes[at].value + start).abs()).fold(0.0, f64::max);
@@ -99,7 +118,7 @@ impl Arrays {
         self.loss_changes.push(0.0);
     }
 
-    fn push_branch(&mut self, place: usize, branch: &Branch) {
+    fn push_branch(&mut self, place: usize, branch: &Branch, reading: &Reading) {
         let Split { threshold, levels, mirrored } = Split::of(branch);
         self.parents[branch.left..][..2].fill(place);
         self.left_children.push(branch.left as i32);
@@ -107,7 +126,8 @@ impl Arrays {
         self.split_indices.push(branch.feature);
         self.split_type.push(u8::from(!levels.is_empty()));
         self.split_conditions.push(threshold);
-        self.default_left.push(u8::from(branch.missing_left != mirrored));
+        let missing = if reading.missing_is_zero[branch.feature] { 0.0 } else { f64::NAN };
+        self.default_left.push(u8::from((branch.child(missing) == branch.left) != mirrored));
         self.base_weights.push(0.0);
         self.loss_changes.push(if branch.gain.is_nan() {
             0.0
@@ -118,7 +138,9 @@ impl Arrays {
             self.categories_nodes.push(place);
             self.categories_segments.push(self.categories.len());
             self.categories_sizes.push(levels.len());
-            self.categories.extend(levels);
+            let (codes, first) = (&reading.codings[branch.feature].codes, self.categories.len());
+            self.categories.extend(levels.iter().map(|&level| codes[level as usize]));
+            self.categories[first..].sort_unstable();
         }
     }
 }
