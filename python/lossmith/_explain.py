@@ -65,6 +65,8 @@ class Explaining(Parameters):
         raw: bool = False,
         unbounded: bool = False,
         double: bool = False,
+        sparse: bool | None = None,
+        codes: bool = False,
     ) -> None:
         """Writes the model as XGBoost's JSON or as ONNX. What the format cannot hold raises `ValueError`.
 
@@ -76,8 +78,13 @@ class Explaining(Parameters):
             Leave out the bounds that keep scores in the loss's domain.
         double
             In ONNX, take and give float64 even where float32 would do.
+        sparse
+            In XGBoost, send missing values where 0 goes, as the entries that a sparse matrix leaves out must.
+            Left out, this is so if the model was trained on one.
+        codes
+            In XGBoost, leave out the names of levels, which treelite refuses.
         """
-        for note in _core.export(self._fitted, path, format, raw, unbounded, double):
+        for note in _core.export(self._fitted, path, format, raw, unbounded, double, sparse, codes):
             warnings.warn(note, stacklevel=2)
 
     def report(

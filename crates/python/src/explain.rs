@@ -72,6 +72,7 @@ pub fn dump(py: Python, model: &PyModel) -> String {
 
 /// Writes the file, and returns what its caller has to know.
 #[pyfunction]
+#[expect(clippy::too_many_arguments)]
 pub fn export(
     py: Python,
     model: &PyModel,
@@ -80,11 +81,13 @@ pub fn export(
     raw: bool,
     unbounded: bool,
     double: bool,
+    sparse: Option<bool>,
+    codes: bool,
 ) -> PyResult<Vec<String>> {
     py.detach(|| {
-        let exported = format
-            .parse()
-            .and_then(|format: Format| format.export(&model.0, ExportOptions { raw, unbounded, double }));
+        let exported = format.parse().and_then(|format: Format| {
+            format.export(&model.0, ExportOptions { raw, unbounded, double, sparse, codes })
+        });
         let exported = exported.map_err(|error| PyValueError::new_err(error.to_string()))?;
         exported.save(path).map_err(exception)?;
         Ok(exported.notes)

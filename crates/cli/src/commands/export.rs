@@ -23,6 +23,12 @@ pub struct Export {
     /// In ONNX, take and give doubles even where floats would do
     #[arg(long)]
     double: bool,
+    /// In XGBoost, send missing values where 0 goes [default: if the model was trained on a sparse table]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    sparse: Option<bool>,
+    /// In XGBoost, leave out the names of levels, as treelite needs
+    #[arg(long)]
+    codes: bool,
     /// The file to write, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -31,7 +37,8 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         let output = Output::new(Some(&self.output), &[&self.model])?;
-        let options = ExportOptions { raw: self.raw, unbounded: self.unbounded, double: self.double };
+        let Self { raw, unbounded, double, sparse, codes, .. } = self;
+        let options = ExportOptions { raw, unbounded, double, sparse, codes };
         let exported = self.format.export(&Model::load(&self.model)?, options)?;
         output.write(|out| Ok(out.write_all(&exported.bytes)?))?;
         exported.notes.iter().for_each(|note| say(format_args!("note: {note}")));
