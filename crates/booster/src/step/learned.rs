@@ -12,7 +12,7 @@ const MOST_PASSES: usize = 16;
 ///
 /// A step that gains next to nothing is not taken. A constant towards which the loss only levels off, such as the
 /// degrees of freedom of normal noise, so stays where it has a slope to come back by.
-pub(super) fn improve_learned(
+pub(crate) fn improve_learned(
     table: &mut TableEvaluator,
     scores: &[f64],
     constants: &mut Constants,

@@ -23,6 +23,7 @@ pub(crate) mod surrogate;
 
 pub(crate) use auto::Auto;
 pub(crate) use fitter::Fitter;
+pub(crate) use learned::improve_learned;
 pub(crate) use newton::Newton;
 pub(crate) use start::{Origin, Start, initialise, jitter};
 pub(crate) use state::State;
