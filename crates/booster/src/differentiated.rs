@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use crate::data::{Dataset, MAX_CLASSES, loss_column, numeric};
 use crate::error::{Error, Result};
-use crate::metric::unlinked;
 use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Scores below which a further thread costs more than it saves.
@@ -24,9 +23,21 @@ pub struct Differentiated {
 impl Differentiated {
     /// Prepares `loss` for labels like those of `data`, and for so many scores a row where that is known.
     pub fn new(loss: &Loss, data: &Dataset, outputs: Option<usize>) -> Result<Self> {
+        Self::on_cluster(loss, data, outputs, &Cluster::default())
+    }
+
+    /// The same where `data` is one worker's rows, which may lack the last classes.
+    pub(crate) fn on_cluster(
+        loss: &Loss,
+        data: &Dataset,
+        outputs: Option<usize>,
+        cluster: &Cluster,
+    ) -> Result<Self> {
         data.check()?;
         let loss = loss.for_labels(data.labels.len());
-        let classes = loss.needs_classes().then(|| class_count(data, outputs));
+        let mut classes = loss.needs_classes().then(|| class_count(data, outputs) as f64);
+        cluster.max(classes.as_mut_slice())?;
+        let classes = classes.map(|count| count as usize);
         let objective = Objective::new(&loss, Shape { labels: data.labels.len(), classes })?;
         if let Some(given) = outputs.filter(|&given| given != objective.outputs()) {
             let needed = objective.outputs();
@@ -71,14 +82,6 @@ impl Differentiated {
         })
     }
 
-    /// The scores at which the loss's `predict` gives the `predictions` of some model, whose own `scores` may be empty.
-    pub fn scores_predicting(&self, data: &Dataset, scores: &[f64], predictions: &[f64]) -> Result<Vec<f64>> {
-        let found = unlinked::scores(&self.objective, &self.rows(data)?, scores, predictions);
-        Ok(found
-            .ok_or_else(|| Error::Data(format!("the loss cannot be taken here: {}", unlinked::NO_SCORE)))?
-            .into_owned())
-    }
-
     fn rows<'d>(&self, data: &'d Dataset) -> Result<Rows<'d>> {
         data.check()?;
         let program = self.objective.program();
@@ -100,14 +103,15 @@ impl Differentiated {
     }
 
     /// The constants, with each statistic taken at these scores.
-    pub(crate) fn constants_at(&self, rows: &Rows, scores: &[f64]) -> Result<Constants> {
+    pub(crate) fn constants_at(&self, rows: &Rows, scores: &[f64], cluster: &Cluster) -> Result<Constants> {
         let mut constants = self.constants.clone();
-        self.objective.refresh_statistics(rows, scores, &mut constants, &Cluster::default())?;
+        self.objective.refresh_statistics(rows, scores, &mut constants, cluster)?;
         Ok(constants)
     }
 
     fn fill(&self, rows: &Rows, scores: &[f64], out: [&mut [f64]; 3]) -> Result<()> {
-        let (objective, constants, len) = (&self.objective, self.constants_at(rows, scores)?, rows.len());
+        let (objective, constants, len) =
+            (&self.objective, self.constants_at(rows, scores, &Cluster::default())?, rows.len());
         if objective.is_coupled() {
             let mut table = objective.table(rows, &Cluster::default())?;
             let found = table.evaluate(scores, &constants, Order::Hessian)?;

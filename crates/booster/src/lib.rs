@@ -54,7 +54,7 @@ pub use differentiated::Differentiated;
 pub use error::{Error, Result};
 pub use learner::{Learner, Slopes};
 pub use linear::{Effect, Linear};
-pub use metric::{Metric, Scored};
+pub use metric::{Metric, Predicted, Scored};
 pub use model::{
     Curve, FORMAT_VERSION, FitWarning, History, Importance, Model, Predictor, RowPredictor, Stages, Stop,
     Term, WarningKind, write_atomically, write_file,

@@ -7,6 +7,7 @@ mod error;
 mod exchange;
 mod explain;
 mod fit;
+mod guide;
 mod loss;
 mod model;
 mod params;
@@ -28,7 +29,9 @@ mod _core {
     #[pymodule_export]
     use crate::fit::{PyRound, fit};
     #[pymodule_export]
-    use crate::loss::{PyGuide, PyLoss, catalogue};
+    use crate::guide::{PyGuide, mean_loss};
+    #[pymodule_export]
+    use crate::loss::{PyLoss, catalogue};
     #[pymodule_export]
     use crate::model::{PyModel, PyStages};
     #[pymodule_export]

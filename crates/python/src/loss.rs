@@ -2,10 +2,9 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use lossmith_booster::{Dataset, Differentiated, Guide, HessianRule};
+use lossmith_booster::{Dataset, Differentiated};
 use lossmith_losses::{Loss, ParameterValue};
-use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -13,8 +12,6 @@ use pyo3::types::PyDict;
 
 use crate::error::exception;
 use crate::table::Table;
-
-type Flat<'py> = Bound<'py, PyArray1<f64>>;
 
 /// The name and description of each loss of the catalogue.
 #[pyfunction]
@@ -84,12 +81,6 @@ impl PyLoss {
         self.0.columns()
     }
 
-    /// Whether predictions are other than the raw scores.
-    #[getter]
-    fn defines_predict(&self) -> PyResult<bool> {
-        Ok(self.0.program(self.0.example_shape(None, None)).map_err(exception)?.defines_predict)
-    }
-
     #[getter]
     fn parameters<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let all = PyDict::new(py);
@@ -101,22 +92,6 @@ impl PyLoss {
             all.set_item(&parameter.name, value?)?;
         }
         Ok(all)
-    }
-
-    /// The one score a row at which the loss predicts what a model does.
-    fn scores_predicting<'py>(
-        &self,
-        table: &Table,
-        scores: PyReadonlyArray1<'py, f64>,
-        predictions: PyReadonlyArray1<f64>,
-    ) -> PyResult<Flat<'py>> {
-        let data = table.dataset()?;
-        let found = self.differentiated(data, 1)?.scores_predicting(
-            data,
-            scores.as_slice()?,
-            predictions.as_slice()?,
-        );
-        Ok(found.map_err(exception)?.into_pyarray(scores.py()))
     }
 
     /// Writes to `out` each row's value, then its gradient and its Hessian diagonal, output by output.
@@ -135,54 +110,5 @@ impl PyLoss {
             .ok_or_else(|| PyValueError::new_err("the array for the results is too short"))?;
         let (gradient, hessian) = slopes.split_at_mut(slopes.len() / 2);
         py.detach(|| loss.evaluate(data, scores, [value, gradient, hessian])).map_err(exception)
-    }
-}
-
-/// Lets `fill` write to new arrays. NumPy allocates them, since it asks for huge pages.
-fn fill_arrays<const N: usize>(
-    py: Python<'_>,
-    lengths: [usize; N],
-    fill: impl FnOnce([&mut [f64]; N]) -> lossmith_booster::Result<()> + Send,
-) -> PyResult<[Flat<'_>; N]> {
-    let arrays = lengths.map(|length| PyArray1::zeros(py, length, false));
-    let mut borrowed = arrays.each_ref().map(|array| array.readwrite());
-    let slices = borrowed.each_mut().map(|array| array.as_slice_mut().expect("a new array is contiguous"));
-    py.detach(|| fill(slices)).map_err(exception)?;
-    drop(borrowed);
-    Ok(arrays)
-}
-
-/// What another boosting library needs to train on a loss and one table.
-#[pyclass(frozen, name = "Guide", module = "lossmith._core")]
-pub struct PyGuide(Guide);
-
-#[pymethods]
-impl PyGuide {
-    #[new]
-    fn new(
-        py: Python,
-        loss: &PyLoss,
-        table: &Table,
-        outputs: Option<usize>,
-        hessian: &str,
-    ) -> PyResult<Self> {
-        let (data, rule) = (table.dataset()?, hessian.parse::<HessianRule>().map_err(exception)?);
-        py.detach(|| Guide::new(&loss.0, data, outputs, rule)).map(Self).map_err(exception)
-    }
-
-    #[getter]
-    fn base_scores(&self) -> &[f64] {
-        self.0.base_scores()
-    }
-
-    /// The weighted gradient and curvature.
-    fn slopes<'py>(
-        &self,
-        py: Python<'py>,
-        table: &Table,
-        scores: PyReadonlyArray1<f64>,
-    ) -> PyResult<[Flat<'py>; 2]> {
-        let (data, scores) = (table.dataset()?, scores.as_slice()?);
-        fill_arrays(py, [scores.len(); 2], |out| self.0.slopes(data, scores, out))
     }
 }
