@@ -8,6 +8,7 @@ import pytest
 import xgboost
 from lossmith import Loss, LossmithClassifier, LossmithRegressor
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 LIGHTGBM = {"verbose": -1, "num_threads": 1, "boost_from_average": False}
 
@@ -146,3 +147,71 @@ def test_one_objective_serves_every_fold(table):
         "test-mae-mean"
     ]
     assert scores.iloc[-1] < 0.3 * np.abs(table[1]).mean()
+
+
+def test_with_num_class_xgboost_needs_telling_what_to_predict(table):
+    X, y = table[0], np.digitize(table[1], [-1, 1])
+    data, objective = xgboost.DMatrix(X, y), Loss("softmax").xgboost_objective()
+
+    def train(**params):
+        return xgboost.train({"nthread": 1, "num_class": 3, **params}, data, 5, obj=objective)
+
+    raw = train().predict(data, output_margin=True)
+    assert_allclose(train().predict(data), raw.argmax(axis=1))
+    assert_allclose(train(objective="multi:softprob").predict(data), softmax(raw, axis=1), atol=1e-6)
+
+
+@pytest.mark.parametrize("hessian", ["exact", "safe"])
+@pytest.mark.parametrize("name", ["pairwise", "lambdarank"])
+def test_a_querys_weight_counts_once(name, hessian, table, rng):
+    X, y = table[0], np.digitize(table[1], [-1, 1])
+    f, query, weights = rng.normal(size=600), np.arange(600) // 20, rng.integers(4, size=30).astype(float)
+    loss = Loss(name)
+    plain = loss.xgboost_objective(hessian=hessian)(f, xgboost.DMatrix(X, y, qid=query))
+    found = loss.xgboost_objective(hessian=hessian)(f, xgboost.DMatrix(X, y, qid=query, weight=weights))
+    assert_allclose(found, weights[query] * plain)
+    data = lightgbm.Dataset(X, y, group=[20] * 30, weight=weights[query], params=LIGHTGBM).construct()
+    assert_allclose(loss.lightgbm_objective(hessian=hessian)(f, data), found)
+
+
+@pytest.fixture
+def costs(table, rng):
+    """A loss that reads as a column what the libraries' own squared error takes as weights."""
+    return Loss("cost*(f - y)^2/2"), rng.uniform(0.1, 5, size=600).astype(np.float32)
+
+
+def test_columns_follow_the_rows_into_xgboosts_folds(table, costs):
+    # With few distinct values, weights do not move XGBoost's bins.
+    X, y, (loss, cost) = table[0].round(), table[1], costs
+    objective = loss.xgboost_objective(hessian="exact", columns={"cost": cost})
+
+    def validate(data, **options):
+        def error(f, fold):
+            return "error", np.abs(f - fold.get_label()).mean()
+
+        params = {"nthread": 1, "base_score": 0, "max_depth": 2}
+        return xgboost.cv(params, data, 5, custom_metric=error, **options)["test-error-mean"]
+
+    with pytest.raises(ValueError, match=r"`cost` has 600 rows.*number_rows"):
+        validate(xgboost.DMatrix(X, y), obj=objective)
+    found = validate(objective.number_rows(xgboost.DMatrix(X, y)), obj=objective)
+    assert_allclose(found, validate(xgboost.DMatrix(X, y, weight=cost)), rtol=1e-5)
+    with pytest.raises(ValueError, match="has its own label_lower_bound"):
+        objective.number_rows(xgboost.DMatrix(X, label_lower_bound=abs(y), label_upper_bound=abs(y)))
+
+
+@pytest.mark.parametrize("rows", [None, range(0, 600, 2)])
+def test_columns_follow_the_rows_into_lightgbms_folds(rows, table, costs):
+    (X, y), (loss, cost) = table, costs
+
+    def validate(objective, **options):
+        def error(f, fold):
+            return "error", np.abs(f - fold.get_label()).mean(), False
+
+        data = lightgbm.Dataset(X, y, **options)
+        params = {**LIGHTGBM, "objective": objective, "num_leaves": 4}
+        data = data if rows is None else data.subset(list(rows))
+        return lightgbm.cv(params, data, 5, nfold=3, stratified=False, feval=error)["valid error-mean"]
+
+    objective = loss.lightgbm_objective(hessian="exact", columns={"cost": cost})
+    assert_allclose(validate(objective), validate("l2", weight=cost), rtol=1e-5)

@@ -2,10 +2,11 @@
 
 use std::str::FromStr;
 
-use lossmith_losses::Loss;
-use lossmith_objective::{Cluster, Constants, Order, Rows};
+use lossmith_losses::{Aggregate, Loss};
+use lossmith_objective::{Cluster, Constants, Order};
 
 use crate::batch::{BatchEvaluator, Block, copy_of};
+use crate::cluster::sum_one;
 use crate::data::{Dataset, Prepared, Weighted};
 use crate::differentiated::{Differentiated, threads_for};
 use crate::error::{Error, Result};
@@ -59,18 +60,24 @@ pub struct Guide {
 }
 
 impl Guide {
-    /// Surveys the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`.
-    pub fn new(loss: &Loss, data: &Dataset, outputs: Option<usize>, rule: HessianRule) -> Result<Self> {
-        let mut loss = Differentiated::new(loss, data, outputs)?;
+    /// Surveys the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`. On a cluster, every worker
+    /// calls this and [`Guide::slopes`] with its own rows.
+    pub fn new(
+        loss: &Loss,
+        data: &Dataset,
+        outputs: Option<usize>,
+        rule: HessianRule,
+        cluster: &Cluster,
+    ) -> Result<Self> {
+        let mut loss = Differentiated::on_cluster(loss, data, outputs, cluster)?;
         with_threads(thread_count(0), || {
-            let (source, cluster, objective) =
-                (Weighted::new("training", data)?, Cluster::default(), loss.objective.clone());
-            source.require_rows(&cluster)?;
+            let (source, objective) = (Weighted::new("training", data)?, loss.objective.clone());
+            source.require_rows(cluster)?;
             if !objective.has_slope() {
                 return Err(Error::NoSlope);
             }
-            let data = Prepared::new(&source, &objective, None, &cluster)?;
-            let mut evaluator = BatchEvaluator::new(&objective, &data.rows, &cluster)?;
+            let data = Prepared::new(&source, &objective, None, cluster)?;
+            let mut evaluator = BatchEvaluator::new(&objective, &data.rows, cluster)?;
             let origin = Origin { offset: None, base_score: None, constants: loss.constants.clone() };
             let start = initialise(&mut evaluator, &data, origin)?;
             loss.constants = start.constants.clone();
@@ -93,11 +100,26 @@ impl Guide {
         &self.base_scores
     }
 
+    /// Whether a row's slopes depend on the table beyond its group, so that workers cannot each survey their own rows.
+    pub fn needs_all_rows(&self) -> bool {
+        let program = self.loss.objective.program();
+        let is_of_table = |aggregate: &Aggregate| aggregate.by.is_none();
+        self.safe.is_some()
+            || !program.learned.is_empty()
+            || !program.statistics.is_empty()
+            || program.aggregates.iter().any(is_of_table)
+    }
+
     /// Writes the gradient and the curvature, times each row's weight. `data` is the table that was surveyed.
-    pub fn slopes(&self, data: &Dataset, scores: &[f64], mut out: [&mut [f64]; 2]) -> Result<()> {
+    pub fn slopes(
+        &self,
+        data: &Dataset,
+        scores: &[f64],
+        mut out: [&mut [f64]; 2],
+        cluster: &Cluster,
+    ) -> Result<()> {
         self.loss.check_lengths(data, &[scores.len(), out[0].len(), out[1].len()])?;
-        let (source, cluster, objective) =
-            (Weighted::new("training", data)?, Cluster::default(), &self.loss.objective);
+        let (source, objective) = (Weighted::new("training", data)?, &self.loss.objective);
         let (rows, weights) = (data.rows(), data.weights().map(|weights| weights.numbers()));
         let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row]);
         let kept: Vec<usize> = (0..rows).filter(|&row| weight(row) > 0.0).collect();
@@ -105,13 +127,14 @@ impl Guide {
             return Err(Error::Data("this is not the table that the loss was surveyed on".into()));
         }
         let scores: Vec<f64> =
-            scores.chunks(rows).flat_map(|output| kept.iter().map(|&row| output[row])).collect();
+            scores.chunks(rows.max(1)).flat_map(|output| kept.iter().map(|&row| output[row])).collect();
         let found = with_threads(threads_for(&scores), || {
-            let data = Prepared::new(&source, objective, None, &cluster)?;
-            let mut evaluator = BatchEvaluator::new(objective, &data.rows, &cluster)?;
-            let constants = self.loss.constants_at(&data.rows, &scores)?;
+            let data = Prepared::new(&source, objective, None, cluster)?;
+            let mut evaluator = BatchEvaluator::new(objective, &data.rows, cluster)?;
+            let constants = self.loss.constants_at(&data.rows, &scores, cluster)?;
             let found = slopes_at(&mut evaluator, &scores, &constants, self.safe.as_ref())?;
-            if found.iter().flatten().all(|value| value.is_finite()) {
+            let fails = found.iter().flatten().any(|value| !value.is_finite());
+            if sum_one(cluster, fails.into())? == 0.0 {
                 return Ok(found);
             }
             Err(match evaluator.first_failure(&scores, &constants)? {
@@ -121,7 +144,7 @@ impl Guide {
         })?;
         for (out, found) in out.iter_mut().zip(found) {
             out.fill(0.0);
-            for (out, found) in out.chunks_mut(rows).zip(found.chunks(kept.len())) {
+            for (out, found) in out.chunks_mut(rows.max(1)).zip(found.chunks(kept.len().max(1))) {
                 kept.iter().zip(found).for_each(|(&row, value)| out[row] = weight(row) * value);
             }
         }
@@ -140,22 +163,20 @@ struct Safe {
 /// The safe curvature, if the rule calls for it.
 fn choose(rule: HessianRule, mut profiles: Option<Vec<Profile>>, state: &mut State) -> Result<Option<Safe>> {
     let State { evaluator, scores, constants, .. } = state;
-    let rows = evaluator.rows;
-    let means = |flat: &[f64]| -> Vec<f64> {
-        flat.chunks(rows.len()).map(|output| mean_size(rows, output)).collect()
-    };
     // The other library knows nothing of bounds.
     evaluator.bounds.fill(Bounds::NONE);
     profiles.iter_mut().flatten().for_each(|profile| profile.bounds = Bounds::NONE);
     let saturates = profiles.iter().flatten().any(|profile| profile.saturates);
     let [gradient, hessian] = slopes_at(evaluator, scores, constants, None)?;
     let mut safe = Safe { profiles, units: vec![1.0; evaluator.objective.outputs()] };
-    let safe_means = means(&slopes_at(evaluator, scores, constants, Some(&safe))?[1]);
+    let [_, curvature] = slopes_at(evaluator, scores, constants, Some(&safe))?;
+    let (exact_means, safe_means) = (mean_sizes(evaluator, &hessian)?, mean_sizes(evaluator, &curvature)?);
     let is_near = |(exact, safe): (f64, &f64)| *safe <= TOLERATED * exact;
     let is_positive = hessian.iter().zip(&gradient).all(|(&h, &g)| h > 0.0 || (h == 0.0 && g == 0.0));
+    let is_positive = sum_one(evaluator.cluster, f64::from(!is_positive))? == 0.0;
     if rule == HessianRule::Auto
         && is_positive
-        && (saturates || means(&hessian).into_iter().zip(&safe_means).all(is_near))
+        && (saturates || exact_means.into_iter().zip(&safe_means).all(is_near))
     {
         return Ok(None);
     }
@@ -196,15 +217,23 @@ fn slopes_at(
         },
     )?;
     if safe.is_some_and(|safe| safe.profiles.is_some()) {
-        for curvatures in found[1].chunks_mut(rows) {
-            let least = LEAST_SHARE * mean_size(evaluator.rows, curvatures);
+        let means = mean_sizes(evaluator, &found[1])?;
+        for (curvatures, mean) in found[1].chunks_mut(rows.max(1)).zip(means) {
+            let least = LEAST_SHARE * mean;
             curvatures.iter_mut().filter(|value| **value < least).for_each(|value| *value = least);
         }
     }
     Ok(found)
 }
 
-fn mean_size(rows: &Rows, values: &[f64]) -> f64 {
-    let total: f64 = values.iter().enumerate().map(|(row, value)| rows.weight(row) * value.abs()).sum();
-    total / (0..rows.len()).map(|row| rows.weight(row)).sum::<f64>()
+/// The weighted mean size of each output's flat values, over all workers.
+fn mean_sizes(evaluator: &BatchEvaluator, flat: &[f64]) -> Result<Vec<f64>> {
+    let (rows, outputs) = (evaluator.rows, evaluator.objective.outputs());
+    let total =
+        |size: &dyn Fn(usize) -> f64| (0..rows.len()).map(|row| rows.weight(row) * size(row)).sum::<f64>();
+    let mut sums: Vec<f64> =
+        (0..outputs).map(|output| total(&|row| flat[output * rows.len() + row].abs())).collect();
+    sums.push(total(&|_| 1.0));
+    evaluator.cluster.sum(&mut sums)?;
+    Ok(sums[..outputs].iter().map(|sum| sum / sums[outputs]).collect())
 }

@@ -1,6 +1,8 @@
 //! The booster's exchanges between workers, carried by a Python object.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::{Sender, channel};
 
 use lossmith_objective::{Cluster, Exchange, ObjectiveError};
 use numpy::prelude::*;
@@ -8,16 +10,24 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::error::exception;
+use crate::fit::{Event, run};
+
 struct Carrier {
     object: Py<PyAny>,
     rank: usize,
 }
 
+impl Carrier {
+    fn new(object: Bound<PyAny>) -> PyResult<Self> {
+        Ok(Self { rank: object.getattr("rank")?.extract()?, object: object.unbind() })
+    }
+}
+
 /// The cluster behind an object with `rank`, `gather` and `sum_integers`, or without one, this machine.
 pub fn cluster(exchange: Option<Bound<PyAny>>) -> PyResult<Cluster> {
     let Some(object) = exchange else { return Ok(Cluster::default()) };
-    let rank = object.getattr("rank")?.extract()?;
-    Ok(Cluster::new(Arc::new(Carrier { object: object.unbind(), rank })))
+    Ok(Cluster::new(Arc::new(Carrier::new(object)?)))
 }
 
 fn carry<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T, ObjectiveError> {
@@ -41,4 +51,39 @@ impl Exchange for Carrier {
     fn rank(&self) -> usize {
         self.rank
     }
+}
+
+/// Has the thread that called into Rust carry each exchange, since XGBoost's connections belong to that thread.
+struct Relay {
+    carrier: Arc<Carrier>,
+    events: Sender<Event>,
+}
+
+impl Exchange for Relay {
+    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ObjectiveError> {
+        let (carrier, (reply, answer)) = (self.carrier.clone(), channel());
+        let call = move |_: Python| {
+            let _ = reply.send(carrier.gather(mine));
+            Ok(())
+        };
+        let _ = self.events.send(Event::Call(Box::new(call)));
+        answer.recv().map_err(|_| ObjectiveError::Exchange("the call was interrupted".into()))?
+    }
+
+    fn rank(&self) -> usize {
+        self.carrier.rank
+    }
+}
+
+/// Runs `work` without the GIL, on the cluster behind an object with `rank` and `gather`, or else on this machine.
+pub fn with_cluster<T: Send>(
+    py: Python,
+    exchange: Option<Bound<PyAny>>,
+    work: impl FnOnce(&Cluster) -> lossmith_booster::Result<T> + Send,
+) -> PyResult<T> {
+    let Some(object) = exchange else { return py.detach(|| work(&Cluster::default())).map_err(exception) };
+    let (events, inbox) = channel();
+    let cluster =
+        Cluster::new(Arc::new(Relay { carrier: Arc::new(Carrier::new(object)?), events: events.clone() }));
+    py.detach(|| run(|| work(&cluster), events, inbox, &AtomicBool::new(false)))
 }
