@@ -1,77 +1,151 @@
 """A loss as a scikit-learn scorer."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 
+from . import _core
+from ._arguments import with_roles
 from ._base import LossmithModel
-from ._table import column_names, label_table
+from ._columns import is_categorical, to_column
+from ._table import Columns, column_names, label_table
 from .loss import Loss
+from .objectives import flat_scores
 
 _LEAST_PROBABILITY = np.finfo(float).eps
+_METADATA = ("sample_weight", "base_margin", "group", "columns")
+_NOTHING = np.empty(0)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class LossScorer:
     """Minus an estimator's mean loss, since scikit-learn looks for the greatest score.
 
     It is taken at the estimator's predictions, so that models with different losses, and those of other
-    libraries, compare. A loss with several outputs, or on classes and without a link, is taken at raw scores.
+    libraries, compare. A model that was trained on this loss brings its learned constants. For any other they
+    are fitted to the scored rows.
     """
 
     loss: Loss
+    _requests: dict[str, Any] = field(default_factory=lambda: dict.fromkeys(_METADATA, True), repr=False)
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        if isinstance(estimator, LossmithModel) and estimator.loss_ == self.loss:
-            return -estimator.evaluate(X, y, sample_weight=sample_weight)["loss"]
-        if hasattr(estimator, "classes_"):
-            y = _positions(_class_order(estimator), y)
-        columns = {name: X[name] for name in self.loss.columns if name in (column_names(X) or [])}
-        scores = self._scores(estimator, X, y, columns)
-        values = self.loss.derivatives(scores, y, sample_weight=sample_weight, columns=columns).value
-        return -float(np.average(values, weights=sample_weight))
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+    ) -> float:
+        model, features = _innermost(estimator, X)
+        given = {"sample_weight": sample_weight, "group": group}
+        if isinstance(model, LossmithModel):
+            if model.loss_ == self.loss:
+                return -model.evaluate(features, y, base_margin=base_margin, columns=columns, **given)["loss"]
+            given = with_roles(model._fitted, column_names(features) or [], given)
 
-    def _scores(self, estimator: Any, X: Any, y: Any, columns: dict[str, Any]) -> np.ndarray:
-        has_link = self.loss._core.defines_predict
-        if not has_link and not hasattr(estimator, "classes_"):
-            return estimator.predict(X)
-        raw = _raw_scores(estimator, X)
-        if has_link and np.ndim(raw) < 2 and (predictions := _one_prediction(estimator, X)) is not None:
-            arrays = (np.ascontiguousarray(each, float) for each in ([] if raw is None else raw, predictions))
-            return self.loss._core.scores_predicting(label_table(len(y), y, None, None, columns), *arrays)
-        if raw is None:
-            raise TypeError(
-                f"this loss is taken at raw scores, which {type(estimator).__name__} does not give"
-            )
-        return raw
+        # A pipeline may make the loss's columns, or drop them.
+        found = {name: frame[name] for frame in (X, features) for name in self._wanted(frame, given)}
+        given = {role: found.get(it, it) if isinstance(it, str) else it for role, it in given.items()}
+        order = _class_order(model, y)
+        labels = y if order is None else _positions(order, y)
+        table = label_table(len(labels), labels, columns={**found, **(columns or {})}, **given)
+        if isinstance(model, LossmithModel):
+            outputs, n_jobs = _ours(model, features, labels, base_margin, columns), model.n_jobs
+        else:
+            options = {} if base_margin is None else {"base_margin": base_margin}
+            outputs, n_jobs = _theirs(model, features, order, **options), 1
+        scores, predictions = (flat_scores(np.asarray(each)) for each in outputs)
+        classes = None if order is None else len(order)
+        return -_core.mean_loss(self.loss._core, table, scores, predictions, classes, n_jobs)
+
+    def _wanted(self, frame: Any, roles: dict[str, Any]) -> list[str]:
+        named = [name for name in roles.values() if isinstance(name, str)]
+        return [name for name in column_names(frame) or [] if name in (*self.loss.columns, *named)]
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """As on scikit-learn's scorers. Without it, this one takes whichever of its arguments are routed."""
+        if unknown := requests.keys() - _METADATA:
+            raise TypeError(f"the scorer takes {', '.join(_METADATA)}, but not `{min(unknown)}`")
+        self._requests = self._requests | requests
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        """What scikit-learn is to pass under metadata routing."""
+        request = MetadataRequest(owner=type(self).__name__)
+        for name, alias in self._requests.items():
+            request.score.add_request(param=name, alias=alias)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn asks this of every scorer in a dict."""
+        return True
 
 
-def _one_prediction(estimator: Any, X: Any) -> np.ndarray | None:
-    """A regressor's prediction, or the probability of the second of two classes."""
-    if not hasattr(estimator, "classes_"):
-        predictions = estimator.predict(X)
-        return predictions if predictions.ndim == 1 else None
-    if len(estimator.classes_) != 2 or not hasattr(estimator, "predict_proba"):
-        return None
-    second = list(estimator.classes_).index(_class_order(estimator)[1])
-    return (
-        estimator.predict_proba(X)[:, second].astype(float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+def _innermost(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """The estimator that predicts within pipelines and searches, and the features that it gets."""
+    if isinstance(estimator, FrozenEstimator):
+        return _innermost(estimator.estimator, X)
+    if isinstance(estimator, Pipeline):
+        # Steps that resample, and "passthrough", transform nothing.
+        for _, step in estimator.steps[:-1]:
+            X = step.transform(X) if hasattr(step, "transform") else X
+        return _innermost(estimator.steps[-1][1], X)
+    if hasattr(estimator, "best_estimator_"):
+        return _innermost(estimator.best_estimator_, X)
+    return estimator, X
+
+
+def _ours(model: LossmithModel, X: Any, y: Any, base_margin: Any, columns: Columns | None) -> tuple[Any, Any]:
+    """The raw scores and the predictions, with classes in the loss's order."""
+    read = {name: values for name, values in (columns or {}).items() if name in model.loss_.columns} or None
+    raw, predictions = (
+        LossmithModel._predict(model, X, output, base_margin, read, None) for output in ("raw", "predictions")
     )
+    if hasattr(model, "classes_") and (predictions.ndim == 2 or len(model.classes_) == 2):
+        return raw, _inside(LossmithModel._predict(model, X, "probabilities", base_margin, read, None))
+    # Several scores for one label, without a link, are parameters of a distribution.
+    are_parameters = raw.ndim > np.ndim(y) and np.array_equal(raw, predictions)
+    return raw, _NOTHING if are_parameters else predictions
 
 
-def _raw_scores(estimator: Any, X: Any) -> Any:
-    """`None` for an estimator that gives none."""
-    if hasattr(estimator, "steps"):
-        return _raw_scores(estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X)
-    methods = (name for name in ("predict_raw", "decision_function") if hasattr(estimator, name))
-    return next((getattr(estimator, name)(X) for name in methods), None)
+def _theirs(estimator: Any, X: Any, order: np.ndarray | None, **options: Any) -> tuple[Any, Any]:
+    """The same of another library's estimator, which gives only one of the two."""
+    if order is None:
+        return _NOTHING, estimator.predict(X, **options)
+    places = _positions(estimator.classes_, order)
+    if hasattr(estimator, "predict_proba"):
+        return _NOTHING, _inside(np.asarray(estimator.predict_proba(X, **options), float)[:, places])
+    if not hasattr(estimator, "decision_function"):
+        raise TypeError(f"{type(estimator).__name__} gives neither probabilities nor a decision function")
+    scores = estimator.decision_function(X, **options)
+    return scores[:, places] if scores.ndim == 2 else scores if places[1] else -scores, _NOTHING
 
 
-def _class_order(estimator: Any) -> np.ndarray:
-    """The classes as the raw scores number them."""
-    last = estimator[-1] if hasattr(estimator, "steps") else estimator
-    return getattr(last, "class_order_", estimator.classes_)
+def _inside(probabilities: np.ndarray) -> np.ndarray:
+    """No finite score gives a probability of 0 or 1, nor single-precision ones whose sum is a little off."""
+    probabilities = probabilities.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    return probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def _class_order(estimator: Any, y: Any) -> np.ndarray | None:
+    """The classes as the loss numbers them, or `None` for a regressor."""
+    if not hasattr(estimator, "classes_"):
+        return None
+    if hasattr(estimator, "class_order_"):
+        return estimator.class_order_
+    classes = np.asarray(estimator.classes_)
+    if is_categorical(y) and classes.dtype.kind in "OU" and (labels := to_column(y, "y")).kind == "ordered":
+        listed = [level for level in labels.levels or [] if level in classes]
+        return np.array(listed, object) if len(listed) == len(classes) else classes
+    return classes
 
 
 def _positions(classes: np.ndarray, y: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from lossmith import Loss, LossmithClassifier, LossmithRegressor
+from scipy import optimize, stats
 from sklearn import metrics
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -72,3 +73,51 @@ def test_a_scorer_with_a_link_is_taken_at_any_estimators_predictions(table, rng)
     for model in [LossmithClassifier("exponential", n_estimators=5), DecisionTreeClassifier(max_depth=4)]:
         expected = metrics.log_loss(y > 2, model.fit(X, y > 2).predict_proba(X))
         assert Loss("logistic").scorer()(model, X, y > 2) == pytest.approx(-expected)
+
+
+@pytest.mark.parametrize(
+    ("loss", "shares"),
+    [
+        ("multi_quantile", [0, 1, 0]),
+        (Loss("multi_quantile", alpha=[0.05, 0.1, 0.25, 0.5]), [0, 0, 0, 1]),
+        (Loss("multi_quantile", alpha=[0.2, 0.6]), [0.25, 0.75]),
+        (Loss("multi_quantile", alpha=[0.7, 0.9]), [1, 0]),
+        ("total(where(f < y, [0.9, 0.5, 0.1], [0.1, 0.5, 0.9])*(f - y)^2)", [0, 1, 0]),
+        ("predict = exp(f); r = exp(f) - y; total(max([-0.1, -0.5]*r, [0.9, 0.5]*r))", [0, 1]),
+        ("normal", [1, 0]),
+    ],
+)
+def test_of_several_quantiles_the_median_is_compared_with_the_label(loss, shares, table):
+    X, y = table[0], table[1] + 20
+    model = LossmithRegressor(loss, n_estimators=5, eval_metric="mae").fit(X, y, eval_set=[(X, y)])
+    centre = model.predict(X) @ shares
+    mae, rmse = metrics.mean_absolute_error(y, centre), metrics.root_mean_squared_error(y, centre)
+    assert list(model.evaluate(X, y, ["mae", "abs(f - y)", "rmse"]).values()) == pytest.approx(
+        [mae, mae, rmse]
+    )
+    assert model.evals_result_["validation_0"]["mae"][-1] == pytest.approx(mae)
+
+
+def test_learned_constants_of_a_metric_are_the_models_or_are_fitted(table, rng):
+    X, y = table[0], rng.negative_binomial(5, 5 / (5 + np.exp(1 + table[1] / 5)))
+
+    def surprise(theta, mean):
+        return -stats.nbinom.logpmf(y, theta, theta / (theta + mean)).mean()
+
+    own = LossmithRegressor("negative_binomial", n_estimators=5).fit(X[:300], y[:300])
+    expected = surprise(own.constants_["theta"], own.predict(X))
+    assert own.evaluate(X, y, "negative_binomial")["negative_binomial"] == pytest.approx(expected)
+    other = LossmithRegressor("poisson", n_estimators=5).fit(X, y)
+    least = optimize.minimize_scalar(surprise, bounds=(0.1, 100), args=(other.predict(X),)).fun
+    assert other.evaluate(X, y, "negative_binomial")["negative_binomial"] == pytest.approx(least)
+    assert Loss("negative_binomial").scorer()(other, X, y) == pytest.approx(-least)
+
+
+def test_a_tweedie_rate_weighted_by_exposure_keeps_the_total(rng):
+    """As the catalogue advises. Short policies claim more a year here, as they do in real tables."""
+    exposure = rng.uniform(0.02, 1, 4000)
+    X, amounts = np.ones((4000, 1)), rng.poisson(0.3 * exposure**0.5) * rng.gamma(2, 500, 4000)
+    rate = LossmithRegressor("tweedie", n_estimators=1).fit(X, amounts / exposure, sample_weight=exposure)
+    assert rate.predict(X) @ exposure == pytest.approx(amounts.sum(), rel=1e-4)
+    offset = LossmithRegressor("tweedie", n_estimators=1).fit(X, amounts, base_margin=np.log(exposure))
+    assert offset.predict(X, base_margin=np.log(exposure)).sum() > 1.05 * amounts.sum()

@@ -1,5 +1,7 @@
 //! Scores of a model on a table: its own loss, and measures of its predictions.
 
+mod centre;
+mod measure;
 mod ranking;
 mod scorer;
 pub(crate) mod unlinked;
@@ -10,8 +12,11 @@ use std::sync::Arc;
 
 use lossmith_losses::Loss;
 
+pub use measure::Predicted;
 pub(crate) use scorer::{Outside, Scorer};
 
+use crate::cluster::sum_one;
+use crate::data::Prepared;
 use crate::error::{Error, Result};
 
 /// What a custom metric sees. With several columns, arrays are flat: value `k` of row `i` is at `k * rows + i`.
@@ -52,7 +57,8 @@ pub enum Metric {
     /// Normalised discounted cumulative gain within the column `group`, over so many top places.
     Ndcg(usize),
     /// The mean of a formula. In it `f` is the prediction, not the raw score, so that different losses compare.
-    /// One with a `predict`, such as `poisson`, is taken at the `f` from which it predicts the same.
+    /// One with a `predict`, such as `poisson`, is taken at the `f` from which it predicts the same. Its learned
+    /// constants are the model's if this is its loss, and are otherwise fitted to the table.
     Formula(Loss),
     /// A function of the predictions.
     Custom {
@@ -154,4 +160,29 @@ pub(crate) fn likeliest(mut predictions: impl ExactSizeIterator<Item = f64>, cla
     }
     let first_largest = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
     predictions.enumerate().fold((0, f64::NEG_INFINITY), first_largest).0.min(classes - 1)
+}
+
+/// Each row's mean of a value of the class, under flat probabilities of so many classes.
+fn expectation(probabilities: &[f64], classes: usize, value: impl Fn(usize) -> f64) -> Vec<f64> {
+    combine(probabilities, classes, (0..classes).map(|class| (class, value(class))))
+}
+
+/// Each row's sum of some of so many flat columns, each times a factor.
+fn combine(flat: &[f64], columns: usize, factors: impl IntoIterator<Item = (usize, f64)>) -> Vec<f64> {
+    let rows = flat.len() / columns;
+    let mut sums = vec![0.0; rows];
+    for (column, factor) in factors {
+        sums.iter_mut().zip(&flat[column * rows..]).for_each(|(sum, value)| *sum += factor * value);
+    }
+    sums
+}
+
+fn surprise(probability: f64) -> f64 {
+    -probability.clamp(f64::EPSILON, 1.0).ln()
+}
+
+/// Over the rows of all workers.
+fn weighted_mean(data: &Prepared, term: impl Fn(usize) -> f64) -> Result<f64> {
+    let mine = (0..data.rows.len()).map(|row| data.rows.weight(row) * term(row)).sum();
+    Ok(sum_one(&data.place.cluster, mine)? / data.place.total_weight)
 }

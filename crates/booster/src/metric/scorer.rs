@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use lossmith_losses::Shape;
 use lossmith_objective::{Link, Objective, Order, Rows};
 
-use super::{Metric, Scored, likeliest, ranking, unlinked};
+use super::centre::centre;
+use super::measure::{Measure, Predicted};
+use super::{Metric, Scored, combine, expectation, likeliest, ranking, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, Block, copy_of};
-use crate::cluster::sum_one;
 use crate::data::{Prepared, group_ids, loss_column};
 use crate::error::{Error, Result};
 use crate::model::Stored;
@@ -19,8 +20,10 @@ pub(crate) struct Scorer<'a> {
     link: &'a Link,
     metrics: &'a [Metric],
     evaluator: BatchEvaluator<'a>,
-    /// For each metric that is a formula, its objective and the columns that it reads.
-    formulas: Vec<Option<(Objective, Rows<'a>)>>,
+    /// For each metric that is a formula, that formula and the columns that it reads.
+    formulas: Vec<Option<(Measure, Rows<'a>)>>,
+    /// The predictions that stand for a single label, each with its share.
+    centre: Vec<(usize, f64)>,
 }
 
 /// Rows whose loss is not finite at a model's scores, as when they lie beyond a likelihood's support.
@@ -71,7 +74,7 @@ impl<'a> Scorer<'a> {
                 columns: (0..formula.program().columns.len()).map(column).collect::<Result<_>>()?,
                 weights: data.rows.weights.as_deref().map(Cow::Borrowed),
             };
-            Ok(Some((formula, rows)))
+            Ok(Some((Measure { link: Link::new(formula.program(), false), objective: formula }, rows)))
         };
         let formulas = metrics.iter().map(formula).collect::<Result<_>>()?;
         Ok(Self {
@@ -80,6 +83,7 @@ impl<'a> Scorer<'a> {
             metrics,
             evaluator: BatchEvaluator::new(objective, &data.rows, cluster)?,
             formulas,
+            centre: centre(objective.program(), link, &objective.initial_constants()),
         })
     }
 
@@ -143,30 +147,24 @@ impl<'a> Scorer<'a> {
     }
 
     fn measure(&self, at: usize, model: &Stored, scores: &[f64], predictions: &[f64]) -> Result<f64> {
-        let (metric, table, place) = (&self.metrics[at], &self.data.rows, &self.data.place);
+        let (metric, table) = (&self.metrics[at], &self.data.rows);
         let (rows, columns, label) = (table.len(), self.link.names().len(), &*table.labels[0]);
-        let mean = |term: &dyn Fn(usize) -> f64| {
-            Ok::<_, Error>(
-                sum_one(&place.cluster, (0..rows).map(|row| table.weight(row) * term(row)).sum())?
-                    / place.total_weight,
-            )
-        };
+        let mean = |term: &dyn Fn(usize) -> f64| weighted_mean(self.data, term);
         let classes = self.evaluator.objective.program().shape.classes;
         // Where one number a row is needed, the probabilities of classes stand for their mean.
-        let expected = |value: &dyn Fn(usize) -> f64, row: usize| -> f64 {
-            (0..columns).map(|class| predictions[class * rows + row] * value(class)).sum()
+        let single = || match columns {
+            1 => Cow::Borrowed(predictions),
+            _ if classes == Some(columns) => expectation(predictions, columns, |class| class as f64).into(),
+            _ => combine(predictions, columns, self.centre.iter().copied()).into(),
         };
-        let single = || match classes == Some(columns) {
-            true => Cow::Owned((0..rows).map(|row| expected(&|class| class as f64, row)).collect()),
-            false => Cow::Borrowed(predictions),
-        };
-        // Several labels are compared with as many predictions; one label with the first, such as a mean.
+        // Several labels are compared with as many predictions.
         let error = |size: fn(f64, f64) -> f64| {
             if let Some(classes) = model.classes.as_ref().filter(|classes| classes.len() == columns) {
-                let value = |class| classes.value(class);
-                return mean(&|row| size(expected(&value, row), value(label[row] as usize)));
+                let expected = expectation(predictions, columns, |class| classes.value(class));
+                return mean(&|row| size(expected[row], classes.value(label[row] as usize)));
             }
             let pairs = table.labels.len().min(columns);
+            let predictions = if pairs == 1 { single() } else { predictions.into() };
             mean(&|row| {
                 (0..pairs).map(|k| size(predictions[k * rows + row], table.labels[k][row])).sum::<f64>()
                     / pairs as f64
@@ -184,16 +182,13 @@ impl<'a> Scorer<'a> {
             Metric::Rmse => Ok(error(|f, y| (f - y).powi(2))?.sqrt()),
             Metric::Rmsle => Ok(error(|f, y| (f.ln_1p() - y.ln_1p()).powi(2))?.sqrt()),
             Metric::Mae => error(|f, y| (f - y).abs()),
-            Metric::LogLoss => {
-                let surprise = |probability: f64| -probability.clamp(f64::EPSILON, 1.0).ln();
-                mean(&|row| match columns {
-                    1 => {
-                        label[row] * surprise(predictions[row])
-                            + (1.0 - label[row]) * surprise(1.0 - predictions[row])
-                    }
-                    _ => surprise(predictions[label[row] as usize * rows + row]),
-                })
-            }
+            Metric::LogLoss => mean(&|row| match columns {
+                1 => {
+                    label[row] * surprise(predictions[row])
+                        + (1.0 - label[row]) * surprise(1.0 - predictions[row])
+                }
+                _ => surprise(predictions[label[row] as usize * rows + row]),
+            }),
             Metric::Accuracy | Metric::ErrorRate => mean(&|row| {
                 let class = likeliest(predictions[row..].iter().step_by(rows).copied(), classes.unwrap_or(2));
                 f64::from((class as f64 == label[row].round()) == matches!(metric, Metric::Accuracy))
@@ -202,12 +197,25 @@ impl<'a> Scorer<'a> {
             Metric::Ndcg(places) => {
                 let groups = group_ids(self.data.features().require("group", "which NDCG needs")?, "group")?;
                 let [sum, weight] =
-                    ranking::ndcg(&single()[..rows], label, &groups, |row| table.weight(row), *places);
+                    ranking::ndcg(&single(), label, &groups, |row| table.weight(row), *places);
                 Ok(sum / weight)
             }
-            Metric::Formula(_) => {
-                let reads_one = self.formulas[at].as_ref().is_some_and(|(formula, _)| formula.outputs() == 1);
-                self.formula(at, scores, &if reads_one { single() } else { predictions.into() })
+            Metric::Formula(loss) => {
+                let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
+                // One score may predict each class, as in `ordinal`, or a mean with more beside it.
+                let wanted = formula.link.names().len();
+                let reads_one = formula.objective.outputs() == 1 && (wanted == 1 || wanted != columns);
+                let predictions = if reads_one { single() } else { predictions.into() };
+                let own = (loss.formula() == model.loss).then(|| model.constants());
+                let found =
+                    formula.mean(self.data, table, Predicted { scores, predictions: &predictions }, own);
+                found.map_err(|error| match error {
+                    Error::Data(reason) => unfit(metric, &reason),
+                    Error::Row { table, row, problem } => {
+                        Error::Row { table, row, problem: format!("{problem}, in the metric `{metric}`") }
+                    }
+                    other => other,
+                })
             }
             Metric::Custom { function, .. } => {
                 let labels: Vec<&[f64]> = table.labels.iter().map(|labels| &**labels).collect();
@@ -238,23 +246,6 @@ impl<'a> Scorer<'a> {
         } else {
             Ok(areas.iter().sum::<f64>() / areas.len() as f64)
         }
-    }
-
-    fn formula(&self, at: usize, scores: &[f64], predictions: &[f64]) -> Result<f64> {
-        let (metric, cluster) = (&self.metrics[at], &self.data.place.cluster);
-        let (formula, table) = self.formulas[at].as_ref().expect("every formula was compiled");
-        let mut constants = formula.initial_constants();
-        let scores = unlinked::scores(formula, table, scores, predictions)
-            .ok_or_else(|| unfit(metric, unlinked::NO_SCORE))?;
-        formula.refresh_statistics(table, &scores, &mut constants, cluster)?;
-        let mut evaluator = BatchEvaluator::new(formula, table, cluster)?;
-        let total = evaluator.total_loss(&constants, copy_of(&scores, table.len()))?;
-        if !total.is_finite()
-            && let Some((row, problem)) = evaluator.first_failure(&scores, &constants)?
-        {
-            return Err(self.data.source.error(row, format!("{problem}, in the metric `{metric}`")));
-        }
-        Ok(total / self.data.place.total_weight)
     }
 }
 
