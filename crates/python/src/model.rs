@@ -43,7 +43,14 @@ impl Output {
     /// From raw scores or predictions. A single column becomes a one-dimensional array.
     fn array<'py>(self, py: Python<'py>, model: &Model, values: Array2<f64>) -> PyResult<Bound<'py, PyAny>> {
         match self {
-            Self::Classes => Ok(model.likeliest_classes(&values).into_pyarray(py).into_any()),
+            Self::Classes => {
+                let classes = model.likeliest_classes(&values);
+                if values.ncols() > 1 {
+                    // The greatest of other quantities, such as a mean and a deviation, names no class.
+                    model.probabilities(values).map_err(exception)?;
+                }
+                Ok(classes.into_pyarray(py).into_any())
+            }
             Self::Probabilities => {
                 Ok(model.probabilities(values).map_err(exception)?.into_pyarray(py).into_any())
             }
@@ -116,6 +123,11 @@ impl PyModel {
             Classes::Text(names) => names.into_bound_py_any(py),
         };
         self.0.classes().map(list).transpose()
+    }
+
+    #[getter]
+    fn decision_threshold(&self) -> Option<f64> {
+        self.0.decision_threshold()
     }
 
     #[getter]

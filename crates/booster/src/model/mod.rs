@@ -1,5 +1,6 @@
 //! A trained model: what it holds, its file, and prediction.
 
+mod classes;
 mod compiled;
 mod file;
 mod flat;

@@ -52,28 +52,6 @@ impl Model {
         self.link.columns().iter().map(|&at| self.program.columns[at].as_str())
     }
 
-    /// Each class's probability, from predictions of a classifier that are probabilities.
-    pub fn probabilities(&self, predictions: Array2<f64>) -> Result<Array2<f64>> {
-        match (self.classes().map(|classes| classes.len()), predictions.ncols()) {
-            (Some(2), 1) => Ok(ndarray::concatenate![Axis(1), 1.0 - &predictions, predictions]),
-            (Some(classes), columns) if classes == columns => Ok(predictions),
-            (Some(classes), columns) => Err(Error::Data(format!(
-                "the loss predicts {columns} values, which are not probabilities of {classes} classes"
-            ))),
-            (None, _) => Err(Error::Data("the model is not a classifier".into())),
-        }
-    }
-
-    /// The position among [`Model::classes`] of each row's most likely class, from its predictions.
-    pub fn likeliest_classes(&self, predictions: &Array2<f64>) -> Vec<usize> {
-        let classes = self.classes().map_or(2, |classes| classes.len());
-        predictions
-            .rows()
-            .into_iter()
-            .map(|row| crate::metric::likeliest(row.iter().copied(), classes))
-            .collect()
-    }
-
     pub(crate) fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
     }
