@@ -63,7 +63,12 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
     def decision_function(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
     ) -> np.ndarray:
-        """`predict_raw` as scikit-learn expects it: in the order of `classes_`."""
+        """Scores as scikit-learn expects them, which agree with `predict`.
+
+        For two classes there is one a row, which is positive for the second of `classes_`. For more there is
+        one for each, and the greatest wins. They are the raw scores where those can serve, less any
+        threshold, and otherwise the logarithms of the probabilities.
+        """
         return self._predict(X, "decisions", base_margin, columns, rounds)
 
     def staged_predict(
@@ -82,18 +87,28 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
     def _predict(
         self, X: Any, output: str, base_margin: Any, columns: Columns | None, rounds: int | None
     ) -> np.ndarray:
-        asked = "raw" if output == "decisions" else output
-        return self._by_class(super()._predict(X, asked, base_margin, columns, rounds), output)
+        if output != "decisions":
+            return self._by_class(super()._predict(X, output, base_margin, columns, rounds), output)
+        given = base_margin, columns, rounds
+        if (threshold := self._fitted.decision_threshold) is not None:
+            scores = super()._predict(X, "raw", *given) - threshold
+        elif len(self.prediction_names_) == 1:
+            # The prediction is a class's number, and the nearest wins.
+            distances = super()._predict(X, "predictions", *given)[:, None] - np.arange(len(self.classes_))
+            scores = -(distances**2)
+        else:
+            scores = np.log(super()._predict(X, "probabilities", *given).clip(np.finfo(float).tiny))
+        if scores.ndim == 1:
+            return scores if self._sorting is None else -scores
+        scores = self._by_class(scores, output)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _by_class(self, values: np.ndarray, output: str) -> np.ndarray:
         """Results in the sorted order of the classes, which scikit-learn's metrics assume."""
         if output == "classes":
-            return self.class_order_.take(values)
-        if self._sorting is None or output == "raw":
-            return values
-        if values.shape[1:] == self._sorting.shape:
-            return values[:, self._sorting]
-        return -values if len(self._sorting) == 2 else values
+            # Before 2.1, NumPy takes no unsigned positions.
+            return self.class_order_.take(values.astype(np.intp))
+        return values if self._sorting is None or output == "raw" else values[:, self._sorting]
 
     def _labels(self, y: Any) -> list[Column]:
         labels = as_array(y)
