@@ -16,7 +16,7 @@ def cross_validate(
     losses: list[Loss],
     table: Table,
     *,
-    folds: int,
+    folds: int | list[tuple[np.ndarray, np.ndarray]],
     split: str | None,
     metrics: list[str | tuple[str, bool, Callable[..., float]]],
     classify: bool,

@@ -1,8 +1,9 @@
 """Cross-validation of one loss, or of several on the same folds and metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from numbers import Integral
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from ._table import Columns, to_labels, to_table
 from ._warnings import warn_caller
 from .loss import Loss
 from .metrics import MetricLike, core_metrics
+
+
+class Splitter(Protocol):
+    """What scikit-learn's `KFold`, `GroupKFold`, `TimeSeriesSplit` and the like have in common."""
+
+    def split(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[Any, Any]]: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,8 +42,8 @@ class Validated:
 
     @property
     def std(self) -> dict[str, float]:
-        """The sample standard deviation of `scores`."""
-        return {name: float(scores.std(ddof=1)) for name, scores in self.scores.items()}
+        """The sample standard deviation of `scores`, which is NaN for a single fold."""
+        return {name: float(it.std(ddof=1)) if len(it) > 1 else np.nan for name, it in self.scores.items()}
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name} {mean:.6g} ± {self.std[name]:.2g}" for name, mean in self.mean.items())
@@ -48,8 +55,8 @@ def cv(
     y: Any,
     loss: Any = None,
     *,
-    folds: int = 5,
-    split: str | None = None,
+    folds: int | Splitter | Iterable[tuple[Any, Any]] = 5,
+    split: str | Splitter | None = None,
     metric: MetricLike | Sequence[MetricLike] | None = None,
     classify: bool = False,
     sample_weight: Any = None,
@@ -67,10 +74,11 @@ def cv(
     loss
         A loss, or a list of losses to compare.
     folds
-        The number of folds.
+        The number of folds; or a scikit-learn splitter, which gets `group` as its `groups`; or pairs of the
+        rows to train on and to test on.
     split
         `shuffled`, `stratified`, `grouped`, `time` (the rows' order) or `time=COLUMN`. Left out, groups stay
-        whole if there are any, and classes are stratified.
+        whole if there are any, and classes are stratified. A splitter may stand here too.
     metric
         One metric or several, as for `eval_metric`. Left out, one loss is scored by itself, and several by
         log-loss for classes or else RMSE.
@@ -80,8 +88,13 @@ def cv(
         Training parameters. `random_state` also seeds the folds. With `early_stopping_rounds`, all folds
         stop at the round where the first metric's mean is best.
     """
-    if folds < 2:
+    is_count = isinstance(folds, Integral)
+    if isinstance(folds, Integral) and folds < 2:
         raise ValueError(f"there must be at least 2 folds, not {folds}")
+    if split is not None and not is_count:
+        raise ValueError("`folds` already says how the rows are divided, so leave out `split`")
+    if not isinstance(split, str | None):
+        folds, split = split, None
     losses = loss if isinstance(loss, list | tuple) else [] if loss is None else [loss]
     table = to_table(
         X,
@@ -95,7 +108,7 @@ def cv(
         parameters,
         [Loss(each)._core for each in losses],
         table,
-        folds=folds,
+        folds=_core_folds(folds, X, y, group, table.shape[0]),
         split=split,
         metrics=core_metrics(metric),
         classify=classify,
@@ -109,3 +122,24 @@ def cv(
         )
         for used, rounds, curves, _ in outcomes
     ]
+
+
+def _core_folds(
+    folds: Any, X: Any, y: Any, group: Any, rows: int
+) -> int | list[tuple[np.ndarray, np.ndarray]]:
+    """Their number, or each one's rising rows to train on and to test on."""
+    if isinstance(folds, Integral):
+        return int(folds)
+    if isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
+        raise TypeError(f"folds are a number, a scikit-learn splitter or pairs of rows, not {folds!r}")
+    if hasattr(folds, "split"):
+        folds = folds.split(X, y, np.asarray(X[group]) if isinstance(group, str) else group)
+    every_row = np.arange(rows, dtype=np.uintp)
+
+    def listed(at: int, chosen: Any) -> np.ndarray:
+        try:
+            return np.sort(every_row[np.asarray(chosen)], axis=None) if len(chosen) else every_row[:0]
+        except IndexError as cause:
+            raise ValueError(f"fold {at} does not list rows of the data: {cause}") from None
+
+    return [(listed(at, train), listed(at, test)) for at, (train, test) in enumerate(folds)]

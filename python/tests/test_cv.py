@@ -1,7 +1,9 @@
 import lossmith
 import numpy as np
+import pandas as pd
 import pytest
 from lossmith import LossmithRegressor
+from sklearn import model_selection
 
 
 @pytest.fixture
@@ -60,3 +62,46 @@ def test_bad_arguments_are_named(table):
         lossmith.cv(*table, max_dept=3)
     with pytest.raises(ValueError, match="stratified"):
         lossmith.cv(*table, split="random")
+
+
+@pytest.mark.parametrize(
+    "splitter",
+    [
+        model_selection.KFold(3, shuffle=True, random_state=0),
+        model_selection.GroupKFold(3),
+        model_selection.TimeSeriesSplit(3, gap=10),
+        model_selection.ShuffleSplit(1, random_state=0),
+    ],
+    ids=lambda splitter: type(splitter).__name__,
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+def test_a_splitter_gives_scikit_learns_scores(splitter, table):
+    (X, y), group = table, np.arange(600) % 17
+    model, options = LossmithRegressor(n_estimators=5), {"metric": "mae", "n_estimators": 5}
+    expected = -model_selection.cross_val_score(
+        model, X, y, groups=group, cv=splitter, scoring="neg_mean_absolute_error"
+    )
+    frame = pd.DataFrame(X).add_prefix("x").assign(shop=group)
+    for (result,) in [
+        lossmith.cv(X, y, folds=splitter, group=group, **options),
+        lossmith.cv(frame, y, split=splitter, group="shop", **options),
+        lossmith.cv(X, y, folds=splitter.split(X, y, group), **options),
+    ]:
+        assert result.scores["mae"] == pytest.approx(expected)
+        assert np.isnan(result.std["mae"]) == (len(expected) == 1)
+
+
+@pytest.mark.parametrize(
+    ("folds", "problem"),
+    [
+        ([], "no folds"),
+        ([([0, 1], [])], "fold 0 has no rows to test on"),
+        ([([0, 1], [2]), ([0, 1, 1], [2])], "fold 1 lists row 1 twice"),
+        ([([0, 1], [1, 2])], "both trains and tests on row 1"),
+        ([([0, 1], [600])], "fold 0 does not list rows.*600"),
+        ([([0.5, 1], [2])], "fold 0 does not list rows"),
+    ],
+)
+def test_bad_folds_are_named(folds, problem, table):
+    with pytest.raises(ValueError, match=problem):
+        lossmith.cv(*table, folds=folds)

@@ -3,7 +3,8 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::channel;
 
-use lossmith_booster::Validated;
+use lossmith_booster::{Fold, Splitting, Validated};
+use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -16,6 +17,13 @@ use crate::table::Table;
 /// A loss's rounds, each metric's name with its values by fold and round, and the warnings.
 type Outcome = (PyLoss, usize, Vec<(String, Vec<Vec<f64>>)>, Vec<String>);
 
+#[derive(FromPyObject)]
+pub(crate) enum GivenFolds<'py> {
+    Count(usize),
+    /// Each fold's rows to train on and to test on.
+    Rows(Vec<(PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, usize>)>),
+}
+
 /// Cross-validates each loss, or the default one if there is none.
 #[pyfunction]
 #[pyo3(signature = (params, losses, table, *, folds, split, metrics, classify))]
@@ -23,7 +31,7 @@ pub(crate) fn cross_validate(
     params: &Bound<PyDict>,
     losses: Vec<PyRef<PyLoss>>,
     table: &Table,
-    folds: usize,
+    folds: GivenFolds,
     split: Option<&str>,
     metrics: Vec<GivenMetric>,
     classify: bool,
@@ -34,11 +42,18 @@ pub(crate) fn cross_validate(
         losses.push(data.default_loss(classify).map_err(exception)?);
     }
     let (interrupt, (events, inbox)) = (AtomicBool::new(false), channel());
-    let mut validation =
-        booster.cross_validation(&losses, data).folds(folds).classifier(classify).interrupt(&interrupt);
+    let mut validation = booster.cross_validation(&losses, data).classifier(classify).interrupt(&interrupt);
     if let Some(split) = split {
         validation = validation.splitting(split.parse().map_err(exception)?);
     }
+    validation = match folds {
+        GivenFolds::Count(count) => validation.folds(count),
+        GivenFolds::Rows(folds) => {
+            let rows = |rows: &PyReadonlyArray1<usize>| rows.as_array().to_vec();
+            let folds = folds.iter().map(|(train, test)| Fold { train: rows(train), test: rows(test) });
+            validation.splitting(Splitting::Given(folds.collect()))
+        }
+    };
     for metric in metrics {
         validation = validation.metric(to_metric(metric, &events)?);
     }

@@ -21,6 +21,8 @@ pub enum Splitting {
     Grouped,
     /// The later rows, by this column or else by their order. Rows with one time stay together.
     Time(Option<String>),
+    /// These folds, however many are asked for. A hold-out is the first.
+    Given(Vec<Fold>),
 }
 
 /// One division of a table. Both lists rise.
@@ -30,6 +32,25 @@ pub struct Fold {
     pub train: Vec<usize>,
     /// The rows to test on.
     pub test: Vec<usize>,
+}
+
+impl Fold {
+    /// Refuses rows that the table lacks, and any that would be counted twice.
+    fn check(&self, rows: usize) -> Result<(), String> {
+        for (list, purpose) in [(&self.train, "train"), (&self.test, "test")] {
+            let last = list.last().ok_or_else(|| format!("has no rows to {purpose} on"))?;
+            if let Some(pair) = list.windows(2).find(|pair| pair[0] >= pair[1]) {
+                return Err(format!("lists row {} twice, or out of order, to {purpose} on", pair[1]));
+            }
+            if *last >= rows {
+                return Err(format!("lists row {last}, but the data has {rows} rows"));
+            }
+        }
+        match self.test.iter().find(|row| self.train.binary_search(row).is_ok()) {
+            Some(row) => Err(format!("both trains and tests on row {row}")),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Splitting {
@@ -47,6 +68,9 @@ impl Splitting {
 
     /// Holds out about this share of the rows.
     pub fn holdout(&self, data: &Dataset, share: f64, seed: u64) -> Result<Fold> {
+        if let Self::Given(folds) = self {
+            return Ok(checked(folds, data)?[0].clone());
+        }
         if !(share > 0.0 && share < 1.0) {
             return Err(Error::Data(format!("the share to hold out must be between 0 and 1, not {share}")));
         }
@@ -57,6 +81,9 @@ impl Splitting {
     /// Folds that test on every row once. In time order, the rows form one part more than there are folds, and
     /// each fold tests on one part and trains on all before it.
     pub fn folds(&self, data: &Dataset, count: usize, seed: u64) -> Result<Vec<Fold>> {
+        if let Self::Given(folds) = self {
+            return Ok(checked(folds, data)?.to_vec());
+        }
         if !(2..=data.rows().min(MAX_FOLDS)).contains(&count) {
             let rows = data.rows();
             return Err(Error::Data(format!(
@@ -107,6 +134,7 @@ impl Splitting {
                 let chosen = cut(&sizes(&units), shares);
                 assign(units, chosen, "distinct time(s)")?;
             }
+            Self::Given(_) => unreachable!("given folds are not made of parts"),
         }
         Ok(parts)
     }
@@ -114,6 +142,13 @@ impl Splitting {
 
 /// Every fold lists all rows, so their number is bounded.
 const MAX_FOLDS: usize = 1000;
+
+fn checked<'f>(folds: &'f [Fold], data: &Dataset) -> Result<&'f [Fold]> {
+    for (at, fold) in folds.iter().enumerate() {
+        fold.check(data.rows()).map_err(|problem| Error::Data(format!("fold {at} {problem}")))?;
+    }
+    if folds.is_empty() { Err(Error::Data("no folds were given".into())) } else { Ok(folds) }
+}
 
 fn rows_where(parts: &[usize], holds: impl Fn(usize) -> bool) -> Vec<usize> {
     (0..parts.len()).filter(|&row| holds(parts[row])).collect()
@@ -210,6 +245,7 @@ impl fmt::Display for Splitting {
             Self::Grouped => out.write_str("grouped"),
             Self::Time(None) => out.write_str("time"),
             Self::Time(Some(column)) => write!(out, "time={column}"),
+            Self::Given(_) => out.write_str("given"),
         }
     }
 }
