@@ -3,15 +3,19 @@
 import os
 import pickle
 import threading
+import warnings
+from contextlib import contextmanager
 
 import dask.array as da
 import dask.dataframe as dd
+import lightgbm
 import lossmith
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
-from lossmith.dask import LossmithClassifier, LossmithRegressor
+import xgboost.dask
+from distributed import Client, LocalCluster, futures_of, wait
+from lossmith.dask import LossmithClassifier, LossmithRegressor, _pauses
 from numpy.testing import assert_allclose, assert_array_equal
 
 LOOPBACK = {
@@ -195,6 +199,117 @@ def test_an_error_on_one_worker_ends_the_fit_with_that_error(client, frame):
     assert model.n_estimators_ == 2
     with pytest.raises(TypeError, match="whole table"):
         model.evaluate(X, y)
+
+
+def test_names_and_single_numbers_serve_every_partition(client, frame):
+    frame["query"] = np.arange(2000) // 50
+    parts, loss = spread(client, frame, UNEVEN), "mu = scale*exp(f); predict = mu; mu - y*log(mu)"
+    given = {
+        "sample_weight": "weight",
+        "base_margin": "log(exposure)",
+        "group": "query",
+        "columns": {"scale": 2},
+    }
+
+    def fit(kind, table):
+        X = table.drop(columns="y")
+        return kind(loss, **SMALL).fit(
+            X, table.y, eval_set=[(X, table.y)], columns_eval_set=[{"scale": 2}], **given
+        )
+
+    model, expected = fit(LossmithRegressor, parts), fit(lossmith.LossmithRegressor, frame)
+    assert model.feature_names_in_.tolist() == ["a", "b", "town"]
+    assert_allclose(*(each.evals_result_["validation_0"]["loss"] for each in (model, expected)), rtol=1e-5)
+    for margin in (None, "b", 0.5):
+        options = {"base_margin": margin, "columns": {"scale": np.float64(3)}}
+        assert_allclose(
+            model.predict(parts, **options).compute(), expected.predict(frame, **options), rtol=1e-5
+        )
+
+
+@pytest.mark.parametrize(("loss", "edges"), [("ordinal", [-1, 1]), ("softmax", [0])])
+def test_lazy_decisions_have_the_shape_of_local_ones(client, frame, loss, edges):
+    frame["y"] = np.digitize(frame.a + frame.b, edges)
+    parts = spread(client, frame, UNEVEN)
+    model = LossmithClassifier(loss, **SMALL).fit(parts[FEATURES], parts.y)
+    assert_array_equal(model.decision_function(parts).compute(), model.decision_function(frame))
+
+
+@contextmanager
+def short_of_memory(client, address):
+    """Has Dask itself pause a worker. It gives a function that ends the pause."""
+    (worker,) = (each for each in client.cluster.workers.values() if each.address == address)
+    manager, usual = worker.memory_manager, worker.memory_manager.memory_pause_fraction
+
+    def pause_above(fraction, status):
+        manager.memory_pause_fraction = fraction
+        while client.cluster.scheduler.workers[worker.address].status.name != status:
+            threading.Event().wait(0.02)
+
+    pause_above(1e-9, "paused")
+    try:
+        yield lambda: pause_above(usual, "running")
+    finally:
+        pause_above(usual, "running")
+
+
+@pytest.mark.parametrize("is_computed", [True, False])
+def test_a_paused_worker_is_named_and_not_waited_for_for_ever(client, frame, is_computed, monkeypatch):
+    monkeypatch.setattr(_pauses, "_WARNING_SECONDS", 0)
+    rows = frame[["a", "b"]].to_numpy()
+    X, y = client.persist([da.from_array(each, 500) + 0 for each in (rows, frame.y.to_numpy())])
+    wait([X, y])
+    address = min(min(holders) for holders in client.who_has(futures_of(X)).values())
+    with short_of_memory(client, address) as resume:
+        if not is_computed:
+            X = da.from_delayed(client.submit(rows.copy, workers=[address], pure=False), rows.shape, float)
+        cause = f"{address} is paused for want of memory"
+        with monkeypatch.context() as impatient:
+            impatient.setattr(_pauses, "_PATIENCE_SECONDS", 0)
+            with pytest.warns(lossmith.FitWarning, match=cause), pytest.raises(MemoryError, match=cause):
+                LossmithRegressor(**SMALL).fit(X, y)
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", lossmith.FitWarning)
+            warnings.showwarning = lambda message, *_: cause in str(message) and resume()
+            model = LossmithRegressor(**SMALL).fit(X, y)
+    expected = lossmith.LossmithRegressor(**SMALL).fit(rows, frame.y)
+    assert_allclose(model.predict(rows), expected.predict(rows), rtol=1e-5)
+
+
+TRACKER = xgboost.collective.Config(tracker_host_ip="127.0.0.1")
+
+
+@pytest.mark.parametrize(
+    ("loss", "params"),
+    [("absolute", {}), ("adaptive_huber", {}), ("ordinal", {}), ("cauchy", {}), ("normal", {"num_class": 2})],
+)
+def test_our_objective_gives_xgboost_dask_the_model_of_one_process(client, loss, params, rng):
+    # Each worker's labels have another scale, and one has none.
+    frame = pd.DataFrame(
+        {"a": rng.integers(4, size=900), "y": rng.exponential(np.repeat([0.3, 20], [600, 300]))}
+    )
+    frame["y"] = np.digitize(frame.y, [0.3, 10]) if loss == "ordinal" else frame.y
+    parts, objective = spread(client, frame, [600, 600]), lossmith.Loss(loss).xgboost_objective()
+    params = {"nthread": 1, "base_score": 0.5, "max_depth": 2, **params}
+    data = xgboost.dask.DaskDMatrix(client, parts[["a"]], parts.y)
+    found = xgboost.dask.train(client, params, data, 10, obj=objective, coll_cfg=TRACKER)["booster"]
+    data = xgboost.DMatrix(frame[["a"]], frame.y)
+    expected = xgboost.train(params, data, 10, obj=objective)
+    # The start is searched from a sample, which depends on the order of the workers.
+    assert_allclose(*(each.predict(data, output_margin=True) for each in (found, expected)), atol=0.02)
+
+
+def test_lightgbm_dask_is_refused_where_workers_would_disagree(client, frame):
+    parts = spread(client, frame.sample(frac=1, random_state=0), [1000], workers=2)
+
+    def fit(loss):
+        objective = lossmith.Loss(loss).lightgbm_objective()
+        model = lightgbm.DaskLGBMRegressor(objective=objective, n_estimators=20, verbose=-1, client=client)
+        return model.fit(parts[["a", "b"]], parts.y).to_local()
+
+    assert fit("squared").score(frame[["a", "b"]], frame.y) > 0.6
+    with pytest.raises(ValueError, match="no way to reach its other workers"):
+        fit("absolute")
 
 
 def test_two_fits_share_a_cluster(client, frame):

@@ -15,6 +15,7 @@ from .._base import LossmithModel
 from . import _worker
 from ._exchange import Traffic, open_board
 from ._partitions import Table
+from ._pauses import Pauses
 
 _POLL_SECONDS = 0.25
 # So many attempts in a row may fail without finishing a round.
@@ -41,6 +42,7 @@ class Driver:
         self._init_model, self._checkpoint = init_model, resume
         self._fit = f"lossmith-{uuid.uuid4().hex}"
         self._saved_rounds = 0
+        self._pauses = Pauses(client)
 
     def run(self) -> tuple[LossmithModel, Traffic]:
         fruitless = 0
@@ -75,6 +77,7 @@ class Driver:
     def _await_data(self, futures: list[Any]) -> None:
         last_worker_seen = time.monotonic()
         while not _settled(futures) and not any(map(_has_failed, futures)):
+            self._pauses.watch_data()
             if self._client.nthreads():
                 last_worker_seen = time.monotonic()
             elif time.monotonic() - last_worker_seen > _VACANCY_SECONDS:
@@ -100,7 +103,7 @@ class Driver:
                 ]
                 key = f"lossmith-train-{attempt}-{rank}"
                 tasks.append(self._client.submit(_worker.train, job, shares, key=key, workers=[address]))
-            return self._watch(tasks, addresses)
+            return self._watch(attempt, tasks, addresses)
         except (OSError, KilledWorker, CancelledError) as error:
             for progress in self._ask(_worker.progress).values():
                 if progress.error is not None:
@@ -109,12 +112,16 @@ class Driver:
         finally:
             self._client.cancel(tasks)
 
-    def _watch(self, tasks: list[Any], addresses: list[str]) -> tuple[LossmithModel, Traffic]:
-        last_backup = time.monotonic()
+    def _watch(self, attempt: str, tasks: list[Any], addresses: list[str]) -> tuple[LossmithModel, Traffic]:
+        last_backup, waiting = time.monotonic(), addresses
         while not _settled(tasks[:1]):
             for task in filter(_has_failed, tasks):
                 task.result()
             self._require_workers(addresses)
+            if waiting:
+                begun = self._ask(_worker.attempt, waiting)
+                waiting = [address for address in waiting if begun.get(address) != attempt]
+                self._pauses.watch(waiting)
             is_due = time.monotonic() - last_backup > _BACKUP_SECONDS
             reports = self._ask(_worker.progress, addresses[:1]) if is_due or self._show else {}
             for progress in reports.values():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import dask
@@ -11,16 +12,18 @@ import numpy as np
 from distributed import futures_of
 
 from .._columns import is_instance
+from .._table import named_columns
 
 # Each argument of `fit` or `predict` that has rows, by name. A loss column's name follows `_COLUMN`.
 Arguments = dict[str, Any]
 _COLUMN = "column "
 
 
-def aligned(X: Any, columns: Any = None, **others: Any) -> Arguments:
-    """The collections that are given, with one partition for each of `X`."""
+def aligned(X: Any, columns: Any = None, **others: Any) -> tuple[Arguments, Arguments]:
+    """The collections, with one partition for each of `X`, and the arguments that all partitions share."""
     given = {"X": X, **others, **{_COLUMN + name: values for name, values in (columns or {}).items()}}
-    given = {name: each for name, each in given.items() if each is not None}
+    shared = {name: each for name, each in given.items() if _is_shared(name, each)}
+    given = {name: each for name, each in given.items() if each is not None and name not in shared}
     for name, each in given.items():
         if not dask.is_dask_collection(each):
             raise TypeError(
@@ -35,7 +38,15 @@ def aligned(X: Any, columns: Any = None, **others: Any) -> Arguments:
                 chunks[0] = X.chunks[0]
             given[name] = each.rechunk(chunks)
     _require_as_many({name: each.npartitions for name, each in given.items()})
-    return given
+    return given, shared
+
+
+def _is_shared(name: str, value: Any) -> bool:
+    """Whether an argument is one number for every row, or names columns of `X`."""
+    if name in ("X", "y") or dask.is_dask_collection(value):
+        return False
+    is_name = not name.startswith(_COLUMN) and bool(named_columns(name, value))
+    return is_name or isinstance(value, Number) or getattr(value, "ndim", None) == 0
 
 
 def _require_as_many(partitions: dict[str, int]) -> None:
@@ -63,27 +74,30 @@ class Table:
 
     futures: dict[str, list[Any]]
     without_rows: Arguments
+    shared: Arguments
 
     @classmethod
-    def persist(cls, client: Any, arguments: Arguments) -> "Table":
+    def persist(cls, client: Any, arguments: Arguments, shared: Arguments) -> "Table":
         persisted = zip(arguments, client.persist(list(arguments.values())), strict=True)
         futures = {name: sorted(futures_of(each), key=lambda part: part.key[1]) for name, each in persisted}
         _require_as_many({name: len(parts) for name, parts in futures.items()})
-        return cls(futures, {name: _without_rows(each) for name, each in arguments.items()})
+        return cls(futures, {name: without_rows(each) for name, each in arguments.items()}, shared)
 
     def share(self, indices: list[int]) -> dict[str, Any]:
         """The arguments of `join` for a worker with these partitions. Dask fills in the futures."""
         parts = [{name: futures[index] for name, futures in self.futures.items()} for index in indices]
-        return {"indices": indices, "parts": parts or [self.without_rows]}
+        return {"indices": indices, "parts": parts or [self.without_rows], "shared": self.shared}
 
 
-def _without_rows(collection: Any) -> Any:
+def without_rows(collection: Any) -> Any:
     if isinstance(collection, da.Array):
         return np.empty((0, *collection.shape[1:]), collection.dtype)
-    return collection._meta
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(collection)
 
 
-def join(indices: list[int], parts: list[Arguments]) -> dict[str, Any]:
+def join(indices: list[int], parts: list[Arguments], shared: Arguments) -> dict[str, Any]:
     """One worker's partitions as one table."""
     sizes = [part["X"].shape[0] for part in parts]
     for index, size, part in zip(indices, sizes, parts, strict=False):
@@ -93,7 +107,7 @@ def join(indices: list[int], parts: list[Arguments]) -> dict[str, Any]:
     # The types of an empty partition are a guess.
     filled = [part for part, size in zip(parts, sizes, strict=True) if size] or parts[:1]
     joined = {name: _concatenate([part[name] for part in filled]) for name in parts[0]}
-    return {**nested(joined), "partitions": list(zip(indices, sizes, strict=False))}
+    return {**nested(joined | shared), "partitions": list(zip(indices, sizes, strict=False))}
 
 
 def _concatenate(parts: Sequence[Any]) -> Any:

@@ -23,6 +23,7 @@ class Progress:
 
 @dataclass
 class _Record:
+    attempt: str | None = None
     progress: Progress = field(default_factory=Progress)
     checkpoint: _core.Model | None = None
 
@@ -47,6 +48,7 @@ def train(job: Job, shares: list[dict[str, Any]]) -> tuple[LossmithModel, Traffi
     """Trains on one share of each table. The first worker returns the model, which all have."""
     exchange = Exchange(job.attempt, job.addresses)
     record = _records.setdefault((job.fit, job.addresses[exchange.rank]), _Record())
+    record.attempt = job.attempt
     # A task that waits for others must not hold a slot that they, or another fit, may need.
     secede()
     estimator = type(job.estimator)(**job.estimator.get_params(deep=False))
@@ -71,6 +73,11 @@ def train(job: Job, shares: list[dict[str, Any]]) -> tuple[LossmithModel, Traffi
     finally:
         exchange.close()
     return (estimator.set_params(callbacks=None), exchange.traffic) if exchange.rank == 0 else None
+
+
+def attempt(fit: str, dask_worker: Any) -> str | None:
+    """The last attempt that this worker has begun."""
+    return _records.get((fit, dask_worker.address), _Record()).attempt
 
 
 def progress(fit: str, dask_worker: Any) -> Progress:

@@ -13,7 +13,7 @@ from .._table import Columns
 from ..callbacks import ProgressBar
 from ..loss import Loss
 from ._driver import Driver
-from ._partitions import Table, aligned, nested
+from ._partitions import Arguments, Table, aligned, nested, without_rows
 
 
 class _OnCluster(LossmithModel):
@@ -42,7 +42,7 @@ class _OnCluster(LossmithModel):
         local = self._local_type(**{**self.get_params(deep=False), **settled})
         collections = [aligned(**table) for table in tables]
         client = self.client or get_client()
-        persisted = [Table.persist(client, each) for each in collections]
+        persisted = [Table.persist(client, *each) for each in collections]
         fitted, self.traffic_ = Driver(
             client, local, persisted, init_model, resume, bar.show if bar else None
         ).run()
@@ -63,25 +63,25 @@ class _OnCluster(LossmithModel):
     ) -> Any:
         if not dask.is_dask_collection(X):
             return super()._predict(X, output, base_margin, columns, rounds)
-        arguments = aligned(X, columns, base_margin=base_margin)
+        arguments, shared = aligned(X, columns, base_margin=base_margin)
         # A partition needs only the model: a callback, say, may not survive pickling.
         local = self.to_local().set_params(
             loss=None, callbacks=None, eval_metric=None, n_jobs=self.n_jobs or 1
         )
-        predict = _Prediction(local, output, rounds, list(arguments), self._column_names(output))
+        predict = _Prediction(local, output, rounds, list(arguments), shared, self._column_names(output))
         if isinstance(X, da.Array):
             return _map_array(predict, list(arguments.values()))
         if not all(hasattr(each, "map_partitions") for each in arguments.values()):
             raise TypeError("with a Dask frame, `base_margin` and `columns` must be Dask series")
-        meta = predict.wrap(predict.without_rows(), X._meta.index)
+        meta = predict.wrap(predict.without_rows(), without_rows(X).index)
         options = {"meta": meta, "enforce_metadata": False, "align_dataframes": False}
         return X.map_partitions(predict, *list(arguments.values())[1:], **options)
 
     def _column_names(self, output: str) -> list[Any]:
         match output:
-            case "raw" | "decisions" if (outputs := len(self._fitted.base_scores)) > 1:
+            case "raw" if (outputs := len(self._fitted.base_scores)) > 1:
                 return [f"f[{output}]" for output in range(outputs)]
-            case "probabilities":
+            case "probabilities" | "decisions" if output == "probabilities" or len(self.classes_) > 2:
                 return self.classes_.tolist()
             case "predictions" if len(self.prediction_names_) > 1:
                 return self.prediction_names_
@@ -107,13 +107,19 @@ class _Prediction:
     """Predicts one partition."""
 
     def __init__(
-        self, model: LossmithModel, output: str, rounds: int | None, arguments: list[str], columns: list[Any]
+        self,
+        model: LossmithModel,
+        output: str,
+        rounds: int | None,
+        arguments: list[str],
+        shared: Arguments,
+        columns: list[Any],
     ) -> None:
         self.model, self.output, self.rounds = model, output, rounds
-        self.arguments, self.columns = arguments, columns
+        self.arguments, self.shared, self.columns = arguments, shared, columns
 
     def __call__(self, *parts: Any) -> Any:
-        given, X = nested(dict(zip(self.arguments, parts, strict=True))), parts[0]
+        given, X = nested(dict(zip(self.arguments, parts, strict=True)) | self.shared), parts[0]
         values = self.without_rows()
         if X.shape[0]:
             values = self.model._predict(
