@@ -27,7 +27,11 @@ pub(super) const ENTRIES: &[Entry] = &[
     entry("squared_log", squared_log, "squared error of log(1 + value)"),
     entry("poisson", poisson, "counts and rates; half the Poisson deviance"),
     entry("gamma", gamma, "positive amounts; half the gamma deviance"),
-    entry("tweedie", tweedie, "amounts that are often zero; half the Tweedie deviance"),
+    entry(
+        "tweedie",
+        tweedie,
+        "amounts that are often zero, or their rates weighted by exposure; half the deviance",
+    ),
     entry("multi_squared", multi_squared, "the mean of each of several labels"),
     entry("multi_quantile", multi_quantile, "several quantiles at once, which never cross"),
 ];
