@@ -48,12 +48,13 @@ pub use data::{
     Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers,
     Partition, Roles, Schema,
 };
+pub use data::{LevelType, Storage};
 pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;
 pub use error::{Error, Result};
 pub use learner::{Learner, Slopes};
 pub use linear::{Effect, Linear};
-pub use metric::{Metric, Scored};
+pub use metric::{Metric, Predicted, Scored};
 pub use model::{
     Curve, FORMAT_VERSION, FitWarning, History, Importance, Model, Predictor, RowPredictor, Stages, Stop,
     Term, WarningKind, write_atomically, write_file,
