@@ -24,8 +24,6 @@ pub(crate) const CORNER_HOPS: usize = 4;
 pub(crate) const CORNER_LEAST: f64 = 0.2;
 /// A corner's first width, as a share of a typical residual.
 pub(crate) const CORNER_WIDTH: f64 = 0.6;
-/// A cusp is wider than that by this power of its exponent.
-pub(crate) const CUSP_WIDTH: f64 = 0.35;
 /// Slopes are turned towards secants if they fail to lead the rows to this share of their excess loss.
 pub(crate) const STRANDED_SHARE: f64 = 0.1;
 /// How far they are turned at first. 1 gives the secant itself.
@@ -40,8 +38,6 @@ pub(crate) const NARROWEST: f64 = 0.1;
 pub(crate) const JUMP_SHARE: f64 = 0.02;
 /// The first width of a jump, in lengths.
 pub(crate) const JUMP_WIDTH: f64 = 0.6;
-/// The share of a jump that is spread four times as wide.
-pub(crate) const JUMP_TAIL: f64 = 0.3;
 /// The first width of a kink that rows share, as a multiple of what noise in the scores moves it by.
 pub(crate) const KINK_WIDTH: f64 = 2.0;
 

@@ -10,7 +10,7 @@ const MOST_PASSES: usize = 16;
 
 /// Searches along a damped Newton direction, and returns how far the mean loss fell.
 ///
-/// A step that gains next to nothing is not taken. A constant towards which the loss only levels off, such as the
+/// A constant that has next to nothing to gain is held still. One towards which the loss only levels off, such as the
 /// degrees of freedom of normal noise, so stays where it has a slope to come back by.
 pub(crate) fn improve_learned(
     table: &mut TableEvaluator,
@@ -23,7 +23,16 @@ pub(crate) fn improve_learned(
         return Ok(0.0);
     }
     let exact = Constants { widths: Vec::new(), ..constants.clone() };
-    let here = table.shared_derivatives(scores, &exact, Order::Hessian)?;
+    let mut here = table.shared_derivatives(scores, &exact, Order::Hessian)?;
+    let least_gain = tuning::LEARNED_GAIN * scale;
+    for at in 0..count {
+        if here.gradient[at].powi(2) <= least_gain * here.hessian[at * count + at] {
+            here.gradient[at] = 0.0;
+            for other in (0..count).filter(|&other| other != at) {
+                (here.hessian[at * count + other], here.hessian[other * count + at]) = (0.0, 0.0);
+            }
+        }
+    }
     // Damping in proportion to each constant's own curvature keeps the step free of units (Marquardt). Where there is
     // none, it limits the step to about the constant's size.
     let size = |at: usize| exact.learned[at].abs().max(1.0);
@@ -38,9 +47,8 @@ pub(crate) fn improve_learned(
         return Ok(0.0);
     };
     let slope = -step.iter().zip(&here.gradient).map(|(step, slope)| step * slope).sum::<f64>();
-    let least_gain = tuning::LEARNED_GAIN * scale;
     // Where the loss curves downwards, a slight slope can lead to a large gain.
-    if -slope <= least_gain && damping < 1.0 {
+    if slope == 0.0 || (-slope <= least_gain && damping < 1.0) {
         return Ok(0.0);
     }
 

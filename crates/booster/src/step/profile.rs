@@ -178,7 +178,12 @@ fn measure(
     Ok(Profile {
         section: None,
         length,
-        radius: 2.0 * span.max(0.0) + tuning::RADIUS * length,
+        // A section in which no row has anywhere to go says nothing of how far coupled rows may have to.
+        radius: if sample.mean_excess() > 0.0 || !objective.is_coupled() {
+            2.0 * span.max(0.0) + tuning::RADIUS * length
+        } else {
+            f64::INFINITY
+        },
         floor,
         targets,
         excess: sample.mean_excess(),

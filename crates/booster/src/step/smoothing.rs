@@ -66,7 +66,7 @@ impl Smoothing {
         }
         let exponent = exponents.pop().filter(|&exponent| exponent > tuning::CORNER_LEAST)?;
         let mut corner = Self::Corner { depth: depth?, exponent: exponent.min(32.0).log2().round().exp2() };
-        corner.narrow_corner(2.0 * tuning::CORNER_WIDTH * exponent.clamp(1.0, 32.0).powf(tuning::CUSP_WIDTH));
+        corner.narrow_corner(2.0 * tuning::CORNER_WIDTH);
         Some(corner)
     }
 

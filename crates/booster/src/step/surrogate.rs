@@ -231,19 +231,16 @@ impl Surrogate<'_> {
         }
     }
 
-    /// Central differences of the loss within its bounds. A wider one gives the kernel a tail, which draws in the rows
-    /// that are far from their jump.
+    /// Central differences of the loss within its bounds.
     #[inline(always)]
     fn differences(&self, stretch: &Stretch, evaluator: &mut CurveEvaluator, width: f64, slopes: &mut [f64]) {
         let at = &mut [0.0; BLOCK][..slopes.len()];
         slopes.fill(0.0);
-        for (width, share) in [(width, 1.0 - tuning::JUMP_TAIL), (4.0 * width, tuning::JUMP_TAIL)] {
-            for shift in [-width, width] {
-                at.iter_mut().zip(stretch.scores).for_each(|(at, score)| *at = score + shift);
-                clamp(&[self.profile.bounds], at);
-                let (losses, factor) = (evaluator.values(&stretch.curves, at), share / (2.0 * shift));
-                slopes.iter_mut().zip(&*losses).for_each(|(slope, loss)| *slope += factor * loss);
-            }
+        for shift in [-width, width] {
+            at.iter_mut().zip(stretch.scores).for_each(|(at, score)| *at = score + shift);
+            clamp(&[self.profile.bounds], at);
+            let (losses, factor) = (evaluator.values(&stretch.curves, at), 0.5 / shift);
+            slopes.iter_mut().zip(&*losses).for_each(|(slope, loss)| *slope += factor * loss);
         }
         slopes.iter_mut().for_each(|slope| *slope = if slope.is_finite() { *slope } else { 0.0 });
     }

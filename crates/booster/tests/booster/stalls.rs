@@ -131,14 +131,16 @@ fn the_start_of_an_extreme_value_likelihood_follows_the_units() {
 #[test]
 fn a_learned_constant_that_the_start_cannot_tell_comes_back() {
     // Before the signal is fitted, the residuals look normal, and the degrees of freedom would run off.
-    let (x, y) = table(4000, 11, |signal, random| {
+    let label = |signal: f64, random: &mut Random| {
         let variance = (0..3).map(|_| random.normal().powi(2)).sum::<f64>() / 3.0;
         10.0 * signal + random.normal() / variance.sqrt()
-    });
+    };
     let text = "nu = exp(learn(1.0)); s = exp(learn(0.0)); \
         (nu + 1)/2*log1p((r/s)^2/nu) + log(s) + lgamma(nu/2) - lgamma((nu + 1)/2) + log(nu)/2";
-    let freedom = fit(text, &x, &y).constants().learned[0].exp();
-    assert!((2.0..4.5).contains(&freedom), "{freedom} degrees of freedom, where the truth is 3");
+    for (x, y) in (11..15).map(|seed| table(3000, seed, label)) {
+        let freedom = fit(text, &x, &y).constants().learned[0].exp();
+        assert!((2.0..4.5).contains(&freedom), "{freedom} degrees of freedom, where the truth is 3");
+    }
 }
 
 #[test]
@@ -158,5 +160,17 @@ fn a_threshold_that_follows_the_fit_does_not_trap_it() {
     for text in ["e = abs(r); relu(e - quantile(e, 0.9))", "e = r^2; where(e < quantile(e, 0.8), e, 0)"] {
         let error = mean_absolute_error(&fit(text, &x, &y).predict(&x_new).unwrap(), &truth);
         assert_below(error, 0.25, &format!("{text}, where a constant is 0.7 off"));
+    }
+}
+
+#[test]
+fn a_loss_that_is_flat_in_each_row_at_the_start_is_trained() {
+    let (x, y) = table(2000, 15, |signal, random| 1e5 + 1e4 * (signal + 0.3 * random.normal()));
+    // Pearson's correlation with an epsilon, and Lin's concordance. The signal itself has 0.945.
+    for ratio in
+        ["sum(u*v)/sqrt(sum(u*u)*sum(v*v) + 1e-9)", "2*mean(u*v)/(mean(u*u) + mean(v*v) + mean(r)^2)"]
+    {
+        let model = fit(&format!("u = f - mean(f); v = y - mean(y); 1 - {ratio}"), &x, &y);
+        assert_below(training_curve(&model)[99], 0.06, ratio);
     }
 }

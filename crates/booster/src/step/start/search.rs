@@ -91,7 +91,12 @@ impl ConstantFit<'_, '_> {
             let wanted = (0..sample.len()).filter(|&row| sample.minima[row].loss.is_finite());
             let wanted =
                 wanted.map(|row| (sample.minima[row].at - (sample.scores[row] - from), sample.weights[row]));
-            let places = quantiles(wanted, (0..=QUANTILES).map(|at| at as f64 / QUANTILES as f64));
+            let mut places = quantiles(wanted, (0..=QUANTILES).map(|at| at as f64 / QUANTILES as f64));
+            if self.evaluator.objective.is_coupled() && self.offset.is_none() {
+                // The section may lack the sums that draw the scores to the labels.
+                let labels = sample.curves.columns().next().expect("curves have a label");
+                places.push(sample.mean(|row| labels[row]));
+            }
             let loss = |at| {
                 self.probe(section, output, at, true).map(|there| {
                     if (there.loss + there.magnitude).is_finite() { there.loss } else { f64::NAN }
