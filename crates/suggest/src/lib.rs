@@ -12,6 +12,10 @@
 //! assert_eq!(did_you_mean("area", known), "");
 //! ```
 
+mod columns;
+
+pub use columns::match_columns;
+
 /// Comparing takes the square of the length, so a longer name gets no suggestion.
 const LONGEST_NAME: usize = 256;
 
