@@ -3,13 +3,16 @@
 //! Cells become numbers at once where the column's kind and style say what they mean. Otherwise they wait
 //! as text, until later rows or other columns settle it.
 
+use std::collections::HashSet;
 use std::mem::take;
 
 use crate::cell::{self, Missing, Style, date, number};
 use crate::dictionary::Dictionary;
 use crate::error::{Cause, Result, excerpt};
 use crate::table::Places;
-use crate::{Column, Decimal, Kind, MAX_CLASSES, MISSING, ReadOptions, Text, Values, advice, infer};
+use crate::{
+    Column, Decimal, Kind, LevelOrder, MAX_CLASSES, MISSING, ReadOptions, Text, Values, advice, infer,
+};
 
 /// The number of filled cells from which a column's kind is judged before the file ends.
 const SAMPLE_SIZE: usize = 1000;
@@ -37,6 +40,7 @@ pub(crate) struct ColumnBuilder {
     pub kind: Option<Kind>,
     is_kind_given: bool,
     pub style: Style,
+    pub order: Option<LevelOrder>,
     /// Whether to keep the cells' spellings, because they may name classes.
     pub keeps_spellings: bool,
     /// The sample held words. Whether they are booleans or text is judged at the end, from all of them.
@@ -250,6 +254,18 @@ impl ColumnBuilder {
             Values::Numbers(take(&mut self.numbers))
         };
         self.n_rows = 0;
-        Column { name: self.name.clone(), kind, values, written: self.written.take() }
+        let order = if let Values::Text(text) = &values { self.order_of(text, notes) } else { None };
+        Column { name: self.name.clone(), kind, values, written: self.written.take(), order }
+    }
+
+    /// The file's order, if it places every level. A file that was written without dictionaries has lost it.
+    fn order_of(&self, text: &Text, notes: &mut Vec<String>) -> Option<LevelOrder> {
+        let order = self.order.as_ref()?;
+        let placed: HashSet<&String> = order.levels.iter().collect();
+        if text.levels.iter().all(|level| placed.contains(level)) {
+            return Some(order.clone());
+        }
+        notes.push(format!("column {:?} is ordered, but the file does not hold its order", self.name));
+        None
     }
 }

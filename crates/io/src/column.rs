@@ -29,6 +29,15 @@ impl Text {
     }
 }
 
+/// The order that a file gives to the levels of a text column.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LevelOrder {
+    /// Every level from the lowest, with those that no row has.
+    pub levels: Vec<String>,
+    /// True for an ordered categorical. False for a polars `Enum`, which must list its levels in some order.
+    pub is_ranked: bool,
+}
+
 /// The values of a column.
 #[derive(Clone, Debug)]
 pub enum Values {
@@ -46,6 +55,7 @@ pub struct Column {
     pub(crate) values: Values,
     /// How the file spells the values of a target that is not text.
     pub(crate) written: Option<Text>,
+    pub(crate) order: Option<LevelOrder>,
 }
 
 impl Column {
@@ -83,6 +93,11 @@ impl Column {
             Values::Numbers(_) => None,
             Values::Text(text) => Some(text),
         }
+    }
+
+    /// The order of the levels, if the file gives one.
+    pub fn order(&self) -> Option<&LevelOrder> {
+        self.order.as_ref()
     }
 
     /// The number of missing values.
@@ -144,6 +159,9 @@ impl fmt::Display for Column {
             Some(1) => write!(f, ", 1 level")?,
             Some(n_levels) => write!(f, ", {n_levels} levels")?,
             None => {}
+        }
+        if self.order.as_ref().is_some_and(|order| order.is_ranked) {
+            write!(f, ", ordered")?;
         }
         match self.n_missing() {
             0 => Ok(()),

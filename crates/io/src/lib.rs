@@ -36,7 +36,7 @@ mod table;
 mod writer;
 
 pub use cell::{MARKERS, label_value};
-pub use column::{Column, MAX_CLASSES, MISSING, Text, Values};
+pub use column::{Column, LevelOrder, MAX_CLASSES, MISSING, Text, Values};
 pub use error::{Cause, Error, Place};
 pub use options::{DateOrder, Decimal, Format, Kind, ReadOptions};
 pub use reader::{Reader, read};

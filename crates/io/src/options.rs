@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
+use lossmith_suggest::match_columns;
+
 use crate::error::{Cause, Error, Result};
 
 /// How to read a file. The default works everything out from the file's content.
 ///
-/// A column that these options name must be in the file, unless it is [`optional`](Self::optional).
+/// A column that these options name must be in the file, unless it is [`optional`](Self::optional). The file's name
+/// for it may differ in case or surrounding spaces. The table then has the name that was asked for.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     /// The file's format. Compression with gzip is always recognised.
@@ -26,7 +29,13 @@ pub struct ReadOptions {
     /// The CSV file has no header. Its columns are named `column_1`, `column_2` and so on.
     pub no_header: bool,
     /// Read a row of bare separators as missing values, so that it gets a prediction, instead of skipping it.
+    /// Those after the last row with a value are skipped all the same.
     pub keep_empty_rows: bool,
+    /// Whether a libsvm file's first feature has the index 0 or 1. A [`Sparse`](crate::Sparse) keeps the file's
+    /// indices either way.
+    pub index_base: Option<u32>,
+    /// Read Parquet's durations and periods as the integers that store them, not as seconds.
+    pub raw_durations: bool,
     /// More spellings of a missing value, in any column.
     pub missing: Vec<String>,
     /// Spellings such as `NA` that are ordinary categories in this file's text columns.
@@ -45,7 +54,7 @@ pub struct ReadOptions {
 
 impl ReadOptions {
     /// The columns that the caller leaves out by name.
-    pub(crate) fn dropped(&self) -> impl Iterator<Item = &String> {
+    pub fn dropped(&self) -> impl Iterator<Item = &String> {
         let ignored = self.kinds.iter().filter(|(_, kind)| **kind == Kind::Ignore);
         self.drop.iter().chain(ignored.map(|(name, _)| name))
     }
@@ -53,6 +62,22 @@ impl ReadOptions {
     /// The columns that the caller asks for by name.
     pub(crate) fn requested(&self) -> impl Iterator<Item = &String> {
         self.keep.iter().flatten().chain(&self.targets).chain(self.kinds.keys())
+    }
+
+    /// Whether the caller asks for this column, if only in case that the file has it.
+    pub(crate) fn wants(&self, name: &str) -> bool {
+        self.requested().chain(&self.optional).any(|wanted| wanted == name)
+    }
+
+    /// A file's column names, as these options spell them.
+    pub(crate) fn respell(&self, mut names: Vec<String>) -> Vec<String> {
+        let wanted: Vec<&String> = self.requested().chain(&self.drop).chain(&self.optional).collect();
+        for (name, found) in wanted.iter().zip(match_columns(&wanted, &names)) {
+            if let Some(at) = found {
+                names[at].clone_from(name);
+            }
+        }
+        names
     }
 
     /// The positions of the columns to read. `elsewhere` says which other names the file answers to.

@@ -18,7 +18,7 @@ impl Table {
         self.places.n_rows
     }
 
-    /// The dense columns. Those of a libsvm file are `label` and, if it has queries, `group`.
+    /// The dense columns. Those of a libsvm file are `label` and, if it has them, `group` and `weight`.
     pub fn columns(&self) -> &[Column] {
         &self.columns
     }

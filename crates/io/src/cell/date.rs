@@ -48,6 +48,10 @@ pub(crate) fn from_ticks(ticks: i128, per_second: i128) -> f64 {
     ticks.div_euclid(per_second) as f64 + ticks.rem_euclid(per_second) as f64 / per_second as f64
 }
 
+pub(crate) fn midnight(date: Date) -> f64 {
+    seconds(date, Time::midnight(), 0)
+}
+
 pub(crate) fn spell(seconds: f64) -> Option<String> {
     let moment = EPOCH.checked_add(SignedDuration::try_from_secs_f64(seconds).ok()?).ok()?;
     Some(if moment.time() == Time::midnight() { moment.date().to_string() } else { moment.to_string() })

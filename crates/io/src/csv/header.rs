@@ -41,7 +41,8 @@ pub(super) fn find(head: &[u8], first_line: u64, options: &ReadOptions) -> Resul
     let position = if is_placed { 0 } else { count_titles(&records, &rows) };
     let row = rows[position];
     let mut names: Vec<String> = records.fields(row).map(str::to_owned).collect();
-    let is_expected = options.requested().any(|name| names.contains(name));
+    let respelled = options.respell(names.clone());
+    let is_expected = options.requested().any(|name| respelled.contains(name));
     if let Some(line) = records.open_quote.filter(|line| (row.line..row.next_line).contains(line)) {
         return Err(Cause::OpenQuote.at_line(line));
     } else if options.no_header {

@@ -4,17 +4,23 @@ mod header;
 pub(crate) mod quotes;
 mod records;
 
+use std::iter::repeat_n;
+use std::mem::take;
+
 use crate::blocks::{Block, Blocks};
 use crate::builder::{ColumnBuilder, Context};
 use crate::cell::Missing;
 use crate::error::{Cause, Result, excerpt};
 use crate::source::{Chunk, Opened, Source};
+use crate::table::Places;
 use crate::{Place, ReadOptions};
 use records::{Records, Row};
 
 struct Csv {
     blocks: Blocks,
     layout: Layout,
+    /// Rows of bare separators that are kept only if a row with a value follows.
+    held_back: Places,
 }
 
 struct Layout {
@@ -45,7 +51,7 @@ pub(crate) fn open(mut blocks: Blocks, options: &ReadOptions) -> Result<Opened> 
         "" => header::default_name(index + 1),
         name => name.to_owned(),
     };
-    let names: Vec<String> = header.names.iter().enumerate().map(name).collect();
+    let names = options.respell(header.names.iter().enumerate().map(name).collect());
     let selected = options.select(&names.iter().map(String::as_str).collect::<Vec<_>>(), |_| false)?;
     let is_named = |&at: &usize| !header.names[at].is_empty() || options.requested().any(|n| *n == names[at]);
     let (positions, mut unnamed): (Vec<usize>, Vec<usize>) = selected.into_iter().partition(is_named);
@@ -63,32 +69,60 @@ pub(crate) fn open(mut blocks: Blocks, options: &ReadOptions) -> Result<Opened> 
     // Semicolons are the mark of countries that write 1.234 for a thousand and more.
     let presume_point = separator != b';';
     let context = Context { missing: Missing::new(options, false), presume_point, is_typed: false };
-    Ok(Opened { source: Box::new(Csv { blocks, layout }), columns, context, is_sparse: false, notes })
+    let source = Box::new(Csv { blocks, layout, held_back: Places::default() });
+    Ok(Opened { source, columns, context, is_sparse: false, notes })
 }
 
 impl Source for Csv {
     fn next_chunks(&mut self, columns: &[ColumnBuilder], context: &Context) -> Result<Vec<Chunk>> {
-        self.blocks.map(|block| self.layout.parse(&block, columns, &context.missing))
+        let parsed = self.blocks.map(|block| self.layout.parse(&block, columns, &context.missing))?;
+        let mut chunks = Vec::new();
+        if parsed.is_empty() && self.held_back.n_rows > 0 {
+            chunks.push(Chunk { n_empty_rows: take(&mut self.held_back).n_rows, ..Chunk::default() });
+        }
+        for (chunk, trailing) in parsed {
+            if chunk.places.n_rows > 0 && self.held_back.n_rows > 0 {
+                let places = take(&mut self.held_back);
+                let empty =
+                    |column: &ColumnBuilder| column.parse(repeat_n("", places.n_rows), &context.missing);
+                let pieces = columns.iter().map(empty).collect();
+                chunks.push(Chunk { pieces, n_kept_empty_rows: places.n_rows, places, ..Chunk::default() });
+            }
+            self.held_back.append(&trailing);
+            chunks.push(chunk);
+        }
+        Ok(chunks)
     }
 }
 
 impl Layout {
-    fn parse(&self, block: &Block, columns: &[ColumnBuilder], missing: &Missing) -> Result<Chunk> {
+    /// The block's rows, but for the bare separators at its end, of which it gives the places.
+    fn parse(&self, block: &Block, columns: &[ColumnBuilder], missing: &Missing) -> Result<(Chunk, Places)> {
         let records = Records::split(&block.bytes, block.first_line, self.separator);
         if let Some(line) = records.open_quote {
             return Err(Cause::OpenQuote.at_line(line));
         }
-        let mut chunk = Chunk::default();
-        let mut starts = Vec::with_capacity(records.rows.len());
-        for row in &records.rows {
-            let is_kept = self.keep_empty_rows
-                && row.fields.len() >= self.width
-                && records.fields(row).all(str::is_empty);
-            chunk.n_kept_empty_rows += usize::from(is_kept);
+        let has_no_value = |row: &Row| {
             let is_ruler = |field: &str| row.fields.len() > 1 && field.bytes().all(|byte| byte == b'-');
-            if !is_kept && records.fields(row).all(|field| field.is_empty() || is_ruler(field)) {
-                chunk.n_empty_rows += 1;
-                continue;
+            records.fields(row).all(|field| field.is_empty() || is_ruler(field))
+        };
+        // In a file of one column, `""` is a value that was written on purpose.
+        let is_filler = |row: &Row| self.width > 1 && has_no_value(row);
+        let end = records.rows.iter().rposition(|row| !is_filler(row)).map_or(0, |last| last + 1);
+        let (mut chunk, mut trailing) = (Chunk::default(), Places::default());
+        let mut starts = Vec::with_capacity(end);
+        for (at, row) in records.rows.iter().enumerate() {
+            if has_no_value(row) {
+                let is_whole = row.fields.len() >= self.width && records.fields(row).all(str::is_empty);
+                if !(self.keep_empty_rows && is_whole) {
+                    chunk.n_empty_rows += 1;
+                    continue;
+                }
+                if at >= end {
+                    trailing.push(Place::Line(row.line), 1);
+                    continue;
+                }
+                chunk.n_kept_empty_rows += 1;
             }
             self.check_shape(&records, row).map_err(|cause| cause.at_line(row.line))?;
             starts.push(row.fields.start);
@@ -103,7 +137,7 @@ impl Layout {
             }
             chunk.pieces.push(column.parse(cells, missing));
         }
-        Ok(chunk)
+        Ok((chunk, trailing))
     }
 
     fn check_shape(&self, records: &Records, row: &Row) -> Result<(), Cause> {

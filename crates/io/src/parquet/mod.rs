@@ -1,6 +1,8 @@
 //! Parquet files, a few thousand rows of every column at a time.
 
 mod file;
+mod metadata;
+mod period;
 mod values;
 
 use std::fs::File;
@@ -14,7 +16,7 @@ use crate::builder::{ColumnBuilder, Context, Piece};
 use crate::cell::Missing;
 use crate::error::{Cause, Error, Result};
 use crate::source::{Chunk, Opened, Source};
-use crate::{Decimal, Kind, Place, ReadOptions};
+use crate::{Decimal, Kind, Place, ReadOptions, shell_word};
 use file::SharedFile;
 use values::{Meaning, fault};
 
@@ -37,27 +39,48 @@ pub(crate) fn open(file: File, options: &ReadOptions) -> Result<Opened> {
     let file = SharedFile::new(file)?;
     let file = guard(|| SerializedFileReader::new(file).map_err(fault))?;
     let schema = file.metadata().file_metadata().schema_descr_ptr();
-    let names: Vec<&str> = schema.root_schema().get_fields().iter().map(|field| field.name()).collect();
+    let fields = schema.root_schema().get_fields();
+    let names = options.respell(fields.iter().map(|field| field.name().to_owned()).collect());
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
     let mut leaf_of = vec![None; names.len()];
     for (leaf, column) in schema.columns().iter().enumerate() {
         let is_flat = column.path().parts().len() == 1 && column.max_rep_level() == 0;
         leaf_of[schema.get_column_root_idx(leaf)] = is_flat.then_some(leaf);
     }
 
-    let (mut leaves, mut columns) = (Vec::new(), Vec::new());
+    let (mut leaves, mut columns, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let mut all_hints = metadata::hints(file.metadata().file_metadata(), &mut notes);
     for position in options.select(&names, |_| false)? {
-        let name = names[position];
+        let (name, hints) = (names[position], all_hints.remove(fields[position].name()).unwrap_or_default());
         // pandas stores the row numbers of a filtered or shuffled frame under this name.
-        if name.starts_with("__index_level_") && !options.requested().any(|requested| requested == name) {
+        let is_row_numbers = name.starts_with("__index_level_");
+        if (hints.is_index || is_row_numbers) && !options.wants(name) {
+            if !is_row_numbers {
+                let option = shell_word(&format!("{name}=KIND"));
+                notes
+                    .push(format!("left out {name:?}, which is the frame's index; --kind {option} reads it"));
+            }
             continue;
         }
         let nested = || Error::from(fault("the column is a list or a struct; leave it out with --drop"));
         let leaf = leaf_of[position].ok_or_else(|| nested().in_column(name))?;
-        let meaning = Meaning::of(&schema.column(leaf));
+        let meaning = match Meaning::of(&schema.column(leaf)) {
+            Meaning::Number if !options.raw_durations => hints.integers.unwrap_or(Meaning::Number),
+            meaning => meaning,
+        };
         let mut column = ColumnBuilder::new(name, options);
         column.kind = column.kind.or(meaning.kind());
-        if meaning != Meaning::Text {
+        if meaning == Meaning::Text {
+            column.kind = column.kind.or(hints.is_categorical.then_some(Kind::Text));
+            column.order = guard(|| hints.order(&file, leaf)).map_err(|error| error.in_column(name))?;
+        } else {
             column.style.decimal = Some(Decimal::Point);
+        }
+        if let Some(frequency) = hints.unknown_period {
+            notes.push(format!("column {name:?} counts periods of {frequency}, and is not read as dates"));
+        }
+        if (column.kind, meaning.kind()) == (Some(Kind::Number), Some(Kind::Date)) {
+            notes.push(format!("column {name:?} holds dates, but is read as numbers: seconds since 1970"));
         }
         leaves.push((leaf, meaning));
         columns.push(column);
@@ -66,7 +89,7 @@ pub(crate) fn open(file: File, options: &ReadOptions) -> Result<Opened> {
     let source =
         Parquet { file, leaves, readers: Vec::new(), sentinels, next_group: 0, rows_left: 0, rows_read: 0 };
     let context = Context { missing: Missing::new(options, true), presume_point: true, is_typed: true };
-    Ok(Opened { source: Box::new(source), columns, context, is_sparse: false, notes: Vec::new() })
+    Ok(Opened { source: Box::new(source), columns, context, is_sparse: false, notes })
 }
 
 /// The library asserts some of what it reads, and a damaged file must end as an error.

@@ -5,6 +5,7 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::schema::types::ColumnDescriptor;
 
+use super::period::Period;
 use crate::builder::Piece;
 use crate::cell::{self, date, number};
 use crate::error::Cause;
@@ -20,6 +21,8 @@ pub(super) enum Meaning {
     Decimal { scale: i32 },
     Days,
     Ticks { per_second: i128 },
+    Duration { per_second: i128 },
+    Period(Period),
     Text,
     Uuid,
 }
@@ -53,8 +56,10 @@ impl Meaning {
     pub fn kind(self) -> Option<Kind> {
         match self {
             Self::Boolean => Some(Kind::Boolean),
-            Self::Number | Self::Unsigned | Self::Half | Self::Decimal { .. } => Some(Kind::Number),
-            Self::Days | Self::Ticks { .. } => Some(Kind::Date),
+            Self::Number | Self::Unsigned | Self::Half | Self::Decimal { .. } | Self::Duration { .. } => {
+                Some(Kind::Number)
+            }
+            Self::Days | Self::Ticks { .. } | Self::Period(_) => Some(Kind::Date),
             Self::Uuid => Some(Kind::Text),
             Self::Text => None,
         }
@@ -65,7 +70,10 @@ impl Meaning {
             // Through text it rounds once, as the same decimal in a CSV file does.
             Self::Decimal { scale } => number::plain(&format!("{stored}e{}", -scale)).unwrap_or(f64::NAN),
             Self::Days => stored as f64 * 86_400.0,
-            Self::Ticks { per_second } => date::from_ticks(stored, per_second),
+            Self::Ticks { per_second } | Self::Duration { per_second } => {
+                date::from_ticks(stored, per_second)
+            }
+            Self::Period(period) => period.start(stored).unwrap_or(f64::NAN),
             _ => stored as f64,
         }
     }

@@ -129,6 +129,34 @@ fn a_row_of_missing_values_can_be_kept_for_prediction() {
 }
 
 #[test]
+fn bare_separators_are_kept_only_before_the_last_value() {
+    let options = ReadOptions { keep_empty_rows: true, ..ReadOptions::default() };
+    assert_eq!(cells(&read_with("a\n1\n\"\"\n", &options).unwrap(), "a"), ["1", ""]);
+    // The longer runs span several blocks and batches.
+    for run in [1, 200_000, 2_500_000] {
+        let gap = ",\n".repeat(run);
+        let batches: Vec<Table> =
+            reader(format!("a,b\n1,x\n{gap}3,y\n{gap}\n"), &options).unwrap().map(Result::unwrap).collect();
+        let numbers = batches.iter().flat_map(|batch| batch.columns()[0].numbers().unwrap());
+        let filled: Vec<_> = numbers.clone().enumerate().filter(|(_, number)| !number.is_nan()).collect();
+        assert_eq!((numbers.count(), filled), (run + 2, vec![(0, &1.0), (run + 1, &3.0)]));
+        let last = batches.last().unwrap();
+        assert_eq!(last.place(last.n_rows() - 1), lossmith_io::Place::Line(run as u64 + 3));
+    }
+}
+
+#[test]
+fn a_name_matches_in_another_case_if_only_one_does() {
+    let keep = |names| ReadOptions { keep: Some(strings(names)), ..ReadOptions::default() };
+    assert_eq!(cells(&read_with("AGE,x\n7,1\n", &keep(&["age "])).unwrap(), "age "), ["7"]);
+    assert_eq!(cells(&read_with("AGE,age\n7,1\n", &keep(&["age"])).unwrap(), "age"), ["1"]);
+    assert!(read_with("AGE,Age\n7,1\n", &keep(&["age"])).is_err());
+    assert!(read_with("x,y\n7,1\n", &keep(&["x", "X"])).is_err());
+    let parquet = read_with(include_bytes!("data/pandas.parquet"), &keep(&["Wait_MS"])).unwrap();
+    assert_eq!(cells(&parquet, "Wait_MS")[0], "86400.5");
+}
+
+#[test]
 fn a_header_alone_is_one_empty_batch() {
     let batches: Vec<_> = reader("a,b", &ReadOptions::default()).unwrap().map(Result::unwrap).collect();
     let shapes: Vec<_> = batches.iter().map(|batch| (batch.n_rows(), batch.columns().len())).collect();

@@ -68,7 +68,7 @@ fn a_frequent_word_among_many_numbers_is_still_stray() {
 fn a_missing_column_is_named() {
     let options = ReadOptions { keep: Some(strings(&["price"])), ..ReadOptions::default() };
     let message = |file| read_with(file, &options).unwrap_err().to_string();
-    assert_eq!(message("Price,b\n1,2\n"), "there is no column \"price\"; did you mean \"Price\"?");
+    assert_eq!(message("Prices,b\n1,2\n"), "there is no column \"price\"; did you mean \"Prices\"?");
     assert_eq!(message("a,b\n1,2\n"), "there is no column \"price\"; the columns are [\"a\", \"b\"]");
 }
 

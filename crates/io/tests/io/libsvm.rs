@@ -61,3 +61,29 @@ fn faults_have_their_line() {
         assert_eq!(refusal(format!("0 1:1\n{row}\n")), format!("line 2: not valid libsvm: {fault}"));
     }
 }
+
+#[test]
+fn a_weight_file_gives_the_weights() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    let read = |options: &ReadOptions| lossmith_io::read(folder.path().join("t.svm"), options);
+    write("t.svm", "1 1:1\n0 1:2\n1 2:1\n");
+    write("t.svm.group", "1\n2\n");
+    write("t.svm.init", "0\n0\n0\n");
+    write("t.svm.weight", "\u{feff}0.5\r\n2\r\n1e-3\r\n\r\n");
+    let table = read(&ReadOptions::default()).unwrap();
+    assert_eq!([cells(&table, "weight"), cells(&table, "group")], [["0.5", "2", "0.001"], ["0", "1", "1"]]);
+    assert!(table.notes()[0].contains("t.svm.init are not read"));
+
+    for (weights, end) in [
+        ("1\n1\n", "its .weight file counts 2 rows, but it has more"),
+        ("1\n1\n1\n1\n", "its .weight file counts 4 rows, but it has 3"),
+        ("1\nheavy\n1\n", "t.svm.weight, line 2: not valid libsvm: \"heavy\" is not a weight"),
+    ] {
+        write("t.svm.weight", weights);
+        let message = read(&ReadOptions::default()).unwrap_err().to_string();
+        assert!(message.ends_with(end), "{message}");
+    }
+    let table = read(&ReadOptions { drop: strings(&["weight"]), ..ReadOptions::default() }).unwrap();
+    assert_eq!(table.columns().len(), 2);
+}

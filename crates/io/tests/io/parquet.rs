@@ -1,10 +1,12 @@
-//! Files written by pyarrow, with `data/make_parquet.py`.
+//! Files written by pyarrow, pandas and polars, with `data/make_parquet.py`.
 
-use lossmith_io::Place;
+use lossmith_io::{LevelOrder, Place};
 
 use super::*;
 
 const TYPES: &[u8] = include_bytes!("data/types.parquet");
+const PANDAS: &[u8] = include_bytes!("data/pandas.parquet");
+const WAITS: [&str; 4] = ["86400.5", "", "-2", "0"];
 
 fn without_list(options: ReadOptions) -> ReadOptions {
     ReadOptions { drop: strings(&["list"]), ..options }
@@ -78,4 +80,66 @@ fn lists_and_cut_files_are_refused() {
     );
     assert!(refusal(&TYPES[..TYPES.len() / 2]).starts_with("cannot read this Parquet file"));
     assert_eq!(cells(&read("PAR1,PAR2\n1,2\n"), "PAR1"), ["1"]);
+}
+
+#[test]
+fn durations_are_seconds_and_periods_are_their_starts() {
+    let table = read(PANDAS);
+    for name in ["wait_ms", "wait_us", "wait_ns"] {
+        assert_eq!(
+            (table.column(name).unwrap().kind(), cells(&table, name)),
+            (Kind::Number, strings(&WAITS))
+        );
+    }
+    assert_eq!(cells(&read(include_bytes!("data/polars.parquet")), "wait"), WAITS);
+    for frequency in ["s", "min", "h", "D", "W", "M", "Q", "Y"] {
+        let name = format!("period_{frequency}");
+        assert_eq!(table.column(&name).unwrap().kind(), Kind::Date);
+        assert_eq!(cells(&table, &name), cells(&table, &format!("start_{frequency}")), "{frequency}");
+    }
+    assert!(table.notes().iter().any(|note| note.contains("\"fiscal\" counts periods of Y-MAR")));
+
+    let raw = read_with(PANDAS, &ReadOptions { raw_durations: true, ..ReadOptions::default() }).unwrap();
+    assert_eq!(cells(&raw, "wait_ms"), ["86400500", "", "-2000", "0"]);
+}
+
+#[test]
+fn an_index_is_left_out_unless_it_is_asked_for() {
+    let table = read(PANDAS);
+    assert!(table.column("policy").is_err());
+    assert!(table.notes().iter().any(|note| note.contains("--kind policy=KIND")), "{:?}", table.notes());
+    let optional = ReadOptions { optional: strings(&["policy"]), ..ReadOptions::default() };
+    for options in [with_kinds(&[("policy", Kind::Number)]), optional] {
+        assert_eq!(cells(&read_with(PANDAS, &options).unwrap(), "policy"), ["7", "5", "9", "2"]);
+    }
+}
+
+#[test]
+fn categoricals_stay_text_and_keep_their_order() {
+    let levels = strings(&["small", "medium; é", "large"]);
+    for (file, is_ranked) in [(PANDAS, true), (include_bytes!("data/polars.parquet"), false)] {
+        let table = read(file);
+        assert_eq!(cells(&table, "size"), ["large", "", "small", "large"]);
+        assert_eq!(
+            table.column("size").unwrap().order(),
+            Some(&LevelOrder { levels: levels.clone(), is_ranked })
+        );
+    }
+    let table = read(PANDAS);
+    let edition = table.column("edition").unwrap();
+    assert_eq!((edition.kind(), edition.order()), (Kind::Text, None));
+
+    let table = read(include_bytes!("data/no_dictionary.parquet"));
+    assert_eq!(table.column("size").unwrap().order(), None);
+    assert!(table.notes()[0].contains("does not hold its order"));
+}
+
+#[test]
+fn damaged_metadata_leaves_the_values_readable() {
+    let mut file = PANDAS.to_vec();
+    let at = file.windows(12).position(|window| window == b"ARROW:schema").unwrap();
+    file[at + 20] = b'!';
+    let table = read(file);
+    assert!(table.notes()[0].contains("`ARROW:schema` metadata cannot be read"), "{:?}", table.notes());
+    assert_eq!(cells(&table, "size"), ["large", "", "small", "large"]);
 }

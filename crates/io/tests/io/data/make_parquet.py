@@ -1,10 +1,12 @@
-"""Write the Parquet files of the tests with pyarrow, beside this script."""
+"""Write the Parquet files of the tests with pyarrow, pandas and polars, beside this script."""
 
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd  # type: ignore[import-untyped]
+import polars as pl
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
@@ -52,3 +54,31 @@ pq.write_table(
     compression="zstd",
     **plain,
 )
+
+SIZES, ORDER = ["large", None, "small", "large"], ["small", "medium; é", "large"]
+WAITS = [timedelta(days=1, milliseconds=500), None, timedelta(seconds=-2), timedelta(0)]
+days = pd.Series(pd.to_datetime(["2024-05-15 13:30:07", None, "1969-11-30 00:00:00", "1970-01-01 00:00:00"]))
+frame = pd.DataFrame(
+    {
+        "size": pd.Categorical(SIZES, ORDER, ordered=True),
+        "edition": pd.Categorical(["2024-01", "2024-02", None, "2024-01"]),
+        **{f"wait_{unit}": pd.Series(WAITS, dtype=f"timedelta64[{unit}]") for unit in ["ms", "us", "ns"]},
+    }
+)
+for frequency in ["s", "min", "h", "D", "W", "M", "Q", "Y"]:
+    frame[f"period_{frequency}"] = periods = days.dt.to_period(frequency)
+    frame[f"start_{frequency}"] = periods.dt.start_time
+frame["fiscal"] = days.dt.to_period("Y-MAR")
+frame.index = pd.Index([7, 5, 9, 2], name="policy")
+frame.to_parquet(FOLDER / "pandas.parquet", compression="brotli", row_group_size=2, write_statistics=False)
+frame[["size"]].to_parquet(FOLDER / "no_dictionary.parquet", index=False, use_dictionary=False)
+pl.DataFrame({"size": pl.Series(SIZES, dtype=pl.Enum(ORDER)), "wait": WAITS}).write_parquet(
+    FOLDER / "polars.parquet"
+)
+
+rows = np.arange(120)
+grades = pd.Categorical.from_codes(rows % 3, ["low", "medium", "high"], ordered=True)
+pd.DataFrame(
+    {"wait": pd.to_timedelta(rows % 3, "h"), "size": grades, "grade": grades, "cost": rows % 3 * 10.0},
+    pd.Index(rows[::-1] ** 2, name="id"),
+).to_parquet(FOLDER / "grades.parquet")

@@ -1,27 +1,31 @@
 //! Lines of `label [qid:query] index:value … [# comment]`.
 
+mod companions;
+
 use std::collections::HashSet;
-use std::io::ErrorKind;
 use std::path::Path;
 
 use crate::blocks::{Block, Blocks};
 use crate::builder::{ColumnBuilder, Context, Piece};
 use crate::cell::{Missing, number};
-use crate::error::{Cause, Error, Result, excerpt};
+use crate::error::{Cause, Result, excerpt};
+use crate::options::bad_option;
 use crate::source::{Chunk, Opened, Source};
 use crate::{Decimal, Place, ReadOptions, Sparse};
+use companions::{Companion, Contents};
 
 /// Indices stay below this, so that one mistyped index cannot ask a caller for billions of columns.
 const MAX_FEATURES: u32 = 1 << 26;
 const LABEL: &str = "label";
 const GROUP: &str = "group";
+const WEIGHT: &str = "weight";
 
 struct Libsvm {
     blocks: Blocks,
     has_qid: bool,
     dropped: HashSet<u32>,
-    /// The row after each query, from a `.query` file.
-    query_ends: Option<Vec<usize>>,
+    /// The columns that come from other files, which are the last ones.
+    companions: Vec<Contents>,
     n_rows: usize,
 }
 
@@ -51,63 +55,43 @@ pub(crate) fn recognise(head: &[u8]) -> bool {
 pub(crate) fn open(mut blocks: Blocks, path: Option<&Path>, options: &ReadOptions) -> Result<Opened> {
     let head = String::from_utf8_lossy(blocks.head()?);
     let has_qid = rows(&head).next().is_some_and(|(_, row)| row.contains("qid:"));
-    let query_ends = path.filter(|_| !has_qid).map(read_queries).transpose()?.flatten();
+    if let Some(base @ 2..) = options.index_base {
+        return Err(bad_option("index base", &base.to_string(), "0 or 1"));
+    }
+    let queries = path.filter(|_| !has_qid).and_then(Companion::queries);
+    let companions: Vec<_> = queries.into_iter().chain(path.and_then(Companion::weights)).collect();
 
-    let names = if has_qid || query_ends.is_some() { &[LABEL, GROUP][..] } else { &[LABEL] };
-    let positions = options.select(names, |name| Sparse::index(name).is_some())?;
+    let own = if has_qid { &[LABEL, GROUP][..] } else { &[LABEL] };
+    let names: Vec<&str> = own.iter().copied().chain(companions.iter().map(|file| file.column)).collect();
+    let positions = options.select(&names, |name| Sparse::index(name).is_some())?;
     let mut columns: Vec<_> = positions.iter().map(|&at| ColumnBuilder::new(names[at], options)).collect();
     columns.iter_mut().for_each(|column| column.style.decimal = Some(Decimal::Point));
+    let is_read = |file: &&Companion| columns.iter().any(|column| column.name == file.column);
+    let companions = companions.iter().filter(is_read).map(Companion::read).collect::<Result<_>>()?;
     let dropped = options.dropped().filter_map(|name| Sparse::index(name)).collect();
     Ok(Opened {
-        source: Box::new(Libsvm { blocks, has_qid, dropped, query_ends, n_rows: 0 }),
+        source: Box::new(Libsvm { blocks, has_qid, dropped, companions, n_rows: 0 }),
         columns,
         context: Context { missing: Missing::new(options, false), presume_point: true, is_typed: false },
         is_sparse: true,
-        notes: Vec::new(),
+        notes: path.and_then(companions::unread_offsets).into_iter().collect(),
     })
-}
-
-/// Reads the sizes of consecutive queries from `NAME.query`, beside `NAME` or `NAME.gz`.
-fn read_queries(path: &Path) -> Result<Option<Vec<usize>>> {
-    let is_gzipped = path.extension().is_some_and(|extension| extension == "gz");
-    let mut name = if is_gzipped { path.with_extension("") } else { path.to_owned() }.into_os_string();
-    name.push(".query");
-    let in_file = |error: Error| Error { path: Some(name.clone().into()), ..error };
-    let text = match std::fs::read_to_string(&name) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        text => text.map_err(|error| in_file(error.into()))?,
-    };
-    let mut end = 0_usize;
-    let next_end = |(offset, row): (u64, &str)| {
-        let fault = || Cause::Libsvm(format!("{:?} is not the size of a query", excerpt(row)));
-        end = end.saturating_add(row.parse().map_err(|_| in_file(fault().at_line(offset + 1)))?);
-        Ok(end)
-    };
-    rows(text.trim_start_matches('\u{feff}')).map(next_end).collect::<Result<_>>().map(Some)
 }
 
 impl Source for Libsvm {
     fn next_chunks(&mut self, columns: &[ColumnBuilder], context: &Context) -> Result<Vec<Chunk>> {
-        let Self { blocks, has_qid, dropped, .. } = self;
-        let mut chunks = blocks.map(|block| parse(&block, *has_qid, dropped, columns, &context.missing))?;
-        let Some(ends) = &self.query_ends else { return Ok(chunks) };
-
-        let group = columns.iter().find(|column| column.name == GROUP);
+        let Self { blocks, has_qid, dropped, companions, n_rows } = self;
+        let (own, others) = columns.split_at(columns.len() - companions.len());
+        let mut chunks = blocks.map(|block| parse(&block, *has_qid, dropped, own, &context.missing))?;
         for chunk in &mut chunks {
-            let rows = self.n_rows..self.n_rows + chunk.places.n_rows;
-            self.n_rows = rows.end;
-            if let Some(group) = group {
-                let ids: Vec<_> =
-                    rows.map(|row| ends.partition_point(|&end| end <= row).to_string()).collect();
-                chunk.pieces.push(group.parse(ids.iter().map(String::as_str), &context.missing));
+            let rows = *n_rows..*n_rows + chunk.places.n_rows;
+            *n_rows = rows.end;
+            for (companion, column) in companions.iter().zip(others) {
+                companion.check_rows(rows.end, false)?;
+                chunk.pieces.push(companion.piece(rows.clone(), column, &context.missing));
             }
         }
-        let (expected, found) = (ends.last().copied().unwrap_or(0), self.n_rows);
-        if found > expected || (chunks.is_empty() && found < expected) {
-            let found = if found > expected { "more".to_owned() } else { found.to_string() };
-            let fault = format!("its .query file counts {expected} rows, but it has {found}");
-            return Err(Cause::Libsvm(fault).into());
-        }
+        companions.iter().try_for_each(|companion| companion.check_rows(*n_rows, chunks.is_empty()))?;
         Ok(chunks)
     }
 }
@@ -148,7 +132,7 @@ fn parse(
     let piece = |column: &ColumnBuilder| -> Piece {
         column.parse(if column.name == LABEL { &labels } else { &queries }.iter().copied(), missing)
     };
-    chunk.pieces = columns.iter().filter(|column| has_qid || column.name == LABEL).map(piece).collect();
+    chunk.pieces = columns.iter().map(piece).collect();
     Ok(Chunk { sparse: Some(sparse), ..chunk })
 }
 
