@@ -1,5 +1,7 @@
 //! Where each feature is cut into bins.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::FeatureBins;
@@ -15,6 +17,8 @@ const LEAST_SAMPLE: usize = 50_000;
 /// The rows that each bin of a sparse column's other values gets, unless that leaves it too few bins.
 const ROWS_PER_BIN: f64 = 16.0;
 const FEWEST_BINS: usize = 32;
+/// The relative difference that a few operations on equal doubles can leave.
+const ROUNDING: f64 = 8.0 * f64::EPSILON;
 /// Features that are sampled together: in a row-major table they share cache lines.
 const NEIGHBOURS: usize = 8;
 /// Features whose samples are held, and exchanged, at one time.
@@ -53,6 +57,7 @@ pub(crate) fn plan_bins(
             }
             let commonest_share = if sampled == 0 { 1.0 } else { commonest[1] / f64::from(sampled) };
             let bins = match info.kind {
+                FeatureKind::Category if info.ordered => FeatureBins::ordered_levels(info.levels.len()),
                 FeatureKind::Category => FeatureBins::levels(info.levels.len()),
                 _ => {
                     // The other steps are there to do as XGBoost does.
@@ -122,7 +127,8 @@ fn edges(masses: &[Mass], most: usize, sampled: bool) -> Vec<f64> {
 fn equal_mass_edges(masses: &[Mass], most: usize) -> Vec<f64> {
     let mut best = Vec::new();
     let mut cells = most as f64;
-    // Values that single precision takes for one stay together, unless that would cost resolution.
+    // Values that single precision takes for one stay together, unless that would cost resolution: here in the
+    // whole column, and in `cut_into_cells` in a part of it.
     let enough = (4 * most).min(masses.len() * 3 / 4);
     let keep_alike = masses.chunk_by(|a, b| a[0] as f32 == b[0] as f32).take(enough).count() == enough;
     // Cells that frequent values leave empty are handed back, by asking for more than there are.
@@ -158,20 +164,40 @@ fn cut_into_cells(masses: &[Mass], cells: f64, keep_alike: bool) -> Vec<f64> {
         cell = smaller;
     }
     let (mut edges, mut filled, mut boundary, per_cell) = (Vec::new(), 0.0, 1.0, 1.0 / cell);
+    let (mut alike_end, mut is_together) = (0, false);
     for (at, mass) in masses.iter().enumerate() {
         let width = if mass[1] * per_cell < 2.0 { mass[1] * per_cell } else { 2.0 };
         // The nudge keeps a value whose middle is exactly on a boundary from falling by rounding.
         let middle = filled + width / 2.0 + 1e-7;
         filled += width;
         if middle >= boundary && boundary < cells {
-            match at.checked_sub(1).map(|before| masses[before][0]) {
-                Some(before) if keep_alike && before as f32 == mass[0] as f32 => continue,
-                before => edges.extend(before.map(|before| between(before, mass[0]))),
+            if let Some(before) = at.checked_sub(1).map(|before| masses[before][0]) {
+                if keep_alike && at >= alike_end && before as f32 == mass[0] as f32 {
+                    let alike = alike_around(masses, at);
+                    (alike_end, is_together) = (alike.end, may_share_a_bin(&masses[alike], cell));
+                }
+                if at < alike_end && is_together {
+                    continue;
+                }
+                edges.push(between(before, mass[0]));
             }
             boundary = middle.floor() + 1.0;
         }
     }
     edges
+}
+
+/// The values that single precision takes for the one at this position.
+fn alike_around(masses: &[Mass], at: usize) -> Range<usize> {
+    let single = masses[at][0] as f32;
+    masses.partition_point(|mass| (mass[0] as f32) < single)
+        ..masses.partition_point(|mass| mass[0] as f32 <= single)
+}
+
+/// Whether values fill no more than one cell, or differ only by rounding, as `0.1 + 0.2` and `0.3` do.
+fn may_share_a_bin(alike: &[Mass], cell: f64) -> bool {
+    let (low, high) = (alike[0][0], alike[alike.len() - 1][0]);
+    high - low <= ROUNDING * low.abs() || total_and_heaviest(alike).0 <= cell
 }
 
 /// A number from `low` up to, but not including, `high`, near the middle. Where single precision tells the two
@@ -250,5 +276,26 @@ mod tests {
         let count =
             |origin: f64| edges(&masses((0..1000).map(|at| (origin + f64::from(at), 1.0))), 255, false).len();
         assert_eq!(count(1e12), count(0.0));
+    }
+
+    #[test]
+    fn close_doubles_keep_their_bins_beside_small_values() {
+        for (origin, step) in [(1.7e9, 0.01), (-1e18, 1024.0), (1e300, 1e290), (1e-60, 1e-63)] {
+            let mut values: Vec<f64> = (0..3000).map(|at| 1.0 + f64::from(at)).collect();
+            values.extend((0..1000).map(|at| origin + step * f64::from(at)));
+            values.sort_by(f64::total_cmp);
+            let edges = edges(&masses(values.into_iter().map(|value| (value, 1.0))), 255, false);
+            let within =
+                edges.iter().filter(|&&edge| (origin..origin + 999.0 * step).contains(&edge)).count();
+            assert!((62..=64).contains(&within), "{within} edges from {origin}");
+        }
+    }
+
+    #[test]
+    fn frequent_values_that_differ_by_rounding_share_a_bin() {
+        let twins = [(0.3, 500.0), (0.1 + 0.2, 500.0)];
+        let values = masses(twins.into_iter().chain((1..3000).map(|at| (f64::from(at), 1.0))));
+        let bins = FeatureBins::from_edges(edges(&values, 255, false));
+        assert_eq!(bins.bin(0.3), bins.bin(0.1 + 0.2));
     }
 }

@@ -19,6 +19,7 @@ pub(crate) struct FeatureBins {
     /// The edges, and then infinity. Empty for categories, whose bin is their level plus 1.
     table: Vec<f64>,
     count: usize,
+    is_ordered: bool,
     singles: Option<SingleEdges>,
 }
 
@@ -37,11 +38,15 @@ impl FeatureBins {
     pub fn from_edges(mut edges: Vec<f64>) -> Self {
         let (count, singles) = (edges.len() + 2, SingleEdges::new(&edges));
         edges.push(f64::INFINITY);
-        Self { table: edges, count, singles }
+        Self { table: edges, count, is_ordered: true, singles }
     }
 
     pub fn levels(levels: usize) -> Self {
-        Self { table: Vec::new(), count: levels + 1, singles: None }
+        Self { table: Vec::new(), count: levels + 1, is_ordered: false, singles: None }
+    }
+
+    pub fn ordered_levels(levels: usize) -> Self {
+        Self { is_ordered: true, ..Self::levels(levels) }
     }
 
     pub(super) fn singles(&self) -> Option<&SingleEdges> {
@@ -55,6 +60,11 @@ impl FeatureBins {
 
     pub fn is_categorical(&self) -> bool {
         self.table.is_empty()
+    }
+
+    /// Whether splits are searched between neighbouring bins, and not among all sets of them.
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered
     }
 
     /// Whether a bin takes two bytes.

@@ -29,7 +29,7 @@ pub(crate) struct Part {
     pub tiles: Vec<Tile>,
     /// Whether rows list only the cells other than each feature's commonest, which is then found by difference.
     pub listed: bool,
-    /// The categorical features, rising, each with its tile and lane.
+    /// The unordered categorical features, rising, each with its tile and lane.
     pub categorical: Vec<[usize; 3]>,
 }
 
@@ -42,7 +42,7 @@ impl Part {
             Tile { features: features.to_vec(), lines: start..end }
         };
         let places = features.iter().enumerate().map(|(at, &feature)| [feature, at / LANES, at % LANES]);
-        let mut categorical: Vec<_> = places.filter(|place| plans[place[0]].bins.is_categorical()).collect();
+        let mut categorical: Vec<_> = places.filter(|place| !plans[place[0]].bins.is_ordered()).collect();
         categorical.sort_unstable();
         Self { tiles: features.chunks(LANES).map(tile).collect(), listed, categorical }
     }
