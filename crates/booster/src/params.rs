@@ -1,10 +1,11 @@
 //! The training parameters, declared once for Rust, Python and the command line.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use lossmith_suggest::did_you_mean;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 
@@ -58,6 +59,27 @@ pub enum FeatureRef {
     Name(String),
 }
 
+impl From<usize> for FeatureRef {
+    fn from(position: usize) -> Self {
+        Self::Index(position)
+    }
+}
+
+impl From<&str> for FeatureRef {
+    fn from(name: &str) -> Self {
+        Self::Name(name.to_owned())
+    }
+}
+
+impl fmt::Display for FeatureRef {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Index(position) => position.fmt(out),
+            Self::Name(name) => name.fmt(out),
+        }
+    }
+}
+
 /// The direction in which each feature may move the score: 1 up, -1 down, 0 either way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = r#"expected a list such as [1, 0, -1], or a map such as {"age": 1}"#)]
@@ -80,8 +102,9 @@ pub struct ParamInfo {
 macro_rules! parameters {
     ($(#[doc = $help:literal] $name:ident: $stored:ty = $default:expr, set from $given:ty;)*) => {
         /// Training parameters. Set those that you need, then call [`Params::build`].
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(default)]
+        ///
+        /// When they are deserialised, one that is left out has its default, and an unknown one is an error.
+        #[derive(Clone, Debug, PartialEq, Serialize)]
         #[non_exhaustive]
         pub struct Params {
             $(#[doc = $help] pub $name: $stored,)*
@@ -161,6 +184,10 @@ parameters! {
     monotone_constraints: Option<Monotone> = None, set from Monotone;
     /// Lists of features; a path from root to leaf uses features of one list only.
     interaction_constraints: Option<Vec<Vec<FeatureRef>>> = None, set from Vec<Vec<FeatureRef>>;
+    /// Names or positions of numeric features that are categories.
+    categorical_features: Option<Vec<FeatureRef>> = None, set from Vec<FeatureRef>;
+    /// Columns that are features too, though the loss reads them or they are the weight, offset or group.
+    also_features: Option<Vec<String>> = None, set from Vec<String>;
     /// Stop after this many rounds without a better validation score, and keep the best model.
     early_stopping_rounds: Option<usize> = None, set from usize;
     /// The raw score to start from; left out, the constant that minimises the loss.
@@ -173,8 +200,14 @@ parameters! {
     split_rows: SplitRows = SplitRows::Auto, set from SplitRows;
     /// The seed of all sampling.
     random_state: u64 = 0, set from u64;
-    /// The number of threads; 0 or -1 is one for each core, and -2 all but one.
+    /// The number of threads; -1 is one for each core, -2 all but one, and 0 as -1 but at most `OMP_NUM_THREADS`.
     n_jobs: i32 = 0, set from i32;
+}
+
+impl<'de> Deserialize<'de> for Params {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_entries(Map::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
 }
 
 fn plain_words(cause: &serde_json::Error) -> String {
@@ -188,8 +221,37 @@ fn plain_words(cause: &serde_json::Error) -> String {
 }
 
 impl Params {
+    /// The parameters that list columns.
+    pub const COLUMN_LISTS: [&str; 2] = ["categorical_features", "also_features"];
+
+    fn from_entries(entries: Map<String, Value>) -> Result<Self> {
+        let mut params = Self::default();
+        entries.into_iter().try_for_each(|(name, value)| params.set(&name, value))?;
+        Ok(params)
+    }
+
+    /// Reads a model file's parameters, among which a later release may have written more.
+    pub(crate) fn deserialize_known<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut entries = Map::deserialize(deserializer)?;
+        entries.retain(|name, _| Self::ALL.iter().any(|info| info.name == name));
+        Self::from_entries(entries).map_err(serde::de::Error::custom)
+    }
+
+    /// Sets one of the [`COLUMN_LISTS`](Self::COLUMN_LISTS). Each text is a name, a position or a JSON list.
+    pub fn set_columns(&mut self, name: &str, texts: &[impl AsRef<str>]) -> Result<()> {
+        let items = |text: &str| match serde_json::from_str(text) {
+            Ok(Value::Array(items)) => items,
+            Ok(position @ Value::Number(_)) if name == "categorical_features" => vec![position],
+            _ => vec![text.into()],
+        };
+        self.set(name, texts.iter().flat_map(|text| items(text.as_ref())).collect())
+    }
+
     /// Sets a parameter from text: JSON, a bare word, or XGBoost's `(1,0,-1)`.
     pub fn set_text(&mut self, name: &str, text: &str) -> Result<()> {
+        if Self::COLUMN_LISTS.contains(&name) {
+            return self.set_columns(name, &[text]);
+        }
         let json = match text.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')')) {
             Some(items) => format!("[{}]", items.trim_end_matches([',', ' '])),
             None => text.to_owned(),
@@ -209,7 +271,7 @@ impl Params {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        fn require<T: std::fmt::Display>(name: &str, value: T, holds: bool, rule: &str) -> Result<()> {
+        fn require<T: fmt::Display>(name: &str, value: T, holds: bool, rule: &str) -> Result<()> {
             if holds { Ok(()) } else { Err(Error::parameter(name, format!("must be {rule}, not {value}"))) }
         }
         let within = |name, value: usize, least: usize, most: usize| {

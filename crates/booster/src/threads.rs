@@ -8,13 +8,23 @@ use rayon::ThreadPool;
 
 use crate::error::{Error, Result};
 
-/// The number of threads that `n_jobs` asks for.
+/// The number of threads that `n_jobs` asks for. Left at 0, it obeys `OMP_NUM_THREADS`, by which joblib and batch
+/// schedulers keep their workers from each taking every core.
 pub fn thread_count(n_jobs: i32) -> usize {
     if n_jobs > 0 {
         return n_jobs as usize;
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    cores.saturating_sub((n_jobs.unsigned_abs() as usize).saturating_sub(1)).max(1)
+    if n_jobs == 0 {
+        let limit = std::env::var("OMP_NUM_THREADS").ok().and_then(|setting| outermost_threads(&setting));
+        return limit.map_or(cores, |limit| limit.min(cores));
+    }
+    cores.saturating_sub(n_jobs.unsigned_abs() as usize - 1).max(1)
+}
+
+/// OpenMP takes a list, with one number for each level of nesting.
+fn outermost_threads(setting: &str) -> Option<usize> {
+    setting.split(',').next()?.trim().parse().ok().filter(|&threads| threads > 0)
 }
 
 /// A pool, and the process whose threads it has.

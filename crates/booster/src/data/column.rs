@@ -92,6 +92,11 @@ impl Column<'_> {
         }
     }
 
+    /// Whether any row is not missing.
+    pub fn has_value(&self) -> bool {
+        (0..self.len()).any(|row| !self.get(row).is_nan())
+    }
+
     /// The levels that occur, with the number of rows at each. Numbers have none.
     pub(super) fn level_counts(&self) -> impl Iterator<Item = (&String, usize)> {
         let counts = match self {

@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::classes::any_text;
 use super::place::keep_rows;
-use super::{Classes, Column, Features, Partition, Weighted, numeric};
+use super::{Classes, Column, Features, LevelOrder, Partition, Weighted, numeric};
 use crate::error::{Error, Result};
+use crate::params::FeatureRef;
 
-/// The names of the columns of one table that are not features, and how it marks missing values. The model
-/// remembers them.
+/// The names of the columns of one table that are not features, and how it was read. The model remembers them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roles {
     /// The labels.
@@ -22,6 +22,12 @@ pub struct Roles {
     /// Further spellings of a missing value that the file was read with, such as `-999`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<String>,
+    /// The columns that the file was read without. Further rounds leave them out too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<String>,
+    /// Whether a libsvm file counted its features from 0 or from 1, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index_base: Option<u32>,
 }
 
 impl Roles {
@@ -44,7 +50,7 @@ impl Roles {
     pub fn assign<'a>(&self, mut table: Features<'a>) -> Result<Features<'a>> {
         table.check()?;
         for name in &self.offsets {
-            let offset = match within_log(name).filter(|_| table.column(name).is_none()) {
+            let offset = match within_log(name).filter(|_| table.matching(name).is_none()) {
                 Some(inner) => {
                     let values =
                         numeric(table.require(inner, "whose logarithm is the offset")?, "the offset")?;
@@ -57,7 +63,7 @@ impl Roles {
         for name in self.columns() {
             table.set_aside(name);
         }
-        if let Some(group) = self.group.as_ref().and_then(|name| table.column(name)) {
+        if let Some(group) = self.group.as_ref().and_then(|name| table.column(table.matching(name)?)) {
             table.extra.insert(0, ("group".into(), group.clone()));
         }
         Ok(table)
@@ -137,6 +143,11 @@ impl<'a> Dataset<'a> {
     #[must_use]
     pub fn with_column(self, name: impl Into<String>, column: impl Into<Column<'a>>) -> Self {
         Self { features: self.features.with_column(name, column), ..self }
+    }
+
+    /// See [`Features::with_level_order`].
+    pub fn with_level_order(self, feature: impl Into<FeatureRef>, order: LevelOrder) -> Result<Self> {
+        Ok(Self { features: self.features.with_level_order(feature, order)?, ..self })
     }
 
     /// Settles the classes and their order, in place of the sorted distinct labels.

@@ -3,7 +3,8 @@ use std::collections::HashSet;
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::Column;
+use super::matching::Aside;
+use super::{Column, LevelOrder};
 use crate::error::{Error, Result};
 
 /// What a feature's values stand for. The model remembers it, so that new files are read the same way.
@@ -22,15 +23,22 @@ pub enum FeatureKind {
 
 /// The columns that a model predicts from: an array of any layout, a sparse matrix, or named columns.
 ///
-/// A column that the loss names is handed to the loss, and is then not a feature.
+/// A column that the loss names is handed to the loss, and is then not a feature unless
+/// [`also_features`](crate::Params::also_features) lists it.
 #[derive(Clone, Debug, Default)]
 pub struct Features<'a> {
     pub(crate) rows: usize,
     pub(crate) columns: Vec<Column<'a>>,
     pub(crate) names: Option<Vec<String>>,
-    pub(crate) kinds: Vec<FeatureKind>,
-    /// Columns for the loss that are never features.
+    /// What stands in place of names, if anything does.
+    pub(super) headers: Option<Vec<String>>,
+    pub(super) kinds: Vec<FeatureKind>,
+    /// Whether the caller gave the kinds. Otherwise a number may stand for anything.
+    pub(super) is_typed: bool,
+    pub(super) orders: Vec<Option<LevelOrder>>,
+    /// Columns for the loss, and those that have been set aside.
     pub(crate) extra: Vec<(String, Column<'a>)>,
+    pub(super) asides: Vec<Aside>,
     pub(crate) offset: Vec<Column<'a>>,
 }
 
@@ -40,7 +48,8 @@ impl<'a> Features<'a> {
         let kind = |column: &Column| {
             if column.levels().is_some() { FeatureKind::Category } else { FeatureKind::Number }
         };
-        Self { rows, kinds: columns.iter().map(kind).collect(), columns, ..Self::default() }
+        let (kinds, orders) = (columns.iter().map(kind).collect(), vec![None; columns.len()]);
+        Self { rows, kinds, orders, columns, ..Self::default() }
     }
 
     /// Named columns, as in a data frame.
@@ -97,11 +106,17 @@ impl<'a> Features<'a> {
         self
     }
 
-    /// Says what each column stands for.
+    /// Gives unnamed columns the numbers that a data frame knows them by. They still match by position, but
+    /// prediction notices the same ones in another order.
     #[must_use]
-    pub fn with_kinds(mut self, kinds: Vec<FeatureKind>) -> Self {
-        self.kinds = kinds;
-        self
+    pub fn with_headers(self, headers: Vec<String>) -> Self {
+        Self { headers: Some(headers), ..self }
+    }
+
+    /// Says what each column stands for. A named column of numbers is then not taken for dates.
+    #[must_use]
+    pub fn with_kinds(self, kinds: Vec<FeatureKind>) -> Self {
+        Self { kinds, is_typed: true, ..self }
     }
 
     /// Adds a column for the loss, such as an exposure.
@@ -166,7 +181,11 @@ impl<'a> Features<'a> {
             rows,
             columns: self.columns.iter().map(&convert).collect(),
             names: self.names.clone(),
+            headers: self.headers.clone(),
             kinds: self.kinds.clone(),
+            is_typed: self.is_typed,
+            orders: self.orders.clone(),
+            asides: self.asides.clone(),
             extra: self.extra.iter().map(|(name, column)| (name.clone(), convert(column))).collect(),
             offset: self.offset.iter().map(&convert).collect(),
         }
@@ -180,26 +199,12 @@ impl<'a> Features<'a> {
         self.names.iter().flatten().chain(self.extra.iter().map(|(name, _)| name)).map(String::as_str)
     }
 
-    /// The column with this name, or an error that gives `reason` for needing it.
-    pub(crate) fn require(&self, name: &str, reason: &str) -> Result<&Column<'a>> {
-        self.column(name).ok_or_else(|| Error::missing_column(name, reason, self.all_names()))
-    }
-
-    /// Makes a named column no longer a feature, though the loss can still read it.
-    pub(crate) fn set_aside(&mut self, name: &str) {
-        if let Some((at, names)) = self.position(name).zip(self.names.as_mut()) {
-            self.kinds.remove(at);
-            self.extra.push((names.remove(at), self.columns.remove(at)));
-        }
-    }
-
     /// Refuses columns of unequal length and names that repeat.
     pub(crate) fn check(&self) -> Result<()> {
         check_row_limit(self.rows)?;
         let width = self.columns.len();
-        for (what, count) in
-            [("names", self.names.as_ref().map_or(width, Vec::len)), ("kinds", self.kinds.len())]
-        {
+        let [names, headers] = [&self.names, &self.headers].map(|list| list.as_ref().map_or(width, Vec::len));
+        for (what, count) in [("names", names), ("headers", headers), ("kinds", self.kinds.len())] {
             if count != width {
                 return Err(Error::Data(format!("there are {count} {what} for {width} columns")));
             }

@@ -53,6 +53,14 @@ impl<'a> Weighted<'a> {
         }
     }
 
+    /// Numbers an error's row, which is one of those with weight, as the caller gave it.
+    pub fn renumber(&self, error: Error) -> Error {
+        match error {
+            Error::Row { row, problem, .. } => self.error(row, problem),
+            other => other,
+        }
+    }
+
     /// An error about a row, numbered as the caller gave it.
     pub fn error(&self, row: usize, problem: String) -> Error {
         let row = self.kept.as_ref().map_or(row, |(_, rows)| rows[row]);
@@ -113,10 +121,7 @@ impl<'a> Prepared<'a> {
 
     /// The offset, for every output.
     pub fn offset(&self, outputs: usize) -> Result<Option<Vec<f64>>> {
-        offset_scores(self.features(), outputs).map_err(|error| match error {
-            Error::Row { row, problem, .. } => self.source.error(row, problem),
-            other => other,
-        })
+        offset_scores(self.features(), outputs).map_err(|error| self.source.renumber(error))
     }
 }
 

@@ -35,6 +35,7 @@ pub struct Curve {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct History {
     /// The parameters, without `n_jobs`, which does not change the model.
+    #[serde(deserialize_with = "Params::deserialize_known")]
     pub params: Params,
     /// The rounds that came from an earlier model. The curves start after them.
     pub first_round: usize,

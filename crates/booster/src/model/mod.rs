@@ -20,7 +20,7 @@ pub use history::{Curve, FitWarning, History, Stop, WarningKind};
 pub use predict::{Predictor, RowPredictor, Stages};
 pub use term::Term;
 
-use crate::data::{Classes, Dataset, Prepared, Roles, Schema, Weighted};
+use crate::data::{Classes, Dataset, Features, Prepared, Roles, Schema, UnseenLevels, Weighted};
 use crate::error::{Error, Result};
 use crate::metric::{Metric, Outside, Scorer};
 use crate::threads::{thread_count, with_threads};
@@ -266,15 +266,29 @@ impl Model {
         Ok(self.evaluate(data, &[Metric::Loss])?[0])
     }
 
+    /// The value of each metric on a table. [`Predictor::evaluate`] has options.
+    pub fn evaluate(&self, data: &Dataset, metrics: &[Metric]) -> Result<Vec<f64>> {
+        self.predictor().evaluate(data, metrics)
+    }
+
+    /// The features in which many of a table's rows have a level that training never saw, and so count as missing.
+    pub fn unseen_levels(&self, features: &Features) -> Result<Vec<UnseenLevels>> {
+        self.schema().unseen_levels(features)
+    }
+}
+
+impl Predictor<'_> {
     /// The value of each metric on a table.
     pub fn evaluate(&self, data: &Dataset, metrics: &[Metric]) -> Result<Vec<f64>> {
-        with_threads(thread_count(0), || {
-            let (objective, cluster) = (Objective::new(&self.loss, self.stored.shape())?, Cluster::default());
-            let source = Weighted::new("evaluation", data)?;
-            source.require_rows(&cluster)?;
-            let data = Prepared::new(&source, &objective, self.classes(), &cluster)?;
-            let scores = self.predictor().flat_scores(data.features())?;
-            match Scorer::new(&objective, &self.link, &data, metrics)?.score(&self.stored, &scores)? {
+        let (model, cluster) = (self.model, Cluster::default());
+        let source = Weighted::new("evaluation", data)?;
+        source.require_rows(&cluster)?;
+        // Prediction takes a pool of its own, which within this one would double the threads.
+        let scores = self.flat_scores(source.data().features()).map_err(|error| source.renumber(error))?;
+        with_threads(thread_count(self.n_jobs), || {
+            let objective = Objective::new(&model.loss, model.stored.shape())?;
+            let data = Prepared::new(&source, &objective, model.classes(), &cluster)?;
+            match Scorer::new(&objective, &model.link, &data, metrics)?.score(&model.stored, &scores)? {
                 (_, Some(Outside { first: Some(error), .. })) => Err(error),
                 (values, _) => Ok(values),
             }

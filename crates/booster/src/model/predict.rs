@@ -151,7 +151,7 @@ fn by_rows(flat: Vec<f64>, columns: usize) -> Array2<f64> {
 pub struct Predictor<'m> {
     pub(crate) model: &'m Model,
     pub(crate) rounds: usize,
-    n_jobs: i32,
+    pub(super) n_jobs: i32,
 }
 
 impl<'m> Predictor<'m> {

@@ -2,7 +2,9 @@
 
 mod class_link;
 mod earlier;
+mod features;
 mod monitor;
+mod monotone;
 mod review;
 mod run;
 
@@ -135,7 +137,7 @@ impl<'a> Training<'a> {
     }
 
     /// Adds `n_estimators` rounds to an earlier model, with its loss or another that has as many outputs and the same
-    /// link.
+    /// link. Named columns that it did not have become further features.
     pub fn init_model(self, model: &'a Model) -> Self {
         Self { earlier: Some(model), resumes: false, ..self }
     }

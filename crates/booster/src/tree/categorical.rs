@@ -7,6 +7,7 @@
 use lossmith_objective::order_key::to_key;
 
 use super::split::{Judge, Split, Test, TileSums, Totals};
+use crate::bins::FeatureBins;
 use crate::params::MAX_BINS;
 use crate::tuning;
 
@@ -102,6 +103,19 @@ pub(super) fn best_set(
     let members = named_side(side, levels, tile, lane, judge);
     let left = members.iter().fold(Totals::default(), |sum, &bin| sum.plus(tile.cell(bin, lane)));
     judge.admits(left).then(|| Split { feature, test: Test::set(bins, members.into_iter()), left, gain })
+}
+
+/// A threshold among ordered levels as a set, which is the one rule that models have for categories. Missing values
+/// are never in a set, so where they go with the lower levels, the upper ones are listed and go left.
+pub(super) fn as_set(split: Split, bins: &FeatureBins, totals: Totals) -> Split {
+    let (&Test::Threshold { bin, missing_left }, true) = (&split.test, bins.is_categorical()) else {
+        return split;
+    };
+    let (count, first_upper) = (bins.count(), usize::from(bin) + 1);
+    match missing_left {
+        true => Split { test: Test::set(count, first_upper..count), left: totals.minus(split.left), ..split },
+        false => Split { test: Test::set(count, 1..first_upper), ..split },
+    }
 }
 
 /// The side of a division that the rule lists. Levels that the node has not seen go the other way, with the

@@ -1,10 +1,12 @@
 //! Which features a node may split on, and the order that monotone constraints impose on leaves.
 
-use super::Tree;
+use super::{Penalty, Rule, Tree};
 use crate::data::{FeatureKind, Schema};
 use crate::error::{Error, Result};
 use crate::params::{FeatureRef, Monotone, Params};
 use crate::random::Key;
+
+const MONOTONE: &str = "monotone_constraints";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Constraints {
@@ -24,9 +26,57 @@ impl Constraints {
         };
         let lists = params.interaction_constraints.as_ref().filter(|groups| !groups.is_empty());
         let groups = lists.map(|groups| groups.iter().map(resolve).collect::<Result<_>>()).transpose()?;
-        let directions =
-            params.monotone_constraints.as_ref().map(|given| directions(given, schema)).transpose()?;
-        Ok(Self { directions: directions.filter(|all| all.iter().any(|&direction| direction != 0)), groups })
+        let directions = Self::directions_asked(params, schema)?;
+        let mut constrained =
+            schema.features.iter().zip(&directions).filter(|(_, direction)| **direction != 0);
+        if let Some((info, _)) =
+            constrained.find(|(info, _)| info.kind == FeatureKind::Category && !info.ordered)
+        {
+            let problem = format!("`{}` is categorical, and its levels have no order", info.name);
+            return Err(Error::parameter(MONOTONE, problem));
+        }
+        Ok(Self {
+            directions: directions.iter().any(|&direction| direction != 0).then_some(directions),
+            groups,
+        })
+    }
+
+    /// Each feature's direction as the parameters give it, whatever its kind.
+    pub fn directions_asked(params: &Params, schema: &Schema) -> Result<Vec<i8>> {
+        let mut directions = vec![0; schema.features.len()];
+        match &params.monotone_constraints {
+            None => {}
+            Some(Monotone::ByPosition(list)) if list.len() == directions.len() => directions.clone_from(list),
+            Some(Monotone::ByPosition(list)) => {
+                let problem = format!("has {} entries for {} features", list.len(), directions.len());
+                return Err(Error::parameter(MONOTONE, problem));
+            }
+            Some(Monotone::ByName(map)) => {
+                for (name, &direction) in map {
+                    directions[schema.resolve(&name.as_str().into(), MONOTONE)?] = direction;
+                }
+            }
+        }
+        Ok(directions)
+    }
+
+    /// The steps of an ordered category's levels that fit their sums of gradient and curvature best, among those
+    /// that move in `direction`. Neighbours that would not are pooled (isotonic regression).
+    pub fn level_steps(sums: &[f64], direction: f64, penalty: &Penalty) -> Vec<f64> {
+        let step = |&(gradient, curvature, _): &(f64, f64, usize)| penalty.step(gradient, curvature);
+        let mut pools: Vec<(f64, f64, usize)> = Vec::new();
+        for level in sums.chunks(2) {
+            let mut pool = (level[0], level[1], 1);
+            let must_join = |last: &(f64, f64, usize), pool: &(f64, f64, usize)| {
+                direction != 0.0
+                    && (last.1 == 0.0 || pool.1 == 0.0 || (step(pool) - step(last)) * direction < 0.0)
+            };
+            while let Some(last) = pools.pop_if(|last| must_join(last, &pool)) {
+                pool = (last.0 + pool.0, last.1 + pool.1, last.2 + pool.2);
+            }
+            pools.push(pool);
+        }
+        pools.iter().flat_map(|pool| std::iter::repeat_n(step(pool), pool.2)).collect()
     }
 
     pub(super) fn limits_interactions(&self) -> bool {
@@ -55,7 +105,9 @@ impl Constraints {
             let Some(branch) = &node.branch else { continue };
             let (mut lower, mut upper) =
                 (std::mem::take(&mut below[branch.left]), std::mem::take(&mut below[branch.left + 1]));
-            if directions[branch.feature] < 0 {
+            let lists_upper_levels =
+                matches!(&branch.rule, Rule::OneOf(levels) if levels.first() != Some(&0));
+            if (directions[branch.feature] < 0) != lists_upper_levels {
                 std::mem::swap(&mut lower, &mut upper);
             }
             if directions[branch.feature] != 0 {
@@ -64,32 +116,6 @@ impl Constraints {
             lower.append(&mut upper);
             below[at] = lower;
         }
-    }
-}
-
-fn directions(given: &Monotone, schema: &Schema) -> Result<Vec<i8>> {
-    const NAME: &str = "monotone_constraints";
-    let mut directions = vec![0; schema.features.len()];
-    match given {
-        Monotone::ByPosition(list) if list.len() == directions.len() => directions.clone_from(list),
-        Monotone::ByPosition(list) => {
-            return Err(Error::parameter(
-                NAME,
-                format!("has {} entries for {} features", list.len(), directions.len()),
-            ));
-        }
-        Monotone::ByName(map) => {
-            for (name, &direction) in map {
-                directions[schema.resolve(&FeatureRef::Name(name.clone()), NAME)?] = direction;
-            }
-        }
-    }
-    let mut constrained = schema.features.iter().zip(&directions).filter(|(_, direction)| **direction != 0);
-    match constrained.find(|(info, _)| info.kind == FeatureKind::Category) {
-        Some((info, _)) => {
-            Err(Error::parameter(NAME, format!("`{}` is categorical, so it has no order", info.name)))
-        }
-        None => Ok(directions),
     }
 }
 

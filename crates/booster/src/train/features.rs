@@ -1,0 +1,70 @@
+//! The features of one fit: from the table, the parameters and any earlier model.
+
+use super::Training;
+use crate::data::{FeatureKind, Features, Schema};
+use crate::error::{Error, Result};
+use crate::tree::Constraints;
+
+impl Training<'_> {
+    pub(super) fn schema(&self, table: &Features) -> Result<Schema> {
+        let select = || {
+            Schema::select(table, &self.left_out(table), &self.also_features(table)?)
+                .agreed(table, &self.cluster)
+        };
+        let mut schema = self.earlier.map_or_else(select, |earlier| Ok(earlier.schema().clone()))?;
+        let inherited = self.earlier.map_or(0, |earlier| earlier.schema().features.len());
+        if self.earlier.is_some() && !self.resumes {
+            schema.extend(select()?);
+        }
+        if schema.features.is_empty() {
+            return Err(Error::Data("there are no features to learn from".into()));
+        }
+        self.make_categories(&mut schema, inherited)?;
+        schema.learn_orders(table, &Constraints::directions_asked(self.params, &schema)?, &self.cluster)?;
+        schema.learn_levels(table, &self.cluster)?;
+        Ok(schema)
+    }
+
+    /// The columns that this loss reads, and those that the earlier model did not take for features.
+    fn left_out<'t>(&self, table: &'t Features) -> Vec<&'t str> {
+        let mut names: Vec<&str> = self.loss.columns().iter().map(String::as_str).collect();
+        if let Some(earlier) = self.earlier {
+            names
+                .extend(earlier.program().columns.iter().chain(&earlier.roles().dropped).map(String::as_str));
+            names.extend(earlier.roles().columns());
+        }
+        names.into_iter().filter_map(|name| table.matching(name)).collect()
+    }
+
+    fn also_features<'t>(&self, table: &'t Features) -> Result<Vec<&'t str>> {
+        let find = |name: &String| {
+            let found = table.matching(name);
+            if found.is_some() && self.data.roles.targets.iter().any(|target| table.matching(target) == found)
+            {
+                return Err(Error::parameter("also_features", format!("`{name}` is the target")));
+            }
+            found.ok_or_else(|| Error::missing_column(name, "which `also_features` names", table.all_names()))
+        };
+        self.params.also_features.iter().flatten().map(find).collect()
+    }
+
+    /// Applies `categorical_features`. The first `inherited` features are an earlier model's, and keep their kinds.
+    fn make_categories(&self, schema: &mut Schema, inherited: usize) -> Result<()> {
+        const NAME: &str = "categorical_features";
+        for feature in self.params.categorical_features.iter().flatten() {
+            let at = schema.resolve(feature, NAME)?;
+            let info = &mut schema.features[at];
+            if info.kind == FeatureKind::Category {
+                continue;
+            }
+            if at < inherited {
+                return Err(Error::parameter(
+                    NAME,
+                    format!("the earlier model has `{}` as a number", info.name),
+                ));
+            }
+            (info.kind, info.levels_of) = (FeatureKind::Category, Some(info.kind));
+        }
+        Ok(())
+    }
+}
