@@ -45,8 +45,8 @@ mod tuning;
 pub use adapter::{Guide, HessianRule};
 pub use cv::{CrossValidation, Fold, FoldScores, Splitting, Validated};
 pub use data::{
-    Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, MAX_CLASSES, Numbers,
-    Partition, Roles, Schema,
+    Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, LevelOrder, MAX_CLASSES,
+    Numbers, Partition, Roles, Schema, UnseenLevels,
 };
 pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;

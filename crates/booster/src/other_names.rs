@@ -24,7 +24,8 @@ const ADVICE: &[(&[&str], &str)] = &[
     (&["tweedie_variance_power"], "set the `power` of the loss `tweedie`"),
     (&["scale_pos_weight", "class_weight", "is_unbalance"], "weight the rows, or put a factor in the loss"),
     (&["tree_method", "device"], "leave it out: trees are grown from histograms, on the CPU"),
-    (&["enable_categorical", "categorical_feature"], "leave it out: text and categorical columns are categories"),
+    (&["enable_categorical"], "leave it out: text and categorical columns are categories"),
+    (&["categorical_feature", "cat_features"], "use `categorical_features`; text and categorical columns need no listing"),
     (&["num_class", "use_label_encoder"], "leave it out: the classes are found from the labels"),
 ];
 

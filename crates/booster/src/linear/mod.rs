@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::learner::{Learner, Slopes};
 use crate::model::Term;
 use crate::threads::{BLOCK, add_in_order, pieces, span_len, spans};
+use crate::tree::Constraints;
 
 /// One sweep of coordinate descent a round. Numeric features are standardised, so that the penalties treat them
 /// alike; as with trees, the penalties act on each round's step.
@@ -67,13 +68,14 @@ impl Learner for LinearLearner {
         let mut effects = Vec::new();
         for (feature, (info, column)) in slopes.schema.features.iter().zip(slopes.features).enumerate() {
             let (centre, spread) = moments[feature];
+            let direction = self.directions.as_ref().map_or(0.0, |directions| directions[feature].into());
             let effect = if info.kind == FeatureKind::Category {
                 let sums = pass(slopes, column, &mut gradient, 2 * info.levels.len(), |sums, level, row| {
                     if !level.is_nan() {
                         row.add_to(&mut sums[2 * level as usize..], 1.0);
                     }
                 })?;
-                Effect::Levels(sums.chunks(2).map(|sums| slopes.penalty.step(sums[0], sums[1])).collect())
+                Effect::Levels(Constraints::level_steps(&sums, direction, &slopes.penalty))
             } else {
                 // A spread at the level of rounding belongs to a constant column.
                 let unit =
@@ -83,7 +85,6 @@ impl Learner for LinearLearner {
                     row.add_to(sums, standard.of(value))
                 })?;
                 let slope = slopes.penalty.step(sums[0], sums[1]) * unit;
-                let direction = self.directions.as_ref().map_or(0.0, |directions| directions[feature].into());
                 Effect::Line { slope: if slope * direction < 0.0 { 0.0 } else { slope }, centre }
             };
             pass(slopes, column, &mut gradient, 0, |_, value, row| {

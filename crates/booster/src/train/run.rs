@@ -7,6 +7,7 @@ use lossmith_objective::{Constants, Objective};
 use super::Training;
 use super::earlier::require_same_link;
 use super::monitor::{Monitor, Validation};
+use super::monotone::require_monotone;
 use super::review::{require_downhill, review};
 use crate::batch::BatchEvaluator;
 use crate::bins::{BinColumns, BinMatrix, Layout, plan_bins};
@@ -34,7 +35,7 @@ impl Training<'_> {
         let formula = with_class_link(&self.loss, classes.as_ref())?;
         let objective = self.objective(&formula, &source, classes.as_ref())?;
         let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
-        let schema = self.schema(&data)?;
+        let schema = self.schema(data.features())?;
         let constraints = Constraints::new(params, &schema)?;
         let sources = self
             .validation
@@ -71,6 +72,7 @@ impl Training<'_> {
             step => Box::new(Newton::new(&mut state, step == Step::Gradient)?),
         };
         model.bounds = rule.bounds(&state)?;
+        require_monotone(&constraints, &model, objective.program(), &data)?;
         let baseline = state.loss().min(constant_loss);
         self.interrupt.check()?;
 
@@ -126,6 +128,7 @@ impl Training<'_> {
                 return progress.checkpoint();
             }
         }
+        require_monotone(&constraints, &model, objective.program(), &data)?;
         let warnings = review(&mut state, &fitter, &model.history.curves[0].values, baseline)?;
         model.history.warnings.extend(warnings);
         monitor.finish(model, stop)
@@ -136,7 +139,7 @@ impl Training<'_> {
             return Err(Error::parameter("early_stopping_rounds", "needs a validation set"));
         }
         let table = self.data.features();
-        if let Some(name) = self.loss.columns().iter().find(|name| table.column(name).is_none()) {
+        if let Some(name) = self.loss.columns().iter().find(|name| table.matching(name).is_none()) {
             // It may as well be a misspelt name of the formula's own, so the formula is shown.
             return Err(self.loss.missing_column(name, table.all_names()).into());
         }
@@ -177,20 +180,6 @@ impl Training<'_> {
             Some(derivatives) => objective.with_derivatives(derivatives)?,
             None => objective,
         })
-    }
-
-    fn schema(&self, data: &Prepared) -> Result<Schema> {
-        let mut schema = match self.earlier {
-            Some(earlier) => earlier.schema().clone(),
-            None => {
-                Schema::of(data.features(), self.loss.columns()).agreed(data.features(), &self.cluster)?
-            }
-        };
-        if schema.features.is_empty() {
-            return Err(Error::Data("there are no features to learn from".into()));
-        }
-        schema.learn_levels(data.features(), &self.cluster)?;
-        Ok(schema)
     }
 
     fn origin(&self, data: &Prepared, objective: &Objective) -> Result<Origin> {

@@ -29,7 +29,7 @@ pub(crate) struct TreeLearner<'a> {
     params: &'a Params,
     constraints: &'a Constraints,
     histograms: Histograms<'a>,
-    /// The bins of the largest categorical feature, or 0.
+    /// The bins of the largest unordered categorical feature, or 0.
     most_levels: usize,
     /// For each tree that is being grown, by stretch of the table.
     buffers: Spares<Vec<SegmentBuffer>>,
@@ -38,7 +38,7 @@ pub(crate) struct TreeLearner<'a> {
 impl<'a> TreeLearner<'a> {
     pub fn new(matrix: &'a BinMatrix<'a>, params: &'a Params, constraints: &'a Constraints) -> Self {
         let histograms = Histograms::new(matrix, params.min_child_samples > 1);
-        let categorical = matrix.columns.bins.iter().filter(|bins| bins.is_categorical());
+        let categorical = matrix.columns.bins.iter().filter(|bins| !bins.is_ordered());
         let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
         Self { matrix, params, constraints, histograms, most_levels, buffers: Spares::new() }
     }

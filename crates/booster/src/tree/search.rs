@@ -3,7 +3,7 @@
 use fearless_simd::{Simd, dispatch};
 
 use super::Regularisation;
-use super::categorical::best_set;
+use super::categorical::{as_set, best_set};
 use super::constraints::{Constraints, sample_features};
 use super::entries::{Moments, Needs};
 use super::histogram::{Histograms, Line};
@@ -95,7 +95,8 @@ impl Search<'_> {
         if direction != 0 {
             let steps =
                 judges.map(|child| judge.step(child.totals.pair.gradient(), child.totals.pair.curvature()));
-            let lower = usize::from(direction < 0);
+            // An ordered category's set may be of its upper levels.
+            let lower = usize::from((direction < 0) == split.test.goes_left(1));
             judges[lower].bounds.1 = steps[0].midpoint(steps[1]);
             judges[1 - lower].bounds.0 = steps[0].midpoint(steps[1]);
         }
@@ -196,7 +197,7 @@ impl Search<'_> {
         let bins = &self.matrix.columns.bins;
         let lanes = tile.features.iter().copied().enumerate();
         let mut lanes =
-            lanes.filter(|&(_, feature)| site.allows(feature) && !bins[feature].is_categorical()).peekable();
+            lanes.filter(|&(_, feature)| site.allows(feature) && bins[feature].is_ordered()).peekable();
         if lanes.peek().is_some() {
             let cuts = best_cuts(simd, sums, &site.judge, self.directions(tile));
             for (lane, feature) in lanes {
@@ -228,7 +229,8 @@ impl Search<'_> {
         let mut best = threshold.map(|Threshold { cut, feature, tile, lane }| {
             let centre = self.params.step == Step::Auto;
             let (test, left) = cut.resolve(sums(tile), lane, &site.judge, bins[feature].count(), centre);
-            Split { feature, test, left, gain: site.judge.gain(left.pair.gradient(), left.pair.curvature()) }
+            let gain = site.judge.gain(left.pair.gradient(), left.pair.curvature());
+            as_set(Split { feature, test, left, gain }, &bins[feature], site.judge.totals)
         });
         // Categories come last, since most can be ruled out cheaply once there is a gain to beat.
         let mut levels = Vec::new();
