@@ -1,10 +1,10 @@
 //! Reads a file to match a model, or the file that a model is about to be trained on.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::convert::{self, Named};
-use super::training::{LIBSVM_GROUP, LIBSVM_LABEL};
+use super::libsvm::{self, Numbering};
 use super::{Error, Labelled, Lines};
 use crate::io::{Kind, MARKERS, ReadOptions, Reader, Sparse, Table};
 use crate::{Classes, Column, Dataset, Features, Model, Roles};
@@ -12,17 +12,20 @@ use crate::{Classes, Column, Dataset, Features, Model, Roles};
 /// The columns that a file must have, and their kinds. Their order is free, and other columns are ignored.
 #[derive(Clone, Debug)]
 pub struct Layout {
-    features: Vec<(String, Kind)>,
+    pub(super) features: Vec<(String, Kind)>,
     /// False for a model that was trained on an array. A file without `f0`, `f1`, … then matches by position.
-    named: bool,
-    roles: Roles,
+    pub(super) named: bool,
+    pub(super) roles: Roles,
     /// The usual spellings of a missing value, such as `NA`, that the model knows as a level or a class.
     not_missing: Vec<String>,
     classes: Option<Classes>,
     uses_offset: bool,
+    uses_first_feature: bool,
+    /// Whether the model learned from a file's durations as the integers that store them.
+    raw_durations: bool,
     /// The columns that prediction reads besides the features, and those that scoring reads.
     prediction_columns: Vec<String>,
-    scoring_columns: Vec<String>,
+    pub(super) scoring_columns: Vec<String>,
 }
 
 /// Consecutive rows to predict.
@@ -34,6 +37,15 @@ pub struct Batch {
     pub lines: Lines,
 }
 
+/// A table on its way to becoming a [`Batch`].
+pub(super) struct Parts {
+    pub rows: usize,
+    pub columns: Vec<Named>,
+    /// With the model's indices.
+    pub sparse: Option<Sparse>,
+    pub lines: Lines,
+}
+
 impl Layout {
     /// What a model needs.
     pub fn of(model: &Model) -> Self {
@@ -41,12 +53,18 @@ impl Layout {
         let classes = if let Some(Classes::Text(names)) = model.classes() { &names[..] } else { &[] };
         let levels = features.clone().flat_map(|info| &info.levels).chain(classes);
         Self {
-            features: features.map(|info| (info.name.clone(), convert::file_kind(info.kind))).collect(),
+            features: features
+                .map(|info| (info.name.clone(), convert::file_kind(info.column_kind())))
+                .collect(),
             named: model.schema().named,
             roles: model.roles().clone(),
             not_missing: levels.filter(|level| MARKERS.contains(&level.as_str())).cloned().collect(),
             classes: model.classes().cloned(),
             uses_offset: model.uses_offset(),
+            uses_first_feature: model.terms().iter().any(|term| {
+                term.as_tree().is_none_or(|tree| tree.branches().any(|branch| branch.feature == 0))
+            }),
+            raw_durations: !model.schema().durations_in_seconds && !model.roles().targets.is_empty(),
             prediction_columns: model.prediction_columns().map(String::from).collect(),
             scoring_columns: model.program().columns.clone(),
         }
@@ -61,6 +79,8 @@ impl Layout {
             not_missing: Vec::new(),
             classes,
             uses_offset: !roles.offsets.is_empty(),
+            uses_first_feature: true,
+            raw_durations: false,
             prediction_columns: Vec::new(),
             scoring_columns: Vec::new(),
         }
@@ -74,15 +94,19 @@ impl Layout {
     /// Takes each role that `roles` names from there, and keeps the others.
     #[must_use]
     pub fn with_roles(self, roles: &Roles) -> Self {
-        let (given, own) = (roles.clone(), self.roles);
+        let (given, own) = (roles.clone(), self.roles.clone());
         let either = |given: Vec<String>, own| if given.is_empty() { own } else { given };
-        let roles = Roles {
+        let mut roles = Roles {
             targets: either(given.targets, own.targets),
             weight: given.weight.or(own.weight),
             offsets: either(given.offsets, own.offsets),
             group: given.group.or(own.group),
-            missing: own.missing,
+            ..own
         };
+        // A column that has lost its role has not become a feature.
+        let displaced = self.roles.columns().filter(|&name| !roles.columns().any(|kept| kept == name));
+        let displaced: Vec<String> = displaced.map(String::from).collect();
+        roles.dropped.extend(displaced);
         Self { roles, ..self }
     }
 
@@ -95,31 +119,14 @@ impl Layout {
 
     /// Reads a whole file with its labels. Where it lacks the weight's column, its rows count alike.
     pub fn read(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Labelled, Error> {
-        let (Batch { features, lines }, roles) = self.read_whole(path, options)?;
-        if roles.targets.is_empty() {
-            return Err(lines.unfit("the model does not know its target's name; pass --target COLUMN".into()));
-        }
-        let data = Dataset::from_table(features, &roles).map_err(|error| lines.locate(error))?;
-        Ok(Labelled { data, lines })
+        labelled(self.read_whole(path, options)?)
     }
 
     /// Reads a whole file that may lack labels, and says which roles to pick out of it.
     pub fn read_whole(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Batch, Roles), Error> {
-        let (path, mut roles) = (path.as_ref(), self.roles.clone());
-        if roles.targets.is_empty() {
-            roles.targets.push(LIBSVM_LABEL.into());
-        }
-        let options = self.options(options, &roles.targets, &self.scoring_columns);
-        let table = Reader::open(path, &options)?.read_all()?;
-        let is_sparse = table.sparse().is_some();
-        let present = |name: &String| table.column(name).is_ok();
-        roles.weight = roles.weight.filter(present);
-        roles.group = roles.group.or(is_sparse.then(|| LIBSVM_GROUP.into())).filter(present);
-        let batch = self.convert(path, table, &roles)?;
-        if self.roles.targets.is_empty() && !is_sparse {
-            roles.targets.clear();
-        }
-        Ok((batch, roles))
+        let table = Reader::open(&path, &self.labelled_options(options))?.read_all()?;
+        let mut index_base = options.index_base;
+        self.convert_whole(self.parts(path.as_ref(), table, &mut index_base)?)
     }
 
     /// Reads the rows to predict, batch by batch in constant memory. There is at least one batch.
@@ -129,15 +136,27 @@ impl Layout {
         options: &ReadOptions,
     ) -> Result<impl Iterator<Item = Result<Batch, Error>> + use<'a>, Error> {
         let reader = Reader::open(path, &self.options(options, &[], &self.prediction_columns))?;
+        let mut index_base = options.index_base;
         Ok(reader.map(move |table| {
-            let Batch { features, lines } = self.convert(path, table?, &self.roles)?;
+            let Batch { features, lines } =
+                self.convert(self.parts(path, table?, &mut index_base)?, &self.roles)?;
             Ok(Batch { features: self.roles.assign(features).map_err(|error| lines.locate(error))?, lines })
         }))
+    }
+
+    /// The targets, or else the name that a libsvm file's has.
+    fn targets(&self) -> Vec<String> {
+        if self.roles.targets.is_empty() { vec![libsvm::LABEL.into()] } else { self.roles.targets.clone() }
+    }
+
+    pub(super) fn labelled_options(&self, options: &ReadOptions) -> ReadOptions {
+        self.options(options, &self.targets(), &self.scoring_columns)
     }
 
     /// The caller's options, narrowed to the columns that are needed. `targets` is empty for prediction.
     fn options(&self, options: &ReadOptions, targets: &[String], columns: &[String]) -> ReadOptions {
         let mut options = options.clone();
+        options.raw_durations |= self.raw_durations;
         options.missing.extend_from_slice(&self.roles.missing);
         options.not_missing.extend_from_slice(&self.not_missing);
         // The booster names a missing column with the reason that it is needed, so here these are optional.
@@ -145,7 +164,7 @@ impl Layout {
         options.optional.extend(self.roles.offset_columns().map(String::from));
         if !targets.is_empty() || columns.iter().any(|name| name == "group") {
             options.optional.extend(self.roles.weight.iter().chain(&self.roles.group).cloned());
-            options.optional.push(LIBSVM_GROUP.into());
+            options.optional.extend([libsvm::GROUP, libsvm::WEIGHT].map(String::from));
         }
         let names = self.features.iter().map(|(name, _)| name.clone());
         if self.named {
@@ -162,10 +181,43 @@ impl Layout {
         options
     }
 
-    fn convert(&self, path: &Path, mut table: Table, roles: &Roles) -> Result<Batch, Error> {
-        let (rows, sparse) = (table.n_rows(), table.take_sparse());
-        let mut columns: Vec<Named> = table.take_columns().into_iter().map(Named::dense).collect();
+    /// Takes a table apart. `index_base` is that of a libsvm file, as far as its earlier rows have shown it.
+    pub(super) fn parts(
+        &self,
+        path: &Path,
+        mut table: Table,
+        index_base: &mut Option<u32>,
+    ) -> Result<Parts, Error> {
+        let (rows, mut sparse) = (table.n_rows(), table.take_sparse());
+        let columns = table.take_columns().into_iter().map(Named::dense).collect();
         let lines = Lines::new(path, table);
+        let own_base = if self.named { self.roles.index_base } else { Some(0) };
+        if let Some((sparse, base)) = sparse.as_mut().zip(own_base) {
+            let last = self.features.iter().filter_map(|(name, _)| Sparse::index(name)).max();
+            let features = last.map_or(0, |last| (last as usize + 1).saturating_sub(base as usize));
+            let numbering =
+                Numbering { base, features, is_array: !self.named, uses_first: self.uses_first_feature };
+            numbering.renumber(sparse, index_base).map_err(|problem| lines.unfit(problem))?;
+        }
+        Ok(Parts { rows, columns, sparse, lines })
+    }
+
+    /// The rows, and those of the roles that they have columns for.
+    pub(super) fn convert_whole(&self, parts: Parts) -> Result<(Batch, Roles), Error> {
+        let (mut roles, is_sparse) = (self.roles.clone(), parts.sparse.is_some());
+        let present = |name: &String| parts.columns.iter().any(|column| column.name == *name);
+        roles.weight = roles.weight.or(is_sparse.then(|| libsvm::WEIGHT.into())).filter(present);
+        roles.group = roles.group.or(is_sparse.then(|| libsvm::GROUP.into())).filter(present);
+        let targets = self.targets();
+        let batch = self.convert(parts, &Roles { targets: targets.clone(), ..roles.clone() })?;
+        Ok((batch, if is_sparse { Roles { targets, ..roles } } else { roles }))
+    }
+
+    fn convert(
+        &self,
+        Parts { rows, mut columns, sparse, lines }: Parts,
+        roles: &Roles,
+    ) -> Result<Batch, Error> {
         if self.uses_offset && roles.offsets.is_empty() {
             return Err(
                 lines.unfit("the model was trained with an offset; name its column with --offset".into())
@@ -173,42 +225,34 @@ impl Layout {
         }
         let is_sparse = sparse.is_some();
         if let Some(sparse) = sparse {
-            // scikit-learn numbers such a file's features from 0, which would shift every one of them.
-            if !self.named && sparse.n_columns > self.features.len() {
-                return Err(lines.unfit(format!(
-                    "the file has the index {}, but the model was trained on an array of {} columns, counted from 0",
-                    sparse.n_columns - 1,
-                    self.features.len()
-                )));
-            }
             let indices: Vec<u32> =
                 self.features.iter().filter_map(|(name, _)| Sparse::index(name)).collect();
-            columns.extend(convert::sparse_columns(sparse, &indices)?);
+            columns.extend(libsvm::columns(sparse, &indices)?);
         }
         if let Some(Classes::Text(classes)) = &self.classes {
             let targets = columns.iter_mut().filter(|column| roles.targets.contains(&column.name));
             targets.for_each(|target| respell(&mut target.column, classes));
         }
         if self.named {
-            return Ok(Batch { features: convert::features(rows, columns), lines });
+            return Ok(Batch { features: convert::features(rows, columns)?, lines });
         }
 
         // The booster will match by position, so all that is no feature is set aside.
-        let (own, given) =
-            (self.features.iter().map(|(name, _)| name), columns.iter().map(|column| &column.name));
-        let (own, given): (HashSet<_>, HashSet<_>) = (own.collect(), given.collect());
-        let by_name = is_sparse || own.is_subset(&given);
+        let own: HashMap<&String, usize> = self.features.iter().map(|(name, _)| name).zip(0..).collect();
+        let given: HashSet<&String> = columns.iter().map(|column| &column.name).collect();
+        let by_name = is_sparse || own.keys().all(|name| given.contains(name));
         let is_feature = |column: &Named| match by_name {
-            true => own.contains(&column.name),
+            true => own.contains_key(&column.name),
             false => {
                 !roles.columns().any(|name| name == column.name)
                     && !self.scoring_columns.contains(&column.name)
             }
         };
         let (mut columns, others): (Vec<_>, Vec<_>) = columns.into_iter().partition(is_feature);
+        let also_features = others.iter().filter(|column| own.contains_key(&column.name)).count();
         if by_name {
-            columns.sort_by_key(|column| Sparse::index(&column.name));
-        } else if columns.len() != own.len() {
+            columns.sort_by_key(|column| own[&column.name]);
+        } else if columns.len() + also_features != own.len() {
             return Err(lines.unfit(format!(
                 "the model's {} features have no names, so they match by position, but the file has {} columns; \
                  leave the others out with --drop",
@@ -217,8 +261,16 @@ impl Layout {
             )));
         }
         let add = |features: Features<'static>, other: Named| features.with_column(other.name, other.column);
-        Ok(Batch { features: others.into_iter().fold(convert::features(rows, columns), add), lines })
+        Ok(Batch { features: others.into_iter().fold(convert::features(rows, columns)?, add), lines })
     }
+}
+
+pub(super) fn labelled((Batch { features, lines }, roles): (Batch, Roles)) -> Result<Labelled, Error> {
+    if roles.targets.is_empty() {
+        return Err(lines.unfit("the model does not know its target's name; pass --target COLUMN".into()));
+    }
+    let data = Dataset::from_table(features, &roles).map_err(|error| lines.locate(error))?;
+    Ok(Labelled { data, lines })
 }
 
 /// Gives labels the spelling of the class with the same value, so that `TRUE` is `true` and `1` is `+1`.

@@ -4,7 +4,9 @@
 //! column name, and with the same kinds.
 
 mod convert;
+mod extend;
 mod layout;
+mod libsvm;
 mod lines;
 mod training;
 

@@ -3,13 +3,9 @@
 use std::path::Path;
 
 use super::convert::{self, Named};
-use super::{Error, Layout, Lines};
+use super::{Error, Layout, Lines, libsvm};
 use crate::io::{self, Kind, ReadOptions, Text};
 use crate::{Classes, Dataset, Roles};
-
-/// The columns in which the reader gives a libsvm file's labels and queries.
-pub(super) const LIBSVM_LABEL: &str = "label";
-pub(super) const LIBSVM_GROUP: &str = "group";
 
 /// Rows with their labels, and their places in a file.
 #[derive(Clone, Debug)]
@@ -55,6 +51,7 @@ impl TrainingFile {
     /// Reads a whole file. Every column without a role is a feature, and a libsvm file needs no roles.
     ///
     /// Labels that are text or booleans are classes. With `classify`, whole numbers also keep their spelling.
+    /// Classes that a Parquet file has in an order keep it.
     pub fn read(
         path: impl AsRef<Path>,
         options: &ReadOptions,
@@ -64,11 +61,14 @@ impl TrainingFile {
         let (path, mut roles, mut options) = (path.as_ref(), roles.clone(), options.clone());
         let names_target = !roles.targets.is_empty();
         if !names_target {
-            roles.targets.push(LIBSVM_LABEL.into());
-            options.optional.push(LIBSVM_LABEL.into());
+            roles.targets.push(libsvm::LABEL.into());
+            options.optional.push(libsvm::LABEL.into());
         }
         roles.missing.clone_from(&options.missing);
+        roles.dropped = options.dropped().cloned().collect();
         options.targets.clone_from(&roles.targets);
+        // The booster names a missing column with the reason that it is needed.
+        options.optional.extend(roles.columns().skip(roles.targets.len()).map(String::from));
         let mut table = io::read(path, &options)?;
         let (rows, dense, sparse) = (table.n_rows(), table.take_columns(), table.take_sparse());
         let lines = Lines::new(path, table);
@@ -81,11 +81,17 @@ impl TrainingFile {
         if rows == 0 {
             return Err(lines.unfit("the table has no rows".into()));
         }
-        if sparse.is_some() && dense.iter().any(|column| column.name() == LIBSVM_GROUP) {
-            roles.group.get_or_insert_with(|| LIBSVM_GROUP.into());
+        if let Some(sparse) = &sparse {
+            let present =
+                |name: &str| dense.iter().any(|column| column.name() == name).then(|| name.to_owned());
+            roles.group = roles.group.or(present(libsvm::GROUP));
+            roles.weight = roles.weight.or(present(libsvm::WEIGHT));
+            roles.index_base =
+                libsvm::training_base(sparse, &options).map_err(|problem| lines.unfit(problem))?;
         }
 
-        let (mut summaries, mut columns, mut classes) = (Vec::new(), Vec::new(), None);
+        let (mut summaries, mut columns, mut classes, mut class_order) =
+            (Vec::new(), Vec::new(), None, Vec::new());
         for column in dense {
             let name = column.name().to_owned();
             // Without a value, a column's kind is a guess that later files should not be held to.
@@ -96,20 +102,23 @@ impl TrainingFile {
                 && let Some(text) = named_classes(&column, classify)?
             {
                 classes = Some(Classes::Text(text.levels.clone()));
+                class_order = column.order().map_or_else(Vec::new, |order| order.levels.clone());
                 columns.push(Named::text(name, text));
             } else if !is_left_out {
                 columns.push(Named::dense(column));
             }
         }
-        let indices = sparse.as_ref().map(convert::training_indices).unwrap_or_default();
+        let indices = sparse
+            .as_ref()
+            .map_or_else(Vec::new, |sparse| libsvm::training_indices(sparse, roles.index_base));
         if let Some(sparse) = sparse {
-            columns.extend(convert::sparse_columns(sparse, &indices)?);
+            columns.extend(libsvm::columns(sparse, &indices)?);
         }
 
         let layout = Layout::of_columns(&columns, &roles, classes.clone());
         let data =
-            Dataset::from_table(convert::features(rows, columns), &roles).map_err(|e| lines.locate(e))?;
-        let rows = Labelled { data: data.with_classes(classes), lines };
+            Dataset::from_table(convert::features(rows, columns)?, &roles).map_err(|e| lines.locate(e))?;
+        let rows = Labelled { data: data.with_classes(classes).with_class_order(class_order), lines };
         Ok(Self { rows, layout, columns: summaries, sparse_features: indices.len() })
     }
 }

@@ -36,7 +36,7 @@ impl Cv {
     pub fn run(self) -> Result<()> {
         let booster = self.params.build(Params::default())?;
         let mut losses = self.loss.iter().map(|text| Loss::new(text)).collect::<Result<Vec<_>, _>>()?;
-        let rows = self.table.read(&losses)?.rows;
+        let rows = self.table.read(&losses, booster.params())?.rows;
         let mut titles = self.loss.clone();
         if losses.is_empty() {
             losses.push(self.table.default_loss(&rows)?);

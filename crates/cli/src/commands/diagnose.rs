@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use lossmith::diagnose;
 use lossmith::report::DiagnosisView;
+use lossmith::{Params, diagnose};
 
 use crate::input::{LossSettings, TrainingArgs};
 use crate::output::{Output, print, say};
@@ -32,7 +32,7 @@ impl Diagnose {
         let takes_stdout = matches!(output, Some(Output::Stdout));
         ensure!(!(takes_stdout && self.json), "--json and --plot cannot both go to standard output");
         let loss = self.settings.loss(&self.loss)?;
-        let rows = self.table.read(std::slice::from_ref(&loss))?.rows;
+        let rows = self.table.read(std::slice::from_ref(&loss), &Params::default())?.rows;
         let found = rows.data.view().with_classes_for(&loss, self.table.classify);
         let found =
             found.and_then(|data| diagnose(&loss, &data)).map_err(|error| rows.lines.locate(error))?;

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use lossmith::{Dataset, Metric, Model};
 
-use crate::input::{MetricArgs, ReadArgs, RoleArgs};
+use crate::input::{MetricArgs, ReadArgs, RoleArgs, show_unseen_levels};
 use crate::output::print;
+use crate::params::ThreadArgs;
 use crate::text;
 
 /// Score a model on a table with labels
@@ -20,6 +21,8 @@ pub struct Evaluate {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    threads: ThreadArgs,
+    #[command(flatten)]
     roles: RoleArgs,
     #[command(flatten)]
     reading: ReadArgs,
@@ -27,15 +30,19 @@ pub struct Evaluate {
 
 impl Evaluate {
     pub fn run(self) -> Result<()> {
+        self.threads.start()?;
         let model = Model::load(&self.model)?;
-        let rows = self.roles.read_for(&model, &self.data, &self.reading, self.metrics.columns())?;
-        let metrics = self.metrics.after_loss();
-        let values = model.evaluate(&rows.data, &metrics).map_err(|error| rows.lines.locate(error))?;
+        let layout = self.roles.layout(&model, self.metrics.columns());
+        let rows = self.reading.labelled(&self.data, &layout)?;
+        self.roles.check_weight(&layout, &rows)?;
+        let (predictor, metrics) = (model.predictor().n_jobs(self.threads.n_jobs), self.metrics.after_loss());
+        let values = predictor.evaluate(&rows.data, &metrics).map_err(|error| rows.lines.locate(error))?;
+        show_unseen_levels(&model, rows.data.features(), &rows.lines, &mut Vec::new());
         let mut scores: Vec<(Metric, f64)> = metrics.into_iter().zip(values).collect();
         if self.metrics.list.is_empty() {
             // Nobody asked for these, so one that does not apply, such as AUC on one class, is no error.
             let score =
-                |metric: Metric| Some((metric.clone(), model.evaluate(&rows.data, &[metric]).ok()?[0]));
+                |metric: Metric| Some((metric.clone(), predictor.evaluate(&rows.data, &[metric]).ok()?[0]));
             scores.extend(usual_metrics(&model, &rows.data).into_iter().filter_map(score));
         }
         if self.json {

@@ -5,7 +5,6 @@ use lossmith::io::{Cells, CsvWriter};
 use lossmith::{Features, Model};
 
 use crate::input::RowsArgs;
-use crate::params::use_threads;
 
 /// Write each row's SHAP values, which add up to its raw score, as CSV
 #[derive(clap::Args)]
@@ -22,7 +21,7 @@ const PIECE_VALUES: usize = 1 << 22;
 
 impl Explain {
     pub fn run(self) -> Result<()> {
-        use_threads(self.rows.n_jobs)?;
+        self.rows.threads.start()?;
         let model = Model::load(&self.rows.model)?;
         self.rows.output()?.write(|out| self.stream(&model, out))
     }
@@ -74,7 +73,7 @@ impl Explain {
 
     /// Row by row.
     fn values(&self, model: &Model, features: &Features) -> lossmith::Result<Vec<f64>> {
-        let predictor = model.predictor().n_jobs(self.rows.n_jobs);
+        let predictor = model.predictor().n_jobs(self.rows.threads.n_jobs);
         if self.leaves {
             return Ok(predictor.leaf_indices(features)?.into_iter().map(f64::from).collect());
         }

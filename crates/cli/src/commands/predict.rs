@@ -6,7 +6,6 @@ use lossmith::ndarray::Array2;
 use lossmith::{Classes, Features, Model};
 
 use crate::input::RowsArgs;
-use crate::params::use_threads;
 
 /// Predict each row of a table, as CSV
 #[derive(clap::Args)]
@@ -34,7 +33,7 @@ struct Predictions {
 
 impl Predict {
     pub fn run(self) -> Result<()> {
-        use_threads(self.rows.n_jobs)?;
+        self.rows.threads.start()?;
         let model = Model::load(&self.rows.model)?;
         let (wanted, rounds) = (self.rounds.unwrap_or(0), model.rounds());
         ensure!(wanted <= rounds, "--rounds is {wanted}, but the model has only {rounds}");
@@ -71,7 +70,8 @@ impl Predict {
         levels: &[String],
         features: &Features,
     ) -> lossmith::Result<Predictions> {
-        let predictor = model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.rows.n_jobs);
+        let predictor =
+            model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.rows.threads.n_jobs);
         let values = if self.raw { predictor.raw(features)? } else { predictor.predict(features)? };
         let width = values.ncols();
         let has_probabilities = levels.len() == width.max(2);

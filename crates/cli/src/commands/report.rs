@@ -4,7 +4,7 @@ use anyhow::Result;
 use lossmith::files::{Batch, Layout};
 use lossmith::{Dataset, Model, report};
 
-use crate::input::{ReadArgs, RoleArgs, show_notes};
+use crate::input::{ReadArgs, RoleArgs, show_notes, show_unseen_levels};
 use crate::output::{Output, say};
 
 /// Write one self-contained HTML page about a model
@@ -47,6 +47,7 @@ impl Report {
         let (Batch { features, lines }, mut roles) =
             Layout::of(model).with_roles(&given).read_whole(path, &options)?;
         show_notes(&lines);
+        show_unseen_levels(model, &features, &lines, &mut Vec::new());
         // A role that was asked for must be there.
         roles.weight = given.weight.or(roles.weight);
         let page =

@@ -7,7 +7,7 @@ mod training;
 
 pub use loss::{LossArgs, LossSettings, MetricArgs};
 pub use plot::PlotArgs;
-pub use reading::{ReadArgs, RoleArgs, RowsArgs, show_notes};
+pub use reading::{ReadArgs, RoleArgs, RowsArgs, show_notes, show_unseen_levels};
 pub use training::TrainingArgs;
 
 /// Reads `NAME=VALUE`. The name may itself hold `=`.

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use lossmith::files::{Batch, Labelled, Layout, Lines};
 use lossmith::io::{DateOrder, Decimal, Format, Kind, ReadOptions};
-use lossmith::{Model, Roles};
+use lossmith::{Features, Model, Roles};
 
 use crate::output::{Output, say};
+use crate::params::ThreadArgs;
 
 const HEADING: &str = "Reading files";
 
@@ -46,6 +47,9 @@ pub struct ReadArgs {
     /// There is no header: name the columns column_1, column_2 and so on
     #[arg(long, help_heading = HEADING)]
     no_header: bool,
+    /// The index of a libsvm file's first feature, where the content does not show it
+    #[arg(long, value_name = "0|1", value_parser = clap::value_parser!(u32).range(0..=1), help_heading = HEADING)]
+    index_base: Option<u32>,
 }
 
 fn separator(text: &str) -> Result<char, &'static str> {
@@ -70,6 +74,7 @@ impl ReadArgs {
             encoding: self.encoding.clone(),
             skip_rows: self.skip_rows,
             no_header: self.no_header,
+            index_base: self.index_base,
             ..ReadOptions::default()
         }
     }
@@ -84,6 +89,17 @@ impl ReadArgs {
 
 pub fn show_notes(lines: &Lines) {
     lines.notes().iter().for_each(|note| say(format_args!("note: {}: {note}", lines.file())));
+}
+
+/// Warns of the features in which many rows have a level that the model lacks, but for those already `shown`.
+pub fn show_unseen_levels(model: &Model, features: &Features, lines: &Lines, shown: &mut Vec<String>) {
+    // Rows that do not suit the model are refused where they are used.
+    for unseen in model.unseen_levels(features).unwrap_or_default() {
+        if !shown.contains(&unseen.feature) {
+            say(format_args!("warning: {}: {unseen}", lines.file()));
+            shown.push(unseen.feature);
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -113,23 +129,19 @@ impl RoleArgs {
         }
     }
 
-    /// Reads a whole file to score a model on, with these further `columns`. Roles that were not given are the
-    /// model's.
-    pub fn read_for(
-        &self,
-        model: &Model,
-        path: &Path,
-        reading: &ReadArgs,
-        columns: Vec<String>,
-    ) -> Result<Labelled> {
-        let layout = Layout::of(model).with_roles(&self.roles()).with_columns(columns);
-        let rows = reading.labelled(path, &layout)?;
+    /// What a model needs, and these further `columns`. Roles that were not given are the model's.
+    pub fn layout(&self, model: &Model, columns: Vec<String>) -> Layout {
+        Layout::of(model).with_roles(&self.roles()).with_columns(columns)
+    }
+
+    /// Rows may lack the model's weight, but not one that was asked for.
+    pub fn check_weight(&self, layout: &Layout, rows: &Labelled) -> Result<()> {
         if let Some(weight) = layout.roles().weight.as_ref().filter(|_| rows.data.weights().is_none()) {
             let absence = format!("{} has no column `{weight}`", rows.lines.file());
             anyhow::ensure!(self.weight.is_none(), "{absence}, which is the weight");
             say(format_args!("note: {absence}, so all its rows have weight 1"));
         }
-        Ok(rows)
+        Ok(())
     }
 }
 
@@ -140,22 +152,15 @@ pub struct RowsArgs {
     pub model: PathBuf,
     /// A CSV, Parquet or libsvm file, or - for standard input
     data: PathBuf,
-    /// The number of threads [default: one for each core]
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 0,
-        hide_default_value = true,
-        allow_negative_numbers = true
-    )]
-    pub n_jobs: i32,
+    #[command(flatten)]
+    pub threads: ThreadArgs,
     /// The file to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// The offset's column, if it has another name than in training
     #[arg(long, value_name = "COLUMN")]
     offset: Vec<String>,
-    /// Skip rows of bare separators, instead of taking all their features as missing
+    /// Skip all rows of bare separators, and not only those at the end of the file
     #[arg(long, help_heading = HEADING)]
     skip_empty_rows: bool,
     #[command(flatten)]
@@ -177,7 +182,7 @@ impl RowsArgs {
         let layout =
             Layout::of(model).with_roles(&Roles { offsets: self.offset.clone(), ..Roles::default() });
         let options = ReadOptions { keep_empty_rows: !self.skip_empty_rows, ..self.reading.options() };
-        let mut shown = Vec::new();
+        let (mut shown, mut unseen) = (Vec::new(), Vec::new());
         for batch in layout.batches(&self.data, &options)? {
             let batch = batch?;
             if !batch.lines.notes().iter().all(|note| shown.contains(note)) {
@@ -185,6 +190,7 @@ impl RowsArgs {
                 show_notes(&batch.lines);
             }
             work(&batch)?;
+            show_unseen_levels(model, &batch.features, &batch.lines, &mut unseen);
         }
         Ok(())
     }

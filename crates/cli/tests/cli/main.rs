@@ -2,12 +2,14 @@
 
 mod check;
 mod classes;
+mod columns;
 mod cv;
 mod errors;
 mod explaining;
 mod formulas;
 #[cfg(unix)]
 mod interruptions;
+mod libsvm;
 mod predict;
 mod saved_models;
 #[cfg(unix)]

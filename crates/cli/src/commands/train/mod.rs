@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use lossmith::files::{self, Labelled, Layout};
+use lossmith::files::{self, Labelled};
 use lossmith::{Curve, Error, Loss, Model, Params, Splitting, Stop};
 
-use crate::input::{LossSettings, MetricArgs, TrainingArgs};
+use crate::input::{LossSettings, MetricArgs, TrainingArgs, show_unseen_levels};
 use crate::output::{Output, print, say};
 use crate::params::ParamArgs;
 use crate::{interrupt, progress, text};
@@ -72,7 +72,7 @@ impl Train {
         );
         let inputs = [Some(&*self.table.data), self.valid.as_deref(), self.loss.as_deref().map(Path::new)];
         let mut saver = Saver::new(&self.saving, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
-        let problem = self.problem(earlier.as_ref(), params.random_state)?;
+        let problem = self.problem(earlier.as_ref(), params)?;
 
         let (started, interrupt, bar) =
             (Instant::now(), interrupt::watch()?, progress::bar(params.n_estimators));
@@ -116,8 +116,11 @@ impl Train {
             say(format_args!("learned {name} = {}", text::number(value)));
         }
         model.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
+        if let Some(valid) = problem.valid.as_ref().filter(|_| self.valid.is_some()) {
+            show_unseen_levels(&model, valid.data.features(), &valid.lines, &mut Vec::new());
+        }
         if matches!(saver.output, Output::File(_)) {
-            match self.scores(&model, &problem) {
+            match self.scores(&model, &problem, params.n_jobs) {
                 Ok(scores) => print(scores)?,
                 Err(error) => say(format_args!("warning: the model is saved, but was not scored: {error}")),
             }
@@ -125,7 +128,7 @@ impl Train {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn problem(&self, earlier: Option<&Model>, seed: u64) -> Result<Problem> {
+    fn problem(&self, earlier: Option<&Model>, params: &Params) -> Result<Problem> {
         let (table, given) = (&self.table, self.loss.as_deref().map(Loss::new).transpose()?);
         let given = given
             .or_else(|| earlier.map(|model| model.loss().clone()))
@@ -139,10 +142,10 @@ impl Train {
                         .iter()
                         .flat_map(|loss| loss.for_labels(model.program().shape.labels).columns().to_vec()),
                 );
-                let layout = Layout::of(model).with_roles(&table.roles.roles()).with_columns(columns.clone());
-                (table.roles.read_for(model, &table.data, &table.reading, columns)?, layout)
+                columns.extend(params.also_features.iter().flatten().cloned());
+                table.read_for(model, columns, self.resume.is_none())?
             }
-            None => table.read(given.as_slice()).map(|file| (file.rows, file.layout))?,
+            None => table.read(given.as_slice(), params).map(|file| (file.rows, file.layout))?,
         };
         let loss = match given {
             Some(loss) => loss,
@@ -161,19 +164,22 @@ impl Train {
             return Ok(Problem { loss, train: rows, valid });
         };
         let splitting = self.split.clone().unwrap_or_else(|| Splitting::suited_to(&rows.data, &loss));
-        let fold = splitting.holdout(&rows.data, share, seed).map_err(|error| rows.lines.locate(error))?;
+        let fold = splitting
+            .holdout(&rows.data, share, params.random_state)
+            .map_err(|error| rows.lines.locate(error))?;
         say(format_args!("holding out {} rows ({splitting})", fold.test.len()));
         Ok(Problem { loss, train: rows.take(&fold.train)?, valid: Some(rows.take(&fold.test)?) })
     }
 
     /// The saved model's scores on the training and validation rows.
-    fn scores(&self, model: &Model, problem: &Problem) -> Result<String> {
-        let metrics = self.metrics.after_loss();
+    fn scores(&self, model: &Model, problem: &Problem, n_jobs: i32) -> Result<String> {
+        let (predictor, metrics) = (model.predictor().n_jobs(n_jobs), self.metrics.after_loss());
         let mut rows =
             vec![["data".into()].into_iter().chain(metrics.iter().map(ToString::to_string)).collect()];
         for (name, table) in [("train", Some(&problem.train)), (VALID, problem.valid.as_ref())] {
             let Some(table) = table else { continue };
-            let values = model.evaluate(&table.data, &metrics).map_err(|error| table.lines.locate(error))?;
+            let values =
+                predictor.evaluate(&table.data, &metrics).map_err(|error| table.lines.locate(error))?;
             rows.push([name.into()].into_iter().chain(values.into_iter().map(text::number)).collect());
         }
         Ok(text::table(&rows))
