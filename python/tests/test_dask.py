@@ -114,6 +114,16 @@ def test_ordered_labels_keep_their_order(client, frame):
     assert_allclose(model.predict_proba(parts).compute(), expected.predict_proba(frame), atol=1e-5)
 
 
+def test_ordered_and_listed_categories_are_those_of_one_process(client, frame):
+    frame["town"] = pd.Categorical(frame.town, ["Oslo", "Rome", "Baku", "Lima"], ordered=True)
+    frame["b"] = frame.b.round() + frame.a.round()
+    params = {**SMALL, "monotone_constraints": {"town": 1}, "categorical_features": ["b"]}
+    parts = spread(client, frame, UNEVEN)
+    model = LossmithRegressor(**params).fit(parts[FEATURES], parts.y)
+    expected = lossmith.LossmithRegressor(**params).fit(frame[FEATURES], frame.y)
+    assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-5)
+
+
 def test_arrays_with_validation_and_early_stopping(client, table, tmp_path, capsys):
     X, y = table
     margin = X[:, 0]

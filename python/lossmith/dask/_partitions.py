@@ -104,9 +104,14 @@ def _concatenate(parts: Sequence[Any]) -> Any:
 
         # Unlike pandas, Dask unites the categories of partitions.
         joined = concat(list(parts), ignore_index=True, ignore_order=True)
-        # Ordered labels keep their order.
-        is_alike = parts[0].ndim == 1 and all(part.dtype == parts[0].dtype for part in parts)
-        return joined.astype(parts[0].dtype) if is_alike else joined
+        # Ordered labels and features keep their order.
+        if joined.ndim == 1:
+            is_alike = all(part.dtype == parts[0].dtype for part in parts)
+            return joined.astype(parts[0].dtype) if is_alike else joined
+        for name, dtype in parts[0].dtypes.items():
+            if getattr(dtype, "ordered", False) and all(part[name].dtype == dtype for part in parts):
+                joined[name] = joined[name].astype(dtype)
+        return joined
     if hasattr(parts[0], "tocsr"):
         from scipy.sparse import vstack
 
