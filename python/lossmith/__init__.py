@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import ops
 from ._core import __version__
 from ._trace import TraceError
-from ._warnings import FitWarning
+from ._warnings import FitWarning, UnseenLevelsWarning
 from .callbacks import Checkpoint, Round
 from .checking import Finding, Report, check
 from .diagnosis import Diagnosis, diagnose
@@ -30,6 +30,7 @@ __all__ = [
     "Report",
     "Round",
     "TraceError",
+    "UnseenLevelsWarning",
     "Validated",
     "__version__",
     "check",

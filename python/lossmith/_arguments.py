@@ -1,18 +1,56 @@
 """Completes the arguments that go with each table."""
 
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
 from typing import Any
 
 from . import _core
-from ._table import named_columns
+from ._table import Columns, named_columns
+from ._warnings import warn_user
+
+
+def among(model: _core.Model, wanted: list[str], names: list[str]) -> list[str]:
+    """Those of the `wanted` columns that a frame has. A feature's column matches no other spelling."""
+    if not wanted:
+        return []
+    found = _core.match_columns([*wanted, *model.feature_names], names)
+    return [name for name, at in zip(wanted, found, strict=False) if at is not None]
+
+
+def unread_columns(columns: Columns | None, read: Collection[str], metrics: Any) -> list[str]:
+    """The keys of `columns` that are not among those `read`, nor in a metric's formula."""
+    return [name for name in columns or {} if name not in (*read, "group") and name not in str(metrics)]
+
+
+def warn_unread(names: Iterable[str]) -> None:
+    for name in names:
+        warn_user(f"the loss does not read the column `{name}`, so it has no effect")
+
+
+def check_columns(model: _core.Model, columns: Columns, metrics: Any) -> None:
+    """Refuses a key that looks meant to replace a column of `X`, and warns of any other that has no effect."""
+    read = model.loss.columns
+    unread = unread_columns(columns, [*read, *model.also_features], metrics)
+    for name in unread:
+        if name in model.feature_names:
+            raise ValueError(f"`{name}` is a feature, which `columns` does not replace: change it in X")
+        if not columns.keys() >= set(read):
+            advice = [
+                f"did you mean `{each}`?" for each in get_close_matches(name.strip().lower(), read, n=1)
+            ]
+            advice.append(f"it reads {', '.join(read)}")
+            raise ValueError(f"the loss does not read the column `{name}`; {advice[0]}")
+    warn_unread(unread)
 
 
 def with_roles(model: _core.Model, names: list[str], extras: dict[str, Any]) -> dict[str, Any]:
     """Fills in the arguments that are `None` with the columns that had these roles in training."""
     weight, offsets, group = model.role_columns
+    present = among(model, [name for name in (weight, group) if name is not None], names)
     roles = {
-        "sample_weight": weight if weight in names else None,
+        "sample_weight": weight if weight in present else None,
         "base_margin": offsets if names and offsets else None,
-        "group": group if group in names else None,
+        "group": group if group in present else None,
     }
     return {name: roles.get(name) if given is None else given for name, given in extras.items()}
 

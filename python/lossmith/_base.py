@@ -3,7 +3,6 @@
 import copy
 import json
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, ClassVar, Self, TypeAlias
@@ -12,11 +11,11 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._arguments import validation_sets, with_roles
+from ._arguments import among, check_columns, unread_columns, validation_sets, warn_unread, with_roles
 from ._columns import Column
 from ._explain import Explaining
 from ._table import Columns, column_names, predict_few_rows, to_labels, to_table
-from ._warnings import warn_caller
+from ._warnings import UnseenLevelsWarning, warn_caller, warn_user
 from .callbacks import Callback, ProgressBar, Round, run_callbacks
 from .loss import Loss
 from .metrics import core_metrics
@@ -46,7 +45,7 @@ class LossmithModel(Explaining):
         columns_eval_set: Sequence[Columns | None] | None = None,
         init_model: "ModelLike | None" = None,
         resume: "ModelLike | None" = None,
-        verbose: bool | None = None,
+        verbose: bool | int | None = None,
     ) -> Self:
         """Trains a model.
 
@@ -73,7 +72,7 @@ class LossmithModel(Explaining):
             One entry for each pair of `eval_set`.
         init_model
             A model, or its path, to add `n_estimators` rounds to. Its loss is used if `loss` is `None`;
-            another loss must have the same link.
+            another loss must have the same link. A frame's columns that it did not have become features.
         resume
             A checkpoint of this same fit, or its path, to go on from.
         verbose
@@ -93,15 +92,14 @@ class LossmithModel(Explaining):
             extras = with_roles(model, column_names(X) or [], extras)
         validation = validation_sets(eval_set, dict(zip(extras, lists, strict=True)), extras)
         tables = [{"X": X, "y": y, **extras}, *validation]
-        shows_progress = self.verbose if verbose is None else verbose
+        # LightGBM's users write -1 for silence.
+        shows_progress = ((self.verbose if verbose is None else verbose) or 0) > 0
         with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
             self._train(tables, *earlier, bar)
         warn_caller(self._fitted.warnings())
-        for name in (columns or {}).keys() - {"group", *self._fitted.loss.columns}:
-            if name not in str(self.eval_metric):
-                warnings.warn(
-                    f"the loss does not read the column `{name}`, so it has no effect", stacklevel=2
-                )
+        given = {name: None for table in tables for name in table.get("columns") or {}}
+        read = [*self._fitted.loss.columns, *self._fitted.also_features]
+        warn_unread(unread_columns(given, read, self.eval_metric))
         return self
 
     def _train(
@@ -127,6 +125,9 @@ class LossmithModel(Explaining):
         if training.shape[1] == 0:
             raise ValueError(f"X has 0 feature(s) (shape={training.shape}) while a minimum of 1 is required.")
         label_type = self._label_type(tables[0]["y"])
+        validation = [
+            (f"validation_{at}", self._labelled_table(**each)) for at, each in enumerate(tables[1:])
+        ]
 
         def on_round(state: _core.Round) -> bool:
             def checkpoint() -> LossmithModel:
@@ -141,9 +142,7 @@ class LossmithModel(Explaining):
             None if self.loss is None else Loss(self.loss)._core,
             training,
             classify=self._classifies,
-            validation=[
-                (f"validation_{at}", self._labelled_table(**each)) for at, each in enumerate(tables[1:])
-            ],
+            validation=validation,
             holdout=self.validation_fraction,
             metrics=core_metrics(self.eval_metric),
             init_model=init_model,
@@ -152,6 +151,9 @@ class LossmithModel(Explaining):
             exchange=exchange,
         )
         self._adopt(model, label_type)
+        for name, table in validation:
+            for message in model.unseen_levels(table):
+                warn_user(f"{name}: {message}", UnseenLevelsWarning)
 
     def _labels(self, y: Any) -> list[Column]:
         return to_labels(y)
@@ -188,18 +190,27 @@ class LossmithModel(Explaining):
         base_margin: Any = None,
         group: Any = None,
         columns: Columns | None = None,
+        metrics: Sequence[str] = (),
         **extras: Any,
     ) -> _core.Table:
         """A table for the fitted model."""
         model, names, needed = self._fitted, column_names(X), None
         extras |= {"base_margin": base_margin, "group": group}
+        # Features that the loss reads too may come apart from X.
+        apart = []
+        if columns:
+            check_columns(model, columns, metrics)
+            apart = [name for name in model.feature_names if name in columns and name not in (names or [])]
         if names is not None and model.has_feature_names:
-            needed = [*model.feature_names, *(name for name in model.loss.columns if name in names)]
+            needed = [name for name in model.feature_names if name not in apart]
+            needed += among(model, model.loss.columns, names)
             extras = with_roles(model, names, extras)
         table = to_table(X, columns=columns, needed=needed, **extras)
-        if needed is None and (width := table.shape[1]) != self.n_features_in_:
+        if needed is None and self.n_features_in_ not in (width := table.shape[1], width + len(apart)):
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise ValueError(f"X has {width} features, but {expected}")
+        for message in model.unseen_levels(table):
+            warn_user(message, UnseenLevelsWarning)
         return table
 
     def _predict(
@@ -247,9 +258,9 @@ class LossmithModel(Explaining):
         """The weighted value of each metric, which is a name or a formula as for `eval_metric`."""
         names = [metrics] if isinstance(metrics, str) else list(metrics)
         table = self._table(
-            X, base_margin, group, columns, labels=self._labels(y), sample_weight=sample_weight
+            X, base_margin, group, columns, names, labels=self._labels(y), sample_weight=sample_weight
         )
-        return dict(zip(names, self._fitted.evaluate(table, names), strict=True))
+        return dict(zip(names, self._fitted.evaluate(table, names, self.n_jobs), strict=True))
 
     def importance(self, kind: str = "gain") -> np.ndarray:
         """For each feature, the total `gain`, `count` or `cover` (weight of rows) of its splits."""

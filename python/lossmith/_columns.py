@@ -12,7 +12,10 @@ _SECOND = np.timedelta64(1, "s")
 
 
 class Column(NamedTuple):
-    """Floats with NaN for missing, or unsigned positions among `levels`, past whose end is missing."""
+    """Floats with NaN for missing, or unsigned positions among `levels`, past whose end is missing.
+
+    The kind is `number`, `boolean`, `time`, `category`, `ordered`, or `enum` for an order that may mean nothing.
+    """
 
     values: np.ndarray
     kind: str = "number"
@@ -119,7 +122,7 @@ def _from_polars(series: Any, what: str) -> Column:
         levels = dtype.categories if dtype == polars.Enum else text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().fill_null(len(levels))
         column = _categories(codes.to_numpy(), levels.to_list())
-        return column._replace(kind="ordered") if dtype == polars.Enum else column
+        return column._replace(kind="enum") if dtype == polars.Enum else column
     if dtype == polars.Boolean:
         return Column(series.cast(polars.Float32).to_numpy(), "boolean")
     if dtype.is_nested():
@@ -139,7 +142,7 @@ def _from_objects(objects: list[Any], what: str) -> Column:
         numbers = np.array([np.nan if value is None else _number(value) for value in objects], dtype=float)
     except TypeError as cause:
         raise TypeError(f"{what} holds a value that is neither a number nor text: {cause}") from cause
-    for kind, classes in [("boolean", (bool, np.bool_)), ("time", (dt.date, np.datetime64))]:
+    for kind, classes in [("boolean", (bool, np.bool_)), ("time", (dt.date, dt.time, np.datetime64))]:
         if all(issubclass(each, classes) for each in types):
             return Column(numbers, kind)
     return Column(numbers)

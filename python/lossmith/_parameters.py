@@ -20,7 +20,7 @@ _OWN_PARAMETERS = {
     "eval_metric": "Metrics to record beside the loss; early stopping watches the last.",
     "callbacks": "Functions that get a `Round` after each round, and may return `True` to stop.",
     "importance_type": "What `feature_importances_` counts: `gain`, `count` or `cover`.",
-    "verbose": "Whether to show a progress bar.",
+    "verbose": "Whether to show a progress bar; 0 and -1 are silent.",
 }
 PARAMETERS_DOC = "\n\n    Parameters\n    ----------\n" + "".join(
     f"    {name}\n        {meaning}\n" for name, meaning in (_OWN_PARAMETERS | _TRAINING_PARAMETERS).items()
@@ -78,6 +78,8 @@ class Parameters(BaseEstimator):
         colsample_bynode: float = 1.0,
         monotone_constraints: Sequence[int] | Mapping[str, int] | str | None = None,
         interaction_constraints: Sequence[Sequence[int | str]] | str | None = None,
+        categorical_features: Sequence[int | str] | None = None,
+        also_features: Sequence[str] | None = None,
         early_stopping_rounds: int | None = None,
         base_score: float | None = None,
         learner: Literal["tree", "linear"] = "tree",
@@ -89,7 +91,7 @@ class Parameters(BaseEstimator):
         eval_metric: MetricLike | Sequence[MetricLike] | None = None,
         callbacks: Sequence[Callback] | None = None,
         importance_type: Literal["gain", "count", "cover"] = "gain",
-        verbose: bool = False,
+        verbose: bool | int = False,
     ) -> None:
         self.loss = loss
         self.n_estimators = n_estimators
@@ -109,6 +111,8 @@ class Parameters(BaseEstimator):
         self.colsample_bynode = colsample_bynode
         self.monotone_constraints = monotone_constraints
         self.interaction_constraints = interaction_constraints
+        self.categorical_features = categorical_features
+        self.also_features = also_features
         self.early_stopping_rounds = early_stopping_rounds
         self.base_score = base_score
         self.learner = learner

@@ -1,6 +1,6 @@
 """Arrays, data frames and sparse matrices as the compiled core's tables."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from numbers import Number
 from typing import Any
@@ -34,10 +34,15 @@ def column_names(table: Any) -> list[str] | None:
     return table.column_names if _is_arrow(table) else None
 
 
+def _headers(frame: Any) -> list[str]:
+    """What a pandas frame calls its columns, be it by name or by number."""
+    return list(map(str, frame.columns.tolist()))
+
+
 def predict_few_rows(model: _core.Model, X: Any, output: str) -> np.ndarray | None:
     """Predicts a small frame or a sparse row without building a table, or gives `None`."""
     if is_instance(X, "pandas", "DataFrame") and len(X) <= _FEW_ROWS:
-        return model.predict_cells(column_names(X), X.to_numpy(dtype=object).tolist(), output)
+        return model.predict_cells(_headers(X), X.to_numpy(dtype=object).tolist(), output)
     if is_instance(X, "polars", "DataFrame") and len(X) <= _FEW_ROWS:
         return model.predict_cells(X.columns, X.rows(), output)
     if _is_sparse(X) and X.shape[0] == 1:
@@ -53,7 +58,7 @@ def to_table(
     base_margin: Any = None,
     group: Any = None,
     columns: Columns | None = None,
-    needed: Collection[str] | None = None,
+    needed: Sequence[str] | None = None,
     partitions: list[tuple[int, int]] | None = None,
 ) -> _core.Table:
     """Floats are shared, not copied. A frame that has the `needed` columns has no others converted.
@@ -80,6 +85,7 @@ def to_table(
         [(name, convert(values, f"column `{name}`")) for name, values in extra.items()],
         partitions or [],
         (weight[0] if weight else None, offsets, groups[0] if groups else None),
+        _headers(X) if names is None and is_frame(X) else None,
     )
 
 
@@ -133,7 +139,7 @@ def _is_sparse(table: Any) -> bool:
     return is_instance(table, "scipy.sparse", "sparray") or is_instance(table, "scipy.sparse", "spmatrix")
 
 
-def _features(X: Any, needed: Collection[str] | None) -> tuple[int, Any, list[str] | None]:
+def _features(X: Any, needed: Sequence[str] | None) -> tuple[int, Any, list[str] | None]:
     """The number of rows, the features as the compiled core takes them, and their names."""
     if _is_arrow(X):
         X = X.to_pandas()
@@ -169,9 +175,10 @@ def _array_column(values: np.ndarray, at: int) -> Column:
     return to_column(values, f"column {at}")
 
 
-def _frame(frame: Any, needed: Collection[str] | None) -> tuple[Any, list[str] | None]:
+def _frame(frame: Any, needed: Sequence[str] | None) -> tuple[Any, list[str] | None]:
     names, series = column_names(frame), _series(frame)
-    if names is not None and needed is not None and (wanted := set(needed)).issubset(names):
+    if names is not None and needed is not None and None not in (found := _core.match_columns(needed, names)):
+        wanted = {names[at] for at in found if at is not None}
         series = [each for name, each in zip(names, series, strict=True) if name in wanted]
         names = [name for name in names if name in wanted]
     return (len(frame), [to_column(each, f"column `{each.name}`") for each in series]), names

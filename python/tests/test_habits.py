@@ -195,3 +195,13 @@ def test_each_output_may_have_a_named_offset(policies):
     model.fit(whole, y, base_margin=["first", "second"], eval_set=[(whole, y)])
     assert_array_equal(model.predict(whole), expected)
     assert_array_equal(model.predict(whole[:2]), expected[:2])
+
+
+@pytest.mark.parametrize(
+    ("verbose", "shows"), [(-1, False), (0, False), (None, False), (1, True), (True, True)]
+)
+def test_verbose_is_silent_below_one(verbose, shows, table, capsys):
+    LossmithRegressor(n_estimators=2, verbose=verbose).fit(*table)
+    assert bool(capsys.readouterr().err) == shows
+    LossmithRegressor(n_estimators=2).fit(*table, verbose=verbose)
+    assert bool(capsys.readouterr().err) == shows

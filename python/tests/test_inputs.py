@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from lossmith import LossmithClassifier, LossmithRegressor
+from lossmith import LossmithClassifier, LossmithRegressor, UnseenLevelsWarning
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -126,9 +126,10 @@ def test_columns_and_levels_match_by_name(records):
     assert list(model.feature_names_in_) == list(frame)
     shuffled = frame[frame.columns[::-1]].assign(notes=[[1]] * len(frame))
     assert_array_equal(model.predict(shuffled), model.predict(frame))
-    assert_array_equal(model.predict(frame.assign(town="Paris")), model.predict(frame.assign(town=None)))
-    with pytest.raises(ValueError, match=r"no column `town`.*did you mean `Town`"):
-        model.predict(frame.rename(columns={"town": "Town"}))
+    with pytest.warns(UnseenLevelsWarning):
+        assert_array_equal(model.predict(frame.assign(town="Paris")), model.predict(frame.assign(town=None)))
+    with pytest.raises(ValueError, match=r"no column `town`.*did you mean `towns`"):
+        model.predict(frame.rename(columns={"town": "towns"}))
     assert not hasattr(model.fit(frame.to_numpy(), y), "feature_names_in_")
 
 
@@ -196,8 +197,8 @@ def test_a_class_without_weight_is_no_class(table):
         (
             pd.DataFrame({"size": [1, 2]}),
             [1, 2],
-            {"base_margin": "Size"},
-            "no column `Size`, which is the offset",
+            {"base_margin": "sizes"},
+            "no column `sizes`, which is the offset",
         ),
         (np.ones((2, 2)), [1, 2], {"init_model": 3}, "base_margin"),
     ],

@@ -69,3 +69,37 @@ def test_callbacks_run_on_the_calling_thread_and_the_loss_runs_once(table):
         *table
     )
     assert (threads, calls) == ({threading.get_ident()}, [1])
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="threads are counted as on Linux")
+def test_threads_obey_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
+    printed = run_python("""
+        import os
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+        from joblib import Parallel, delayed, parallel_config
+        from lossmith import LossmithRegressor
+
+        def threads(n_jobs):
+            X, seen = np.random.default_rng(0).normal(size=(20_000, 5)), []
+            running = lambda: set(os.listdir("/proc/self/task"))
+            before = running()
+            model = LossmithRegressor(n_estimators=1, n_jobs=n_jobs, callbacks=[lambda _: seen.append(running())])
+            model.fit(X, X[:, 0])
+
+            # A calling thread keeps its last pool, so a new one shows the size of that.
+            def pool_of_evaluate():
+                before = running()
+                model.evaluate(X, X[:, 0])
+                return len(running() - before)
+
+            with ThreadPoolExecutor(1) as caller:
+                # A fit has one more thread, which waits for its pool.
+                return len(seen[0] - before) - 1, caller.submit(pool_of_evaluate).result()
+
+        with parallel_config("loky", inner_max_num_threads=1):
+            print(Parallel(2)(delayed(threads)(n_jobs) for n_jobs in [None, 3]))
+        os.environ.pop("OMP_NUM_THREADS", None)
+        print(threads(1))
+    """)
+    assert printed.splitlines() == ["[(1, 1), (3, 3)]", "(1, 1)"]

@@ -28,7 +28,13 @@ fn file_exception(path: &Path, cause: &std::io::Error) -> PyErr {
     match cause.raw_os_error() {
         Some(number) => {
             let words = cause.to_string().replace(&format!(" (os error {number})"), "");
-            PyOSError::new_err((number, words, path.as_os_str().to_owned()))
+            let path = path.as_os_str().to_owned();
+            if cfg!(windows) {
+                // There it is a Win32 code, which goes in `winerror`. Python derives `errno` from it.
+                PyOSError::new_err((0, words, path, number))
+            } else {
+                PyOSError::new_err((number, words, path))
+            }
         }
         None => PyOSError::new_err(format!("{}: {cause}", path.display())),
     }

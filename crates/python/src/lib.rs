@@ -34,7 +34,7 @@ mod _core {
     #[pymodule_export]
     use crate::params::{in_place_of, parameters};
     #[pymodule_export]
-    use crate::table::Table;
+    use crate::table::{Table, match_columns};
 
     #[pymodule_export]
     #[expect(non_upper_case_globals)]

@@ -98,6 +98,11 @@ impl PyModel {
     }
 
     #[getter]
+    fn also_features(&self) -> Vec<String> {
+        self.0.history().params.also_features.clone().unwrap_or_default()
+    }
+
+    #[getter]
     fn prediction_names(&self) -> &[String] {
         self.0.link().names()
     }
@@ -139,11 +144,17 @@ impl PyModel {
         self.0.rounds()
     }
 
-    /// The parameters, the curves and the best round, as JSON.
     fn warnings(&self) -> Vec<String> {
         self.0.warnings().iter().map(ToString::to_string).collect()
     }
 
+    /// A message for each feature in which many rows have a level that training never saw.
+    fn unseen_levels(&self, py: Python, table: &Table) -> PyResult<Vec<String>> {
+        let found = py.detach(|| self.0.unseen_levels(table.features())).map_err(exception)?;
+        Ok(found.iter().map(ToString::to_string).collect())
+    }
+
+    /// The parameters, the curves and the best round, as JSON.
     fn history(&self) -> String {
         serde_json::to_string(self.0.history()).expect("a history has only string keys")
     }
@@ -153,10 +164,17 @@ impl PyModel {
         Ok(self.0.importance(serde_json::from_value(kind.into()).map_err(unknown)?).into_pyarray(py))
     }
 
-    fn evaluate(&self, py: Python, table: &Table, metrics: Vec<String>) -> PyResult<Vec<f64>> {
-        let data = table.dataset()?;
+    #[pyo3(signature = (table, metrics, n_jobs=None))]
+    fn evaluate(
+        &self,
+        py: Python,
+        table: &Table,
+        metrics: Vec<String>,
+        n_jobs: Option<i32>,
+    ) -> PyResult<Vec<f64>> {
+        let (data, predictor) = (table.dataset()?, self.0.predictor().n_jobs(n_jobs.unwrap_or(0)));
         let metrics = metrics.iter().map(|text| text.parse()).collect::<Result<Vec<Metric>, _>>();
-        py.detach(|| self.0.evaluate(data, &metrics?)).map_err(exception)
+        py.detach(|| predictor.evaluate(data, &metrics?)).map_err(exception)
     }
 
     fn predict<'py>(
@@ -194,12 +212,12 @@ impl PyModel {
     fn predict_cells<'py>(
         &self,
         py: Python<'py>,
-        names: Option<Vec<PyBackedStr>>,
+        names: Vec<PyBackedStr>,
         rows: Vec<Vec<Bound<'py, PyAny>>>,
         output: &str,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let output = Output::named(output)?;
-        let values = predict_cells(&self.0, names.as_deref(), &rows, output == Output::Raw);
+        let values = predict_cells(&self.0, &names, &rows, output == Output::Raw);
         values.map(|values| output.array(py, &self.0, values)).transpose()
     }
 

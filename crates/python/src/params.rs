@@ -3,7 +3,7 @@
 use lossmith_booster::{Booster, Params};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyString};
+use pyo3::types::{PyDict, PyString};
 use serde_json::Value;
 
 use crate::error::exception;
@@ -41,8 +41,9 @@ fn to_json(name: &str, value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     let nested = |value: &Bound<PyAny>| to_json(name, value, depth + 1);
     if value.is_none() {
         Ok(Value::Null)
-    } else if let Ok(flag) = value.cast::<PyBool>() {
-        Ok(flag.is_true().into())
+    } else if let Ok(flag) = value.extract::<bool>() {
+        // NumPy's too: a mask must not pass for the positions 0 and 1.
+        Ok(flag.into())
     } else if let Ok(text) = value.cast::<PyString>() {
         Ok(text.to_str()?.into())
     } else if let (Ok(map), ..DEEPEST) = (value.cast::<PyDict>(), depth) {

@@ -22,27 +22,24 @@ pub fn only_row(model: &Model, x: &Bound<PyAny>) -> Option<Vec<f64>> {
         Some(values.into_iter().map(Into::into).collect())
     }
     let row = floats::<f64>(x).or_else(|| floats::<f32>(x))?;
-    model.schema().features.iter().all(|info| info.kind != FeatureKind::Category).then_some(row)
+    model.schema().features.iter().zip(&row).all(|(info, &value)| info.takes_as_is(value)).then_some(row)
 }
 
 /// The raw scores or the predictions of a data frame's rows.
 pub fn predict_cells(
     model: &Model,
-    names: Option<&[PyBackedStr]>,
+    names: &[PyBackedStr],
     rows: &[Vec<Bound<PyAny>>],
     raw: bool,
 ) -> Option<Array2<f64>> {
     let (schema, width) = (model.schema(), rows.first()?.len());
-    let positions: HashMap<&str, usize> =
-        names.unwrap_or_default().iter().map(|name| &**name).zip(0..).collect();
+    let positions: HashMap<&str, usize> = names.iter().map(|name| &**name).zip(0..).collect();
     let find = |name: &str| positions.get(name).copied();
-    let features: Vec<usize> = match names {
-        Some(_) if positions.len() < width => return None,
-        Some(_) if schema.named => {
-            schema.features.iter().map(|info| find(&info.name)).collect::<Option<_>>()?
-        }
-        _ if schema.features.len() == width => (0..width).collect(),
-        _ => return None,
+    let features: Vec<usize> = match schema.named {
+        _ if positions.len() < width => return None,
+        true => schema.features.iter().map(|info| find(&info.name)).collect::<Option<_>>()?,
+        false if schema.features.len() == width => schema.column_order(names).ok()?,
+        false => return None,
     };
     let offsets = model.roles().offsets.iter().cycle().take(model.outputs());
     let offsets: Vec<usize> = offsets.map(|name| find(name)).collect::<Option<_>>()?;
@@ -52,6 +49,7 @@ pub fn predict_cells(
     for cells in rows {
         let feature = |(info, &at): (&FeatureInfo, &usize)| match info.kind {
             FeatureKind::Category => level(&info.levels, cells.get(at)?),
+            FeatureKind::Time => number(cells.get(at)?).filter(|value| value.is_nan()),
             _ => number(cells.get(at)?),
         };
         let finite = |&at: &usize| number(cells.get(at)?).filter(|value| value.is_finite());

@@ -1,11 +1,12 @@
 //! A table whose numbers stay in NumPy's arrays.
 
-use lossmith_booster::{Column, Dataset, FeatureKind, Features, Partition, Roles};
+use lossmith_booster::{Column, Dataset, FeatureKind, Features, LevelOrder, Partition, Roles};
 use ndarray::{ArrayView, Dimension};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::error::exception;
 
@@ -75,17 +76,35 @@ impl Arrays {
                 .unwrap_or_else(|| Err(PyValueError::new_err("unknown types in a sparse matrix")));
         }
         let (rows, columns): (usize, Vec<GivenColumn>) = given.extract()?;
+        let mut orders = Vec::new();
+        for (at, GivenColumn(_, kind, levels)) in columns.iter().enumerate() {
+            match (kind.as_str(), levels) {
+                ("ordered", Some(levels)) => orders.push((at, LevelOrder::ranked(levels))),
+                ("enum", Some(levels)) => orders.push((at, LevelOrder::listed(levels))),
+                _ => {}
+            }
+        }
         let kinds = columns.iter().map(|column| kind(&column.1)).collect();
         let columns = columns.into_iter().map(|column| self.column(column)).collect::<PyResult<_>>()?;
-        Ok(Features::from_columns(rows, columns).with_kinds(kinds))
+        let features = Features::from_columns(rows, columns).with_kinds(kinds);
+        let mut orders = orders.into_iter();
+        orders
+            .try_fold(features, |features, (at, order)| features.with_level_order(at, order))
+            .map_err(exception)
     }
+}
+
+/// The position among a table's `given` names of each of the `wanted` ones.
+#[pyfunction]
+pub fn match_columns(wanted: Vec<PyBackedStr>, given: Vec<PyBackedStr>) -> Vec<Option<usize>> {
+    lossmith_suggest::match_columns(&wanted, &given)
 }
 
 fn kind(name: &str) -> FeatureKind {
     match name {
         "boolean" => FeatureKind::Boolean,
         "time" => FeatureKind::Time,
-        "category" | "ordered" => FeatureKind::Category,
+        "category" | "ordered" | "enum" => FeatureKind::Category,
         _ => FeatureKind::Number,
     }
 }
@@ -107,7 +126,7 @@ where
 impl Table {
     /// `roles` names the columns of the features that are the weight, the offset and the group instead.
     #[new]
-    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None))]
+    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None, headers=None))]
     #[expect(clippy::too_many_arguments)]
     fn new(
         features: &Bound<PyAny>,
@@ -118,11 +137,15 @@ impl Table {
         columns: Vec<(String, GivenColumn)>,
         partitions: Vec<(usize, usize)>,
         roles: Option<(Option<String>, Vec<String>, Option<String>)>,
+        headers: Option<Vec<String>>,
     ) -> PyResult<Self> {
         let mut arrays = Arrays::default();
         let mut features = arrays.features(features)?;
         if let Some(names) = names {
             features = features.with_names(names);
+        }
+        if let Some(headers) = headers {
+            features = features.with_headers(headers);
         }
         for offset in offsets {
             features = features.with_offset(arrays.column(offset)?);
@@ -140,7 +163,11 @@ impl Table {
             return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
         };
         let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
-        let order = if first.1 == "ordered" { first.2.clone().unwrap_or_default() } else { Vec::new() };
+        let order = if ["ordered", "enum"].contains(&first.1.as_str()) {
+            first.2.clone().unwrap_or_default()
+        } else {
+            Vec::new()
+        };
         let mut data =
             Dataset::new(features, arrays.column(first)?).with_partitions(partitions).with_class_order(order);
         if let Some(roles) = roles {
