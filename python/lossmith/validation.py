@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._arguments import unread_columns, warn_unread
 from ._table import Columns, to_labels, to_table
 from ._warnings import warn_caller
 from .loss import Loss
@@ -101,6 +102,8 @@ def cv(
         classify=classify,
     )
     warn_caller([message for *_, messages in outcomes for message in messages])
+    read = [name for used, *_ in outcomes for name in used.columns]
+    warn_unread(unread_columns(columns, read, [metric, split, parameters.get("also_features")]))
     return [
         Validated(
             Loss._restore(used.formula, used.name),
