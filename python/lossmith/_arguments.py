@@ -28,7 +28,7 @@ def warn_unread(names: Iterable[str]) -> None:
 
 
 def check_columns(model: _core.Model, columns: Columns, metrics: Any) -> None:
-    """Refuses a key that looks meant to replace a column of `X`, and warns of any other that has no effect."""
+    """Refuses an unread key that looks meant to replace a column of `X`, and warns of any other."""
     read = model.loss.columns
     unread = unread_columns(columns, [*read, *model.also_features], metrics)
     for name in unread:

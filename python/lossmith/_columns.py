@@ -14,7 +14,8 @@ _SECOND = np.timedelta64(1, "s")
 class Column(NamedTuple):
     """Floats with NaN for missing, or unsigned positions among `levels`, past whose end is missing.
 
-    The kind is `number`, `boolean`, `time`, `category`, `ordered`, or `enum` for an order that may mean nothing.
+    The kind is `number`, `boolean`, `time`, `category`, `ordered` or `enum`.
+    An enum lists its levels in an order that may mean nothing.
     """
 
     values: np.ndarray

@@ -84,8 +84,8 @@ def test_threads_obey_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
             X, seen = np.random.default_rng(0).normal(size=(20_000, 5)), []
             running = lambda: set(os.listdir("/proc/self/task"))
             before = running()
-            model = LossmithRegressor(n_estimators=1, n_jobs=n_jobs, callbacks=[lambda _: seen.append(running())])
-            model.fit(X, X[:, 0])
+            callbacks = [lambda _: seen.append(running())]
+            model = LossmithRegressor(n_estimators=1, n_jobs=n_jobs, callbacks=callbacks).fit(X, X[:, 0])
 
             # A calling thread keeps its last pool, so a new one shows the size of that.
             def pool_of_evaluate():

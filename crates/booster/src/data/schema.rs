@@ -53,7 +53,7 @@ impl FeatureInfo {
 }
 
 impl Schema {
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.features.iter().map(|info| info.name.as_str())
     }
 

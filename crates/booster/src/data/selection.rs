@@ -77,13 +77,13 @@ impl Schema {
     }
 
     /// Appends the features of `other` that are not among these. Without names, none can be told to be new.
-    pub(crate) fn extend(&mut self, other: Self) {
+    pub(crate) fn extend(&mut self, other: &Self) {
         if self.named && other.named {
             let mut is_new = vec![true; other.features.len()];
             let (own, others): (Vec<&str>, Vec<&str>) = (self.names().collect(), other.names().collect());
             match_columns(&own, &others).into_iter().flatten().for_each(|at| is_new[at] = false);
-            self.features
-                .extend(other.features.into_iter().zip(is_new).filter_map(|(info, new)| new.then_some(info)));
+            let new = other.features.iter().zip(is_new).filter(|(_, is_new)| *is_new);
+            self.features.extend(new.map(|(info, _)| info.clone()));
         }
     }
 

@@ -3,6 +3,7 @@
 use super::Training;
 use crate::data::{FeatureKind, Features, Schema};
 use crate::error::{Error, Result};
+use crate::params::{FeatureRef, Monotone};
 use crate::tree::Constraints;
 
 impl Training<'_> {
@@ -14,7 +15,16 @@ impl Training<'_> {
         let mut schema = self.earlier.map_or_else(select, |earlier| Ok(earlier.schema().clone()))?;
         let inherited = self.earlier.map_or(0, |earlier| earlier.schema().features.len());
         if self.earlier.is_some() && !self.resumes {
-            schema.extend(select()?);
+            let found = select()?;
+            schema.extend(&found);
+            let is_reordered = !schema.names().eq(found.names());
+            if let Some(name) =
+                self.by_position().filter(|_| schema.features.len() > inherited && is_reordered)
+            {
+                let problem =
+                    "new features follow the earlier model's, so positions are not the table's. Give names";
+                return Err(Error::parameter(name, problem));
+            }
         }
         if schema.features.is_empty() {
             return Err(Error::Data("there are no features to learn from".into()));
@@ -23,6 +33,21 @@ impl Training<'_> {
         schema.learn_orders(table, &Constraints::directions_asked(self.params, &schema)?, &self.cluster)?;
         schema.learn_levels(table, &self.cluster)?;
         Ok(schema)
+    }
+
+    /// A parameter that refers to features by position, if any does.
+    fn by_position(&self) -> Option<&'static str> {
+        let (params, is_position) =
+            (self.params, |feature: &FeatureRef| matches!(feature, FeatureRef::Index(_)));
+        let uses = [
+            ("monotone_constraints", matches!(params.monotone_constraints, Some(Monotone::ByPosition(_)))),
+            (
+                "interaction_constraints",
+                params.interaction_constraints.iter().flatten().flatten().any(is_position),
+            ),
+            ("categorical_features", params.categorical_features.iter().flatten().any(is_position)),
+        ];
+        uses.into_iter().find_map(|(name, has_positions)| has_positions.then_some(name))
     }
 
     /// The columns that this loss reads, and those that the earlier model did not take for features.

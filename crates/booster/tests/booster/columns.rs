@@ -186,6 +186,9 @@ fn further_rounds_learn_from_new_columns() {
             rounds(60).build().unwrap().training(&loss("squared"), &all).init_model(&first).run().unwrap();
         let model = Model::from_json(model.to_json()).unwrap();
         assert_eq!(names(&model), ["c", "a", "b"]);
+        let by_position = rounds(1).categorical_features(vec![1.into()]).build().unwrap();
+        let error = by_position.training(&loss("squared"), &all).init_model(&first).run().unwrap_err();
+        assert_mentions(&error.to_string(), &["categorical_features", "Give names"]);
         assert!(mean_absolute_error(&model.predict(all.features()).unwrap(), &y) < 0.25);
         let [before, same] =
             [&first, &model].map(|model| model.predictor().rounds(3).raw(all.features()).unwrap());

@@ -100,7 +100,7 @@ impl Hints {
             DataType::Dictionary(..) => {
                 self.is_categorical = true;
                 self.is_ordered |= field.dict_is_ordered() == Some(true);
-                self.enum_levels = ENUM_KEYS.iter().find_map(|key| enum_levels(field.metadata().get(*key)?));
+                self.enum_levels = ENUM_KEYS.iter().find_map(|key| enum_levels(field.metadata().get(key)?));
             }
             _ => {}
         }
