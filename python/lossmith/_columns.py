@@ -12,15 +12,15 @@ _SECOND = np.timedelta64(1, "s")
 
 
 class Column(NamedTuple):
-    """Floats with NaN for missing, or unsigned positions among `levels`, past whose end is missing.
-
-    The kind is `number`, `boolean`, `time`, `category`, `ordered` or `enum`.
-    An enum lists its levels in an order that may mean nothing.
-    """
+    """Floats with NaN for missing, or unsigned positions among `levels`, past whose end is missing."""
 
     values: np.ndarray
     kind: str = "number"
     levels: list[str] | None = None
+    level_type: str | None = None
+    """For a data frame's categorical, `text` or the type of its integers."""
+    is_enum: bool = False
+    """An enum has to list its levels in some order, which may mean nothing."""
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
@@ -99,7 +99,8 @@ def _from_pandas(series: Any, what: str) -> Column:
     if dtype.name == "category":
         codes, levels = series.array.codes, list(map(_level, dtype.categories.tolist()))
         # Read as unsigned, the -1 of a missing value is past every level.
-        return Column(codes.view(f"u{codes.itemsize}"), "ordered" if dtype.ordered else "category", levels)
+        column = Column(codes.view(f"u{codes.itemsize}"), "ordered" if dtype.ordered else "category", levels)
+        return column._replace(level_type=_level_type(dtype.categories))
     if dtype.kind in "biuf":
         numbers = series.to_numpy(dtype=np.float64, na_value=np.nan)
         return Column(numbers, "boolean" if dtype.kind == "b" else "number")
@@ -116,6 +117,12 @@ def _from_pandas(series: Any, what: str) -> Column:
     return column._replace(values=column.values[codes])
 
 
+def _level_type(categories: Any) -> str | None:
+    if categories.dtype.kind in "iu":
+        return np.asarray(categories).dtype.name
+    return "text" if categories.inferred_type == "string" else None
+
+
 def _from_polars(series: Any, what: str) -> Column:
     polars, dtype = sys.modules["polars"], series.dtype
     if dtype in (polars.String, polars.Categorical, polars.Enum):
@@ -123,7 +130,9 @@ def _from_polars(series: Any, what: str) -> Column:
         levels = dtype.categories if dtype == polars.Enum else text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().fill_null(len(levels))
         column = _categories(codes.to_numpy(), levels.to_list())
-        return column._replace(kind="enum") if dtype == polars.Enum else column
+        if dtype == polars.Enum:
+            return column._replace(kind="ordered", level_type="text", is_enum=True)
+        return column
     if dtype == polars.Boolean:
         return Column(series.cast(polars.Float32).to_numpy(), "boolean")
     if dtype.is_nested():

@@ -23,9 +23,9 @@ enum Contents<'a> {
     Labelled(Box<Dataset<'a>>),
 }
 
-/// The Python `Column`: values, their kind, and the names of categories.
+/// The Python `Column`: values, their kind, the names and type of categories, and whether they are an enum.
 #[derive(FromPyObject)]
-struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>);
+struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>, Option<String>, bool);
 
 /// The arrays that a table's views point into.
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Arrays {
         Ok(unsafe { array.as_raw_array().deref_into_view() })
     }
 
-    fn column(&mut self, GivenColumn(values, _, levels): GivenColumn) -> PyResult<Column<'static>> {
+    fn column(&mut self, GivenColumn(values, _, levels, ..): GivenColumn) -> PyResult<Column<'static>> {
         if let Some(levels) = levels {
             let codes = match values.dtype().itemsize() {
                 1 => self.view(values.cast::<PyArray1<u8>>()?)?.into(),
@@ -77,16 +77,18 @@ impl Arrays {
         }
         let (rows, columns): (usize, Vec<GivenColumn>) = given.extract()?;
         let mut orders = Vec::new();
-        for (at, GivenColumn(_, kind, levels)) in columns.iter().enumerate() {
+        for (at, GivenColumn(_, kind, levels, _, is_enum)) in columns.iter().enumerate() {
             match (kind.as_str(), levels) {
+                ("ordered", Some(levels)) if *is_enum => orders.push((at, LevelOrder::listed(levels))),
                 ("ordered", Some(levels)) => orders.push((at, LevelOrder::ranked(levels))),
-                ("enum", Some(levels)) => orders.push((at, LevelOrder::listed(levels))),
                 _ => {}
             }
         }
         let kinds = columns.iter().map(|column| kind(&column.1)).collect();
+        let level_type = |column: &GivenColumn| serde_json::from_value(column.3.as_deref()?.into()).ok();
+        let level_types = columns.iter().map(level_type).collect();
         let columns = columns.into_iter().map(|column| self.column(column)).collect::<PyResult<_>>()?;
-        let features = Features::from_columns(rows, columns).with_kinds(kinds);
+        let features = Features::from_columns(rows, columns).with_kinds(kinds).with_level_types(level_types);
         let mut orders = orders.into_iter();
         orders
             .try_fold(features, |features, (at, order)| features.with_level_order(at, order))
@@ -104,7 +106,7 @@ fn kind(name: &str) -> FeatureKind {
     match name {
         "boolean" => FeatureKind::Boolean,
         "time" => FeatureKind::Time,
-        "category" | "ordered" | "enum" => FeatureKind::Category,
+        "category" | "ordered" => FeatureKind::Category,
         _ => FeatureKind::Number,
     }
 }
@@ -163,11 +165,7 @@ impl Table {
             return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
         };
         let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
-        let order = if ["ordered", "enum"].contains(&first.1.as_str()) {
-            first.2.clone().unwrap_or_default()
-        } else {
-            Vec::new()
-        };
+        let order = if first.1 == "ordered" { first.2.clone().unwrap_or_default() } else { Vec::new() };
         let mut data =
             Dataset::new(features, arrays.column(first)?).with_partitions(partitions).with_class_order(order);
         if let Some(roles) = roles {

@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::matching::Aside;
-use super::{Column, LevelOrder};
+use super::{Column, LevelOrder, LevelType};
 use crate::error::{Error, Result};
 
 /// What a feature's values stand for. The model remembers it, so that new files are read the same way.
@@ -36,6 +36,8 @@ pub struct Features<'a> {
     /// Whether the caller gave the kinds. Otherwise a number may stand for anything.
     pub(super) is_typed: bool,
     pub(super) orders: Vec<Option<LevelOrder>>,
+    /// For each column that is a data frame's categorical, the type of its levels. It may be empty.
+    pub(super) level_types: Vec<Option<LevelType>>,
     /// Columns for the loss, and those that have been set aside.
     pub(crate) extra: Vec<(String, Column<'a>)>,
     pub(super) asides: Vec<Aside>,
@@ -185,6 +187,7 @@ impl<'a> Features<'a> {
             kinds: self.kinds.clone(),
             is_typed: self.is_typed,
             orders: self.orders.clone(),
+            level_types: self.level_types.clone(),
             asides: self.asides.clone(),
             extra: self.extra.iter().map(|(name, column)| (name.clone(), convert(column))).collect(),
             offset: self.offset.iter().map(&convert).collect(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use lossmith_suggest::match_columns;
 
-use super::{Column, FeatureInfo, FeatureKind, Features, LevelOrder, Schema};
+use super::{Column, FeatureInfo, FeatureKind, Features, LevelOrder, LevelType, Schema};
 use crate::error::{Error, Result};
 
 /// What a column was before it was set aside.
@@ -15,6 +15,7 @@ pub(super) struct Aside {
     pub at: usize,
     kind: FeatureKind,
     order: Option<LevelOrder>,
+    level_type: Option<LevelType>,
 }
 
 /// A column, and what its table says of it.
@@ -22,6 +23,7 @@ pub(super) struct Source<'t, 'a> {
     pub column: &'t Column<'a>,
     pub kind: Option<FeatureKind>,
     pub order: Option<&'t LevelOrder>,
+    pub level_type: Option<LevelType>,
 }
 
 impl<'a> Features<'a> {
@@ -42,8 +44,9 @@ impl<'a> Features<'a> {
         let at = self.matching(name).and_then(|name| self.position(name));
         if let Some((at, names)) = at.zip(self.names.as_mut()) {
             let (name, kind, order) = (names.remove(at), self.kinds.remove(at), self.orders.remove(at));
+            let level_type = (at < self.level_types.len()).then(|| self.level_types.remove(at)).flatten();
             self.extra.push((name.clone(), self.columns.remove(at)));
-            self.asides.push(Aside { name, at, kind, order });
+            self.asides.push(Aside { name, at, kind, order, level_type });
         }
     }
 
@@ -59,6 +62,7 @@ impl<'a> Features<'a> {
                 column: &self.columns[at],
                 kind: Some(self.kinds[at]),
                 order: self.orders[at].as_ref(),
+                level_type: self.level_types.get(at).copied().flatten(),
             };
         };
         let (name, column) = &self.extra[at];
@@ -67,6 +71,7 @@ impl<'a> Features<'a> {
             column,
             kind: aside.map(|aside| aside.kind),
             order: aside.and_then(|aside| aside.order.as_ref()),
+            level_type: aside.and_then(|aside| aside.level_type),
         }
     }
 }

@@ -14,6 +14,7 @@ mod place;
 mod prepare;
 mod schema;
 mod selection;
+mod storage;
 mod unseen;
 
 pub use align::Aligned;
@@ -27,4 +28,5 @@ pub use place::Partition;
 pub(crate) use place::Place;
 pub(crate) use prepare::{Prepared, Weighted, group_ids, loss_column, numeric, offset_scores};
 pub use schema::{FeatureInfo, Schema};
+pub use storage::{LevelType, Storage};
 pub use unseen::UnseenLevels;

@@ -3,7 +3,7 @@
 use lossmith_suggest::{did_you_mean, match_columns};
 use serde::{Deserialize, Serialize};
 
-use super::FeatureKind;
+use super::{FeatureKind, Storage};
 use crate::error::{Error, Result};
 use crate::params::FeatureRef;
 
@@ -24,6 +24,9 @@ pub struct FeatureInfo {
     /// Its levels then spell numbers, and match by value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub levels_of: Option<FeatureKind>,
+    /// How the training table stored it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<Storage>,
 }
 
 /// The features of a model, in order.

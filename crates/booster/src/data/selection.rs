@@ -40,7 +40,7 @@ impl Schema {
                 (None, None | Some(FeatureKind::Category)) => FeatureKind::Number,
                 (None, Some(kind)) => kind,
             };
-            FeatureInfo { name, kind, levels: Vec::new(), ordered: false, levels_of: None }
+            FeatureInfo { name, kind, levels: Vec::new(), ordered: false, levels_of: None, storage: None }
         };
         let headers = table.headers.clone().filter(|_| !named).unwrap_or_default();
         Self { features: columns.into_iter().map(info).collect(), named, headers, durations_in_seconds: true }

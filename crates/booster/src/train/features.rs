@@ -32,6 +32,7 @@ impl Training<'_> {
         self.make_categories(&mut schema, inherited)?;
         schema.learn_orders(table, &Constraints::directions_asked(self.params, &schema)?, &self.cluster)?;
         schema.learn_levels(table, &self.cluster)?;
+        schema.learn_storage(table, &self.cluster)?;
         Ok(schema)
     }
 
