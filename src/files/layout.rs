@@ -164,7 +164,7 @@ impl Layout {
         options.optional.extend(self.roles.offset_columns().map(String::from));
         if !targets.is_empty() || columns.iter().any(|name| name == "group") {
             options.optional.extend(self.roles.weight.iter().chain(&self.roles.group).cloned());
-            options.optional.extend([libsvm::GROUP, libsvm::WEIGHT].map(String::from));
+            options.optional.push(libsvm::GROUP.into());
         }
         let names = self.features.iter().map(|(name, _)| name.clone());
         if self.named {

@@ -75,6 +75,9 @@ fn weights_beside_a_file_count_in_training_and_scoring() {
     assert!(mean_gap(&predictions(&folder, "t.svm"), &[7.5; 2]) < 1e-4);
     let score = folder.json("evaluate plain.json t.svm --json --metric y-f")["y-f"].as_f64();
     assert!((score.unwrap() - 2.5).abs() < 1e-4);
+    // In other formats a column of that name is nothing special, and is not read.
+    folder.write("t.csv", "f1,weight,weight,label\n1,1,heavy,5\n");
+    folder.ok("evaluate plain.json t.csv");
 }
 
 #[test]

@@ -63,6 +63,10 @@ pub(crate) fn open(mut blocks: Blocks, path: Option<&Path>, options: &ReadOption
 
     let own = if has_qid { &[LABEL, GROUP][..] } else { &[LABEL] };
     let names: Vec<&str> = own.iter().copied().chain(companions.iter().map(|file| file.column)).collect();
+    // Weights come with the labels. A caller that asked for them by name would get a CSV file's `weight` too.
+    let mut options = options.clone();
+    options.optional.extend(options.wants(LABEL).then(|| WEIGHT.to_owned()));
+    let options = &options;
     let positions = options.select(&names, |name| Sparse::index(name).is_some())?;
     let mut columns: Vec<_> = positions.iter().map(|&at| ColumnBuilder::new(names[at], options)).collect();
     columns.iter_mut().for_each(|column| column.style.decimal = Some(Decimal::Point));
