@@ -1,5 +1,6 @@
 """Completes the arguments that go with each table."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -19,7 +20,8 @@ def among(model: _core.Model, wanted: list[str], names: list[str]) -> list[str]:
 
 def unread_columns(columns: Columns | None, read: Collection[str], metrics: Any) -> list[str]:
     """The keys of `columns` that are not among those `read`, nor in a metric's formula."""
-    return [name for name in columns or {} if name not in (*read, "group") and name not in str(metrics)]
+    others = [name for name in columns or {} if name not in (*read, "group")]
+    return [name for name in others if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(metrics))]
 
 
 def warn_unread(names: Iterable[str]) -> None:

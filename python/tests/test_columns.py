@@ -109,6 +109,8 @@ def test_a_key_of_columns_that_nothing_reads_is_not_passed_over(table):
     for call in [model.predict, model.shap_values, lambda X, columns: model.evaluate(X, y, columns=columns)]:
         with pytest.raises(ValueError, match="does not read the column `Exposur`; did you mean `exposure`"):
             call(X, columns={"Exposur": 1})
+    with pytest.raises(ValueError, match="does not read the column `os`"):
+        model.evaluate(X, y, "loss", columns={"os": 1})
     with pytest.raises(ValueError, match="`a` is a feature"):
         model.predict(X, columns={"a": 1})
     with pytest.warns(UserWarning, match="does not read the column `other`"):
