@@ -32,7 +32,10 @@ impl Training<'_> {
         self.make_categories(&mut schema, inherited)?;
         schema.learn_orders(table, &Constraints::directions_asked(self.params, &schema)?, &self.cluster)?;
         schema.learn_levels(table, &self.cluster)?;
-        schema.learn_storage(table, &self.cluster)?;
+        // A checkpoint's features must stay as they are, and one of an earlier release has no such record.
+        if !self.resumes {
+            schema.learn_storage(table, &self.cluster)?;
+        }
         Ok(schema)
     }
 
