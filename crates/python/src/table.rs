@@ -19,7 +19,7 @@ pub struct Table {
 }
 
 enum Contents<'a> {
-    Unlabelled(Features<'a>),
+    Unlabelled(Box<Features<'a>>),
     Labelled(Box<Dataset<'a>>),
 }
 
@@ -162,7 +162,7 @@ impl Table {
             if let Some(roles) = roles {
                 features = roles.assign(features).map_err(exception)?;
             }
-            return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
+            return Ok(Self { data: Contents::Unlabelled(features.into()), _arrays: arrays });
         };
         let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
         let order = if first.1 == "ordered" { first.2.clone().unwrap_or_default() } else { Vec::new() };
