@@ -38,39 +38,6 @@ def test_ctrl_c_from_another_thread_ends_an_endless_fit(run_python):
     assert printed == "kept 2"
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
-def test_a_forked_child_trains_and_predicts(run_python):
-    printed = run_python("""
-        import multiprocessing
-        import numpy as np
-        from lossmith import Loss, LossmithRegressor
-
-        X = np.random.default_rng(0).normal(size=(60_000, 5))
-
-        def work():
-            predictions = LossmithRegressor(n_estimators=10, n_jobs=2).fit(X, X[:, 0]).predict(X)
-            return Loss("huber").derivatives(predictions, X[:, 0]).value.sum()
-
-        in_parent = work()
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            print(pool.apply(work) == in_parent)
-    """)
-    assert printed == "True"
-
-
-def test_callbacks_run_on_the_calling_thread_and_the_loss_runs_once(table):
-    threads, calls = set(), []
-
-    def loss(f, y):
-        calls.append(1)
-        return (f - y) ** 2
-
-    LossmithRegressor(loss, n_estimators=5, callbacks=[lambda _: threads.add(threading.get_ident())]).fit(
-        *table
-    )
-    assert (threads, calls) == ({threading.get_ident()}, [1])
-
-
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="threads are counted as on Linux")
 def test_threads_obey_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
     printed = run_python("""
@@ -103,3 +70,36 @@ def test_threads_obey_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
         print(threads(1))
     """)
     assert printed.splitlines() == ["[(1, 1), (3, 3)]", "(1, 1)"]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_forked_child_trains_and_predicts(run_python):
+    printed = run_python("""
+        import multiprocessing
+        import numpy as np
+        from lossmith import Loss, LossmithRegressor
+
+        X = np.random.default_rng(0).normal(size=(60_000, 5))
+
+        def work():
+            predictions = LossmithRegressor(n_estimators=10, n_jobs=2).fit(X, X[:, 0]).predict(X)
+            return Loss("huber").derivatives(predictions, X[:, 0]).value.sum()
+
+        in_parent = work()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.apply(work) == in_parent)
+    """)
+    assert printed == "True"
+
+
+def test_callbacks_run_on_the_calling_thread_and_the_loss_runs_once(table):
+    threads, calls = set(), []
+
+    def loss(f, y):
+        calls.append(1)
+        return (f - y) ** 2
+
+    LossmithRegressor(loss, n_estimators=5, callbacks=[lambda _: threads.add(threading.get_ident())]).fit(
+        *table
+    )
+    assert (threads, calls) == ({threading.get_ident()}, [1])
