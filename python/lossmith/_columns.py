@@ -19,6 +19,8 @@ class Column(NamedTuple):
     levels: list[str] | None = None
     level_type: str | None = None
     """For a data frame's categorical, `text` or the type of its integers."""
+    is_enum: bool = False
+    """An enum has to list its levels in some order, which may mean nothing."""
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
@@ -128,7 +130,9 @@ def _from_polars(series: Any, what: str) -> Column:
         levels = dtype.categories if dtype == polars.Enum else text.drop_nulls().unique()
         codes = text.cast(polars.Enum(levels)).to_physical().fill_null(len(levels))
         column = _categories(codes.to_numpy(), levels.to_list())
-        return column._replace(kind="ordered", level_type="text") if dtype == polars.Enum else column
+        if dtype == polars.Enum:
+            return column._replace(kind="ordered", level_type="text", is_enum=True)
+        return column
     if dtype == polars.Boolean:
         return Column(series.cast(polars.Float32).to_numpy(), "boolean")
     if dtype.is_nested():
@@ -148,7 +152,7 @@ def _from_objects(objects: list[Any], what: str) -> Column:
         numbers = np.array([np.nan if value is None else _number(value) for value in objects], dtype=float)
     except TypeError as cause:
         raise TypeError(f"{what} holds a value that is neither a number nor text: {cause}") from cause
-    for kind, classes in [("boolean", (bool, np.bool_)), ("time", (dt.date, np.datetime64))]:
+    for kind, classes in [("boolean", (bool, np.bool_)), ("time", (dt.date, dt.time, np.datetime64))]:
         if all(issubclass(each, classes) for each in types):
             return Column(numbers, kind)
     return Column(numbers)

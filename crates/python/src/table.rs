@@ -1,11 +1,12 @@
 //! A table whose numbers stay in NumPy's arrays.
 
-use lossmith_booster::{Column, Dataset, FeatureKind, Features, Partition, Roles};
+use lossmith_booster::{Column, Dataset, FeatureKind, Features, LevelOrder, Partition, Roles};
 use ndarray::{ArrayView, Dimension};
 use numpy::prelude::*;
 use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::error::exception;
 
@@ -18,13 +19,13 @@ pub struct Table {
 }
 
 enum Contents<'a> {
-    Unlabelled(Features<'a>),
+    Unlabelled(Box<Features<'a>>),
     Labelled(Box<Dataset<'a>>),
 }
 
-/// The Python `Column`: values, their kind, and the names and type of categories.
+/// The Python `Column`: values, their kind, the names and type of categories, and whether they are an enum.
 #[derive(FromPyObject)]
-struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>, Option<String>);
+struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>, Option<String>, bool);
 
 /// The arrays that a table's views point into.
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl Arrays {
         Ok(unsafe { array.as_raw_array().deref_into_view() })
     }
 
-    fn column(&mut self, GivenColumn(values, _, levels, _): GivenColumn) -> PyResult<Column<'static>> {
+    fn column(&mut self, GivenColumn(values, _, levels, ..): GivenColumn) -> PyResult<Column<'static>> {
         if let Some(levels) = levels {
             let codes = match values.dtype().itemsize() {
                 1 => self.view(values.cast::<PyArray1<u8>>()?)?.into(),
@@ -75,12 +76,30 @@ impl Arrays {
                 .unwrap_or_else(|| Err(PyValueError::new_err("unknown types in a sparse matrix")));
         }
         let (rows, columns): (usize, Vec<GivenColumn>) = given.extract()?;
+        let mut orders = Vec::new();
+        for (at, GivenColumn(_, kind, levels, _, is_enum)) in columns.iter().enumerate() {
+            match (kind.as_str(), levels) {
+                ("ordered", Some(levels)) if *is_enum => orders.push((at, LevelOrder::listed(levels))),
+                ("ordered", Some(levels)) => orders.push((at, LevelOrder::ranked(levels))),
+                _ => {}
+            }
+        }
         let kinds = columns.iter().map(|column| kind(&column.1)).collect();
         let level_type = |column: &GivenColumn| serde_json::from_value(column.3.as_deref()?.into()).ok();
         let level_types = columns.iter().map(level_type).collect();
         let columns = columns.into_iter().map(|column| self.column(column)).collect::<PyResult<_>>()?;
-        Ok(Features::from_columns(rows, columns).with_kinds(kinds).with_level_types(level_types))
+        let features = Features::from_columns(rows, columns).with_kinds(kinds).with_level_types(level_types);
+        let mut orders = orders.into_iter();
+        orders
+            .try_fold(features, |features, (at, order)| features.with_level_order(at, order))
+            .map_err(exception)
     }
+}
+
+/// The position among a table's `given` names of each of the `wanted` ones.
+#[pyfunction]
+pub fn match_columns(wanted: Vec<PyBackedStr>, given: Vec<PyBackedStr>) -> Vec<Option<usize>> {
+    lossmith_suggest::match_columns(&wanted, &given)
 }
 
 fn kind(name: &str) -> FeatureKind {
@@ -109,7 +128,7 @@ where
 impl Table {
     /// `roles` names the columns of the features that are the weight, the offset and the group instead.
     #[new]
-    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None))]
+    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None, headers=None))]
     #[expect(clippy::too_many_arguments)]
     fn new(
         features: &Bound<PyAny>,
@@ -120,11 +139,15 @@ impl Table {
         columns: Vec<(String, GivenColumn)>,
         partitions: Vec<(usize, usize)>,
         roles: Option<(Option<String>, Vec<String>, Option<String>)>,
+        headers: Option<Vec<String>>,
     ) -> PyResult<Self> {
         let mut arrays = Arrays::default();
         let mut features = arrays.features(features)?;
         if let Some(names) = names {
             features = features.with_names(names);
+        }
+        if let Some(headers) = headers {
+            features = features.with_headers(headers);
         }
         for offset in offsets {
             features = features.with_offset(arrays.column(offset)?);
@@ -139,7 +162,7 @@ impl Table {
             if let Some(roles) = roles {
                 features = roles.assign(features).map_err(exception)?;
             }
-            return Ok(Self { data: Contents::Unlabelled(features), _arrays: arrays });
+            return Ok(Self { data: Contents::Unlabelled(features.into()), _arrays: arrays });
         };
         let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
         let order = if first.1 == "ordered" { first.2.clone().unwrap_or_default() } else { Vec::new() };

@@ -5,7 +5,8 @@ use lossmith_objective::Cluster;
 use serde::{Deserialize, Serialize};
 
 use super::levels::Levels;
-use super::{Aligned, Column, FeatureInfo, Features, Schema};
+use super::matching::Source;
+use super::{Column, FeatureInfo, Features, Schema};
 use crate::cluster::gather_values;
 use crate::error::Result;
 use crate::params::MAX_BINS;
@@ -57,12 +58,9 @@ impl Features<'_> {
 impl Schema {
     /// Notes how `table` stores each feature. The levels must have been learned.
     pub(crate) fn learn_storage(&mut self, table: &Features, cluster: &Cluster) -> Result<()> {
-        let columns = self.align(table)?;
-        let storage = |(at, (info, aligned)): (usize, (&FeatureInfo, &Aligned))| {
-            let at = if self.named && table.names.is_some() { table.position(&info.name) } else { Some(at) };
-            Storage::of(info, &aligned.column, at.and_then(|at| *table.level_types.get(at)?))
-        };
-        let mine = self.features.iter().zip(&columns).enumerate().map(storage);
+        let storage =
+            |(info, source): (&FeatureInfo, Source)| Storage::of(info, source.column, source.level_type);
+        let mine = self.features.iter().zip(self.find(table)?).map(storage);
         for found in gather_values(cluster, mine.collect::<Vec<_>>())? {
             for (info, found) in self.features.iter_mut().zip(found) {
                 info.storage = info.storage.take().into_iter().chain(found).max_by_key(Storage::detail);

@@ -2,6 +2,7 @@
 
 mod check;
 mod classes;
+mod columns;
 mod cv;
 mod diagnose;
 mod errors;
@@ -9,6 +10,7 @@ mod explaining;
 mod formulas;
 #[cfg(unix)]
 mod interruptions;
+mod libsvm;
 mod predict;
 mod saved_models;
 #[cfg(unix)]
