@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _core
+from ._arguments import unread_columns, warn_unread
 from ._columns import Column, as_array
 from ._table import Columns, label_table
 from ._trace import Formulas, Function, Labels
@@ -161,7 +162,9 @@ class Loss:
             raise ValueError(f"f must be one score a row, or rows by outputs, but its shape is {shape}")
         rows, outputs = (*shape, 1, 1)[:2]
         scores = np.broadcast_to(scores, shape or (1,))
-        table = label_table(rows, labels, sample_weight, group, {**(columns or {}), **named_columns})
+        columns = {**(columns or {}), **named_columns}
+        warn_unread(unread_columns(columns, self.columns, None))
+        table = label_table(rows, labels, sample_weight, group, columns)
         value, *slopes = self._flat_derivatives(table, flat_scores(scores), rows, outputs, learned)
         gradient, hessian = (flat.reshape(shape[::-1]).T for flat in slopes)
         return Derivatives(value.reshape(shape[:1]), gradient, hessian)

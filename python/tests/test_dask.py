@@ -321,17 +321,19 @@ def test_our_objective_gives_xgboost_dask_the_model_of_one_process(client, loss,
     assert_allclose(*(each.predict(data, output_margin=True) for each in (found, expected)), atol=0.02)
 
 
-def test_lightgbm_dask_is_refused_where_workers_would_disagree(client, frame):
-    parts = spread(client, frame.sample(frac=1, random_state=0), [1000], workers=2)
+def test_lightgbm_dask_is_refused_where_workers_would_disagree(frame):
+    # The refusal can leave a LightGBM worker waiting for ever, so these workers are processes of their own.
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster, Client(cluster) as client:
+        parts = spread(client, frame.sample(frac=1, random_state=0), [1000], workers=2)
 
-    def fit(loss):
-        objective = lossmith.Loss(loss).lightgbm_objective()
-        model = lightgbm.DaskLGBMRegressor(objective=objective, n_estimators=20, verbose=-1, client=client)
-        return model.fit(parts[["a", "b"]], parts.y).to_local()
+        def fit(loss):
+            objective = lossmith.Loss(loss).lightgbm_objective()
+            model = lightgbm.DaskLGBMRegressor(objective=objective, n_estimators=20, verbose=-1, client=client)
+            return model.fit(parts[["a", "b"]], parts.y).to_local()
 
-    assert fit("squared").score(frame[["a", "b"]], frame.y) > 0.6
-    with pytest.raises(ValueError, match="no way to reach its other workers"):
-        fit("absolute")
+        assert fit("squared").score(frame[["a", "b"]], frame.y) > 0.6
+        with pytest.raises(ValueError, match="no way to reach its other workers"):
+            fit("absolute")
 
 
 def test_two_fits_share_a_cluster(client, frame):

@@ -65,8 +65,10 @@ impl Layout {
                 term.as_tree().is_none_or(|tree| tree.branches().any(|branch| branch.feature == 0))
             }),
             raw_durations: !model.schema().durations_in_seconds && !model.roles().targets.is_empty(),
-            prediction_columns: model.prediction_columns().map(String::from).collect(),
-            scoring_columns: model.program().columns.clone(),
+            prediction_columns: (model.link().columns().iter())
+                .map(|&at| model.program().data_column(at).to_owned())
+                .collect(),
+            scoring_columns: model.loss().columns().to_vec(),
         }
     }
 

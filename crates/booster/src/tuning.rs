@@ -70,8 +70,6 @@ pub(crate) const SPLIT_SHARE: f64 = 0.5;
 
 // The searches.
 
-/// A leaf's longest step, in lengths, beyond twice the span of the rows' minima.
-pub(crate) const RADIUS: f64 = 8.0;
 /// A spread's longest step, in lengths.
 pub(crate) const SPREAD_RADIUS: f64 = 1.0;
 /// A search ends when this share of its first slope is left.

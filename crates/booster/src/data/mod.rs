@@ -6,6 +6,7 @@ mod codes;
 mod column;
 mod dataset;
 mod features;
+pub(crate) mod indicator;
 mod levels;
 mod loss_inputs;
 mod matching;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use lossmith_losses::{Program, Source};
 use lossmith_objective::{Cluster, Objective, ObjectiveError, Rows};
 
+use super::indicator::indicator;
 use super::place::locate;
 use super::{Classes, Column, Dataset, Features, Place};
 use crate::error::{Error, Result};
@@ -134,15 +135,19 @@ pub(crate) fn numeric<'c>(column: &'c Column, what: &str) -> Result<Cow<'c, [f64
     }
 }
 
-/// One of a loss's columns. Text can only name groups; between workers, codes would not match, but hashes do.
+/// One of a loss's columns. Text can only name groups, or be compared with a level;
+/// between workers, codes would not match, but hashes do.
 pub(crate) fn loss_column<'a>(
     table: &'a Features,
     program: &Program,
     at: usize,
     hashed: bool,
 ) -> Result<Cow<'a, [f64]>> {
-    let name = &program.columns[at];
+    let name = program.data_column(at);
     let column = table.require(name, "which the loss reads")?;
+    if let Some(level) = program.level(at) {
+        return indicator(column, level).map(Cow::Owned);
+    }
     if computes_with(program, at) {
         return numeric(column, &format!("column `{name}`, which the loss computes with,"));
     }

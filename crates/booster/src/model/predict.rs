@@ -47,7 +47,8 @@ impl Model {
         }
     }
 
-    /// The loss's columns that prediction needs, in the order in which [`RowPredictor`] takes them.
+    /// The loss's columns that prediction needs, in the order in which [`RowPredictor`] takes them. A comparison
+    /// with a level, such as `sex == "Female"`, counts as a column of 1 or 0.
     pub fn prediction_columns(&self) -> impl Iterator<Item = &str> {
         self.link.columns().iter().map(|&at| self.program.columns[at].as_str())
     }

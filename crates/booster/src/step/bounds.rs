@@ -39,10 +39,6 @@ impl Hull {
         cluster.max(&mut self.open)?;
         Ok(self)
     }
-
-    pub fn width(&self) -> f64 {
-        self.furthest[0] + self.furthest[1]
-    }
 }
 
 /// What is known of one side of an output.

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::ops::Range;
 
-use lossmith_objective::{CurveEvaluator, Curves, Moving, Objective, PerRow, Section};
+use lossmith_objective::{CurveEvaluator, Curves, Moving, Objective, Order, PerRow, Section};
 use rayon::prelude::*;
 
 use super::bounds::{Hull, Reason, Side};
@@ -12,9 +12,11 @@ use super::minima::{Minimum, minima, restrict};
 use super::sample::{Draw, Sample};
 use super::smoothing::Smoothing;
 use super::state::State;
+use crate::batch::{Block, copy_of};
 use crate::data::Place;
 use crate::error::{Error, Result};
 use crate::model::Bounds;
+use crate::simd::weighted_sum;
 use crate::threads::{BLOCK, pieces};
 use crate::tuning;
 
@@ -87,23 +89,50 @@ pub(crate) fn profiles(
     if !objective.is_coupled() {
         require_slopes(&samples, objective.program().shape.classes == Some(2))?;
     }
+    let magnitudes = objective.is_coupled().then(|| mean_slopes(state)).transpose()?;
     let scores = state.evaluator.bounded(&state.scores);
     let frozen = state.evaluator.whole.frozen(&scores, &state.constants)?;
     for (output, section) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
+        // While all scores are equal, a correlation's section is flat but for rounding. The labels then give the scale.
+        let sample = &samples[output];
+        if magnitudes
+            .as_ref()
+            .is_some_and(|all| sample.mean(|row| sample.slopes[row].abs()) < 1e-3 * all[output])
+        {
+            let (section, length) = (Some(section.clone()), sample.label_spread());
+            profiles[output] = Profile { section, length, ..Profile::plain(false) };
+            continue;
+        }
         let table = Table {
             curves: frozen.curves(section, 0..place.rows),
             scores: &scores[output * place.rows..][..place.rows],
             place,
         };
-        let profile = measure(&samples[output], &table, &lengths, objective, extrapolates)?;
+        let profile = measure(sample, &table, &lengths, objective, extrapolates)?;
         let is_spread = section.interacts()
             && !profile.saturates
             && samples.iter().any(|other| scales_slopes(other, output, lengths[output]));
         // Where residuals vanish, a spread's search would go on for ever.
-        let radius = if is_spread { tuning::SPREAD_RADIUS * profile.length } else { profile.radius };
+        let radius = if is_spread { tuning::SPREAD_RADIUS * profile.length } else { f64::INFINITY };
         profiles[output] = Profile { section: Some(section.clone()), is_spread, radius, ..profile };
     }
     Ok(profiles)
+}
+
+/// The mean size of each output's gradient.
+fn mean_slopes(state: &mut State) -> Result<Vec<f64>> {
+    let (place, outputs) = (&state.data.place, state.evaluator.objective.outputs());
+    let visit = |block: &mut Block, sums: &mut [f64]| {
+        for (output, sum) in sums.iter_mut().enumerate() {
+            *sum += weighted_sum(block.gradient(output), block.weights, f64::abs) / place.total_weight;
+        }
+    };
+    state.evaluator.sum(
+        (Order::Gradient, &state.constants),
+        copy_of(&state.scores, place.rows),
+        outputs,
+        visit,
+    )
 }
 
 /// All of this worker's rows along one output. They are searched only where a sample will not do.
@@ -170,20 +199,10 @@ fn measure(
     let may_have_corner = floor.is_some() && low.1 != Reason::Pressed && high.1 != Reason::Pressed;
     let smoothing =
         jumps.or_else(|| may_have_corner.then(|| Smoothing::corner(sample))?).unwrap_or(Smoothing::None);
-    let span = (0..sample.len())
-        .filter(|&row| sample.excess[row] > 0.0)
-        .map(|row| sample.reach(row))
-        .fold(Hull::of(&sample.minima).width(), f64::max);
-    let length = sample.length();
     Ok(Profile {
         section: None,
-        length,
-        // A section in which no row has anywhere to go says nothing of how far coupled rows may have to.
-        radius: if sample.mean_excess() > 0.0 || !objective.is_coupled() {
-            2.0 * span.max(0.0) + tuning::RADIUS * length
-        } else {
-            f64::INFINITY
-        },
+        length: sample.length(),
+        radius: f64::INFINITY,
         floor,
         targets,
         excess: sample.mean_excess(),
@@ -191,9 +210,7 @@ fn measure(
         smoothing,
         bounds,
         tightens: [low, high].map(|(_, reason)| reason == Reason::Wall && !extrapolates),
-        saturates: smoothing == Smoothing::None
-            && sample.slopes.iter().any(|&slope| slope != 0.0)
-            && !sample.minima.iter().any(Minimum::is_attained),
+        saturates: smoothing == Smoothing::None && !sample.minima.iter().any(Minimum::is_attained),
         is_spread: false,
     })
 }
@@ -202,7 +219,7 @@ fn measure(
 fn require_slopes(samples: &[Sample], has_two_classes: bool) -> Result<()> {
     let is_flat = |wanted: &dyn Fn(f64) -> bool| {
         samples.iter().all(|sample| {
-            let labels = sample.curves.columns().next().expect("curves have a label");
+            let labels = sample.labels();
             let mut rows = (0..sample.len()).filter(|&row| wanted(labels[row])).peekable();
             rows.peek().is_some()
                 && rows.all(|row| {

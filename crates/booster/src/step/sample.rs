@@ -135,6 +135,22 @@ impl Sample {
         quantiles(away.map(|row| (self.reach(row), self.weights[row])), [0.5]).pop().unwrap_or(1.0)
     }
 
+    pub fn mean_label(&self) -> f64 {
+        self.mean(|row| self.labels()[row])
+    }
+
+    /// The labels' mean distance from their mean, or 1 if they are all equal.
+    pub fn label_spread(&self) -> f64 {
+        let centre = self.mean_label();
+        Some(self.mean(|row| (self.labels()[row] - centre).abs()))
+            .filter(|&spread| spread > 0.0)
+            .unwrap_or(1.0)
+    }
+
+    pub fn labels(&self) -> &[f64] {
+        self.curves.columns().next().expect("curves have a label")
+    }
+
     /// The median size of the slopes that are not 0.
     pub fn typical_slope(&self) -> f64 {
         let sloping = (0..self.len()).filter(|&row| self.excess[row] > 0.0 && self.slopes[row] != 0.0);

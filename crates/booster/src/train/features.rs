@@ -58,8 +58,7 @@ impl Training<'_> {
     fn left_out<'t>(&self, table: &'t Features) -> Vec<&'t str> {
         let mut names: Vec<&str> = self.loss.columns().iter().map(String::as_str).collect();
         if let Some(earlier) = self.earlier {
-            names
-                .extend(earlier.program().columns.iter().chain(&earlier.roles().dropped).map(String::as_str));
+            names.extend(earlier.loss().columns().iter().chain(&earlier.roles().dropped).map(String::as_str));
             names.extend(earlier.roles().columns());
         }
         names.into_iter().filter_map(|name| table.matching(name)).collect()

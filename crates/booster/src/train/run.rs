@@ -12,6 +12,7 @@ use super::review::{require_downhill, review};
 use crate::batch::BatchEvaluator;
 use crate::bins::{BinColumns, BinMatrix, Layout, plan_bins};
 use crate::crew::keep_awake;
+use crate::data::indicator::require_levels;
 use crate::data::{Aligned, Classes, Prepared, Schema, Weighted};
 use crate::error::{Error, Result};
 use crate::learner::Learner;
@@ -35,6 +36,7 @@ impl Training<'_> {
         let formula = with_class_link(&self.loss, classes.as_ref())?;
         let objective = self.objective(&formula, &source, classes.as_ref())?;
         let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
+        require_levels(data.features(), objective.program(), cluster)?;
         let schema = self.schema(data.features())?;
         let constraints = Constraints::new(params, &schema)?;
         let sources = self

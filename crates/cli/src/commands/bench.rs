@@ -77,7 +77,7 @@ fn compare(loss: &Loss, objective: &Objective, formulas: [&str; 2], sample: &Sam
         ensure!(!formula.is_coupled(), "--gradient and --hessian cannot combine rows");
         let mut rows = Rows { columns: Vec::new(), ..rows.clone() };
         for name in &formula.program().columns {
-            let Some(place) = loss.columns().iter().position(|known| known == name) else {
+            let Some(place) = objective.program().columns.iter().position(|known| known == name) else {
                 bail!("`{name}` is in your derivatives, but the loss neither defines nor reads it");
             };
             rows.columns.push(sample.rows.columns[place].clone());

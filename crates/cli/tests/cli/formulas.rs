@@ -57,3 +57,14 @@ fn bench_finds_rows_in_the_domain_and_compares_derivatives() {
     assert!(report.trim_end().ends_with("5.0e-1"), "{report}");
     folder.refuses("bench squared --gradient z --hessian 1", "`z`");
 }
+
+#[test]
+fn a_loss_compares_a_text_column_with_a_level() {
+    let folder = Folder::new();
+    let loss = r#"p = f + 90*(city == "Ulm"); predict = p; (p - y)^2"#;
+    folder.ok(&format!("train houses.csv --target price --loss '{loss}' -o m.json"));
+    folder.write("new.csv", "area,age,city\n100,5,Bonn\n100,5,Ulm\n");
+    let prices = crate::support::numbers(&folder.ok("predict m.json new.csv"), "prediction");
+    assert!((prices[0] - 200.0).abs() < 10.0 && (prices[1] - prices[0] - 90.0).abs() < 1e-9, "{prices:?}");
+    assert!(folder.json("evaluate m.json houses.csv --json")["loss"].as_f64().unwrap() < 25.0);
+}

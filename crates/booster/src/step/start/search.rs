@@ -91,18 +91,25 @@ impl ConstantFit<'_, '_> {
             let wanted = (0..sample.len()).filter(|&row| sample.minima[row].loss.is_finite());
             let wanted =
                 wanted.map(|row| (sample.minima[row].at - (sample.scores[row] - from), sample.weights[row]));
-            let mut places = quantiles(wanted, (0..=QUANTILES).map(|at| at as f64 / QUANTILES as f64));
-            if self.evaluator.objective.is_coupled() && self.offset.is_none() {
-                // The section may lack the sums that draw the scores to the labels.
-                let labels = sample.curves.columns().next().expect("curves have a label");
-                places.push(sample.mean(|row| labels[row]));
-            }
+            let places = quantiles(wanted, (0..=QUANTILES).map(|at| at as f64 / QUANTILES as f64));
             let loss = |at| {
                 self.probe(section, output, at, true).map(|there| {
                     if (there.loss + there.magnitude).is_finite() { there.loss } else { f64::NAN }
                 })
             };
-            let best = scan(from, places, 0.0, loss)?;
+            let mut best = scan(from, places, 0.0, loss)?;
+            if self.evaluator.objective.is_coupled() && self.offset.is_none() {
+                // The section may lack the sums that draw the scores to the labels. Where all constants have one
+                // loss, as under a concordance, the slopes still tell where training will get on.
+                let centre = sample.mean_label();
+                let (here, there) =
+                    (self.probe(section, output, best, true)?, self.probe(section, output, centre, true)?);
+                let (gain, rounding) = (here.loss - there.loss, 1e-9 * here.loss.abs());
+                let is_steeper = gain >= -rounding && there.magnitude > 2.0 * here.magnitude;
+                if there.magnitude.is_finite() && (gain > rounding || is_steeper) {
+                    best = centre;
+                }
+            }
             self.set(output, best);
             self.refresh_statistics()?;
         }

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from lossmith import LossmithRegressor, load
+
+rng = np.random.default_rng(0)
+PEOPLE = pd.DataFrame({"age": rng.random(400), "sex": rng.choice(["Female", "Male", None], 400)})
+Y = PEOPLE.age + rng.normal(0, 0.1, 400)
+FORMULA = 'p = f + 2*(sex == "Female"); predict = p; where(sex != "Male", 3, 1)*(p - y)^2'
+
+
+def fit(loss, X=PEOPLE, **data):
+    return LossmithRegressor(loss, n_estimators=10).fit(X, Y, **data)
+
+
+def test_a_level_is_a_column_of_flags(tmp_path):
+    flags = PEOPLE[["age"]].assign(female=PEOPLE.sex == "Female", male=PEOPLE.sex == "Male")
+    expected = fit("p = f + 2*female; predict = p; where(male, 1, 3)*(p - y)^2", flags).predict(flags)
+    fit(FORMULA).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    assert list(model.feature_names_in_) == ["age"]
+    assert_allclose(model.predict(PEOPLE), expected)
+    assert_allclose(model.predict(PEOPLE.astype({"sex": "category"})), expected)
+    for row in range(8):
+        assert_allclose(model.predict(PEOPLE[row : row + 1]), expected[row])
+
+
+def test_a_function_compares_with_a_level():
+    def cost(f, y, sex):
+        return np.where(sex == "Female", 3, 1) * np.abs(f - y)
+
+    expected = fit("w*abs(f - y)", PEOPLE[["age"]], columns={"w": np.where(PEOPLE.sex == "Female", 3, 1)})
+    assert_allclose(fit(cost).predict(PEOPLE), expected.predict(PEOPLE))
+
+
+def test_a_misspelt_level_and_a_column_of_numbers_are_refused():
+    with pytest.raises(ValueError, match=r"no training row has.*`Female`"):
+        fit(FORMULA.replace("Female", "Femal"))
+    with pytest.raises(ValueError, match=r"`sex`.*holds numbers"):
+        fit(FORMULA, PEOPLE.assign(sex=1.0))
