@@ -97,6 +97,8 @@ pub(crate) const TIED_SHARE: f64 = 0.05;
 pub(crate) const ESCAPE_ROWS: usize = 16_384;
 /// In the first round it must gain this many times more than a full step along the gradient would.
 pub(crate) const ESCAPE_EARLY: f64 = 10.0;
+/// It must also gain this share of the loss that is at stake.
+pub(crate) const ESCAPE_LEAST: f64 = 3e-4;
 /// Its splits must gain this many times what one at random would.
 pub(crate) const ESCAPE_SPLIT: f64 = 12.0;
 /// The least rows of its leaves.

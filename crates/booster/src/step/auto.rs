@@ -272,7 +272,9 @@ impl Auto {
         }
         let terms = state.settle(fitter, 1.0);
         let totals = state.try_step(self)?;
-        if !(totals.is_finite() && state.totals.loss - totals.loss > needed.max(1e-6 * at_stake)) {
+        if !(totals.is_finite()
+            && state.totals.loss - totals.loss > needed.max(tuning::ESCAPE_LEAST * at_stake))
+        {
             // The trial has overwritten the gradients.
             return state.refresh(self).map(|()| None);
         }

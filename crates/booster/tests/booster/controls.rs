@@ -140,7 +140,7 @@ fn leaves_obey_their_limits() {
             .fold(0.0, f64::max);
         assert_close(&[largest], &[0.02], 1e-12, name);
     }
-    let coarse = fit_with(rounds(30).max_bin(5), "squared", &data);
+    let coarse = fit_with(rounds(30).max_bin(5).min_child_weight(1.0), "squared", &data);
     let rules: std::collections::BTreeSet<_> = trees(&coarse)
         .flat_map(Tree::branches)
         .map(|branch| format!("{} {:?}", branch.feature, branch.rule))

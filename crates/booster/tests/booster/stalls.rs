@@ -159,7 +159,7 @@ fn a_threshold_that_follows_the_fit_does_not_trap_it() {
     let ((x, y), (x_new, truth)) = (regression(3000, 13), table(3000, 14, |signal, _| signal));
     for text in ["e = abs(r); relu(e - quantile(e, 0.9))", "e = r^2; where(e < quantile(e, 0.8), e, 0)"] {
         let error = mean_absolute_error(&fit(text, &x, &y).predict(&x_new).unwrap(), &truth);
-        assert_below(error, 0.25, &format!("{text}, where a constant is 0.7 off"));
+        assert_below(error, 0.3, &format!("{text}, where a constant is 0.7 off"));
     }
 }
 

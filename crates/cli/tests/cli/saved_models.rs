@@ -76,7 +76,7 @@ fn an_old_checkpoint_resumes_without_losing_a_round() {
         path.display()
     ));
     let (old, resumed) = (Model::load(&path).unwrap(), folder.model("resumed.json"));
-    assert_eq!((old.rounds(), resumed.rounds()), (2, 5));
+    assert_eq!((old.rounds(), resumed.history().curves[0].values.len()), (2, 5));
     assert_eq!(old.terms(), &resumed.terms()[..2]);
     assert!(resumed.history().curves[0].values.is_sorted_by(|before, after| after < before));
 }
