@@ -149,7 +149,13 @@ pub(crate) fn loss_column<'a>(
         return indicator(column, level).map(Cow::Owned);
     }
     if computes_with(program, at) {
-        return numeric(column, &format!("column `{name}`, which the loss computes with,"));
+        return match column.levels() {
+            Some([level, ..]) => Err(Error::Data(format!(
+                "column `{name}`, which the loss computes with, must be a number, but it is text, such as `{level}`. \
+                 To compare it with a level, write `{name} == \"{level}\"`"
+            ))),
+            _ => Ok(column.numbers()),
+        };
     }
     let Some(levels) = column.levels().filter(|_| hashed) else { return group_ids(column, name) };
     let hash =

@@ -25,7 +25,7 @@ pub(super) struct Hints {
     pub is_index: bool,
     /// It holds categories, even if they look like dates.
     pub is_categorical: bool,
-    is_ordered: bool,
+    pub is_ordered: bool,
     enum_levels: Option<Vec<String>>,
     /// What its values stand for, if Parquet knows them only as integers.
     pub integers: Option<Meaning>,

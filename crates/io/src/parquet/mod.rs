@@ -69,7 +69,10 @@ pub(crate) fn open(file: File, options: &ReadOptions) -> Result<Opened> {
             meaning => meaning,
         };
         let mut column = ColumnBuilder::new(name, options);
-        column.kind = column.kind.or(meaning.kind());
+        // Codes such as postcodes are categories, as in the frame. Labels stay numbers, and so do ordered codes.
+        let is_code = hints.is_categorical && !hints.is_ordered && !column.keeps_spellings;
+        let is_code = is_code && matches!(meaning, Meaning::Number | Meaning::Unsigned);
+        column.kind = column.kind.or(is_code.then_some(Kind::Text)).or(meaning.kind());
         if meaning == Meaning::Text {
             column.kind = column.kind.or(hints.is_categorical.then_some(Kind::Text));
             column.order = guard(|| hints.order(&file, leaf)).map_err(|error| error.in_column(name))?;

@@ -143,3 +143,13 @@ fn damaged_metadata_leaves_the_values_readable() {
     assert!(table.notes()[0].contains("`ARROW:schema` metadata cannot be read"), "{:?}", table.notes());
     assert_eq!(cells(&table, "size"), ["large", "", "small", "large"]);
 }
+
+#[test]
+fn a_categorical_of_numbers_is_text_unless_it_is_ordered() {
+    let table = read_with(include_bytes!("data/codes.parquet"), &ReadOptions::default()).unwrap();
+    assert_eq!(
+        table.columns().iter().map(|column| column.kind()).collect::<Vec<_>>(),
+        [Kind::Text, Kind::Number]
+    );
+    assert_eq!(cells(&table, "zip"), ["33", "4", "33"]);
+}

@@ -82,3 +82,6 @@ pd.DataFrame(
     {"wait": pd.to_timedelta(rows % 3, "h"), "size": grades, "grade": grades, "cost": rows % 3 * 10.0},
     pd.Index(rows[::-1] ** 2, name="id"),
 ).to_parquet(FOLDER / "grades.parquet")
+
+codes = pd.DataFrame({"zip": pd.Categorical([33, 4, 33]), "stars": pd.Categorical([2, 5, 3], ordered=True)})
+codes.to_parquet(FOLDER / "codes.parquet")
