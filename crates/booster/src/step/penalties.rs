@@ -94,18 +94,25 @@ pub(super) fn row_curvatures(state: &State) -> Result<Vec<RowCurvature>> {
     let rows = place.sample(SAMPLE_ROWS);
     let outputs = 0..state.units.len();
     let of_row = |&row: &usize| {
-        outputs
-            .clone()
-            .map(move |output| table.weight(row) * f64::from(state.curvature[output * place.rows + row]))
+        outputs.clone().map(move |output| {
+            [&state.gradient, &state.curvature]
+                .map(|all| table.weight(row) * f64::from(all[output * place.rows + row]))
+        })
     };
-    let all = place.cluster.gather(&rows.iter().flat_map(of_row).collect::<Vec<f64>>())?.concat();
+    let all = place.cluster.gather(&rows.iter().flat_map(of_row).collect::<Vec<[f64; 2]>>())?.concat();
     let curvature = |output: usize| {
-        let own = all[output..].iter().step_by(outputs.len()).filter(|&&curvature| curvature > 0.0);
+        let own = || all[output..].iter().step_by(outputs.len()).filter(|[_, curvature]| *curvature > 0.0);
         let mean = state.totals.outputs[output].magnitudes.curvature / place.total_rows as f64;
-        let found = quantiles(
-            own.map(|&curvature| (curvature, 1.0)),
+        let mut found = quantiles(
+            own().map(|&[_, curvature]| (curvature, 1.0)),
             [tuning::LIGHT_QUANTILE, tuning::HEAVY_QUANTILE],
         );
+        // A few rows that are lighter still may have most of what there is to gain.
+        for gaining in
+            quantiles(own().map(|&[slope, curvature]| (curvature, slope * slope / curvature)), [0.5])
+        {
+            found[0] = found[0].min(gaining);
+        }
         let [light, heavy] =
             [0, 1].map(|at| found.get(at).map_or(mean, |found| found * state.units[output].curvature));
         RowCurvature { light, heavy, typical: mean.min(heavy) }

@@ -80,8 +80,8 @@ pub(crate) struct RowPenalty {
 pub(crate) struct Pruning {
     /// The least gain, as a multiple of what a split at random is expected to gain.
     pub times_noise: f64,
-    /// If given, a split whose multiple is this share of the root's is made all the same. Weak splits are then put
-    /// off while there are strong ones, and not refused for good.
+    /// If given, a split is made all the same if its multiple is this share of the root's, or if it gains more than the
+    /// root's split. Weak splits are then put off while there are strong ones, and not refused for good.
     pub share_of_root: Option<f64>,
 }
 

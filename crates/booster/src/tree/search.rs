@@ -19,7 +19,8 @@ pub(super) struct Site {
     pub depth: usize,
     /// What a split at random is expected to gain here, where splits are pruned.
     noise: f64,
-    /// The gain of the root's split as a multiple of its noise, or 0 at the root.
+    /// The gain of the root's split, and that as a multiple of the root's noise. Both are 0 at the root.
+    root_gain: f64,
     root_strength: f64,
     key: Key,
     /// The features split on above, where interactions are constrained.
@@ -83,8 +84,10 @@ impl Search<'_> {
         }
         if let Some(pruning) = self.regularisation.pruning {
             site.noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
-            let most = pruning.share_of_root.map_or(f64::INFINITY, |share| share * site.root_strength);
-            judge.penalty.min_gain = judge.penalty.min_gain.max(most.min(pruning.times_noise) * site.noise);
+            let most = pruning
+                .share_of_root
+                .map_or(f64::INFINITY, |share| site.root_gain.min(share * site.root_strength * site.noise));
+            judge.penalty.min_gain = judge.penalty.min_gain.max(most.min(pruning.times_noise * site.noise));
         }
     }
 
@@ -106,11 +109,14 @@ impl Search<'_> {
         if self.constraints.limits_interactions() {
             path.push(split.feature);
         }
-        let root_strength = if parent.depth == 0 { split.gain / parent.noise } else { parent.root_strength };
+        let (root_gain, root_strength) = match parent.depth {
+            0 => (split.gain, split.gain / parent.noise),
+            _ => (parent.root_gain, parent.root_strength),
+        };
         let child = |side: usize| {
             self.site(judges[side], parent.depth + 1, parent.key.with(side as u64), path.clone())
         };
-        [0, 1].map(|side| Site { root_strength, ..child(side) })
+        [0, 1].map(|side| Site { root_gain, root_strength, ..child(side) })
     }
 
     fn site(&self, judge: Judge, depth: usize, key: Key, path: Vec<usize>) -> Site {
@@ -129,7 +135,7 @@ impl Search<'_> {
                 .for_each(|feature| allowed[feature] = true);
             allowed
         });
-        Site { judge, depth, noise: 0.0, root_strength: 0.0, key, path, allowed }
+        Site { judge, depth, noise: 0.0, root_gain: 0.0, root_strength: 0.0, key, path, allowed }
     }
 
     /// Takes the first sibling's buffer from the second's, and searches both, a tile at a time.

@@ -174,3 +174,12 @@ fn a_loss_that_is_flat_in_each_row_at_the_start_is_trained() {
         assert_below(training_curve(&model)[99], 0.06, ratio);
     }
 }
+
+#[test]
+fn a_small_region_beside_zeros_is_fitted_under_a_relative_loss() {
+    let (x, amounts) =
+        table(10_000, 16, |signal, random| 100.0 * (signal / 2.0 + 0.2 * random.normal()).exp());
+    let y = Array1::from_shape_fn(10_000, |row| if x[[row, 3]] > 0.97 { amounts[row] } else { 0.0 });
+    let model = fit_with(rounds(300), "squared_log", &Dataset::new(&x, &y));
+    assert_below(training_curve(&model)[299], 0.02, "squared_log, where the start has 0.3");
+}
