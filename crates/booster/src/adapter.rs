@@ -7,6 +7,7 @@ use lossmith_objective::{Cluster, Constants, Order};
 
 use crate::batch::{BatchEvaluator, Block, copy_of};
 use crate::cluster::sum_one;
+use crate::data::indicator::require_levels;
 use crate::data::{Dataset, Prepared, Weighted};
 use crate::differentiated::{Differentiated, threads_for};
 use crate::error::{Error, Result};
@@ -77,6 +78,7 @@ impl Guide {
                 return Err(Error::NoSlope);
             }
             let data = Prepared::new(&source, &objective, None, cluster)?;
+            require_levels(data.features(), objective.program(), cluster)?;
             let mut evaluator = BatchEvaluator::new(&objective, &data.rows, cluster)?;
             let origin = Origin { offset: None, base_score: None, constants: loss.constants.clone() };
             let start = initialise(&mut evaluator, &data, origin)?;

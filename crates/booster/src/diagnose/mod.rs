@@ -11,6 +11,7 @@ use serde::Serialize;
 pub use shape::{Flat, ScoreShape, Sweep};
 
 use crate::batch::{BatchEvaluator, copy_of};
+use crate::data::indicator::require_levels;
 use crate::data::{Classes, Dataset, Prepared, Weighted};
 use crate::error::Result;
 use crate::model::{any_float, link_of};
@@ -77,6 +78,7 @@ pub fn diagnose(loss: &Loss, data: &Dataset) -> Result<Diagnosis> {
         let subject = Subject { link: link_of(objective.program()), objective, classes };
 
         let whole = subject.prepare(&source)?;
+        require_levels(whole.features(), subject.objective.program(), &cluster)?;
         let best = subject.best_constant(&whole, whole.offset(subject.objective.outputs())?)?;
         let drawn = source.data().take(&sample_rows(&whole))?;
         let drawn_source = Weighted::new("sampled", &drawn)?;

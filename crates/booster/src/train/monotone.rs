@@ -162,6 +162,8 @@ impl Probe<'_> {
     /// A prediction that can fall. With one score it may, if it only falls: the constraint is on the score.
     fn first_not_monotone(&self, data: &Prepared) -> Option<usize> {
         let (outputs, rows) = (self.model.base_scores.len(), self.rows(data));
+        // One record for all rows: a prediction must not rise with the score in some and fall in others.
+        let mut moves = vec![[false; 2]; self.link.names().len()];
         for (trial, &row) in rows.iter().enumerate() {
             let draw = |output: usize| {
                 let key = Key(trial as u64).with(output as u64);
@@ -172,7 +174,6 @@ impl Probe<'_> {
             };
             let point: Vec<f64> =
                 (0..outputs).map(draw).chain(self.columns.iter().map(|column| column[row])).collect();
-            let mut moves = vec![[false; 2]; self.link.names().len()];
             for input in 0..point.len() {
                 self.follow(&point, input, &self.path(input, &rows), &mut moves);
                 if let Some(at) = moves.iter().position(|&[rises, falls]| falls && (rises || outputs > 1)) {
