@@ -191,6 +191,7 @@ def named(first, second, body):
         "y_true y_pred", "obs pred", "y_obs y_hat", "demand order", "actuals forecast", "y f", "yTrue yPred",
         "ytrue yhat", "target output", "labels logits", "y mu", "target y", "true_score score", "y y_score",
         "label pred_label", "t prediction", "observed x", "count log_count", "gt z", "y_test y_proba",
+        "demand y", "reference y", "real y", "real_values y_model", "data y_fit", "t y_p", "yt yp", "y q",
     ],
 )  # fmt: skip
 def test_either_name_gives_the_order(names):
@@ -200,7 +201,9 @@ def test_either_name_gives_the_order(names):
     assert Loss(pinball).derivatives(0.0, 1.0).value == 0.9
 
 
-@pytest.mark.parametrize("names", ["a b", "y y_", "p q", "target label", "pred score", "x1 x2"])
+@pytest.mark.parametrize(
+    "names", ["a b", "y y_", "p q", "target label", "pred score", "x1 x2", "y t", "t y", "y d", "x y_bar"]
+)
 def test_an_order_that_no_name_gives_must_be_stated(names):
     first, second = names.split()
     function = named(first, second, f"pinball({first}, {second})")

@@ -22,24 +22,32 @@ _WORDS = [
         "estimates estimated sim simulated simulation fitted modelled modeled",
     ),
     (
-        "label labels target targets targ targs tgt",
+        "label labels target targets targ targs tgt real ref reference references desired correct",
         "logit logits score scores output outputs raw margin margins approx approxes prob probs proba "
-        "probas probability probabilities",
+        "probas probability probabilities model fit",
     ),
-    ("y ys", "f fx"),
+    ("", "f fx"),
 ]
-# These tell only as a whole name: `log_count` may well be a score.
-_WHOLE_NAMES = (
-    "demand sales count counts claims outcome outcomes response relevance reference",
-    "input inputs out mu eta order params",
-)
+# These tell less, and only as a whole name: `log_count` may well be a score, and so may `y_bar`.
+_WHOLE_NAMES = [
+    (
+        "demand sales count counts claims outcome outcomes response relevance yt y_t",
+        "input inputs out mu eta order params yp y_p yh y_out",
+    ),
+    ("y ys y_train y_test y_val y_valid y_batch", ""),
+]
+# Beside one of these, `y` is as often the score: textbooks call a network's output `y` and its target `t`.
+_RIVALS_OF_Y = {"y", "ys", "t", "d", "expected", "data"}
+
+
+def _words(name: str) -> list[str]:
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    return words + [word[1:] for word in words if word[0] in "yf" and len(word) > 3]
 
 
 def _evidence(name: str) -> int:
     """Above 0 for a label's name and below for a score's; the further, the more telling."""
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
-    words += [word[1:] for word in words if word[0] in "yf" and len(word) > 3]
-    found = [*((line, words) for line in _WORDS), (_WHOLE_NAMES, [name.lower()])]
+    found = [*((line, _words(name)) for line in _WORDS), *((line, [name.lower()]) for line in _WHOLE_NAMES)]
     for rank, ((of_label, of_score), candidates) in enumerate(found):
         is_label, is_score = (not set(each.split()).isdisjoint(candidates) for each in (of_label, of_score))
         if is_label or is_score:
@@ -48,8 +56,11 @@ def _evidence(name: str) -> int:
 
 
 def label_is_first(first: str, second: str) -> bool | None:
-    """What the two names say, if anything. Of two labels' names, `target` is surer than `y`."""
+    """What the two names say, if anything. Of two labels' names, any other is surer than `y`."""
     a, b = _evidence(first), _evidence(second)
+    only_y_tells = {a, b} == {0, 1}
+    if only_y_tells and not _RIVALS_OF_Y.isdisjoint(_words(second if a else first)):
+        return None
     return None if a == b or max(a, b) < 0 else a > b
 
 
