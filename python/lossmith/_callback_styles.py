@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
+from ._trace import Function, label_is_first
+
 if TYPE_CHECKING:
     from .loss import Loss
 
 Style = Literal["plain", "xgboost", "lightgbm", "sklearn"]
 
-_LABEL_NAMES = {"y", "y_true", "ytrue", "true", "label", "labels", "target", "targets", "actual", "truth"}
 _TABLE_NAMES = {"dtrain", "dmatrix", "dmat", "data", "dataset", "train_data", "train_set", "lgb_train"}
 _WEIGHT_NAMES = {"w", "weight", "weights", "sample_weight"}
 _POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -65,11 +66,13 @@ class Callback:
         hessian: Callable[..., Any] | None,
         loss: Loss,
         style: Style | None,
+        traced: Function | None,
     ) -> None:
+        """`traced` is the function that the loss was written as, if any."""
         if style is not None and style not in get_args(Style):
             raise ValueError(f"style must be one of {', '.join(get_args(Style))}, not {style!r}")
         self._functions = [gradient] if hessian is None else [gradient, hessian]
-        self._style = style
+        self._style, self._traced = style, traced
         arguments = [_arguments(function) for function in self._functions]
         self.parameters = [name for name in loss.parameters if all(name in each for each in arguments)]
         self.must_weigh = style in ("xgboost", "lightgbm")
@@ -110,7 +113,7 @@ class Callback:
         keywords = {name: value for name, value in named.items() if name in arguments}
         for name in _WEIGHT_NAMES.intersection(arguments).difference(keywords, (first, second)):
             keywords[name], self.must_weigh = w, True
-        if self._style == "sklearn" or (self._style is None and first.lower() in _LABEL_NAMES):
+        if self._style == "sklearn" or (self._style is None and self._label_is_first(first, second)):
             return function(y, f, **keywords | ({"group": sizes} if "group" in arguments else {}))
 
         table = y.view(_Table)
@@ -123,6 +126,14 @@ class Callback:
             return _row_by_row(function, f, y, keywords)
         self.must_weigh |= table.used_as_table
         return result
+
+    def _label_is_first(self, first: str, second: str) -> bool:
+        """Names that the loss's own function has mean what they do there."""
+        names = self._traced and self._traced.label_and_score_names()
+        if names in ((first, second), (second, first)):
+            return names == (first, second)
+        told = label_is_first(first, second)
+        return first.lower() == "y" if told is None else told
 
     def _flat(self, result: Any, shape: tuple[int, ...]) -> list[float]:
         """Row by row. A matrix of another shape keeps its own order, for the checker to name."""

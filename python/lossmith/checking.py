@@ -12,6 +12,7 @@ import numpy as np
 from . import _core
 from ._callback_styles import Callback, Style
 from ._table import Columns, label_table
+from ._trace import Function
 from .loss import Loss, LossLike
 
 
@@ -74,6 +75,7 @@ def check(
     it is half the true value: a constant factor of 2 is missing
     """
     loss = Loss(loss)
+    traced = loss._traced if isinstance(loss._traced, Function) else None
     if y is None and not (f is None and group is None and columns is None):
         raise ValueError("rows of your own need their labels: pass `y` too")
     loss = loss._for_labels(labels or (1 if y is None or np.ndim(y) < 2 else np.shape(y)[1]), classes)
@@ -83,7 +85,7 @@ def check(
     if isinstance(gradient, str) and not callable(hessian):
         encoded, text = checker.formulas(gradient, hessian)
     elif callable(gradient) and not isinstance(hessian, str):
-        callback = Callback(gradient, hessian, loss, style)
+        callback = Callback(gradient, hessian, loss, style, traced)
         varied = [] if keep_parameters else callback.parameters
         encoded, text = checker.callback(_with_numpy_parameters(callback), False, varied)
         # Only a call shows whether an unnamed second argument is used as a library's table.

@@ -140,3 +140,11 @@ def test_errors():
         check("squared", lambda f, y: np.zeros(3))
     with pytest.raises(ValueError, match="did you mean `delta`"):
         check("huber", "delto")
+
+
+def test_names_give_the_order_as_they_do_for_a_loss():
+    assert check("(f - y)^2", lambda obs, pred: 2 * (pred - obs))
+    assert not check("(f - y)^2", lambda obs, pred: 2 * (obs - pred))
+    assert check("(f - y)^2", lambda y, target: 2 * (y - target))
+    assert check(Loss(lambda a, b: np.exp(b) - a * b, label_first=True), lambda a, b: np.exp(b) - a)
+    assert check(Loss(lambda y, t: np.exp(y) - t * y, label_first=False), lambda y, t: np.exp(y) - t)

@@ -12,8 +12,9 @@
 | `lossmith.ops` | `traced_ops`, `plain_ops`, `given` |
 """
 
+from .arguments import label_is_first
 from .errors import TraceError
 from .function import Formulas, Function
 from .readings import Labels
 
-__all__ = ["Formulas", "Function", "Labels", "TraceError"]
+__all__ = ["Formulas", "Function", "Labels", "TraceError", "label_is_first"]

@@ -74,6 +74,13 @@ class Function:
         self._cores: dict[Labels, _core.Loss] = {}
         self._specific: set[Labels] = set()
 
+    def label_and_score_names(self) -> tuple[str, str] | None:
+        """`None` if nothing tells them apart, and the loss is the same either way."""
+        first, second = (each.name for each in self._arguments.parameters[:2])
+        if self._arguments.label_first is None:
+            return None
+        return (first, second) if self._arguments.label_first else (second, first)
+
     def _first_serves(self, labels: Labels) -> bool:
         first = self._first
         if first.is_specific or (first.reading.label is Label.SEVERAL) != (labels.columns != 1):
