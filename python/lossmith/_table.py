@@ -63,7 +63,7 @@ def to_table(
 ) -> _core.Table:
     """Floats are shared, not copied. A frame that has the `needed` columns has no others converted.
 
-    The weight, the offset and the group may be names of columns of `X`. A single number stands for every row.
+    The weight, the offset and the group may be names of columns of `X`. A single value stands for every row.
     """
     given = {"sample_weight": sample_weight, "base_margin": base_margin, "group": group}
     weight, offsets, groups = roles = [named_columns(*each) for each in given.items()]
@@ -97,7 +97,7 @@ def named_columns(argument: str, given: Any) -> list[str]:
 
 
 def _spread(values: Any, rows: int) -> Any:
-    is_single = isinstance(values, Number) or getattr(values, "ndim", None) == 0
+    is_single = isinstance(values, Number | str) or getattr(values, "ndim", None) == 0
     return np.full(rows, values) if is_single else values
 
 
@@ -185,7 +185,7 @@ def _frame(frame: Any, needed: Sequence[str] | None) -> tuple[Any, list[str] | N
 
 
 def label_table(rows: int, y: Any, sample_weight: Any, group: Any, columns: Columns | None) -> _core.Table:
-    """A table without features. A single number stands for every row."""
+    """A table without features. A single value stands for every row."""
     labels = to_columns(_spread(y, rows), "y")
     if labels and len(labels[0].values) != rows:
         raise ValueError(f"y has {len(labels[0].values)} rows, but the scores have {rows}")

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from lossmith import LossmithRegressor, load
+from lossmith import Loss, LossmithRegressor, load
 
 rng = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": rng.random(400), "sex": rng.choice(["Female", "Male", None], 400)})
@@ -40,3 +40,10 @@ def test_a_misspelt_level_and_a_column_of_numbers_are_refused():
         fit(FORMULA.replace("Female", "Femal"))
     with pytest.raises(ValueError, match=r"`sex`.*holds numbers"):
         fit(FORMULA, PEOPLE.assign(sex=1.0))
+
+
+def test_one_level_stands_for_every_row():
+    model = fit(FORMULA)
+    expected = model.predict(PEOPLE.assign(sex="Female"))
+    assert_allclose(model.predict(PEOPLE, columns={"sex": "Female"}), expected)
+    assert Loss(FORMULA).derivatives(0, 1, sex="Male").value == 1

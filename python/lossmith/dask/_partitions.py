@@ -42,11 +42,10 @@ def aligned(X: Any, columns: Any = None, **others: Any) -> tuple[Arguments, Argu
 
 
 def _is_shared(name: str, value: Any) -> bool:
-    """Whether an argument is one number for every row, or names columns of `X`."""
+    """Whether an argument is one number or level for every row, or names columns of `X`."""
     if name in ("X", "y") or dask.is_dask_collection(value):
         return False
-    is_name = not name.startswith(_COLUMN) and bool(named_columns(name, value))
-    return is_name or isinstance(value, Number) or getattr(value, "ndim", None) == 0
+    return bool(named_columns(name, value)) or isinstance(value, Number) or getattr(value, "ndim", None) == 0
 
 
 def _require_as_many(partitions: dict[str, int]) -> None:
