@@ -21,7 +21,12 @@ def among(model: _core.Model, wanted: list[str], names: list[str]) -> list[str]:
 def unread_columns(columns: Columns | None, read: Collection[str], metrics: Any) -> list[str]:
     """The keys of `columns` that are not among those `read`, nor in a metric's formula."""
     others = [name for name in columns or {} if name not in (*read, "group")]
-    return [name for name in others if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(metrics))]
+    return [name for name in others if not is_mentioned(name, metrics)]
+
+
+def is_mentioned(name: str, metrics: Any) -> bool:
+    """Whether a metric's formula may read this column."""
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(metrics)) is not None
 
 
 def warn_unread(names: Iterable[str]) -> None:

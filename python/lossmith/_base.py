@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._arguments import among, check_columns, unread_columns, validation_sets, warn_unread, with_roles
+from ._arguments import among, check_columns, is_mentioned, unread_columns, validation_sets, warn_unread, with_roles
 from ._columns import Column
 from ._explain import Explaining
 from ._table import Columns, column_names, predict_few_rows, to_labels, to_table
@@ -204,6 +204,7 @@ class LossmithModel(Explaining):
         if names is not None and model.has_feature_names:
             needed = [name for name in model.feature_names if name not in apart]
             needed += among(model, model.loss.columns, names)
+            needed += [name for name in names if metrics and is_mentioned(name, metrics)]
             extras = with_roles(model, names, extras)
         table = to_table(X, columns=columns, needed=needed, **extras)
         if needed is None and self.n_features_in_ not in (width := table.shape[1], width + len(apart)):

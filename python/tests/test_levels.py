@@ -47,3 +47,10 @@ def test_one_level_stands_for_every_row():
     expected = model.predict(PEOPLE.assign(sex="Female"))
     assert_allclose(model.predict(PEOPLE, columns={"sex": "Female"}), expected)
     assert Loss(FORMULA).derivatives(0, 1, sex="Male").value == 1
+
+
+def test_a_metric_reads_columns_that_the_model_does_not():
+    model, X = fit("squared", PEOPLE[["age"]]), PEOPLE.assign(cost=np.arange(400))
+    expected = np.mean((X.sex == "Female") * X.cost * abs(model.predict(X) - Y))
+    metric = '(sex == "Female")*cost*abs(f - y)'
+    assert model.evaluate(X, Y, metric)[metric] == pytest.approx(expected)
