@@ -12,7 +12,7 @@ from . import _core
 from ._arguments import with_roles
 from ._base import LossmithModel
 from ._columns import is_categorical, to_column
-from ._table import Columns, column_names, label_table
+from ._table import Columns, column_names, find_columns, label_table
 from .loss import Loss
 from .objectives import flat_scores
 
@@ -56,7 +56,8 @@ class LossScorer:
             given = with_roles(model._fitted, column_names(features) or [], given)
 
         # A pipeline may make the loss's columns, or drop them.
-        found = {name: frame[name] for frame in (X, features) for name in self._wanted(frame, given)}
+        wanted = [*loss.columns, *(name for name in given.values() if isinstance(name, str))]
+        found = find_columns(X, wanted) | find_columns(features, wanted)
         given = {role: found.get(it, it) if isinstance(it, str) else it for role, it in given.items()}
         labels = y if order is None else _positions(order, y)
         table = label_table(len(labels), labels, columns={**found, **(columns or {})}, **given)
@@ -67,10 +68,6 @@ class LossScorer:
             outputs, n_jobs = _theirs(model, features, order, **options), 1
         scores, predictions = (flat_scores(np.asarray(each)) for each in outputs)
         return -_core.mean_loss(loss._core, table, scores, predictions, classes, n_jobs)
-
-    def _wanted(self, frame: Any, roles: dict[str, Any]) -> list[str]:
-        named = [name for name in roles.values() if isinstance(name, str)]
-        return [name for name in column_names(frame) or [] if name in (*self.loss.columns, *named)]
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """As on scikit-learn's scorers. Without it, this one takes whichever of its arguments are routed."""

@@ -34,6 +34,13 @@ def column_names(table: Any) -> list[str] | None:
     return table.column_names if _is_arrow(table) else None
 
 
+def find_columns(frame: Any, wanted: Sequence[str]) -> dict[str, Any]:
+    """Those of the `wanted` columns that a frame has, though it may spell them in another case."""
+    names = column_names(frame) or []
+    found = zip(wanted, _core.match_columns(wanted, names), strict=True)
+    return {name: frame[names[at]] for name, at in found if at is not None}
+
+
 def _headers(frame: Any) -> list[str]:
     """What a pandas frame calls its columns, be it by name or by number."""
     return list(map(str, frame.columns.tolist()))

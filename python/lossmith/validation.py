@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _core
 from ._arguments import unread_columns, warn_unread
-from ._table import Columns, to_labels, to_table
+from ._table import Columns, find_columns, to_labels, to_table
 from ._warnings import warn_caller
 from .loss import Loss
 from .metrics import MetricLike, core_metrics
@@ -136,7 +136,9 @@ def _core_folds(
     if isinstance(folds, str) or not (hasattr(folds, "split") or isinstance(folds, Iterable)):
         raise TypeError(f"folds are a number, a scikit-learn splitter or pairs of rows, not {folds!r}")
     if hasattr(folds, "split"):
-        folds = folds.split(X, y, np.asarray(X[group]) if isinstance(group, str) else group)
+        if isinstance(group, str) and (found := find_columns(X, [group])):
+            group = np.asarray(found[group])
+        folds = folds.split(X, y, group)
     every_row = np.arange(rows, dtype=np.uintp)
 
     def listed(at: int, chosen: Any) -> np.ndarray:

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import GroupKFold
 
-from lossmith import Loss, LossmithRegressor, load
+from lossmith import Loss, LossmithRegressor, cv, load
 
 rng = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": rng.random(400), "sex": rng.choice(["Female", "Male", None], 400)})
@@ -54,3 +55,11 @@ def test_a_metric_reads_columns_that_the_model_does_not():
     expected = np.mean((X.sex == "Female") * X.cost * abs(model.predict(X) - Y))
     metric = '(sex == "Female")*cost*abs(f - y)'
     assert model.evaluate(X, Y, metric)[metric] == pytest.approx(expected)
+
+
+def test_the_scorer_and_a_splitter_match_names_as_training_does():
+    X = PEOPLE.assign(town=np.arange(400) % 7)
+    shouted, model, scorer = X.rename(columns=str.upper), fit("squared", X[["age"]]), Loss(FORMULA).scorer()
+    assert scorer(model, shouted, Y) == scorer(model, X, Y)
+    first, second = (cv(it, Y, folds=GroupKFold(2), group="town", n_estimators=3)[0] for it in (X, shouted))
+    assert first.mean == second.mean
