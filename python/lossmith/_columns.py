@@ -28,10 +28,16 @@ def is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def _is_arrow_ordered(dtype: Any) -> bool:
+    """Whether this is an ordered categorical as pandas has it under `dtype_backend="pyarrow"`."""
+    return getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False)
+
+
 def is_categorical(values: Any) -> bool:
     """Whether this is a pandas categorical or a polars enum, which may give its levels an order."""
     dtype = getattr(values, "dtype", None)
-    return is_instance(dtype, "pandas", "CategoricalDtype") or is_instance(dtype, "polars", "Enum")
+    is_pandas = is_instance(dtype, "pandas", "CategoricalDtype") or _is_arrow_ordered(dtype)
+    return is_pandas or is_instance(dtype, "polars", "Enum")
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -96,6 +102,8 @@ def _from_pandas(series: Any, what: str) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(series.to_numpy(), what)
+    if _is_arrow_ordered(dtype):
+        return _from_pandas(series.array.__arrow_array__().to_pandas(), what)
     if dtype.name == "category":
         codes, levels = series.array.codes, list(map(_level, dtype.categories.tolist()))
         # Read as unsigned, the -1 of a missing value is past every level.
