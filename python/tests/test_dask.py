@@ -366,3 +366,16 @@ def test_training_goes_on_when_a_worker_dies(tmp_path):
         X, y = client.compute([X, y], sync=True)
     assert list(map(int, log.read_text().split())) == list(range(1, 11))
     assert_allclose(model.predict(X), lossmith.LossmithRegressor(**params).fit(X, y).predict(X), atol=1e-6)
+
+
+def test_a_function_that_needs_the_number_of_classes_takes_many(client, frame):
+    def smoothed(logits, labels):
+        classes = logits.shape[1]
+        shares = 0.9 * np.eye(classes)[labels] + 0.1 / classes
+        return np.log(np.exp(logits).sum(axis=1)) - np.sum(shares * logits, axis=1)
+
+    frame = frame[["a", "b"]].assign(label=np.arange(2000) * 12 // 2000)
+    parts = spread(client, frame, [500, 1200])
+    ours = LossmithClassifier(smoothed, **SMALL).fit(parts[["a", "b"]], parts.label)
+    local = lossmith.LossmithClassifier(smoothed, **SMALL).fit(frame[["a", "b"]], frame.label)
+    assert_allclose(ours.predict_proba(frame), local.predict_proba(frame), atol=1e-6)

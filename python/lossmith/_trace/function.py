@@ -120,6 +120,11 @@ class Function:
             "`Loss` was called. Give the function that value as the default of an argument"
         )
 
+    def depends_on_width(self) -> bool:
+        """Whether a pickle has formulas only for some numbers of labels or classes."""
+        self.formulas()
+        return bool(self._specific) or self._first.is_specific
+
     def formulas(self) -> Formulas:
         found: dict[Labels, str | TraceError] = {}
 
@@ -152,8 +157,15 @@ class Formulas:
         return Formulas, (self._found, self.takes_classes)
 
     def core_for(self, labels: Labels) -> _core.Loss:
-        # A formula for one width refuses any other by its `domain`.
-        like = Labels(1, EXAMPLE_WIDTH) if labels.columns == 1 else Labels(EXAMPLE_WIDTH)
+        like, widest = (
+            Labels(1, width) if labels.columns == 1 else Labels(width) for width in (EXAMPLE_WIDTH, _WIDEST_PICKLED)
+        )
+        if labels not in self._found and isinstance(self._found.get(widest), str) and self._found[widest] != self._found[like]:
+            count = f"{labels.classes} classes" if labels.columns == 1 else f"{labels.columns} labels"
+            raise TraceError(
+                f"this loss was pickled, as for a parallel search, and has no formula for {count}. Train once with "
+                "the same `Loss` before it is pickled, or pass that model's `loss_`"
+            )
         if isinstance(found := self._found.get(labels, self._found[like]), TraceError):
             raise TraceError(*found.args)
         if found not in self._cores:

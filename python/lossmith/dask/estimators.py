@@ -10,6 +10,7 @@ from distributed import get_client
 from .. import _core, estimators
 from .._base import LossmithModel
 from .._table import Columns
+from .._trace import Function
 from ..callbacks import ProgressBar
 from ..loss import Loss
 from ._driver import Driver
@@ -38,10 +39,13 @@ class _OnCluster(LossmithModel):
         if any(table["y"] is None for table in tables):
             raise ValueError("the target y is None")
         # Every worker must get the same seed, and none needs the user's code or files for the loss.
-        settled = {**self._training_parameters(), "loss": None if self.loss is None else Loss(self.loss)}
+        loss = None if self.loss is None else Loss(self.loss)
+        settled = {**self._training_parameters(), "loss": loss}
         local = self._local_type(**{**self.get_params(deep=False), **settled})
         collections = [aligned(**table) for table in tables]
         client = self.client or get_client()
+        if loss is not None:
+            self._trace_for(loss, tables[0]["y"], client)
         persisted = [Table.persist(client, *each) for each in collections]
         fitted, self.traffic_ = Driver(
             client, local, persisted, init_model, resume, bar.show if bar else None
@@ -52,6 +56,16 @@ class _OnCluster(LossmithModel):
                 table: {name: values[-1] for name, values in each.items()} for table, each in curves.items()
             }
             bar.show(len(curves["train"]["loss"]), last)
+
+    def _trace_for(self, loss: Loss, y: Any, client: Any) -> None:
+        """Workers get only formulas, so a function that needs the number of labels or classes is told here."""
+        if not isinstance(loss._traced, Function) or not loss._traced.depends_on_width():
+            return
+        if y.ndim == 2 and y.shape[1] > 1:
+            loss._for_labels(y.shape[1])
+        elif self._classifies or loss._traced.takes_classes:
+            classes = da.unique(y) if isinstance(y, da.Array) else y.drop_duplicates()
+            loss._for_labels(1, len(client.compute(classes, sync=True)))
 
     def to_local(self) -> Any:
         """The same model as an ordinary estimator, which needs no Dask."""
