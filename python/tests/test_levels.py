@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold
 
-from lossmith import Loss, LossmithRegressor, cv, load
+from lossmith import Loss, LossmithRegressor, TraceError, cv, load
 
 rng = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": rng.random(400), "sex": rng.choice(["Female", "Male", None], 400)})
@@ -63,3 +63,8 @@ def test_the_scorer_and_a_splitter_match_names_as_training_does():
     assert scorer(model, shouted, Y) == scorer(model, X, Y)
     first, second = (cv(it, Y, folds=GroupKFold(2), group="town", n_estimators=3)[0] for it in (X, shouted))
     assert first.mean == second.mean
+
+
+def test_levels_have_no_order_in_a_function():
+    with pytest.raises(TraceError, match=r"np\.isin"):
+        Loss(lambda f, y, size: np.where(size >= "L", 2, 1) * (f - y) ** 2)

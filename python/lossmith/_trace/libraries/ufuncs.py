@@ -219,7 +219,9 @@ def apply_ufunc(name: str, method: str, *inputs: Any, **options: Any) -> Traced:
         return reductions.running_total(inputs[0], options.get("axis", 0))
     if name not in UFUNCS or method not in ("__call__", "outer"):
         raise unknown(name if method == "__call__" else f"{name}.{method}")
-    if name in ("equal", "not_equal") and any(isinstance(each, str) for each in inputs):
+    if any(isinstance(each, str) for each in inputs):
+        if name not in ("equal", "not_equal"):
+            raise TraceError("a level can only be compared with `==`, `!=` or `np.isin(column, levels)`")
         test = is_level(*sorted(inputs, key=lambda each: isinstance(each, str)))
         return test if name == "equal" else ~test
     operands = list(map(lift, inputs))
