@@ -11,7 +11,15 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from . import _core
-from ._arguments import among, check_columns, is_mentioned, unread_columns, validation_sets, warn_unread, with_roles
+from ._arguments import (
+    among,
+    check_columns,
+    is_mentioned,
+    unread_columns,
+    validation_sets,
+    warn_unread,
+    with_roles,
+)
 from ._columns import Column
 from ._explain import Explaining
 from ._table import Columns, column_names, predict_few_rows, to_labels, to_table

@@ -328,7 +328,9 @@ def test_lightgbm_dask_is_refused_where_workers_would_disagree(frame):
 
         def fit(loss):
             objective = lossmith.Loss(loss).lightgbm_objective()
-            model = lightgbm.DaskLGBMRegressor(objective=objective, n_estimators=20, verbose=-1, client=client)
+            model = lightgbm.DaskLGBMRegressor(
+                objective=objective, n_estimators=20, verbose=-1, client=client
+            )
             return model.fit(parts[["a", "b"]], parts.y).to_local()
 
         assert fit("squared").score(frame[["a", "b"]], frame.y) > 0.6

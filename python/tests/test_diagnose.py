@@ -1,10 +1,9 @@
 import warnings
 from xml.etree import ElementTree
 
+import lossmith
 import numpy as np
 import pytest
-
-import lossmith
 from lossmith import FitWarning, Loss, LossmithRegressor, diagnose
 
 rng = np.random.default_rng(0)

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lossmith import Loss, LossmithRegressor, TraceError, cv, load
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold
-
-from lossmith import Loss, LossmithRegressor, TraceError, cv, load
 
 rng = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": rng.random(400), "sex": rng.choice(["Female", "Male", None], 400)})

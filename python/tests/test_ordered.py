@@ -83,7 +83,10 @@ def test_a_constraint_that_would_not_hold_is_refused(table):
 def test_the_order_outlasts_pandas_arrow_backend(shirts):
     X, y = shirts
     backed = pa.table(X).to_pandas(types_mapper=pd.ArrowDtype)
-    assert_array_equal(fit(backed, y, monotone_constraints=[1, 0]).predict(backed), fit(X, y, monotone_constraints=[1, 0]).predict(X))
+    assert_array_equal(
+        fit(backed, y, monotone_constraints=[1, 0]).predict(backed),
+        fit(X, y, monotone_constraints=[1, 0]).predict(X),
+    )
     known = backed.dropna()
     model = LossmithClassifier("ordinal", n_estimators=2).fit(known[["other"]], known["size"])
     assert list(model.class_order_) == ["xs", "s", "l", "xl", "xxl"]

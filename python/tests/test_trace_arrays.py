@@ -349,7 +349,7 @@ def test_a_pickle_refuses_a_number_of_labels_that_it_has_no_formula_for(rng):
     used = Loss(of_each_label)
     assert used.derivatives(f, y).value.mean() == pytest.approx(of_each_label(f, y))
     assert_allclose(pickle.loads(pickle.dumps(used)).derivatives(f, y).value, used.derivatives(f, y).value)
-    with pytest.raises(ValueError, match="pickled.*no formula for 30 labels"):
+    with pytest.raises(ValueError, match=r"pickled.*no formula for 30 labels"):
         pickle.loads(pickle.dumps(Loss(of_each_label))).derivatives(f, y)
 
 

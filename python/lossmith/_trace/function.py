@@ -157,14 +157,13 @@ class Formulas:
         return Formulas, (self._found, self.takes_classes)
 
     def core_for(self, labels: Labels) -> _core.Loss:
-        like, widest = (
-            Labels(1, width) if labels.columns == 1 else Labels(width) for width in (EXAMPLE_WIDTH, _WIDEST_PICKLED)
-        )
-        if labels not in self._found and isinstance(self._found.get(widest), str) and self._found[widest] != self._found[like]:
+        with_width = (lambda classes: Labels(1, classes)) if labels.columns == 1 else Labels
+        like, widest = with_width(EXAMPLE_WIDTH), self._found.get(with_width(_WIDEST_PICKLED))
+        if labels not in self._found and isinstance(widest, str) and widest != self._found[like]:
             count = f"{labels.classes} classes" if labels.columns == 1 else f"{labels.columns} labels"
             raise TraceError(
-                f"this loss was pickled, as for a parallel search, and has no formula for {count}. Train once with "
-                "the same `Loss` before it is pickled, or pass that model's `loss_`"
+                f"this loss was pickled, as for a parallel search, and has no formula for {count}. "
+                "Train once with the same `Loss` before it is pickled, or pass that model's `loss_`"
             )
         if isinstance(found := self._found.get(labels, self._found[like]), TraceError):
             raise TraceError(*found.args)

@@ -58,7 +58,7 @@ class _OnCluster(LossmithModel):
             bar.show(len(curves["train"]["loss"]), last)
 
     def _trace_for(self, loss: Loss, y: Any, client: Any) -> None:
-        """Workers get only formulas, so a function that needs the number of labels or classes is told here."""
+        """Workers get only formulas, so a function is traced here for the number of labels or classes."""
         if not isinstance(loss._traced, Function) or not loss._traced.depends_on_width():
             return
         if y.ndim == 2 and y.shape[1] > 1:
