@@ -55,9 +55,11 @@ class LossScorer:
                 return -model.evaluate(features, y, base_margin=base_margin, columns=columns, **given)["loss"]
             given = with_roles(model._fitted, column_names(features) or [], given)
 
-        # A pipeline may make the loss's columns, or drop them.
+        # A pipeline may make the loss's columns, or drop them. One that it scales or encodes as a feature is
+        # no longer what the loss means, unless the model's own loss was given it so.
         wanted = [*loss.columns, *(name for name in given.values() if isinstance(name, str))]
-        found = find_columns(X, wanted) | find_columns(features, wanted)
+        own = model.loss_.columns if isinstance(model, LossmithModel) else []
+        found = find_columns(features, wanted) | find_columns(X, wanted) | find_columns(features, own)
         given = {role: found.get(it, it) if isinstance(it, str) else it for role, it in given.items()}
         labels = y if order is None else _positions(order, y)
         table = label_table(len(labels), labels, columns={**found, **(columns or {})}, **given)

@@ -167,3 +167,12 @@ def test_a_function_is_traced_for_the_models_classes(edges, table):
     for model in (LogisticRegression(), LossmithClassifier(cross_entropy, n_estimators=3)):
         expected = metrics.log_loss(y, model.fit(X, y).predict_proba(X))
         assert Loss(cross_entropy).scorer()(model, X, y) == pytest.approx(-expected)
+
+
+@pytest.mark.parametrize("model", [Ridge(), LossmithRegressor(n_estimators=3)])
+def test_a_column_that_a_pipeline_scales_is_read_as_it_was(model, rng):
+    X = pd.DataFrame({"age": rng.normal(size=200), "amount": rng.uniform(1, 3, 200)})
+    y = X.age + rng.normal(size=200)
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), model).fit(X, y)
+    expected = np.mean(X.amount * (pipeline.predict(X) - y) ** 2)
+    assert Loss("amount*(f - y)^2").scorer()(pipeline, X, y) == pytest.approx(-expected)
