@@ -33,6 +33,17 @@ def _is_arrow_ordered(dtype: Any) -> bool:
     return getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False)
 
 
+def as_series(values: Any) -> Any:
+    """An Arrow array, or a frame of one column, as a series, which keeps the order of its levels."""
+    if is_instance(values, "pyarrow", "DictionaryArray") or is_instance(values, "pyarrow", "ChunkedArray"):
+        return values.to_pandas()
+    if is_instance(values, "pandas", "DataFrame") and values.shape[1] == 1:
+        return values.iloc[:, 0]
+    if is_instance(values, "polars", "DataFrame") and values.width == 1:
+        return values.to_series()
+    return values
+
+
 def is_categorical(values: Any) -> bool:
     """Whether this is a pandas categorical or a polars enum, which may give its levels an order."""
     dtype = getattr(values, "dtype", None)

@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from . import _core
 from ._arguments import with_roles
 from ._base import LossmithModel
-from ._columns import is_categorical, to_column
+from ._columns import as_series, is_categorical, to_column
 from ._table import Columns, column_names, find_columns, label_table
 from .loss import Loss
 from .objectives import flat_scores
@@ -45,7 +45,7 @@ class LossScorer:
         columns: Columns | None = None,
     ) -> float:
         model, features = _innermost(estimator, X)
-        order = _class_order(model, y)
+        order = _class_order(model, as_series(y))
         classes = None if order is None else len(order)
         # A function may trace to another formula for each number of labels and classes.
         loss = self.loss._for_labels(np.shape(y)[1] if np.ndim(y) == 2 else 1, classes)

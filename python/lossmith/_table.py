@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._columns import Column, as_array, as_floats, is_categorical, is_instance, numbers_if_spelled, to_column
+from ._columns import (
+    Column,
+    as_array,
+    as_floats,
+    as_series,
+    is_categorical,
+    is_instance,
+    numbers_if_spelled,
+    to_column,
+)
 
 Columns = Mapping[str, Any]
 
@@ -124,7 +133,7 @@ def to_labels(y: Any) -> list[Column]:
 
 def to_columns(values: Any, what: str) -> list[Column]:
     """One column, or each of a two-dimensional array or a frame."""
-    if is_frame(values):
+    if is_frame(values := as_series(values)):
         return [to_column(series, what) for series in _series(values)]
     if (
         is_instance(values, "pandas", "Series")

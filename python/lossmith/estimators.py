@@ -11,7 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from . import _core
 from ._base import LossmithModel
-from ._columns import Column, as_array, is_categorical, to_column
+from ._columns import Column, as_array, as_series, is_categorical, to_column
 from ._parameters import PARAMETERS_DOC
 from ._table import Columns
 
@@ -111,7 +111,7 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         return values if self._sorting is None or output == "raw" else values[:, self._sorting]
 
     def _labels(self, y: Any) -> list[Column]:
-        labels = as_array(y)
+        labels, y = as_array(y), as_series(y)
         if labels.ndim == 2 and labels.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected: pass `y.ravel()`"
             warnings.warn(message, DataConversionWarning, stacklevel=6)

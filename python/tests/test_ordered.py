@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xgboost
-from lossmith import LossmithClassifier, LossmithRegressor
+from lossmith import LossmithClassifier, LossmithRegressor, cv
 from numpy.testing import assert_allclose, assert_array_equal
 
 SIZES = ["xs", "s", "m", "l", "xl", "xxl"]
@@ -90,3 +90,13 @@ def test_the_order_outlasts_pandas_arrow_backend(shirts):
     known = backed.dropna()
     model = LossmithClassifier("ordinal", n_estimators=2).fit(known[["other"]], known["size"])
     assert list(model.class_order_) == ["xs", "s", "l", "xl", "xxl"]
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pa.array, lambda labels: pa.table({"y": labels})["y"]])
+def test_labels_keep_their_order_in_a_frame_or_in_arrow(wrap, rng):
+    X = rng.random((300, 1))
+    labels = pd.Series(pd.Categorical.from_codes((X[:, 0] * 6).astype(int), SIZES, ordered=True))
+    assert list(LossmithClassifier("ordinal", n_estimators=2).fit(X, wrap(labels)).class_order_) == SIZES
+    ours, expected = (cv(X, y, "ordinal", folds=2, n_estimators=3)[0].mean for y in (wrap(labels), labels))
+    assert ours == expected
