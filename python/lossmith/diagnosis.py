@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._arguments import unread_columns, warn_unread
 from ._table import Columns, to_labels, to_table
 from .loss import Loss, LossLike
 
@@ -59,7 +60,8 @@ def diagnose(
     >>> diagnose("max(4*(y - f), f - y)", range(999)).estimates
     'the 80% quantile'
     """
-    labels = to_labels(y)
+    loss, labels = Loss(loss), to_labels(y)
+    warn_unread(unread_columns(columns, loss.columns, None))
     table = to_table(
         np.empty((len(labels[0].values) if labels else 0, 0)),
         labels=labels,
@@ -68,7 +70,7 @@ def diagnose(
         group=group,
         columns=columns,
     )
-    encoded, text, html, svg = _core.diagnose(Loss(loss)._core_for(table, classify), table, classify)
+    encoded, text, html, svg = _core.diagnose(loss._core_for(table, classify), table, classify)
     found = json.loads(encoded)
     predictions, scores = found["predictions"], found["scores"]
     return Diagnosis(

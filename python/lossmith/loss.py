@@ -181,6 +181,7 @@ class Loss:
         self, y: Any, *, sample_weight: Any = None, group: Any = None, columns: Columns | None = None
     ) -> Any:
         """The constant raw score that minimises the loss: a float, or an array with several outputs."""
+        warn_unread(unread_columns(columns, self.columns, None))
         table = label_table(len(y), y, sample_weight, group, columns)
         scores = _core.Guide(self._core_for(table), table, None, "exact").base_scores
         return scores[0] if len(scores) == 1 else np.array(scores)
@@ -194,12 +195,14 @@ class Loss:
         `"auto"` is exact where Newton's method suits the loss on these labels, and else safe. `columns` are
         those that the loss reads, for the training rows. Weights and groups come from the library's data.
         """
+        warn_unread(unread_columns(columns, self.columns, None))
         return XGBoostObjective(self, hessian, columns)
 
     def lightgbm_objective(
         self, *, hessian: Hessian = "auto", columns: Columns | None = None
     ) -> LightGBMObjective:
         """This loss for LightGBM's parameter `objective`, with the options of `xgboost_objective`."""
+        warn_unread(unread_columns(columns, self.columns, None))
         return LightGBMObjective(self, hessian, columns)
 
     def scorer(self) -> LossScorer:

@@ -1,9 +1,10 @@
 import copy
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
-from lossmith import Loss
+from lossmith import Loss, diagnose
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 
@@ -108,3 +109,17 @@ def test_a_label_outside_the_domain_is_refused_on_every_call():
     y[4500] = -1
     with pytest.raises(ValueError, match="y = -1"):
         loss.derivatives(f, y)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        Loss.xgboost_objective,
+        Loss.lightgbm_objective,
+        partial(Loss.base_score, y=[1, 2]),
+        partial(diagnose, y=[1, 2]),
+    ],
+)
+def test_a_column_that_nothing_reads_is_pointed_out(use):
+    with pytest.warns(UserWarning, match="does not read the column `exposure`"):
+        use(Loss("poisson"), columns={"exposure": [1, 2]})
