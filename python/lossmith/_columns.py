@@ -34,8 +34,9 @@ def _is_arrow_ordered(dtype: Any) -> bool:
 
 
 def as_series(values: Any) -> Any:
-    """An Arrow array, or a frame of one column, as a series, which keeps the order of its levels."""
-    if is_instance(values, "pyarrow", "DictionaryArray") or is_instance(values, "pyarrow", "ChunkedArray"):
+    """An ordered Arrow array, or a frame of one column, as a series, which keeps the order of its levels."""
+    is_arrow = is_instance(values, "pyarrow", "Array") or is_instance(values, "pyarrow", "ChunkedArray")
+    if is_arrow and getattr(values.type, "ordered", False):
         return values.to_pandas()
     if is_instance(values, "pandas", "DataFrame") and values.shape[1] == 1:
         return values.iloc[:, 0]

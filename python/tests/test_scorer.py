@@ -169,7 +169,7 @@ def test_a_function_is_traced_for_the_models_classes(edges, table):
         assert Loss(cross_entropy).scorer()(model, X, y) == pytest.approx(-expected)
 
 
-@pytest.mark.parametrize("model", [Ridge(), LossmithRegressor(n_estimators=3)])
+@pytest.mark.parametrize("model", [LinearRegression(), LossmithRegressor(n_estimators=3)])
 def test_a_column_that_a_pipeline_scales_is_read_as_it_was(model, rng):
     X = pd.DataFrame({"age": rng.normal(size=200), "amount": rng.uniform(1, 3, 200)})
     y = X.age + rng.normal(size=200)
