@@ -11,8 +11,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from . import _core
 from ._arguments import with_roles
 from ._base import LossmithModel
-from ._columns import is_categorical, to_column
-from ._table import Columns, column_names, label_table
+from ._columns import as_series, is_categorical, to_column
+from ._table import Columns, column_names, find_columns, label_table
 from .loss import Loss
 from .objectives import flat_scores
 
@@ -45,7 +45,7 @@ class LossScorer:
         columns: Columns | None = None,
     ) -> float:
         model, features = _innermost(estimator, X)
-        order = _class_order(model, y)
+        order = _class_order(model, as_series(y))
         classes = None if order is None else len(order)
         # A function may trace to another formula for each number of labels and classes.
         loss = self.loss._for_labels(np.shape(y)[1] if np.ndim(y) == 2 else 1, classes)
@@ -55,8 +55,11 @@ class LossScorer:
                 return -model.evaluate(features, y, base_margin=base_margin, columns=columns, **given)["loss"]
             given = with_roles(model._fitted, column_names(features) or [], given)
 
-        # A pipeline may make the loss's columns, or drop them.
-        found = {name: frame[name] for frame in (X, features) for name in self._wanted(frame, given)}
+        # A pipeline may make the loss's columns, or drop them. One that it scales or encodes as a feature is
+        # no longer what the loss means, unless the model's own loss was given it so.
+        wanted = [*loss.columns, *(name for name in given.values() if isinstance(name, str))]
+        own = model.loss_.columns if isinstance(model, LossmithModel) else []
+        found = find_columns(features, wanted) | find_columns(X, wanted) | find_columns(features, own)
         given = {role: found.get(it, it) if isinstance(it, str) else it for role, it in given.items()}
         labels = y if order is None else _positions(order, y)
         table = label_table(len(labels), labels, columns={**found, **(columns or {})}, **given)
@@ -67,10 +70,6 @@ class LossScorer:
             outputs, n_jobs = _theirs(model, features, order, **options), 1
         scores, predictions = (flat_scores(np.asarray(each)) for each in outputs)
         return -_core.mean_loss(loss._core, table, scores, predictions, classes, n_jobs)
-
-    def _wanted(self, frame: Any, roles: dict[str, Any]) -> list[str]:
-        named = [name for name in roles.values() if isinstance(name, str)]
-        return [name for name in column_names(frame) or [] if name in (*self.loss.columns, *named)]
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """As on scikit-learn's scorers. Without it, this one takes whichever of its arguments are routed."""

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._columns import Column, as_array, as_floats, is_categorical, is_instance, numbers_if_spelled, to_column
+from ._columns import (
+    Column,
+    as_array,
+    as_floats,
+    as_series,
+    is_categorical,
+    is_instance,
+    numbers_if_spelled,
+    to_column,
+)
 
 Columns = Mapping[str, Any]
 
@@ -32,6 +41,13 @@ def column_names(table: Any) -> list[str] | None:
     if is_instance(table, "polars", "DataFrame"):
         return table.columns
     return table.column_names if _is_arrow(table) else None
+
+
+def find_columns(frame: Any, wanted: Sequence[str]) -> dict[str, Any]:
+    """Those of the `wanted` columns that a frame has, though it may spell them in another case."""
+    names = column_names(frame) or []
+    found = zip(wanted, _core.match_columns(wanted, names), strict=True)
+    return {name: frame[names[at]] for name, at in found if at is not None}
 
 
 def _headers(frame: Any) -> list[str]:
@@ -63,7 +79,7 @@ def to_table(
 ) -> _core.Table:
     """Floats are shared, not copied. A frame that has the `needed` columns has no others converted.
 
-    The weight, the offset and the group may be names of columns of `X`. A single number stands for every row.
+    The weight, the offset and the group may be names of columns of `X`. A single value stands for every row.
     """
     given = {"sample_weight": sample_weight, "base_margin": base_margin, "group": group}
     weight, offsets, groups = roles = [named_columns(*each) for each in given.items()]
@@ -97,7 +113,7 @@ def named_columns(argument: str, given: Any) -> list[str]:
 
 
 def _spread(values: Any, rows: int) -> Any:
-    is_single = isinstance(values, Number) or getattr(values, "ndim", None) == 0
+    is_single = isinstance(values, Number | str) or getattr(values, "ndim", None) == 0
     return np.full(rows, values) if is_single else values
 
 
@@ -117,7 +133,7 @@ def to_labels(y: Any) -> list[Column]:
 
 def to_columns(values: Any, what: str) -> list[Column]:
     """One column, or each of a two-dimensional array or a frame."""
-    if is_frame(values):
+    if is_frame(values := as_series(values)):
         return [to_column(series, what) for series in _series(values)]
     if (
         is_instance(values, "pandas", "Series")
@@ -185,7 +201,7 @@ def _frame(frame: Any, needed: Sequence[str] | None) -> tuple[Any, list[str] | N
 
 
 def label_table(rows: int, y: Any, sample_weight: Any, group: Any, columns: Columns | None) -> _core.Table:
-    """A table without features. A single number stands for every row."""
+    """A table without features. A single value stands for every row."""
     labels = to_columns(_spread(y, rows), "y")
     if labels and len(labels[0].values) != rows:
         raise ValueError(f"y has {len(labels[0].values)} rows, but the scores have {rows}")

@@ -328,7 +328,9 @@ def test_lightgbm_dask_is_refused_where_workers_would_disagree(frame):
 
         def fit(loss):
             objective = lossmith.Loss(loss).lightgbm_objective()
-            model = lightgbm.DaskLGBMRegressor(objective=objective, n_estimators=20, verbose=-1, client=client)
+            model = lightgbm.DaskLGBMRegressor(
+                objective=objective, n_estimators=20, verbose=-1, client=client
+            )
             return model.fit(parts[["a", "b"]], parts.y).to_local()
 
         assert fit("squared").score(frame[["a", "b"]], frame.y) > 0.6
@@ -366,3 +368,16 @@ def test_training_goes_on_when_a_worker_dies(tmp_path):
         X, y = client.compute([X, y], sync=True)
     assert list(map(int, log.read_text().split())) == list(range(1, 11))
     assert_allclose(model.predict(X), lossmith.LossmithRegressor(**params).fit(X, y).predict(X), atol=1e-6)
+
+
+def test_a_function_that_needs_the_number_of_classes_takes_many(client, frame):
+    def smoothed(logits, labels):
+        classes = logits.shape[1]
+        shares = 0.9 * np.eye(classes)[labels] + 0.1 / classes
+        return np.log(np.exp(logits).sum(axis=1)) - np.sum(shares * logits, axis=1)
+
+    frame = frame[["a", "b"]].assign(label=np.arange(2000) * 12 // 2000)
+    parts = spread(client, frame, [500, 1200])
+    ours = LossmithClassifier(smoothed, **SMALL).fit(parts[["a", "b"]], parts.label)
+    local = lossmith.LossmithClassifier(smoothed, **SMALL).fit(frame[["a", "b"]], frame.label)
+    assert_allclose(ours.predict_proba(frame), local.predict_proba(frame), atol=1e-6)

@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lossmith import Loss, LossmithRegressor, TraceError, cv, load
 from numpy.testing import assert_allclose
-
-from lossmith import LossmithRegressor, load
+from sklearn.model_selection import GroupKFold
 
 rng = np.random.default_rng(0)
 PEOPLE = pd.DataFrame({"age": rng.random(400), "sex": rng.choice(["Female", "Male", None], 400)})
@@ -40,3 +40,30 @@ def test_a_misspelt_level_and_a_column_of_numbers_are_refused():
         fit(FORMULA.replace("Female", "Femal"))
     with pytest.raises(ValueError, match=r"`sex`.*holds numbers"):
         fit(FORMULA, PEOPLE.assign(sex=1.0))
+
+
+def test_one_level_stands_for_every_row():
+    model = fit(FORMULA)
+    expected = model.predict(PEOPLE.assign(sex="Female"))
+    assert_allclose(model.predict(PEOPLE, columns={"sex": "Female"}), expected)
+    assert Loss(FORMULA).derivatives(0, 1, sex="Male").value == 1
+
+
+def test_a_metric_reads_columns_that_the_model_does_not():
+    model, X = fit("squared", PEOPLE[["age"]]), PEOPLE.assign(cost=np.arange(400))
+    expected = np.mean((X.sex == "Female") * X.cost * abs(model.predict(X) - Y))
+    metric = '(sex == "Female")*cost*abs(f - y)'
+    assert model.evaluate(X, Y, metric)[metric] == pytest.approx(expected)
+
+
+def test_the_scorer_and_a_splitter_match_names_as_training_does():
+    X = PEOPLE.assign(town=np.arange(400) % 7)
+    shouted, model, scorer = X.rename(columns=str.upper), fit("squared", X[["age"]]), Loss(FORMULA).scorer()
+    assert scorer(model, shouted, Y) == scorer(model, X, Y)
+    first, second = (cv(it, Y, folds=GroupKFold(2), group="town", n_estimators=3)[0] for it in (X, shouted))
+    assert first.mean == second.mean
+
+
+def test_levels_have_no_order_in_a_function():
+    with pytest.raises(TraceError, match=r"np\.isin"):
+        Loss(lambda f, y, size: np.where(size >= "L", 2, 1) * (f - y) ** 2)

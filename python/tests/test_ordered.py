@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xgboost
-from lossmith import LossmithClassifier, LossmithRegressor
+from lossmith import LossmithClassifier, LossmithRegressor, cv
 from numpy.testing import assert_allclose, assert_array_equal
 
 SIZES = ["xs", "s", "m", "l", "xl", "xxl"]
@@ -78,3 +78,25 @@ def test_a_constraint_that_would_not_hold_is_refused(table):
         LossmithRegressor(monotone_constraints=[0, 1, 0, 0]).fit(X, y, init_model=fit(X, y))
     with pytest.raises(ValueError, match="probability falls"):
         LossmithClassifier(monotone_constraints=[1, 0, 0, 0]).fit(X, np.digitize(y, [-1, 1]))
+
+
+def test_the_order_outlasts_pandas_arrow_backend(shirts):
+    X, y = shirts
+    backed = pa.table(X).to_pandas(types_mapper=pd.ArrowDtype)
+    assert_array_equal(
+        fit(backed, y, monotone_constraints=[1, 0]).predict(backed),
+        fit(X, y, monotone_constraints=[1, 0]).predict(X),
+    )
+    known = backed.dropna()
+    model = LossmithClassifier("ordinal", n_estimators=2).fit(known[["other"]], known["size"])
+    assert list(model.class_order_) == ["xs", "s", "l", "xl", "xxl"]
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pa.array, lambda labels: pa.table({"y": labels})["y"]])
+def test_labels_keep_their_order_in_a_frame_or_in_arrow(wrap, rng):
+    X = rng.random((300, 1))
+    labels = pd.Series(pd.Categorical.from_codes((X[:, 0] * 6).astype(int), SIZES, ordered=True))
+    assert list(LossmithClassifier("ordinal", n_estimators=2).fit(X, wrap(labels)).class_order_) == SIZES
+    ours, expected = (cv(X, y, "ordinal", folds=2, n_estimators=3)[0].mean for y in (wrap(labels), labels))
+    assert ours == expected

@@ -74,6 +74,13 @@ class Function:
         self._cores: dict[Labels, _core.Loss] = {}
         self._specific: set[Labels] = set()
 
+    def label_and_score_names(self) -> tuple[str, str] | None:
+        """`None` if nothing tells them apart, and the loss is the same either way."""
+        first, second = (each.name for each in self._arguments.parameters[:2])
+        if self._arguments.label_first is None:
+            return None
+        return (first, second) if self._arguments.label_first else (second, first)
+
     def _first_serves(self, labels: Labels) -> bool:
         first = self._first
         if first.is_specific or (first.reading.label is Label.SEVERAL) != (labels.columns != 1):
@@ -113,6 +120,11 @@ class Function:
             "`Loss` was called. Give the function that value as the default of an argument"
         )
 
+    def depends_on_width(self) -> bool:
+        """Whether a pickle has formulas only for some numbers of labels or classes."""
+        self.formulas()
+        return bool(self._specific) or self._first.is_specific
+
     def formulas(self) -> Formulas:
         found: dict[Labels, str | TraceError] = {}
 
@@ -145,8 +157,14 @@ class Formulas:
         return Formulas, (self._found, self.takes_classes)
 
     def core_for(self, labels: Labels) -> _core.Loss:
-        # A formula for one width refuses any other by its `domain`.
-        like = Labels(1, EXAMPLE_WIDTH) if labels.columns == 1 else Labels(EXAMPLE_WIDTH)
+        with_width = (lambda classes: Labels(1, classes)) if labels.columns == 1 else Labels
+        like, widest = with_width(EXAMPLE_WIDTH), self._found.get(with_width(_WIDEST_PICKLED))
+        if labels not in self._found and isinstance(widest, str) and widest != self._found[like]:
+            count = f"{labels.classes} classes" if labels.columns == 1 else f"{labels.columns} labels"
+            raise TraceError(
+                f"this loss was pickled, as for a parallel search, and has no formula for {count}. "
+                "Train once with the same `Loss` before it is pickled, or pass that model's `loss_`"
+            )
         if isinstance(found := self._found.get(labels, self._found[like]), TraceError):
             raise TraceError(*found.args)
         if found not in self._cores:
