@@ -323,7 +323,7 @@ def test_our_objective_gives_xgboost_dask_the_model_of_one_process(client, loss,
 
 def test_lightgbm_dask_is_refused_where_workers_would_disagree(frame):
     # The refusal can leave a LightGBM worker waiting for ever, so these workers are processes of their own.
-    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:
         parts = spread(client, frame.sample(frac=1, random_state=0), [1000], workers=2)
 
         def fit(loss):
