@@ -67,3 +67,25 @@ def test_the_scorer_and_a_splitter_match_names_as_training_does():
 def test_levels_have_no_order_in_a_function():
     with pytest.raises(TraceError, match=r"np\.isin"):
         Loss(lambda f, y, size: np.where(size >= "L", 2, 1) * (f - y) ** 2)
+
+
+def test_a_misspelt_level_is_refused_outside_a_fit_too():
+    loss, columns = Loss('(1 + (sex == "Femal"))*(f - y)^2'), {"sex": PEOPLE.sex}
+    with pytest.raises(ValueError, match="no training row has"):
+        diagnose(loss, Y, columns=columns)
+    with pytest.raises(ValueError, match="no training row has"):
+        loss.base_score(Y, columns=columns)
+    with pytest.raises(ValueError, match="spells `female`"):
+        fit(FORMULA).predict(PEOPLE.assign(sex=PEOPLE.sex.str.lower()))
+
+
+def test_a_prediction_that_rises_for_one_level_and_falls_for_another_cannot_be_monotone():
+    loss = 'p = f*(1 - 2*(sex == "Male")); predict = p; (p - y)^2'
+    with pytest.raises(ValueError, match="both rise and fall"):
+        LossmithRegressor(loss, monotone_constraints={"age": 1}).fit(PEOPLE, Y)
+
+
+def test_a_position_after_a_column_of_the_loss_is_ambiguous():
+    X = pd.DataFrame({"amount": 1.0, "zip": np.arange(400) % 7, "age": PEOPLE.age})
+    with pytest.raises(ValueError, match="`zip` among the columns, but `age` among the features"):
+        LossmithRegressor("amount*(f - y)^2", categorical_features=[1]).fit(X, Y)

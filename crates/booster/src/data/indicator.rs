@@ -14,6 +14,12 @@ pub(super) fn indicator(column: &Column, Level { column: name, level }: &Level) 
     if let Some(names) = column.levels() {
         let wanted = Levels::new(std::slice::from_ref(level));
         let is_wanted: Vec<bool> = names.iter().map(|name| wanted.position(name).is_some()).collect();
+        let respelled = names.iter().find(|other| other.trim().to_lowercase() == level.to_lowercase());
+        if let Some(other) = respelled.filter(|_| !is_wanted.contains(&true)) {
+            return Err(Error::Data(format!(
+                "the loss compares column `{name}` with `{level}`, which this table spells `{other}`"
+            )));
+        }
         return Ok(values
             .iter()
             .map(|&code| f64::from(!code.is_nan() && is_wanted[code as usize]))

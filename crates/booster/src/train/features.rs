@@ -29,7 +29,7 @@ impl Training<'_> {
         if schema.features.is_empty() {
             return Err(Error::Data("there are no features to learn from".into()));
         }
-        self.make_categories(&mut schema, inherited)?;
+        self.make_categories(table, &mut schema, inherited)?;
         schema.learn_orders(table, &Constraints::directions_asked(self.params, &schema)?, &self.cluster)?;
         schema.learn_levels(table, &self.cluster)?;
         // A checkpoint's features must stay as they are, and one of an earlier release has no such record.
@@ -77,10 +77,21 @@ impl Training<'_> {
     }
 
     /// Applies `categorical_features`. The first `inherited` features are an earlier model's, and keep their kinds.
-    fn make_categories(&self, schema: &mut Schema, inherited: usize) -> Result<()> {
+    fn make_categories(&self, table: &Features, schema: &mut Schema, inherited: usize) -> Result<()> {
         const NAME: &str = "categorical_features";
         for feature in self.params.categorical_features.iter().flatten() {
             let at = schema.resolve(feature, NAME)?;
+            if matches!(feature, FeatureRef::Index(_)) && schema.named {
+                let all = Schema::select(table, &[], &table.all_names().collect::<Vec<_>>());
+                let name = &schema.features[at].name;
+                if let Some(column) = all.features.get(at).filter(|column| column.name != *name) {
+                    let problem = format!(
+                        "position {at} is `{}` among the columns, but `{name}` among the features. Give its name",
+                        column.name
+                    );
+                    return Err(Error::parameter(NAME, problem));
+                }
+            }
             let info = &mut schema.features[at];
             if info.kind == FeatureKind::Category {
                 continue;
