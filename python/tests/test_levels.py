@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lossmith import Loss, LossmithRegressor, TraceError, cv, load
+from lossmith import Loss, LossmithRegressor, TraceError, cv, diagnose, load
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold
 

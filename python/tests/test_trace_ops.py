@@ -49,6 +49,7 @@ def test_on_arrays_they_are_those_of_numpy_and_scipy(ours, theirs, rng):
         (lambda f, y, g: f * ops.column("sum insured") + g, "f*`sum insured` + g"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the loss does not read the column")
 def test_a_function_can_be_tested_on_arrays(function, formula, rng):
     f, y = rng.normal(size=20), draw("classes", 20, rng)[1]
     columns = {"g": rng.integers(3, size=20), "sum insured": rng.random(20)}
