@@ -240,8 +240,8 @@ fn require_slopes(samples: &[Sample], has_two_classes: bool) -> Result<()> {
 
 /// What stays put when the frozen parts of a section move.
 struct Steady {
-    /// Whether the round statistics leave the curves as they are. If not, a threshold follows the rows: they gain
-    /// nothing by crossing a jump there, and steps that aim at the floor would pile them up on it.
+    /// False if a threshold follows the rows, as a statistic or a learned width does. They then gain nothing by crossing
+    /// a jump there, and steps that aim at the floor would pile them up on it.
     shape: bool,
     floor: bool,
     minima: bool,
@@ -270,7 +270,8 @@ impl Steady {
                 .filter(|edge| others[side].is_some_and(|other| (other.at() - edge.at()).abs() <= tolerance))
         };
         let moved = sample.mean(|row| (shaken.excess[row] - sample.excess[row]).abs());
-        let shape = !has_statistics || moved <= 1e-3 * sample.mean_excess();
+        let crossed = sample.mean(|row| f64::from(shaken.is_at_minimum(row) != sample.is_at_minimum(row)));
+        let shape = crossed < 0.005 && (!has_statistics || moved <= 1e-3 * sample.mean_excess());
         Self {
             shape,
             floor: shape && change(|minimum| minimum.loss) <= 1e-3 * sample.mean_excess(),

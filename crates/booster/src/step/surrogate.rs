@@ -187,7 +187,12 @@ impl Surrogate<'_> {
                 let distance = score - target;
                 let stranded = excess - *slope * distance;
                 *inverse = distance / (distance * distance + near * near);
-                *slope += if stranded > 0.0 { self.convexity * stranded * *inverse } else { 0.0 };
+                // A slope that leads away may lead to as good a minimum, as on a circle.
+                *slope += if (stranded > 0.0) & (*slope * distance >= 0.0) {
+                    self.convexity * stranded * *inverse
+                } else {
+                    0.0
+                };
             }
             for ((hessian, slope), inverse) in hessian.iter_mut().zip(&*slopes).zip(&*inverses) {
                 raise(hessian, (slope * inverse).abs());

@@ -183,3 +183,14 @@ fn a_small_region_beside_zeros_is_fitted_under_a_relative_loss() {
     let model = fit_with(rounds(300), "squared_log", &Dataset::new(&x, &y));
     assert_below(training_curve(&model)[299], 0.02, "squared_log, where the start has 0.3");
 }
+
+#[test]
+fn a_learned_threshold_does_not_trap_the_fit() {
+    let ((x, y), (x_new, truth)) = (regression(3000, 17), table(3000, 18, |signal, _| signal));
+    // The mean of the worst tenth, and an interval as its centre and the logarithm of its width.
+    for text in ["a = learn(0.0); a + 10*max(r^2 - a, 0)", "w = exp(f[1]); w + 10*max(abs(y - f[0]) - w, 0)"]
+    {
+        let error = mean_absolute_error(&raw(&fit(text, &x, &y), &x_new).column(0).to_owned(), &truth);
+        assert_below(error, 0.15, &format!("{text}, where a constant is 0.7 off"));
+    }
+}
