@@ -9,7 +9,7 @@ from lossmith._trace.libraries import jax as rules
 from numpy.testing import assert_allclose
 from tracing import assert_is_the_function
 
-jax = pytest.importorskip("jax")
+jax = pytest.importorskip("jax", minversion="0.8")
 jnp, lax = jax.numpy, jax.lax
 
 WEIGHTS = np.array([1.0, 2.0, 4.0, 0.5])

@@ -93,12 +93,13 @@ pub(crate) fn profiles(
     let scores = state.evaluator.bounded(&state.scores);
     let frozen = state.evaluator.whole.frozen(&scores, &state.constants)?;
     for (output, section) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
-        // While all scores are equal, a correlation's section is flat but for rounding. The labels then give the scale.
+        // While the scores are all but equal, a correlation's section is flat or has no minimum. The labels then give
+        // the scale.
         let sample = &samples[output];
-        if magnitudes
-            .as_ref()
-            .is_some_and(|all| sample.mean(|row| sample.slopes[row].abs()) < 1e-3 * all[output])
-        {
+        let tells_nothing = |gradient: f64| {
+            sample.mean_excess() == 0.0 || sample.mean(|row| sample.slopes[row].abs()) < 1e-3 * gradient
+        };
+        if magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
             let (section, length) = (Some(section.clone()), sample.label_spread());
             profiles[output] = Profile { section, length, ..Profile::plain(false) };
             continue;
