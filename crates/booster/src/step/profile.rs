@@ -100,8 +100,7 @@ pub(crate) fn profiles(
             sample.mean_excess() == 0.0 || sample.mean(|row| sample.slopes[row].abs()) < 1e-3 * gradient
         };
         if magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
-            let (section, length) = (Some(section.clone()), sample.label_spread());
-            profiles[output] = Profile { section, length, ..Profile::plain(false) };
+            profiles[output] = Profile { length: sample.label_spread(), ..Profile::plain(false) };
             continue;
         }
         let table = Table {
