@@ -1,6 +1,7 @@
 """Losses in the styles of public code train unchanged, and as what they are."""
 
 import inspect
+import json
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -53,5 +54,7 @@ def test_it_trains_unchanged(function, kind, convert, rng):
             value_of(function, f, y, convert, label_first, **columns).mean()
             for f in (rng.permutation(scores), scores)
         )
-    assert model.evaluate(X, y, columns=columns)["loss"] == pytest.approx(after, rel=1e-4, abs=1e-6)
+    # A loss that is undefined at equal scores is taken with a little noise in them.
+    tolerance = 1e-2 if json.loads(model._fitted.to_json())["model"]["jitter"] else 1e-4
+    assert model.evaluate(X, y, columns=columns)["loss"] == pytest.approx(after, rel=tolerance, abs=1e-6)
     assert after < before - 0.1 * abs(before)
