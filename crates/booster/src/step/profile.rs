@@ -97,7 +97,10 @@ pub(crate) fn profiles(
         // the scale.
         let sample = &samples[output];
         let tells_nothing = |gradient: f64| {
-            sample.mean_excess() == 0.0 || sample.mean(|row| sample.slopes[row].abs()) < 1e-3 * gradient
+            let (excess, trifle) = (sample.mean_excess(), 1e-3 * gradient);
+            let is_flat = sample.mean(|row| sample.slopes[row].abs()) < trifle
+                && excess < trifle * sample.label_spread();
+            is_flat || (excess == 0.0 && edges(sample) == [None; 2])
         };
         if magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
             profiles[output] = Profile { length: sample.label_spread(), ..Profile::plain(false) };

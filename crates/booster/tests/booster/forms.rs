@@ -103,3 +103,14 @@ fn the_last_training_loss_is_that_of_the_saved_model() {
         assert_close(&[saved.mean_loss(&data).unwrap()], &[curve[59]], 1e-9 * curve[59].abs(), text);
     }
 }
+
+#[test]
+fn a_negligible_sum_over_rows_leaves_the_bounds() {
+    let (x, y) = table(1500, 6, |signal, random| f64::from(signal + random.normal() > 1.5));
+    let text = "-xlogy(y, f) - xlogy(1 - y, 1 - f)";
+    let [plain, coupled] =
+        [text, &format!("({text})*(1 + 1e-12*sigmoid(mean(f)))")].map(|text| fit(text, &x, &y));
+    let ((low, high), (plain_low, plain_high)) = (coupled.bounds(0), plain.bounds(0));
+    assert_close(&[low, high], &[plain_low, plain_high], 0.01, "the bounds");
+    assert_close(&[training_curve(&coupled)[99]], &[training_curve(&plain)[99]], 0.03, "the last loss");
+}
