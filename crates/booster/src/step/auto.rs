@@ -179,7 +179,7 @@ impl Auto {
             let warm_start = &mut memory.outputs[output].warm_start;
             direction.prepare_search(
                 warm_start.length,
-                profile.radius,
+                profile.radius(),
                 if profile.saturates { 1.0 } else { f64::INFINITY },
             );
             // Classes compete for each row, so that a search of one alone would mislead.

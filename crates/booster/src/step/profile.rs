@@ -25,8 +25,6 @@ pub(crate) struct Profile {
     pub section: Option<Section>,
     /// The length scale of the score.
     pub length: f64,
-    /// The trust radius: the longest step of a leaf.
-    pub radius: f64,
     /// Each row's least loss, if that stays put while the other outputs and the constants move.
     pub floor: Option<PerRow<'static>>,
     /// Each row's best score, if that stays put and slopes do not lead the rows there.
@@ -51,7 +49,6 @@ impl Profile {
         Self {
             section: None,
             length: 1.0,
-            radius: f64::INFINITY,
             floor: None,
             targets: None,
             excess: 0.0,
@@ -62,6 +59,11 @@ impl Profile {
             saturates,
             is_spread: false,
         }
+    }
+
+    /// The trust radius: the longest step of a leaf. Where residuals vanish, a spread's search would go on for ever.
+    pub fn radius(&self) -> f64 {
+        if self.is_spread { tuning::SPREAD_RADIUS * self.length } else { f64::INFINITY }
     }
 
     pub fn interacts(&self) -> bool {
@@ -115,9 +117,7 @@ pub(crate) fn profiles(
         let is_spread = section.interacts()
             && !profile.saturates
             && samples.iter().any(|other| scales_slopes(other, output, lengths[output]));
-        // Where residuals vanish, a spread's search would go on for ever.
-        let radius = if is_spread { tuning::SPREAD_RADIUS * profile.length } else { f64::INFINITY };
-        profiles[output] = Profile { section: Some(section.clone()), is_spread, radius, ..profile };
+        profiles[output] = Profile { section: Some(section.clone()), is_spread, ..profile };
     }
     Ok(profiles)
 }
@@ -205,7 +205,6 @@ fn measure(
     Ok(Profile {
         section: None,
         length: sample.length(),
-        radius: f64::INFINITY,
         floor,
         targets,
         excess: sample.mean_excess(),

@@ -33,6 +33,15 @@ impl Draw {
         Ok(Self { rows, weights })
     }
 
+    /// All workers' weights, once each row has been merged into its place among `count` distinct ones.
+    pub fn merged_weights(&self, places: &[usize], count: usize, cluster: &Cluster) -> Result<Vec<f64>> {
+        let mut merged = vec![0.0; count];
+        for (weight, &place) in cluster.gather(&self.weights)?.concat().iter().zip(places) {
+            merged[place] += weight;
+        }
+        Ok(merged)
+    }
+
     /// These rows' values, from all workers.
     pub fn gather(&self, values: &[f64], cluster: &Cluster) -> Result<Vec<f64>> {
         Ok(cluster.gather(&self.rows.iter().map(|&row| values[row]).collect::<Vec<_>>())?.concat())
@@ -55,13 +64,7 @@ impl Sample {
     pub fn new(curves: &Curves, scores: &[f64], draw: &Draw, cluster: &Cluster) -> Result<Self> {
         let (curves, scores) = (curves.take(&draw.rows).gather(cluster)?, draw.gather(scores, cluster)?);
         let (firsts, places) = distinct(curves.len(), curves.columns().chain([&scores[..]]));
-        let mut weights = vec![0.0; firsts.len()];
-        cluster
-            .gather(&draw.weights)?
-            .concat()
-            .iter()
-            .zip(places)
-            .for_each(|(weight, place)| weights[place] += weight);
+        let weights = draw.merged_weights(&places, firsts.len(), cluster)?;
         Ok(Self::of(curves.take(&firsts), firsts.iter().map(|&row| scores[row]).collect(), weights))
     }
 

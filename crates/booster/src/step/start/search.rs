@@ -23,20 +23,15 @@ impl ConstantFit<'_, '_> {
     /// Searches the drawn rows alone, and moves to their best point.
     pub fn search_sample(&mut self, sections: &[Section], draw: &Draw) -> Result<bool> {
         let BatchEvaluator { objective, rows: table, cluster, .. } = *self.evaluator;
-        let offsets = self.offset.into_iter().flat_map(|offset| {
-            (0..sections.len().max(self.point.len())).map(|output| &offset[output * table.len()..])
-        });
+        let offsets = self
+            .offset
+            .into_iter()
+            .flat_map(|offset| (0..self.point.len()).map(|output| &offset[output * table.len()..]));
         let columns = table.labels.iter().chain(&table.columns).map(|column| &**column).chain(offsets);
         let columns: Vec<Vec<f64>> =
             columns.map(|column| draw.gather(column, cluster)).collect::<Result<_>>()?;
         let (firsts, places) = distinct(columns[0].len(), columns.iter().map(Vec::as_slice));
-        let mut weights = vec![0.0; firsts.len()];
-        cluster
-            .gather(&draw.weights)?
-            .concat()
-            .iter()
-            .zip(places)
-            .for_each(|(weight, place)| weights[place] += weight);
+        let weights = draw.merged_weights(&places, firsts.len(), cluster)?;
         let mut merged =
             columns.iter().map(|column| firsts.iter().map(|&row| column[row]).collect::<Cow<[f64]>>());
         let rows = Rows {
