@@ -5,7 +5,8 @@
 use libfuzzer_sys::fuzz_target;
 use lossmith_autodiff::Graph;
 use lossmith_losses::{Loss, Shape};
-use lossmith_objective::{Cluster, Link, Objective, ObjectiveError, Order, Rows};
+use lossmith_losses::Link;
+use lossmith_objective::{Cluster, Objective, ObjectiveError, Order, Rows};
 
 /// Larger graphs are within the limits, but would leave time for few inputs.
 const MOST_NODES: usize = 2000;

@@ -2,21 +2,20 @@
 
 use std::str::FromStr;
 
+use lossmith_base::threads::{by_span, spans, thread_count, with_threads};
+use lossmith_base::{Cluster, Error, Result};
+use lossmith_data::{Dataset, Weighted, require_levels};
 use lossmith_losses::{Aggregate, Loss};
-use lossmith_objective::{Cluster, Constants, Order};
+use lossmith_model::Bounds;
+use lossmith_objective::{Constants, Order};
 
 use crate::batch::{BatchEvaluator, Block, copy_of};
-use crate::cluster::sum_one;
-use crate::data::indicator::require_levels;
-use crate::data::{Dataset, Prepared, Weighted};
 use crate::differentiated::{Differentiated, threads_for};
-use crate::error::{Error, Result};
-use crate::model::Bounds;
+use crate::prepared::Prepared;
 use crate::step::profile::{Profile, profiles};
 use crate::step::smoothing::Smoothing;
 use crate::step::surrogate::Surrogate;
 use crate::step::{Origin, State, initialise};
-use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Nothing is known of the other library's steps, so they are taken to be this share of the bending length.
 /// A larger one makes late rounds jump to and fro across a kink.
@@ -26,7 +25,7 @@ const LEAST_SHARE: f64 = 1.0 / 3.0;
 /// Newton's method suits a loss whose safe curvature is at most this many times its Hessian.
 const TOLERATED: f64 = 3.0;
 
-/// What a [`Guide`] gives as the Hessian.
+/// What a [`ObjectiveAdapter`] gives as the Hessian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HessianRule {
     /// The exact one if, at the start, it is positive on every row and near the safe one; else the safe one.
@@ -52,7 +51,7 @@ impl FromStr for HessianRule {
 
 /// What another boosting library needs to train on one loss and one table. Learned constants stay where
 /// they were fitted beside the start.
-pub struct Guide {
+pub struct ObjectiveAdapter {
     loss: Differentiated,
     base_scores: Vec<f64>,
     weighted_rows: usize,
@@ -60,9 +59,9 @@ pub struct Guide {
     safe: Option<Safe>,
 }
 
-impl Guide {
+impl ObjectiveAdapter {
     /// Surveys the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`. On a cluster, every worker
-    /// calls this and [`Guide::slopes`] with its own rows.
+    /// calls this and [`ObjectiveAdapter::slopes`] with its own rows.
     pub fn new(
         loss: &Loss,
         data: &Dataset,
@@ -93,7 +92,7 @@ impl Guide {
                     choose(rule, profiles, &mut state)?
                 }
             };
-            Ok(Self { loss, base_scores, weighted_rows: data.place.rows, safe })
+            Ok(Self { loss, base_scores, weighted_rows: data.shard.rows, safe })
         })
     }
 
@@ -136,7 +135,7 @@ impl Guide {
             let constants = self.loss.constants_at(&data.rows, &scores, cluster)?;
             let found = slopes_at(&mut evaluator, &scores, &constants, self.safe.as_ref())?;
             let fails = found.iter().flatten().any(|value| !value.is_finite());
-            if sum_one(cluster, fails.into())? == 0.0 {
+            if cluster.sum_one(fails.into())? == 0.0 {
                 return Ok(found);
             }
             Err(match evaluator.first_failure(&scores, &constants)? {
@@ -175,7 +174,7 @@ fn choose(rule: HessianRule, mut profiles: Option<Vec<Profile>>, state: &mut Sta
     let (exact_means, safe_means) = (mean_sizes(evaluator, &hessian)?, mean_sizes(evaluator, &curvature)?);
     let is_near = |(exact, safe): (f64, &f64)| *safe <= TOLERATED * exact;
     let is_positive = hessian.iter().zip(&gradient).all(|(&h, &g)| h > 0.0 || (h == 0.0 && g == 0.0));
-    let is_positive = sum_one(evaluator.cluster, f64::from(!is_positive))? == 0.0;
+    let is_positive = evaluator.cluster.sum_one(f64::from(!is_positive))? == 0.0;
     if rule == HessianRule::Auto
         && is_positive
         && (saturates || exact_means.into_iter().zip(&safe_means).all(is_near))
@@ -203,9 +202,9 @@ fn slopes_at(
         copy_of(scores, rows),
         0,
         |(span, (gradients, curvatures)), block: &mut Block, _| {
-            let place = block.rows.start - span.start..block.rows.end - span.start;
+            let shard = block.rows.start - span.start..block.rows.end - span.start;
             for (output, (gradient, curvature)) in gradients.iter_mut().zip(curvatures).enumerate() {
-                let out = [&mut gradient[place.clone()], &mut curvature[place.clone()]];
+                let out = [&mut gradient[shard.clone()], &mut curvature[shard.clone()]];
                 if let Some(profile) = safe.and_then(|safe| safe.profiles.as_ref()).map(|all| &all[output]) {
                     let least_distance = REACH * profile.length;
                     Surrogate {

@@ -3,17 +3,16 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use lossmith_base::memory::Slab;
+use lossmith_base::scheduler::{spread, spread_with};
+use lossmith_base::simd::weighted_sum;
+use lossmith_base::threads::{BLOCK, Interrupt, add_in_order, by_span, pieces, spans};
+use lossmith_base::{Cluster, Result};
+use lossmith_model::{Bounds, clamp};
 use lossmith_objective::{
-    BlockEvaluator, Cluster, Constants, CurveEvaluator, Derivatives, Evaluator, Frozen, Objective, Order,
-    Rows, TableEvaluator,
+    BlockEvaluator, Constants, CurveEvaluator, Derivatives, Evaluator, Frozen, Objective, Order, Rows,
+    TableEvaluator,
 };
-
-use crate::crew::{spread, spread_with};
-use crate::error::Result;
-use crate::memory::Slab;
-use crate::model::{Bounds, clamp};
-use crate::simd::weighted_sum;
-use crate::threads::{BLOCK, Interrupt, add_in_order, by_span, pieces, spans};
 
 /// The loss on a block of rows.
 pub(crate) struct Block<'a> {
@@ -253,7 +252,7 @@ fn sum_blocks<S: Send, T>(
 }
 
 fn all_finite(values: &[f64]) -> bool {
-    fearless_simd::dispatch!(crate::simd::level(), _simd => values.iter().fold(true, |all, value| all & value.is_finite()))
+    fearless_simd::dispatch!(lossmith_base::simd::level(), _simd => values.iter().fold(true, |all, value| all & value.is_finite()))
 }
 
 /// At a cusp, as of `sqrt(abs(r))` at 0, the loss is finite but has no derivative. Such a row gets the mean of the

@@ -1,12 +1,11 @@
 //! A loss and its derivatives at the caller's own scores, without training.
 
+use lossmith_base::threads::{by_span, spans, thread_count, with_threads};
+use lossmith_base::{Cluster, Error, Result};
+use lossmith_data::{Dataset, MAX_CLASSES, loss_column, numeric};
 use lossmith_losses::{Loss, Shape};
-use lossmith_objective::{Cluster, Constants, Objective, Order, Rows};
+use lossmith_objective::{Constants, Objective, Order, Rows};
 use rayon::prelude::*;
-
-use crate::data::{Dataset, MAX_CLASSES, loss_column, numeric};
-use crate::error::{Error, Result};
-use crate::threads::{by_span, spans, thread_count, with_threads};
 
 /// Scores below which a further thread costs more than it saves.
 const SCORES_PER_THREAD: usize = 20_000;
@@ -34,11 +33,11 @@ impl Differentiated {
         cluster: &Cluster,
     ) -> Result<Self> {
         data.check()?;
-        let loss = loss.for_labels(data.labels.len());
+        let loss = loss.for_labels(data.labels().len());
         let mut classes = loss.needs_classes().then(|| class_count(data, outputs) as f64);
         cluster.max(classes.as_mut_slice())?;
         let classes = classes.map(|count| count as usize);
-        let objective = Objective::new(&loss, Shape { labels: data.labels.len(), classes })?;
+        let objective = Objective::new(&loss, Shape { labels: data.labels().len(), classes })?;
         if let Some(given) = outputs.filter(|&given| given != objective.outputs()) {
             let needed = objective.outputs();
             return Err(Error::Data(format!("the loss takes {needed} scores a row, but there are {given}")));
@@ -49,7 +48,7 @@ impl Differentiated {
     /// Whether [`Differentiated::new`] would prepare the same for these labels, so that this can be used again.
     pub fn suits(&self, data: &Dataset, outputs: usize) -> bool {
         let Shape { labels, classes } = self.objective.program().shape;
-        labels == data.labels.len()
+        labels == data.labels().len()
             && outputs == self.objective.outputs()
             && classes.is_none_or(|classes| classes == class_count(data, Some(outputs)))
     }
@@ -85,11 +84,11 @@ impl Differentiated {
     fn rows<'d>(&self, data: &'d Dataset) -> Result<Rows<'d>> {
         data.check()?;
         let program = self.objective.program();
-        let column = |at| loss_column(&data.features, program, at, false);
+        let column = |at| loss_column(data.features(), program, at, false);
         Ok(Rows {
-            labels: data.labels.iter().map(|label| numeric(label, "the label")).collect::<Result<_>>()?,
+            labels: data.labels().iter().map(|label| numeric(label, "the label")).collect::<Result<_>>()?,
             columns: (0..program.columns.len()).map(column).collect::<Result<_>>()?,
-            weights: data.weights.as_ref().map(|weights| numeric(weights, "the weight")).transpose()?,
+            weights: data.weights().map(|weights| numeric(weights, "the weight")).transpose()?,
         })
     }
 
@@ -131,7 +130,7 @@ impl Differentiated {
 }
 
 fn class_count(data: &Dataset, outputs: Option<usize>) -> usize {
-    let greatest_label = || data.labels[0].numbers().iter().copied().fold(1.0, f64::max) as usize;
+    let greatest_label = || data.labels()[0].numbers().iter().copied().fold(1.0, f64::max) as usize;
     outputs.filter(|&outputs| outputs >= 2).unwrap_or_else(|| greatest_label().min(MAX_CLASSES - 1) + 1)
 }
 

@@ -15,53 +15,43 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod adapter;
 mod batch;
-mod bins;
-mod cluster;
-mod crew;
 mod cv;
-mod data;
 mod diagnose;
 mod differentiated;
-mod error;
-mod explain;
-mod learner;
+mod history;
 mod linear;
-mod memory;
 mod metric;
 mod model;
-mod other_names;
 mod params;
-mod random;
-mod simd;
+mod prepared;
 mod step;
 mod text;
-mod threads;
 mod train;
-mod tree;
 mod tuning;
 
-pub use adapter::{Guide, HessianRule};
-pub use cv::{CrossValidation, Fold, FoldScores, Splitting, Validated};
-pub use data::{
-    Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, Features, LevelOrder, MAX_CLASSES,
-    Numbers, Partition, Roles, Schema, UnseenLevels,
-};
-pub use data::{LevelType, Storage};
+pub use adapter::{HessianRule, ObjectiveAdapter};
+pub use cv::{CrossValidation, FoldScores, Validated};
 pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;
-pub use error::{Error, Result};
-pub use learner::{Learner, Slopes};
-pub use linear::{Effect, Linear};
+pub use history::{Curve, FitWarning, History, Stop, WarningKind};
+pub use lossmith_base::threads::{thread_count, with_threads};
+pub use lossmith_base::{Error, Result};
+pub use lossmith_data::{
+    Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, Fold,
+    LevelOrder, LevelType, MAX_BINS, MAX_CLASSES, Numbers, Partition, Roles, Schema, Splitting, Storage,
+    UnseenLevels,
+};
+pub use lossmith_model::{
+    Branch, Effect, FORMAT_VERSION, Importance, Linear, MAX_DEPTH, MAX_LEAVES, Node, RowPredictor, Rule,
+    Stages, Term, Tree, write_atomically, write_file,
+};
+pub use lossmith_trees::{Learner, Penalty, Slopes};
 pub use metric::{Metric, Predicted, Scored};
-pub use model::{
-    Curve, FORMAT_VERSION, FitWarning, History, Importance, Model, Predictor, RowPredictor, Stages, Stop,
-    Term, WarningKind, write_atomically, write_file,
-};
-pub use params::{
-    FeatureRef, LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,
-};
-pub use threads::{thread_count, with_threads};
+pub use model::{Model, Predictor};
+pub use params::{LearnerKind, Monotone, ParamInfo, Params, SplitRows, Step};
+pub use prepared::loss_inputs;
 pub use train::{Booster, Round, Training};
-pub use tree::{Branch, Node, Penalty, Rule, Tree};

@@ -59,10 +59,6 @@ pub(crate) const BESIDE_SPREAD_ROWS: f64 = 30.0;
 pub(crate) const LIGHT_QUANTILE: f64 = 0.1;
 /// The quantile that stands for a heavy row.
 pub(crate) const HEAVY_QUANTILE: f64 = 0.95;
-/// In the search for splits, no row counts for more than this many heavy ones.
-pub(crate) const HEAVIEST_ROW: f64 = 100.0;
-/// How much more a category's level is shrunk where rows' curvatures are uneven.
-pub(crate) const UNEVEN_LEVELS: f64 = 0.6;
 /// A split must gain this many times what one at random would.
 pub(crate) const SPLIT_NOISE: f64 = 13.0;
 /// Or else this share of the multiple that the root's split has.

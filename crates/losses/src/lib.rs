@@ -21,6 +21,7 @@
 pub mod catalogue;
 mod context;
 mod error;
+mod link;
 mod loss;
 mod lower;
 mod naming;
@@ -30,6 +31,7 @@ mod program;
 
 pub use context::{Context, Rows};
 pub use error::LossError;
+pub use link::{Constants, Link, LinkScratch};
 pub use loss::Loss;
 pub use lossmith_autodiff::{Expr, Real};
 pub use lower::MAX_OUTPUTS;

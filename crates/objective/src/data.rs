@@ -33,17 +33,6 @@ impl Rows<'_> {
     }
 }
 
-/// The numbers of a loss that are the same for all rows but change during training.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Constants {
-    /// Round statistics, such as `quantile(r, 0.9)`.
-    pub statistics: Vec<f64>,
-    /// The values of `learn(…)`.
-    pub learned: Vec<f64>,
-    /// See [`Objective::smooth_shared_kinks`](crate::Objective::smooth_shared_kinks). Only training has any.
-    pub widths: Vec<f64>,
-}
-
 /// How far to differentiate. Each order includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Order {

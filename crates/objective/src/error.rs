@@ -1,5 +1,7 @@
 //! What can go wrong when a loss meets a table.
 
+use lossmith_base::{Error, ExchangeError};
+
 /// Why a loss cannot be evaluated on some rows.
 ///
 /// A `row` field is an index from 0. Messages count rows from 1.
@@ -47,6 +49,16 @@ pub enum ObjectiveError {
     #[error("{0}")]
     Unsupported(String),
     /// The workers of a cluster could not exchange their sums.
-    #[error("the workers could not exchange their sums: {0}")]
-    Exchange(String),
+    #[error(transparent)]
+    Exchange(#[from] ExchangeError),
+}
+
+impl From<ObjectiveError> for Error {
+    fn from(error: ObjectiveError) -> Self {
+        match error {
+            ObjectiveError::Loss(cause) => cause.into(),
+            ObjectiveError::Exchange(cause) => cause.into(),
+            other => Self::Objective(other.into()),
+        }
+    }
 }

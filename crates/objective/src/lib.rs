@@ -18,7 +18,6 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod cluster;
 mod coupled;
 mod curves;
 mod data;
@@ -30,9 +29,7 @@ mod formulas;
 mod hand_written;
 mod import;
 mod inputs;
-mod link;
 mod objective;
-pub mod order_key;
 mod overhead;
 mod precompute;
 mod section;
@@ -40,19 +37,17 @@ mod shared_kinks;
 mod statistics;
 mod symbols;
 mod table;
-mod transpose;
 mod validate;
 
-pub use cluster::{Cluster, Exchange};
 pub use coupled::MOST_PAIRS;
 pub use curves::{CurveEvaluator, Curves, Frozen, Moving, PerRow};
-pub use data::{Constants, Derivatives, Order, Rows, SharedDerivatives};
+pub use data::{Derivatives, Order, Rows, SharedDerivatives};
 pub use error::ObjectiveError;
 pub use evaluator::{Evaluator, SlopeEvaluator};
 pub use hand_written::HandWritten;
-pub use link::{Link, LinkScratch};
+pub use lossmith_base::Cluster;
+pub use lossmith_losses::Constants;
 pub use objective::Objective;
 pub use overhead::{Overhead, nanoseconds_per_row};
 pub use section::Section;
 pub use table::{BlockEvaluator, Blocks, TableEvaluator};
-pub use transpose::transpose;

@@ -5,11 +5,11 @@
 //! how rows are divided among threads or workers.
 
 use lossmith_autodiff::tape::Tape;
+use lossmith_base::order_key::{from_key, to_key};
 use rayon::prelude::*;
 
 use crate::coupled::Workspace;
 use crate::inputs::Inputs;
-use crate::order_key::{from_key, to_key};
 use crate::{Cluster, Constants, Objective, ObjectiveError, Rows};
 
 /// The bits of each digit. The first holds the sign, the exponent and a little more.

@@ -39,7 +39,7 @@ impl PyChecker {
             checker = checker.classes(classes);
         }
         if let Some(data) = data {
-            let [labels, columns] = data.loss_inputs(&loss).map_err(exception)?;
+            let [labels, columns] = lossmith_booster::loss_inputs(data, &loss).map_err(exception)?;
             checker = checker.rows(labels, columns, scores);
         }
         if keep_parameters {

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use lossmith_booster::Error;
 use lossmith_losses::LossError;
-use lossmith_objective::ObjectiveError;
 use pyo3::exceptions::{PyConnectionError, PyKeyboardInterrupt, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
@@ -16,9 +15,7 @@ pub fn exception(error: impl Into<Error>) -> PyErr {
         }
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         error @ Error::Threads(_) => PyOSError::new_err(error.to_string()),
-        error @ Error::Objective(ObjectiveError::Exchange(_)) => {
-            PyConnectionError::new_err(error.to_string())
-        }
+        error @ Error::Exchange(_) => PyConnectionError::new_err(error.to_string()),
         error => PyValueError::new_err(error.to_string()),
     }
 }

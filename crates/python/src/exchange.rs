@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{Sender, channel};
 
-use lossmith_objective::{Cluster, Exchange, ObjectiveError};
+use lossmith_base::{Cluster, Exchange, ExchangeError};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -30,16 +30,16 @@ pub fn cluster(exchange: Option<Bound<PyAny>>) -> PyResult<Cluster> {
     Ok(Cluster::new(Arc::new(Carrier::new(object)?)))
 }
 
-fn carry<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T, ObjectiveError> {
-    Python::attach(|py| call(py).map_err(|error| ObjectiveError::Exchange(error.value(py).to_string())))
+fn carry<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T, ExchangeError> {
+    Python::attach(|py| call(py).map_err(|error| ExchangeError(error.value(py).to_string())))
 }
 
 impl Exchange for Carrier {
-    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ObjectiveError> {
+    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ExchangeError> {
         carry(|py| self.object.call_method1(py, "gather", (PyBytes::new(py, &mine),))?.extract(py))
     }
 
-    fn sum_integers(&self, values: &mut [u64]) -> Result<(), ObjectiveError> {
+    fn sum_integers(&self, values: &mut [u64]) -> Result<(), ExchangeError> {
         carry(|py| {
             let sums = self.object.call_method1(py, "sum_integers", (PyArray1::from_slice(py, values),))?;
             let sums: PyReadonlyArray1<u64> = sums.extract(py)?;
@@ -60,14 +60,14 @@ struct Relay {
 }
 
 impl Exchange for Relay {
-    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ObjectiveError> {
+    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ExchangeError> {
         let (carrier, (reply, answer)) = (self.carrier.clone(), channel());
         let call = move |_: Python| {
             let _ = reply.send(carrier.gather(mine));
             Ok(())
         };
         let _ = self.events.send(Event::Call(Box::new(call)));
-        answer.recv().map_err(|_| ObjectiveError::Exchange("the call was interrupted".into()))?
+        answer.recv().map_err(|_| ExchangeError("the call was interrupted".into()))?
     }
 
     fn rank(&self) -> usize {

@@ -1,6 +1,6 @@
 //! A loss for other libraries: as their objective, and as a measure of their predictions.
 
-use lossmith_booster::{Classes, Guide, HessianRule, Predicted};
+use lossmith_booster::{Classes, HessianRule, ObjectiveAdapter, Predicted};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -12,7 +12,7 @@ use crate::table::Table;
 
 /// What another boosting library needs to train on a loss and one table.
 #[pyclass(frozen, name = "Guide", module = "lossmith._core")]
-pub struct PyGuide(Guide);
+pub struct PyGuide(ObjectiveAdapter);
 
 #[pymethods]
 impl PyGuide {
@@ -28,7 +28,8 @@ impl PyGuide {
         exchange: Option<Bound<PyAny>>,
     ) -> PyResult<Self> {
         let (data, rule) = (table.dataset()?, hessian.parse::<HessianRule>().map_err(exception)?);
-        with_cluster(py, exchange, |cluster| Guide::new(&loss.0, data, outputs, rule, cluster)).map(Self)
+        with_cluster(py, exchange, |cluster| ObjectiveAdapter::new(&loss.0, data, outputs, rule, cluster))
+            .map(Self)
     }
 
     #[getter]

@@ -1,22 +1,20 @@
 //! Cross-validation of one loss, or of several on the same folds and metrics.
 
 mod scores;
-mod split;
 #[cfg(test)]
 mod tests;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
+use lossmith_base::{Error, Result};
+use lossmith_data::{Dataset, Fold, Splitting};
 use lossmith_losses::Loss;
-
 pub use scores::{FoldScores, Validated};
-pub use split::{Fold, Splitting};
 
-use crate::data::Dataset;
-use crate::error::{Error, Result};
+use crate::history::{FitWarning, Stop};
 use crate::metric::Metric;
-use crate::model::{FitWarning, Model, Stop};
+use crate::model::Model;
 use crate::params::Params;
 use crate::train::Booster;
 
@@ -100,19 +98,16 @@ impl<'a> CrossValidation<'a> {
         self.data.check()?;
         let mut data = self.data.view();
         for loss in self.losses {
-            loss.for_labels(data.labels.len())
-                .columns()
-                .iter()
-                .for_each(|name| data.features.set_aside(name));
+            loss.for_labels(data.labels().len()).columns().iter().for_each(|name| data.set_aside(name));
         }
         let classified = |loss| data.view().with_classes_for(loss, self.classify);
         let tables = self.losses.iter().map(classified).collect::<Result<Vec<_>>>()?;
-        let typical = tables.iter().find(|table| table.classes.is_some()).unwrap_or(&tables[0]);
+        let typical = tables.iter().find(|table| table.classes().is_some()).unwrap_or(&tables[0]);
         let splitting = self.splitting.clone().unwrap_or_else(|| Splitting::suited_to(typical, first));
         let folds = splitting.folds(&data, self.folds, self.params.random_state)?;
         let metrics = match (&self.metrics[..], self.losses) {
             ([], [_]) => vec![Metric::Loss],
-            ([], _) if tables.iter().all(|table| table.classes.is_some()) => vec![Metric::LogLoss],
+            ([], _) if tables.iter().all(|table| table.classes().is_some()) => vec![Metric::LogLoss],
             ([], _) => vec![Metric::Rmse],
             (metrics, _) => metrics.to_vec(),
         };

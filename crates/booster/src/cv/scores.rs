@@ -1,8 +1,10 @@
 //! The results of a cross-validation.
 
-use super::Splitting;
+use lossmith_data::Splitting;
+
+use crate::history::FitWarning;
 use crate::metric::Metric;
-use crate::model::{FitWarning, Model};
+use crate::model::Model;
 
 /// How one loss did.
 #[derive(Clone, Debug)]

@@ -1,9 +1,10 @@
+use lossmith_base::Error;
+use lossmith_base::random::Key;
+use lossmith_data::{Column, Dataset, Features, Fold, Splitting};
 use lossmith_losses::Loss;
 use proptest::prelude::*;
 
-use super::{Fold, Splitting};
-use crate::random::Key;
-use crate::{Column, Dataset, Error, Features, Metric, Params};
+use crate::{Metric, Params};
 
 fn column(rows: usize, value: impl Fn(usize) -> f64) -> Column<'static> {
     (0..rows).map(value).collect::<Vec<_>>().into()

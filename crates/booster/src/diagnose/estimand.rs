@@ -3,9 +3,11 @@
 //! On one set of labels many statistics are nearly equal. So the labels are reweighted in several ways, and a statistic
 //! is named only if it equals the loss's best constant every time.
 
+use lossmith_base::Result;
+use lossmith_data::{Dataset, Weighted};
+
 use super::Subject;
-use crate::data::{Dataset, Prepared, Weighted};
-use crate::error::Result;
+use crate::prepared::Prepared;
 use crate::step::sample::quantiles;
 use crate::text::{number, percent};
 
@@ -31,7 +33,7 @@ struct Trial {
 
 pub(super) fn identify(subject: &Subject, data: &Dataset, sample: &Prepared) -> Result<Vec<Estimand>> {
     let (labels, count) = (&sample.rows.labels, subject.link.names().len());
-    let own: Vec<f64> = (0..sample.place.rows).map(|row| sample.rows.weight(row)).collect();
+    let own: Vec<f64> = (0..sample.shard.rows).map(|row| sample.rows.weight(row)).collect();
     let highest = labels[0].iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let lower = labels[0].iter().copied().filter(|&label| label < highest).fold(f64::NEG_INFINITY, f64::max);
     let pivot = quantiles(labels[0].iter().map(|&label| (label, 1.0)), [0.5]).pop().unwrap_or(0.0).min(lower);
@@ -111,7 +113,7 @@ struct Evidence<'e> {
 impl<'e> Evidence<'e> {
     fn new(labels: &'e [f64], trials: &'e [Trial], at: usize, to_labels: Function) -> Self {
         let values: Vec<f64> = trials.iter().map(|trial| to_labels(trial.predictions[at])).collect();
-        let [low, high] = crate::simd::furthest(&values);
+        let [low, high] = lossmith_base::simd::furthest(&values);
         // A constant that no reweighting moves is equal to anything that stays put, so that nothing is shown.
         let tolerance = Some(TOLERANCE * (low + high))
             .filter(|tolerance| tolerance.is_normal() && values.len() > 2)

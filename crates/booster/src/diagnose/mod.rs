@@ -4,20 +4,19 @@ mod estimand;
 mod shape;
 mod words;
 
-use lossmith_losses::{Loss, Shape};
-use lossmith_objective::{Cluster, Constants, Link, Objective};
+use lossmith_base::threads::{thread_count, with_threads};
+use lossmith_base::{Cluster, Result};
+use lossmith_data::{Classes, Dataset, Weighted, require_levels};
+use lossmith_losses::{Link, Loss, Shape};
+use lossmith_model::{any_float, link_of};
+use lossmith_objective::{Constants, Objective};
 use serde::Serialize;
-
 pub use shape::{Flat, ScoreShape, Sweep};
 
 use crate::batch::{BatchEvaluator, copy_of};
-use crate::data::indicator::require_levels;
-use crate::data::{Classes, Dataset, Prepared, Weighted};
-use crate::error::Result;
-use crate::model::{any_float, link_of};
+use crate::prepared::Prepared;
 use crate::step::sample::quantiles;
 use crate::step::{Origin, initialise};
-use crate::threads::{thread_count, with_threads};
 use crate::train::with_class_link;
 
 /// All but the best constant is judged on about so many rows.
@@ -71,9 +70,9 @@ pub fn diagnose(loss: &Loss, data: &Dataset) -> Result<Diagnosis> {
     with_threads(thread_count(0), || {
         let (source, cluster) = (Weighted::new("training", data)?, Cluster::default());
         source.require_rows(&cluster)?;
-        let loss = loss.for_labels(data.labels.len());
+        let loss = loss.for_labels(data.labels().len());
         let classes = source.data().classes_for(&loss, false, &cluster)?;
-        let shape = Shape { labels: data.labels.len(), classes: classes.as_ref().map(Classes::len) };
+        let shape = Shape { labels: data.labels().len(), classes: classes.as_ref().map(Classes::len) };
         let objective = Objective::new(&with_class_link(&loss, classes.as_ref())?, shape)?;
         let subject = Subject { link: link_of(objective.program()), objective, classes };
 
@@ -102,8 +101,8 @@ pub fn diagnose(loss: &Loss, data: &Dataset) -> Result<Diagnosis> {
 
 /// Rows from all over the table, with the first of each class or extreme label.
 fn sample_rows(table: &Prepared) -> Vec<usize> {
-    let (labels, mut rows) = (&table.rows.labels[0], table.place.sample(SAMPLE_ROWS));
-    let ends = crate::simd::furthest(labels);
+    let (labels, mut rows) = (&table.rows.labels[0], table.shard.sample(SAMPLE_ROWS));
+    let ends = lossmith_base::simd::furthest(labels);
     rows.extend([-ends[0], ends[1]].iter().filter_map(|end| labels.iter().position(|label| label == end)));
     rows.sort_unstable();
     rows.dedup();
@@ -133,7 +132,7 @@ impl Subject {
     }
 
     fn best_constant(&self, table: &Prepared, offset: Option<Vec<f64>>) -> Result<BestConstant> {
-        let (rows, cluster) = (table.place.rows, &table.place.cluster);
+        let (rows, cluster) = (table.shard.rows, &table.shard.cluster);
         let mut evaluator = BatchEvaluator::new(&self.objective, &table.rows, cluster)?;
         let origin = Origin { offset, base_score: None, constants: self.objective.initial_constants() };
         let mut start = initialise(&mut evaluator, table, origin)?;
@@ -141,7 +140,7 @@ impl Subject {
             *score += start.best_constant[at / rows] - start.base_scores[at / rows];
         }
         let mean_loss =
-            evaluator.total_loss(&start.constants, copy_of(&start.scores, rows))? / table.place.total_weight;
+            evaluator.total_loss(&start.constants, copy_of(&start.scores, rows))? / table.shard.total_weight;
         let median =
             |&at: &usize| quantiles(table.rows.columns[at].iter().map(|&value| (value, 1.0)), [0.5]).pop();
         let mut best = BestConstant {

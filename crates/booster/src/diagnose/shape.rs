@@ -1,13 +1,13 @@
 //! The loss along each raw score, with the others at their best constants.
 
+use lossmith_base::Result;
+use lossmith_model::any_float;
 use lossmith_objective::{Derivatives, Order, Section, TableEvaluator};
 use serde::Serialize;
 
 use super::estimand::Estimand;
 use super::{BestConstant, Subject};
-use crate::data::Prepared;
-use crate::error::Result;
-use crate::model::any_float;
+use crate::prepared::Prepared;
 use crate::step::domain::{Edge, edges};
 use crate::step::sample::{Draw, Sample, quantiles};
 use crate::step::smoothing::Smoothing;
@@ -98,8 +98,8 @@ impl Probe<'_> {
     fn sample(&mut self, section: &Section, table: &Prepared) -> Result<Sample> {
         let scores: Vec<f64> = self.best.scores.iter().flat_map(|&best| vec![best; self.rows]).collect();
         let curves = self.table.frozen(&scores, &self.best.constants)?.curves(section, 0..self.rows);
-        let draw = Draw::with_extremes(&table.rows, &table.place)?;
-        Sample::new(&curves, &scores[self.output * self.rows..], &draw, &table.place.cluster)
+        let draw = Draw::with_extremes(&table.rows, &table.shard)?;
+        Sample::new(&curves, &scores[self.output * self.rows..], &draw, &table.shard.cluster)
     }
 }
 
@@ -111,9 +111,9 @@ pub(super) fn examine(
     most: usize,
 ) -> Result<Vec<ScoreShape>> {
     let (objective, sections) = (&subject.objective, subject.objective.sections()?);
-    let evaluator = objective.table(&table.rows, &table.place.cluster)?;
+    let evaluator = objective.table(&table.rows, &table.shard.cluster)?;
     let (mut probe, mut shapes) =
-        (Probe { table: evaluator, best, rows: table.place.rows, output: 0 }, Vec::new());
+        (Probe { table: evaluator, best, rows: table.shard.rows, output: 0 }, Vec::new());
     for output in 0..objective.outputs().min(most) {
         probe.output = output;
         let section = sections.get(output).filter(|section| !section.is_empty());
@@ -272,7 +272,7 @@ fn sweep(
     for &score in scores {
         let losses = probe.at(score)?.value;
         let total: f64 = losses.iter().enumerate().map(|(row, loss)| table.rows.weight(row) * loss).sum();
-        sweep.mean_loss.push(total / table.place.total_weight);
+        sweep.mean_loss.push(total / table.shard.total_weight);
         sweep.rows.iter_mut().zip(typical).for_each(|((_, curve), (row, _))| curve.push(losses[*row]));
     }
     Ok(sweep)

@@ -1,7 +1,7 @@
 //! Which of a model's several predictions is compared with its one label.
 
-use lossmith_losses::{Program, Source};
-use lossmith_objective::{Constants, Link};
+use lossmith_losses::{Link, Program, Source};
+use lossmith_objective::Constants;
 
 /// How far a score is moved to see what an error on each side costs.
 const NUDGE: f64 = 1.0 / 65536.0;

@@ -2,16 +2,17 @@
 
 use std::borrow::Cow;
 
-use lossmith_losses::{Loss, Program, Shape, Source};
-use lossmith_objective::{Cluster, Constants, Link, Objective, Rows};
+use lossmith_base::threads::{thread_count, with_threads};
+use lossmith_base::{Cluster, Error, Result};
+use lossmith_data::{Dataset, Weighted};
+use lossmith_losses::{Link, Loss, Program, Shape, Source};
+use lossmith_model::{link_of, unlinked};
+use lossmith_objective::{Constants, Objective, Rows};
 
-use super::{expectation, surprise, unlinked, weighted_mean};
+use super::{expectation, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, copy_of};
-use crate::data::{Dataset, Prepared, Weighted};
-use crate::error::{Error, Result};
-use crate::model::link_of;
+use crate::prepared::Prepared;
 use crate::step::improve_learned;
-use crate::threads::{thread_count, with_threads};
 use crate::train::with_class_link;
 
 const MOST_NEWTON_STEPS: usize = 100;
@@ -31,12 +32,12 @@ impl Predicted<'_> {
     pub fn mean_loss(&self, loss: &Loss, data: &Dataset, n_jobs: i32) -> Result<f64> {
         let (source, cluster) = (Weighted::new("scored", data)?, Cluster::default());
         source.require_rows(&cluster)?;
-        let (rows, classes) = (data.rows(), data.classes.as_ref());
+        let (rows, classes) = (data.rows(), data.classes());
         if !self.scores.len().is_multiple_of(rows) || !self.predictions.len().is_multiple_of(rows) {
             return Err(Error::Data(format!("the predictions are not of the {rows} rows that have labels")));
         }
-        let loss = with_class_link(&loss.for_labels(data.labels.len()), classes)?;
-        let shape = Shape { labels: data.labels.len(), classes: classes.map(|classes| classes.len()) };
+        let loss = with_class_link(&loss.for_labels(data.labels().len()), classes)?;
+        let shape = Shape { labels: data.labels().len(), classes: classes.map(|classes| classes.len()) };
         let objective = Objective::new(&loss, shape)?;
         let measure = Measure { link: link_of(objective.program()), objective };
 
@@ -74,7 +75,7 @@ impl Measure {
         model: Predicted,
         own: Option<Constants>,
     ) -> Result<f64> {
-        let (objective, cluster, is_own) = (&self.objective, &data.place.cluster, own.is_some());
+        let (objective, cluster, is_own) = (&self.objective, &data.shard.cluster, own.is_some());
         let mut constants = own.unwrap_or_else(|| objective.initial_constants());
         let columns: Vec<&[f64]> = self.link.columns().iter().map(|&at| &*rows.columns[at]).collect();
         let link = |scores: &[f64], constants: &Constants| self.link.apply(scores, &columns, constants);
@@ -105,7 +106,7 @@ impl Measure {
         let mut evaluator = BatchEvaluator::new(objective, rows, cluster)?;
         let mean = |constants: &Constants, evaluator: &mut BatchEvaluator| {
             Ok::<_, Error>(
-                evaluator.total_loss(constants, copy_of(&scores, rows.len()))? / data.place.total_weight,
+                evaluator.total_loss(constants, copy_of(&scores, rows.len()))? / data.shard.total_weight,
             )
         };
         let mut value = mean(&constants, &mut evaluator)?;

@@ -4,20 +4,17 @@ mod centre;
 mod measure;
 mod ranking;
 mod scorer;
-pub(crate) mod unlinked;
 
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use lossmith_base::{Error, Result};
 use lossmith_losses::Loss;
-
 pub use measure::Predicted;
 pub(crate) use scorer::{Outside, Scorer};
 
-use crate::cluster::sum_one;
-use crate::data::Prepared;
-use crate::error::{Error, Result};
+use crate::prepared::Prepared;
 
 /// What a custom metric sees. With several columns, arrays are flat: value `k` of row `i` is at `k * rows + i`.
 #[derive(Clone, Copy, Debug)]
@@ -153,15 +150,6 @@ impl fmt::Debug for Metric {
     }
 }
 
-/// The class that one row's predictions stand for: the largest of several, or the nearest to a single one.
-pub(crate) fn likeliest(mut predictions: impl ExactSizeIterator<Item = f64>, classes: usize) -> usize {
-    if predictions.len() == 1 {
-        return predictions.next().map_or(0, |value| ((value - 0.5).ceil() as usize).min(classes - 1));
-    }
-    let first_largest = |best: (usize, f64), next: (usize, f64)| if next.1 > best.1 { next } else { best };
-    predictions.enumerate().fold((0, f64::NEG_INFINITY), first_largest).0.min(classes - 1)
-}
-
 /// Each row's mean of a value of the class, under flat probabilities of so many classes.
 fn expectation(probabilities: &[f64], classes: usize, value: impl Fn(usize) -> f64) -> Vec<f64> {
     combine(probabilities, classes, (0..classes).map(|class| (class, value(class))))
@@ -184,5 +172,5 @@ fn surprise(probability: f64) -> f64 {
 /// Over the rows of all workers.
 fn weighted_mean(data: &Prepared, term: impl Fn(usize) -> f64) -> Result<f64> {
     let mine = (0..data.rows.len()).map(|row| data.rows.weight(row) * term(row)).sum();
-    Ok(sum_one(&data.place.cluster, mine)? / data.place.total_weight)
+    Ok(data.shard.cluster.sum_one(mine)? / data.shard.total_weight)
 }

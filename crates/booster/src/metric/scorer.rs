@@ -2,17 +2,18 @@
 
 use std::borrow::Cow;
 
-use lossmith_losses::Shape;
-use lossmith_objective::{Link, Objective, Order, Rows};
+use lossmith_base::simd::weighted_sum;
+use lossmith_base::{Error, Result};
+use lossmith_data::{group_ids, loss_column};
+use lossmith_losses::{Link, Shape};
+use lossmith_model::{Stored, likeliest};
+use lossmith_objective::{Objective, Order, Rows};
 
 use super::centre::centre;
 use super::measure::{Measure, Predicted};
-use super::{Metric, Scored, combine, expectation, likeliest, ranking, surprise, weighted_mean};
+use super::{Metric, Scored, combine, expectation, ranking, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, Block, copy_of};
-use crate::data::{Prepared, group_ids, loss_column};
-use crate::error::{Error, Result};
-use crate::model::Stored;
-use crate::simd::weighted_sum;
+use crate::prepared::Prepared;
 use crate::step::jitter;
 
 pub(crate) struct Scorer<'a> {
@@ -42,7 +43,7 @@ impl<'a> Scorer<'a> {
         data: &'a Prepared<'a>,
         metrics: &'a [Metric],
     ) -> Result<Self> {
-        let cluster = &data.place.cluster;
+        let cluster = &data.shard.cluster;
         let shape = objective.program().shape;
         let formula = |metric: &Metric| {
             if !cluster.is_local()
@@ -116,18 +117,18 @@ impl<'a> Scorer<'a> {
     fn loss(&mut self, model: &Stored, scores: &[f64]) -> Result<(f64, Option<Outside>)> {
         let mut scores = Cow::Borrowed(scores);
         if model.jitter > 0.0 {
-            for (output, scores) in scores.to_mut().chunks_mut(self.data.place.rows.max(1)).enumerate() {
-                jitter(scores, model.jitter, &self.data.place, output);
+            for (output, scores) in scores.to_mut().chunks_mut(self.data.shard.rows.max(1)).enumerate() {
+                jitter(scores, model.jitter, &self.data.shard, output);
             }
         }
         // A statistic of the training rows shrinks as they are overfitted, so each table has its own.
         let (mut constants, BatchEvaluator { objective, rows, cluster, .. }) =
             (model.constants(), &self.evaluator);
         objective.refresh_statistics(rows, &scores, &mut constants, cluster)?;
-        let (data, fill) = (self.data, || copy_of(&scores, self.data.place.rows));
+        let (data, fill) = (self.data, || copy_of(&scores, self.data.shard.rows));
         let total = self.evaluator.total_loss(&constants, fill())?;
         if total.is_finite() {
-            return Ok((total / data.place.total_weight, None));
+            return Ok((total / data.shard.total_weight, None));
         }
         let visit = |block: &mut Block, sums: &mut [f64]| {
             sums[0] += weighted_sum(block.value(), None, |loss| f64::from(!loss.is_finite()));
@@ -137,7 +138,7 @@ impl<'a> Scorer<'a> {
         let sums = self.evaluator.sum((Order::Value, &constants), fill(), 2, visit)?;
         let mut first = None;
         if let Some((row, problem)) = self.evaluator.first_failure(&scores, &constants)? {
-            let own: Vec<f64> = scores[row..].iter().step_by(data.place.rows).copied().collect();
+            let own: Vec<f64> = scores[row..].iter().step_by(data.shard.rows).copied().collect();
             if self.evaluator.objective.fails_by_itself(&data.rows, row, &own, &constants) {
                 return Err(data.source.error(row, problem));
             }

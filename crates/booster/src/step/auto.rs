@@ -1,6 +1,9 @@
 //! The default step: a surrogate for the learner, a search on the loss, backtracking, and now and then an escape.
 
+use lossmith_base::{Error, Result};
+use lossmith_model::{Bounds, Term};
 use lossmith_objective::Section;
+use lossmith_trees::Regularisation;
 use serde::{Deserialize, Serialize};
 
 use super::line_search::{WarmStart, search_cells, search_together};
@@ -12,9 +15,6 @@ use super::state::Totals;
 use super::surrogate::Surrogate;
 use super::{Fitter, State, StepRule, escape};
 use crate::batch::Block;
-use crate::error::{Error, Result};
-use crate::model::{Bounds, Term};
-use crate::tree::{Penalty, Regularisation};
 use crate::tuning;
 
 /// How often a step that raises the loss is cut to a quarter, before it is dropped.
@@ -100,7 +100,7 @@ impl Auto {
         };
         let may_escape = escape::suits(objective) && profiles.iter().any(|profile| profile.section.is_some());
         let mut rule = Self {
-            scouts: may_escape.then(|| Draw::spread(&state.data.rows, &state.data.place, tuning::SCOUT_ROWS)),
+            scouts: may_escape.then(|| Draw::spread(&state.data.rows, &state.data.shard, tuning::SCOUT_ROWS)),
             profiles,
             penalties: Vec::new(),
             curvatures: Vec::new(),
@@ -262,9 +262,9 @@ impl Auto {
             let excess = sample.map_or(0.0, |sample| stake(sample.within(profile.bounds)));
             sections.push(profile.section.as_ref().filter(|_| excess > 1e-3 * profile.excess));
             at_stake +=
-                sections.last().copied().flatten().map_or(0.0, |_| excess * state.data.place.total_weight);
+                sections.last().copied().flatten().map_or(0.0, |_| excess * state.data.shard.total_weight);
         }
-        let penalty = Some(Penalty::new(fitter.params, [0.0; 2]));
+        let penalty = Some(fitter.params.penalty(0.0, 0.0));
         if at_stake <= needed.max(0.0)
             || escape::propose(state, fitter, &sections, penalty)? <= needed.max(0.0)
         {
@@ -298,7 +298,7 @@ impl StepRule for Auto {
             if profile.tightens == [false; 2] {
                 return Ok(profile.bounds);
             }
-            let [least, greatest] = range(state.own_scores(output), &state.data.place.cluster)?
+            let [least, greatest] = range(state.own_scores(output), &state.data.shard.cluster)?
                 .map(|score| score.clamp(low, high));
             Ok(Bounds(
                 if profile.tightens[0] { least } else { low },

@@ -1,11 +1,10 @@
 //! The bounds of an output. Training, validation and prediction all clip its scores to them.
 
-use lossmith_objective::Cluster;
+use lossmith_base::{Cluster, Result};
 
 use super::domain::Edge;
 use super::minima::Minimum;
 use super::sample::Sample;
-use crate::error::Result;
 use crate::tuning;
 
 /// Where rows' minima lie. Each number is a maximum, so that blocks and workers combine alike.

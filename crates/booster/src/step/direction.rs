@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use crate::data::Aligned;
-use crate::error::Result;
-use crate::learner::{Leaves, Slopes, WAYS};
-use crate::model::Term;
-use crate::tree::{Constraints, plus_leaf_values};
+use lossmith_base::Result;
+use lossmith_data::Aligned;
+use lossmith_model::Term;
+use lossmith_model::route::plus_leaf_values;
+use lossmith_trees::{Constraints, Leaves, Slopes, WAYS};
 
 /// One output's step in one round. It has a cell for each leaf, or a single cell if the learner gave no leaves.
 #[derive(Default)]
@@ -57,14 +57,14 @@ impl Direction {
                 })
                 .collect();
         } else {
-            self.changes = term.values(slopes.features, slopes.place.rows);
+            self.changes = term.values(slopes.features, slopes.shard.rows);
             let mut sums = [0.0; 2];
             for (row, change) in self.changes.iter().enumerate() {
                 let change_by_weight = change * slopes.weights.map_or(1.0, |weights| weights[row]);
                 sums[0] += change_by_weight * f64::from(slopes.gradient[row]);
                 sums[1] += change_by_weight * change * f64::from(slopes.curvature[row]);
             }
-            slopes.place.cluster.sum(&mut sums)?;
+            slopes.shard.cluster.sum(&mut sums)?;
             self.cells = vec![cell(1.0, sums[0], sums[1], f64::INFINITY)];
         }
         self.term = Some(term);

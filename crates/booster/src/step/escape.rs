@@ -4,18 +4,18 @@
 //! The tree is fitted to the signed rank of each row's distance from its minimum. Each leaf then tries steps of all
 //! sizes on the true loss, and takes the best in full if its gain is more than chance.
 
+use lossmith_base::Result;
+use lossmith_base::random::Key;
+use lossmith_base::simd::weighted_sum;
+use lossmith_model::Bounds;
 use lossmith_objective::{CurveEvaluator, Curves, Objective, Section};
+use lossmith_trees::{Penalty, Pruning, Regularisation};
 
 use super::direction::Direction;
 use super::fitter::{Fitter, Target};
 use super::minimise::scan;
 use super::sample::{Draw, Sample, quantiles};
 use super::state::{State, Units};
-use crate::error::Result;
-use crate::model::Bounds;
-use crate::random::Key;
-use crate::simd::weighted_sum;
-use crate::tree::{Penalty, Pruning, Regularisation};
 use crate::tuning;
 
 /// The rows of a leaf on which its steps are compared. All its rows then judge the best.
@@ -58,18 +58,18 @@ pub(crate) fn attainable_gain(
     fitter: &Fitter,
     needed: impl Fn(f64) -> f64,
 ) -> Result<Option<f64>> {
-    let (place, all) = (fitter.place(), state.evaluator.objective.sections()?);
+    let (shard, all) = (fitter.shard(), state.evaluator.objective.sections()?);
     let sections: Vec<Option<&Section>> =
         all.iter().map(|section| Some(section).filter(|section| !section.is_empty())).collect();
     let samples = state
-        .samples(sections.iter().copied(), &Draw::spread(&state.data.rows, place, tuning::SCOUT_ROWS))?;
+        .samples(sections.iter().copied(), &Draw::spread(&state.data.rows, shard, tuning::SCOUT_ROWS))?;
     let excess: f64 = samples.iter().flatten().map(Sample::mean_excess).sum();
     let needed = needed(excess);
-    if excess <= needed || propose(state, fitter, &sections, None)? <= needed * place.total_weight {
+    if excess <= needed || propose(state, fitter, &sections, None)? <= needed * shard.total_weight {
         return Ok(None);
     }
     state.settle(fitter, 1.0);
-    let gain = (state.totals.loss - state.evaluate(true, None)?.loss) / place.total_weight;
+    let gain = (state.totals.loss - state.evaluate(true, None)?.loss) / shard.total_weight;
     Ok(Some(gain).filter(|&gain| gain > needed))
 }
 
@@ -80,17 +80,17 @@ fn propose_output(
     section: &Section,
     penalty: Penalty,
 ) -> Result<f64> {
-    let (place, bounds) = (fitter.place(), state.evaluator.bounds[output]);
-    let (cluster, draw) = (&place.cluster, Draw::spread(&state.data.rows, place, tuning::ESCAPE_ROWS));
+    let (shard, bounds) = (fitter.shard(), state.evaluator.bounds[output]);
+    let (cluster, draw) = (&shard.cluster, Draw::spread(&state.data.rows, shard, tuning::ESCAPE_ROWS));
     let bounded = state.evaluator.bounded(&state.scores);
     let curves = state
         .evaluator
         .whole
         .frozen(&bounded, &state.constants)?
-        .curves(section, 0..place.rows)
+        .curves(section, 0..shard.rows)
         .take(&draw.rows);
     let own =
-        |scores: &[f64]| draw.rows.iter().map(|&row| scores[output * place.rows + row]).collect::<Vec<f64>>();
+        |scores: &[f64]| draw.rows.iter().map(|&row| scores[output * shard.rows + row]).collect::<Vec<f64>>();
     let (mine, scores) = (Sample::of(curves, own(&bounded), draw.weights).within(bounds), own(&state.scores));
     let distance = |row: usize| if mine.is_at_minimum(row) { 0.0 } else { mine.minima[row].at - scores[row] };
     let distances: Vec<f64> = (0..mine.len()).map(distance).collect();
@@ -99,15 +99,15 @@ fn propose_output(
 
     // Every worker searches every leaf, with the rows in one random order.
     let key =
-        |&row: &usize| [u64::from(direction.leaves.of_rows[row]), Key(1).with(place.number_of(row) as u64).0];
+        |&row: &usize| [u64::from(direction.leaves.of_rows[row]), Key(1).with(shard.number_of(row) as u64).0];
     let keys = cluster.gather(&draw.rows.iter().map(key).collect::<Vec<_>>())?.concat();
     let row = |row: usize| [scores[row], mine.weights[row], distances[row], mine.reach(row)];
     let rows = cluster.gather(&(0..mine.len()).map(row).collect::<Vec<_>>())?.concat();
     let (curves, mut order) = (mine.curves.gather(cluster)?, (0..keys.len()).collect::<Vec<usize>>());
     order.sort_unstable_by_key(|&row| keys[row]);
 
-    let scale = place.total_weight / rows.iter().map(|row| row[1]).sum::<f64>();
-    let curvature = state.totals.outputs[output].magnitudes.curvature / place.total_weight;
+    let scale = shard.total_weight / rows.iter().map(|row| row[1]).sum::<f64>();
+    let curvature = state.totals.outputs[output].magnitudes.curvature / shard.total_weight;
     direction.cells.iter_mut().for_each(|cell| cell.length = 0.0);
     let mut total = 0.0;
     for members in order.chunk_by(|&a, &b| keys[a][0] == keys[b][0]) {
@@ -136,18 +136,18 @@ fn fit_ranks(
     rows: &[usize],
     distances: &[f64],
 ) -> Result<()> {
-    let (place, table) = (fitter.place(), &fitter.data.rows);
-    let mut sizes: Vec<f64> = place.cluster.gather(distances)?.concat().into_iter().map(f64::abs).collect();
+    let (shard, table) = (fitter.shard(), &fitter.data.rows);
+    let mut sizes: Vec<f64> = shard.cluster.gather(distances)?.concat().into_iter().map(f64::abs).collect();
     sizes.sort_unstable_by(f64::total_cmp);
     // Coarse ranks do as well, and are quick to look up.
     let steps: Vec<f64> = sizes.iter().copied().step_by(sizes.len().div_ceil(64).max(1)).collect();
     // A few huge weights would pass for noise that drowns every split.
     let weights =
-        place.cluster.gather(&rows.iter().map(|&row| table.weight(row)).collect::<Vec<f64>>())?.concat();
+        shard.cluster.gather(&rows.iter().map(|&row| table.weight(row)).collect::<Vec<f64>>())?.concat();
     let heaviest = quantiles(weights.into_iter().map(|weight| (weight, 1.0)), [tuning::HEAVY_QUANTILE])
         .pop()
         .unwrap_or(1.0);
-    let (mut gradient, mut curvature, mut sums) = (vec![0.0; place.rows], vec![0.0; place.rows], [0.0; 2]);
+    let (mut gradient, mut curvature, mut sums) = (vec![0.0; shard.rows], vec![0.0; shard.rows], [0.0; 2]);
     for (&row, &distance) in rows.iter().zip(distances) {
         // Ties share their middle rank.
         let rank = steps.partition_point(|&size| size < distance.abs())
@@ -158,7 +158,7 @@ fn fit_ranks(
         (gradient[row], curvature[row]) = (-(share * size).copysign(distance) as f32, share as f32);
         sums = [sums[0] + weight * size, sums[1] + weight];
     }
-    place.cluster.sum(&mut sums)?;
+    shard.cluster.sum(&mut sums)?;
     let least_rows = tuning::ESCAPE_LEAF_ROWS.min(sizes.len() as f64 / 8.0);
     let penalty =
         Penalty { min_child_weight: least_rows * sums[1] / sizes.len().max(1) as f64, ..NO_PENALTY };

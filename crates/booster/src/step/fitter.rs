@@ -1,16 +1,15 @@
 //! Has the learner fit a round's terms.
 
+use lossmith_base::random::Key;
+use lossmith_base::{Error, Result};
+use lossmith_data::{Aligned, Schema, Shard};
+use lossmith_trees::{Constraints, Learner, Regularisation, Slopes};
 use rayon::prelude::*;
 
 use super::direction::Direction;
 use super::state::{State, Units};
-use crate::data::{Aligned, Place, Prepared, Schema};
-use crate::error::{Error, Result};
-use crate::learner::{Learner, Slopes};
 use crate::params::Params;
-use crate::random::Key;
-use crate::tree::Constraints;
-use crate::tree::Regularisation;
+use crate::prepared::Prepared;
 
 /// The learner, and all that it needs in one round besides the gradients.
 pub(crate) struct Fitter<'a> {
@@ -42,18 +41,18 @@ pub(super) struct Target<'t> {
 impl Fitter<'_> {
     /// Goes to this round, and draws its rows.
     pub fn begin(&mut self, round: usize) {
-        let (share, place, key) =
-            (self.params.subsample, self.place(), Key(!self.params.random_state).with(round as u64));
+        let (share, shard, key) =
+            (self.params.subsample, self.shard(), Key(!self.params.random_state).with(round as u64));
         let weight = |row: usize| {
-            self.data.rows.weight(row) * f64::from(key.with(place.number_of(row) as u64).uniform() < share)
+            self.data.rows.weight(row) * f64::from(key.with(shard.number_of(row) as u64).uniform() < share)
         };
         let subsample =
-            (share < 1.0).then(|| (0..place.rows).into_par_iter().with_min_len(4096).map(weight).collect());
+            (share < 1.0).then(|| (0..shard.rows).into_par_iter().with_min_len(4096).map(weight).collect());
         (self.round, self.subsample) = (round, subsample);
     }
 
-    pub(super) fn place(&self) -> &Place {
-        &self.data.place
+    pub(super) fn shard(&self) -> &Shard {
+        &self.data.shard
     }
 
     /// The rows' weights in this round.
@@ -63,10 +62,10 @@ impl Fitter<'_> {
 
     /// Fits each output's direction to the state's gradients.
     pub(super) fn fit_gradients(&self, state: &mut State, regularisation: &[Regularisation]) -> Result<()> {
-        let rows = self.place().rows;
+        let rows = self.shard().rows;
         // With enough outputs, each thread takes whole trees. Workers must make their exchanges in one order.
         let side_by_side =
-            self.place().cluster.is_local() && regularisation.len() >= 2 * rayon::current_num_threads();
+            self.shard().cluster.is_local() && regularisation.len() >= 2 * rayon::current_num_threads();
         let fit = |(output, direction): (usize, &mut Direction)| {
             let target = Target {
                 output,
@@ -104,7 +103,7 @@ impl Fitter<'_> {
             gradient_unit: units.gradient,
             gradient_magnitude: magnitudes.gradient / units.gradient,
             curvature_magnitude: magnitudes.curvature / units.curvature,
-            place: self.place(),
+            shard: self.shard(),
             parallel,
         };
         direction.leaves.sums.clear();

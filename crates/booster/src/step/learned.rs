@@ -1,9 +1,9 @@
 //! Fits the constants that a loss declares with `learn(…)`.
 
+use lossmith_base::Result;
 use lossmith_objective::{Constants, Order, TableEvaluator};
 
 use super::minimise::{Bracket, Tolerance};
-use crate::error::Result;
 use crate::tuning;
 
 const MOST_PASSES: usize = 16;

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use lossmith_base::Result;
+use lossmith_base::threads::BLOCK;
 use lossmith_objective::{CurveEvaluator, Order};
+use lossmith_trees::WAYS;
 use serde::{Deserialize, Serialize};
 
 use super::direction::{Cell, Direction};
@@ -12,9 +15,6 @@ use super::smoothing::Smoothing;
 use super::state::{State, stepped_scores};
 use super::surrogate::{Stretch, Surrogate};
 use crate::batch::{Block, sum_curves};
-use crate::error::Result;
-use crate::learner::WAYS;
-use crate::threads::BLOCK;
 use crate::tuning;
 
 /// The most passes along one direction of a joint search, and the most directions.
@@ -95,8 +95,8 @@ pub(super) fn search_cells(
     surrogates: &[(usize, Surrogate)],
     weights: Option<&[f64]>,
 ) -> Result<()> {
-    let (objective, place, places) =
-        (state.evaluator.objective, &state.data.place, places(&state.directions));
+    let (objective, shard, places) =
+        (state.evaluator.objective, &state.data.shard, places(&state.directions));
     let cells: Vec<Cell> = all_cells(&mut state.directions).map(|cell| *cell).collect();
     let at = state.evaluator.bounded(&state.scores);
     let (frozen, scores, directions) =
@@ -116,7 +116,7 @@ pub(super) fn search_cells(
                 direction.add(
                     &steps[own.clone()],
                     rows.clone(),
-                    &scores[output * place.rows..][rows.clone()],
+                    &scores[output * shard.rows..][rows.clone()],
                     moved,
                 );
                 let section =
@@ -126,13 +126,13 @@ pub(super) fn search_cells(
                     curves: frozen.curves(section, rows.clone()),
                     scores: moved,
                 };
-                dispatch!(crate::simd::level(), _simd => {
+                dispatch!(lossmith_base::simd::level(), _simd => {
                     surrogate.section_slopes(&stretch, &mut evaluators[output], slopes);
                     direction.add_to_cells(rows.clone(), slopes, weights, &mut sums[WAYS * own.start..WAYS * own.end]);
                 });
             }
         };
-        let sums = sum_curves((place.rows, directions.len()), &place.cluster, WAYS * cells.len(), visit)?;
+        let sums = sum_curves((shard.rows, directions.len()), &shard.cluster, WAYS * cells.len(), visit)?;
         Ok(along_steps(&sums, &cells).collect())
     };
 
@@ -187,7 +187,7 @@ pub(super) fn search_together(
                 surrogates[output].apply(block, output);
                 let part = block.part(output);
                 let slopes = &mut block.derivatives.gradient[part];
-                dispatch!(crate::simd::level(), _simd => {
+                dispatch!(lossmith_base::simd::level(), _simd => {
                     slopes.iter_mut().zip(&block.derivatives.value).for_each(|(slope, loss)| *slope += 0.0 * loss);
                     direction.add_to_cells(block.rows.clone(), slopes, weights, &mut sums[WAYS * own.start..WAYS * own.end]);
                 });

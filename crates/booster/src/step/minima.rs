@@ -1,11 +1,11 @@
 //! Where each row's loss is least along one output.
 
+use lossmith_base::random::Key;
+use lossmith_model::Bounds;
 use lossmith_objective::{CurveEvaluator, Curves};
 use rustc_hash::FxHashMap;
 
 use super::minimise::{Bracket, Tolerance};
-use crate::model::Bounds;
-use crate::random::Key;
 
 const MOST_PASSES: usize = 48;
 

@@ -3,7 +3,7 @@
 //! It brackets the first minimum along a ray and then closes in on it (Nocedal and Wright, *Numerical Optimization*,
 //! section 3.5). The caller evaluates, so that many searches can share each pass over the rows.
 
-use crate::error::Result;
+use lossmith_base::Result;
 
 /// A distance along the ray, with the function there. A value or slope that is not finite marks a wall. A search that
 /// knows only slopes gives every value as 0.

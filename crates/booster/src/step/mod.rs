@@ -24,13 +24,13 @@ pub(crate) mod surrogate;
 pub(crate) use auto::Auto;
 pub(crate) use fitter::Fitter;
 pub(crate) use learned::improve_learned;
+use lossmith_base::Result;
+use lossmith_model::{Bounds, Term};
 pub(crate) use newton::Newton;
 pub(crate) use start::{Origin, Start, initialise, jitter};
 pub(crate) use state::State;
 
 use crate::batch::Block;
-use crate::error::Result;
-use crate::model::{Bounds, Term};
 
 /// A way to turn a loss's derivatives into a round's terms.
 pub(crate) trait StepRule: Sync {

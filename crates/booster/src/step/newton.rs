@@ -1,10 +1,11 @@
 //! XGBoost's rule, with no safeguards.
 
+use lossmith_base::{Error, Result};
+use lossmith_model::{Bounds, Term};
+use lossmith_trees::Regularisation;
+
 use super::{Fitter, State, StepRule};
 use crate::batch::Block;
-use crate::error::{Error, Result};
-use crate::model::{Bounds, Term};
-use crate::tree::{Penalty, Regularisation};
 
 pub(crate) struct Newton {
     /// Whether every row's curvature is 1, and not its Hessian.
@@ -35,7 +36,7 @@ impl StepRule for Newton {
     }
 
     fn round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
-        let regularisation = Regularisation::from(Penalty::new(fitter.params, [1.0; 2]));
+        let regularisation = Regularisation::from(fitter.params.penalty(1.0, 1.0));
         fitter.fit_gradients(state, &vec![regularisation; state.directions.len()])?;
         let terms = state.settle(fitter, fitter.params.learning_rate);
         let totals = state.try_step(self)?;

@@ -1,12 +1,12 @@
 //! The penalties that the caller leaves out. They are counted in rows, so no unit of weight, label or loss matters.
 
+use lossmith_base::Result;
+use lossmith_trees::{Pruning, Regularisation, RowPenalty};
+
 use super::profile::Profile;
 use super::sample::quantiles;
 use super::state::State;
-use crate::error::Result;
 use crate::params::Params;
-use crate::tree::Penalty;
-use crate::tree::{Pruning, Regularisation, RowPenalty};
 use crate::tuning;
 
 /// The rows from which the curvatures of a light and a heavy row are estimated.
@@ -28,14 +28,14 @@ impl DefaultPenalty {
     /// Where a few rows carry most of the gradient at the start, as with a rare class or rare claims, a leaf needs more
     /// rows before its mean can be trusted.
     pub fn new(state: &State, profiles: &[Profile], output: usize) -> Result<Self> {
-        let (place, profile) = (&state.data.place, &profiles[output]);
+        let (shard, profile) = (&state.data.shard, &profiles[output]);
         let mut sums = [0.0; 2];
-        for (row, &gradient) in state.gradient[output * place.rows..][..place.rows].iter().enumerate() {
+        for (row, &gradient) in state.gradient[output * shard.rows..][..shard.rows].iter().enumerate() {
             let (size, weight) = (f64::from(gradient.abs()), state.data.rows.weight(row));
             sums = [sums[0] + weight * size, sums[1] + weight * size * size];
         }
-        place.cluster.sum(&mut sums)?;
-        let concentration = (sums[1] * place.total_weight / (sums[0] * sums[0])).max(1.0);
+        shard.cluster.sum(&mut sums)?;
+        let concentration = (sums[1] * shard.total_weight / (sums[0] * sums[0])).max(1.0);
         let lambda = (tuning::LAMBDA_ROWS * concentration.powf(0.75)).min(tuning::MOST_LAMBDA_ROWS);
         let (lambda, min_child) = if profile.is_spread {
             // A spread is fitted to residuals that shrink as the mean overfits, and then weights those rows more.
@@ -43,12 +43,12 @@ impl DefaultPenalty {
         } else if profile.interacts() && profiles.iter().any(|other| other.is_spread) {
             (tuning::BESIDE_SPREAD_ROWS, tuning::BESIDE_SPREAD_ROWS)
         } else if profile.saturates && profile.section.is_some() && !profile.interacts() {
-            let most = (0.1 * place.total_rows as f64).clamp(tuning::CHILD_ROWS, tuning::MOST_CHILD_ROWS);
+            let most = (0.1 * shard.total_rows as f64).clamp(tuning::CHILD_ROWS, tuning::MOST_CHILD_ROWS);
             (lambda, (tuning::CHILD_ROWS * concentration).min(most))
         } else {
             (lambda, tuning::CHILD_ROWS)
         };
-        let mean = state.totals.outputs[output].magnitudes.curvature / place.total_rows as f64;
+        let mean = state.totals.outputs[output].magnitudes.curvature / shard.total_rows as f64;
         Ok(Self {
             is_local: !(profile.saturates || profile.is_spread),
             lambda,
@@ -67,7 +67,7 @@ impl DefaultPenalty {
             light_row: curvature.light,
         };
         Regularisation {
-            penalty: Penalty::new(params, [self.lambda * unit, self.min_child * unit]),
+            penalty: params.penalty(self.lambda * unit, self.min_child * unit),
             in_rows: Some(in_rows).filter(|_| self.is_local),
             pruning: params.min_child_weight.is_none().then_some(Pruning {
                 times_noise: tuning::SPLIT_NOISE,
@@ -90,19 +90,19 @@ pub(super) struct RowCurvature {
 
 /// The curvature of each output's rows as they now are.
 pub(super) fn row_curvatures(state: &State) -> Result<Vec<RowCurvature>> {
-    let (place, table) = (&state.data.place, &state.data.rows);
-    let rows = place.sample(SAMPLE_ROWS);
+    let (shard, table) = (&state.data.shard, &state.data.rows);
+    let rows = shard.sample(SAMPLE_ROWS);
     let outputs = 0..state.units.len();
     let of_row = |&row: &usize| {
         outputs.clone().map(move |output| {
             [&state.gradient, &state.curvature]
-                .map(|all| table.weight(row) * f64::from(all[output * place.rows + row]))
+                .map(|all| table.weight(row) * f64::from(all[output * shard.rows + row]))
         })
     };
-    let all = place.cluster.gather(&rows.iter().flat_map(of_row).collect::<Vec<[f64; 2]>>())?.concat();
+    let all = shard.cluster.gather(&rows.iter().flat_map(of_row).collect::<Vec<[f64; 2]>>())?.concat();
     let curvature = |output: usize| {
         let own = || all[output..].iter().step_by(outputs.len()).filter(|[_, curvature]| *curvature > 0.0);
-        let mean = state.totals.outputs[output].magnitudes.curvature / place.total_rows as f64;
+        let mean = state.totals.outputs[output].magnitudes.curvature / shard.total_rows as f64;
         let mut found = quantiles(
             own().map(|&[_, curvature]| (curvature, 1.0)),
             [tuning::LIGHT_QUANTILE, tuning::HEAVY_QUANTILE],

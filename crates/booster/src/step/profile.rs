@@ -3,6 +3,11 @@
 use std::cell::LazyCell;
 use std::ops::Range;
 
+use lossmith_base::simd::weighted_sum;
+use lossmith_base::threads::{BLOCK, pieces};
+use lossmith_base::{Error, Result};
+use lossmith_data::Shard;
+use lossmith_model::Bounds;
 use lossmith_objective::{CurveEvaluator, Curves, Moving, Objective, Order, PerRow, Section};
 use rayon::prelude::*;
 
@@ -13,11 +18,6 @@ use super::sample::{Draw, Sample};
 use super::smoothing::Smoothing;
 use super::state::State;
 use crate::batch::{Block, copy_of};
-use crate::data::Place;
-use crate::error::{Error, Result};
-use crate::model::Bounds;
-use crate::simd::weighted_sum;
-use crate::threads::{BLOCK, pieces};
 use crate::tuning;
 
 pub(crate) struct Profile {
@@ -78,13 +78,13 @@ pub(crate) fn profiles(
     sections: Vec<Section>,
     extrapolates: bool,
 ) -> Result<Vec<Profile>> {
-    let (objective, place) = (state.evaluator.objective, &state.data.place);
+    let (objective, shard) = (state.evaluator.objective, &state.data.shard);
     let has_classes = objective.program().shape.classes.is_some();
     let mut profiles: Vec<Profile> = (0..objective.outputs()).map(|_| Profile::plain(has_classes)).collect();
     if sections.iter().all(Section::is_empty) {
         return Ok(profiles);
     }
-    let draw = Draw::with_extremes(&state.data.rows, place)?;
+    let draw = Draw::with_extremes(&state.data.rows, shard)?;
     let samples: Vec<Sample> =
         state.samples(sections.iter().map(Some), &draw)?.into_iter().flatten().collect();
     let lengths: Vec<f64> = samples.iter().map(Sample::length).collect();
@@ -109,9 +109,9 @@ pub(crate) fn profiles(
             continue;
         }
         let table = Table {
-            curves: frozen.curves(section, 0..place.rows),
-            scores: &scores[output * place.rows..][..place.rows],
-            place,
+            curves: frozen.curves(section, 0..shard.rows),
+            scores: &scores[output * shard.rows..][..shard.rows],
+            shard,
         };
         let profile = measure(sample, &table, &lengths, objective, extrapolates)?;
         let is_spread = section.interacts()
@@ -124,15 +124,15 @@ pub(crate) fn profiles(
 
 /// The mean size of each output's gradient.
 fn mean_slopes(state: &mut State) -> Result<Vec<f64>> {
-    let (place, outputs) = (&state.data.place, state.evaluator.objective.outputs());
+    let (shard, outputs) = (&state.data.shard, state.evaluator.objective.outputs());
     let visit = |block: &mut Block, sums: &mut [f64]| {
         for (output, sum) in sums.iter_mut().enumerate() {
-            *sum += weighted_sum(block.gradient(output), block.weights, f64::abs) / place.total_weight;
+            *sum += weighted_sum(block.gradient(output), block.weights, f64::abs) / shard.total_weight;
         }
     };
     state.evaluator.sum(
         (Order::Gradient, &state.constants),
-        copy_of(&state.scores, place.rows),
+        copy_of(&state.scores, shard.rows),
         outputs,
         visit,
     )
@@ -142,7 +142,7 @@ fn mean_slopes(state: &mut State) -> Result<Vec<f64>> {
 struct Table<'t> {
     curves: Curves<'t>,
     scores: &'t [f64],
-    place: &'t Place,
+    shard: &'t Shard,
 }
 
 impl Table<'_> {
@@ -172,7 +172,7 @@ fn measure(
         .map(|side| !objective.is_coupled() && sample.minima.iter().any(|minimum| minimum.is_endless(side)));
     let needs_hull = steady.minima && (is_endless != [false; 2] || steady.edges != [None; 2]);
     let hull =
-        needs_hull.then(|| Hull::of(&table.minima(Bounds::NONE)).of_all(&table.place.cluster)).transpose()?;
+        needs_hull.then(|| Hull::of(&table.minima(Bounds::NONE)).of_all(&table.shard.cluster)).transpose()?;
     let [low, high] = [0, 1].map(|side| {
         Side {
             side,
@@ -181,7 +181,7 @@ fn measure(
             hull,
             is_endless: is_endless[side],
             extrapolates,
-            rows: table.place.total_rows,
+            rows: table.shard.total_rows,
         }
         .bound()
     });

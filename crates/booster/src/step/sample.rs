@@ -1,11 +1,11 @@
 //! A few rows' curves along one output, with their minima. Every worker holds the same ones.
 
-use lossmith_objective::{Cluster, CurveEvaluator, Curves, Rows};
+use lossmith_base::{Cluster, Result};
+use lossmith_data::Shard;
+use lossmith_model::{Bounds, clamp};
+use lossmith_objective::{CurveEvaluator, Curves, Rows};
 
 use super::minima::{Minimum, distinct, minima, restrict};
-use crate::data::Place;
-use crate::error::Result;
-use crate::model::{Bounds, clamp};
 use crate::tuning;
 
 /// Which of this worker's rows stand for the table, and their weights.
@@ -17,17 +17,17 @@ pub(crate) struct Draw {
 
 impl Draw {
     /// About so many rows from all over the table.
-    pub fn spread(table: &Rows, place: &Place, count: usize) -> Self {
-        let rows = place.sample(count);
+    pub fn spread(table: &Rows, shard: &Shard, count: usize) -> Self {
+        let rows = shard.sample(count);
         Self { weights: rows.iter().map(|&row| table.weight(row)).collect(), rows }
     }
 
     /// The rows for a profile. Those with the least and the greatest first label are added without weight, so that a
     /// rare class or a rare zero is seen.
-    pub fn with_extremes(table: &Rows, place: &Place) -> Result<Self> {
-        let Self { mut rows, mut weights } = Self::spread(table, place, tuning::PROFILE_ROWS);
+    pub fn with_extremes(table: &Rows, shard: &Shard) -> Result<Self> {
+        let Self { mut rows, mut weights } = Self::spread(table, shard, tuning::PROFILE_ROWS);
         let labels = &table.labels[0];
-        let [low, high] = range(labels, &place.cluster)?;
+        let [low, high] = range(labels, &shard.cluster)?;
         rows.extend([low, high].into_iter().filter_map(|end| labels.iter().position(|&label| label == end)));
         weights.resize(rows.len(), 0.0);
         Ok(Self { rows, weights })
@@ -192,7 +192,7 @@ pub(crate) fn quantiles(
 
 /// The least and the greatest value of all workers.
 pub(crate) fn range(values: &[f64], cluster: &Cluster) -> Result<[f64; 2]> {
-    let mut ends = crate::simd::furthest(values);
+    let mut ends = lossmith_base::simd::furthest(values);
     cluster.max(&mut ends)?;
     Ok([-ends[0], ends[1]])
 }

@@ -1,13 +1,13 @@
 //! Which smoothing an output's loss needs. It is continuation: the smoothing narrows as the fit improves, and the true
 //! loss judges every step.
 
+use lossmith_base::Result;
 use lossmith_objective::CurveEvaluator;
 use serde::{Deserialize, Serialize};
 
 use super::profile::Profile;
 use super::sample::{Sample, quantiles};
 use super::{State, jitter};
-use crate::error::Result;
 use crate::tuning;
 
 /// The most rows that are searched for jumps, and the intervals that each one's curve is cut into.
@@ -105,7 +105,7 @@ impl Smoothing {
 pub(super) fn shared_widths(state: &mut State, profiles: &[Profile]) -> Result<Vec<f64>> {
     // A sum over the whole table is one draw of its noise, so several are averaged.
     const DRAWS: usize = 4;
-    let (place, mut widths) = (&state.data.place, vec![0.0; state.evaluator.objective.shared_kinks()]);
+    let (shard, mut widths) = (&state.data.shard, vec![0.0; state.evaluator.objective.shared_kinks()]);
     if widths.is_empty() {
         return Ok(widths);
     }
@@ -116,18 +116,18 @@ pub(super) fn shared_widths(state: &mut State, profiles: &[Profile]) -> Result<V
     let before = distances(&state.scores)?;
     for draw in 0..DRAWS {
         let mut noisy = state.scores.to_vec();
-        for (output, scores) in noisy.chunks_mut(place.rows.max(1)).enumerate() {
-            jitter(scores, 2.0 * profiles[output].length, place, draw * profiles.len() + output);
+        for (output, scores) in noisy.chunks_mut(shard.rows.max(1)).enumerate() {
+            jitter(scores, 2.0 * profiles[output].length, shard, draw * profiles.len() + output);
         }
         let moves = before
             .iter()
             .zip(distances(&noisy)?)
             .map(|(before, after)| (after * after - before * before).abs().sqrt());
         for (at, moved) in moves.enumerate().filter(|(_, moved)| moved.is_finite()) {
-            widths[at / place.rows] += tuning::KINK_WIDTH * moved / (DRAWS * place.total_rows) as f64;
+            widths[at / shard.rows] += tuning::KINK_WIDTH * moved / (DRAWS * shard.total_rows) as f64;
         }
     }
-    place.cluster.sum(&mut widths)?;
+    shard.cluster.sum(&mut widths)?;
     Ok(widths)
 }
 

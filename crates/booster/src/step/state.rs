@@ -3,6 +3,12 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use lossmith_base::memory::Slab;
+use lossmith_base::scheduler::spread;
+use lossmith_base::simd::{prefetch_all, weighted_sum};
+use lossmith_base::threads::{BLOCK, by_span, pieces, span_len, spans};
+use lossmith_base::{Error, Result};
+use lossmith_model::Term;
 use lossmith_objective::{Constants, Order, Section};
 
 use super::direction::Direction;
@@ -10,13 +16,7 @@ use super::learned::improve_learned;
 use super::sample::{Draw, Sample};
 use super::{Fitter, StepRule};
 use crate::batch::{BatchEvaluator, Block, Fill};
-use crate::crew::spread;
-use crate::data::Prepared;
-use crate::error::{Error, Result};
-use crate::memory::Slab;
-use crate::model::Term;
-use crate::simd::{prefetch_all, weighted_sum};
-use crate::threads::{BLOCK, by_span, pieces, span_len, spans};
+use crate::prepared::Prepared;
 
 /// Past this many scores a pass streams from memory, and asks for each block while it works on the last.
 const CACHED_SCORES: usize = 1 << 16;
@@ -96,7 +96,7 @@ impl<'a> State<'a> {
     pub fn begin(&mut self, rule: &dyn StepRule, round: fn(f64) -> f64) -> Result<()> {
         self.refresh(rule)?;
         let unit = |sum: f64| {
-            Some(sum / self.data.place.total_weight).filter(|mean| mean.is_normal()).map_or(1.0, round)
+            Some(sum / self.data.shard.total_weight).filter(|mean| mean.is_normal()).map_or(1.0, round)
         };
         let units = |OutputTotals { magnitudes, .. }: &OutputTotals| Units {
             gradient: unit(magnitudes.gradient),
@@ -114,11 +114,11 @@ impl<'a> State<'a> {
 
     /// The weighted mean loss at the current scores.
     pub fn loss(&self) -> f64 {
-        self.totals.loss / self.data.place.total_weight
+        self.totals.loss / self.data.shard.total_weight
     }
 
     pub fn own_scores(&self, output: usize) -> &[f64] {
-        &self.scores[output * self.data.place.rows..][..self.data.place.rows]
+        &self.scores[output * self.data.shard.rows..][..self.data.shard.rows]
     }
 
     /// The drawn rows' curves along each output that has a section here.
@@ -127,14 +127,14 @@ impl<'a> State<'a> {
         sections: impl Iterator<Item = Option<&'s Section>>,
         draw: &Draw,
     ) -> Result<Vec<Option<Sample>>> {
-        let (place, scores) = (&self.data.place, self.evaluator.bounded(&self.scores));
+        let (shard, scores) = (&self.data.shard, self.evaluator.bounded(&self.scores));
         let frozen = self.evaluator.whole.frozen(&scores, &self.constants)?;
         let sample = |output: usize, section| {
             Sample::new(
-                &frozen.curves(section, 0..place.rows),
-                &scores[output * place.rows..],
+                &frozen.curves(section, 0..shard.rows),
+                &scores[output * shard.rows..],
                 draw,
-                &place.cluster,
+                &shard.cluster,
             )
         };
         sections
@@ -196,7 +196,7 @@ impl<'a> State<'a> {
     }
 
     fn add_step(&mut self) {
-        let (rows, directions) = (self.data.place.rows, &self.directions);
+        let (rows, directions) = (self.data.shard.rows, &self.directions);
         spread(spans(rows).into_iter().zip(by_span(&mut self.scores, rows)).collect(), |(span, scores)| {
             for (direction, scores) in directions.iter().zip(scores) {
                 for (block, scores) in pieces(span.clone(), BLOCK).zip(scores.chunks_mut(BLOCK)) {
@@ -222,7 +222,7 @@ impl<'a> State<'a> {
     /// One pass, at the current scores or after the step. With a rule it stores the gradients too.
     pub(super) fn evaluate(&mut self, stepped: bool, rule: Option<&dyn StepRule>) -> Result<Totals> {
         type Span<'s> = ((Vec<&'s mut [f64]>, Vec<&'s mut [f32]>), Vec<&'s mut [f32]>);
-        let (rows, outputs) = (self.data.place.rows, rule.map_or(0, |_| self.directions.len()));
+        let (rows, outputs) = (self.data.shard.rows, rule.map_or(0, |_| self.directions.len()));
         let (span, streams) = (span_len(rows), self.scores.len() > CACHED_SCORES);
         let values: Vec<&[f64]> =
             self.directions.iter().map(|direction| &direction.values[..]).filter(|_| stepped).collect();
@@ -236,7 +236,7 @@ impl<'a> State<'a> {
                     prefetch_all(next_block(trial, within.end));
                 }
             }
-            dispatch!(crate::simd::level(), _simd => add_losses(block, sums));
+            dispatch!(lossmith_base::simd::level(), _simd => add_losses(block, sums));
             let Some(rule) = rule else { return };
             for (output, sums) in sums[2..].chunks_mut(3).enumerate() {
                 if streams {
@@ -246,7 +246,7 @@ impl<'a> State<'a> {
                 }
                 sums[2] += rule.surrogate(block, output);
                 let units = self.units[output];
-                dispatch!(crate::simd::level(), _simd => {
+                dispatch!(lossmith_base::simd::level(), _simd => {
                     sums[0] += narrow(block.gradient(output), units.gradient, block.weights, &mut gradient[output][within.clone()]);
                     sums[1] += narrow(block.hessian(output), units.curvature, block.weights, &mut curvature[output][within.clone()]);
                 });

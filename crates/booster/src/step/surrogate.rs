@@ -5,14 +5,14 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use lossmith_base::simd::weighted_sum;
+use lossmith_base::threads::BLOCK;
+use lossmith_model::{Bounds, clamp};
 use lossmith_objective::{CurveEvaluator, Curves, PerRow};
 
 use super::profile::Profile;
 use super::smoothing::Smoothing;
 use crate::batch::Block;
-use crate::model::{Bounds, clamp};
-use crate::simd::weighted_sum;
-use crate::threads::BLOCK;
 use crate::tuning;
 
 /// One output's surrogate in one round.
@@ -40,7 +40,7 @@ impl Surrogate<'_> {
     /// Replaces one output's gradient, and its Hessian if the block has one. Returns the weighted sum of the excess
     /// loss, where a smoothing is to follow that.
     pub fn apply(&self, block: &mut Block, output: usize) -> f64 {
-        dispatch!(crate::simd::level(), _simd => self.apply_inlined(block, output))
+        dispatch!(lossmith_base::simd::level(), _simd => self.apply_inlined(block, output))
     }
 
     #[inline(always)]

@@ -1,9 +1,8 @@
 //! The probabilities of a regression loss on two classes.
 
+use lossmith_base::Result;
+use lossmith_data::Classes;
 use lossmith_losses::{Loss, Shape, Source};
-
-use crate::data::Classes;
-use crate::error::Result;
 
 /// Without `predict`, a classifier's probability is `sigmoid(f)`. But under a loss that is least at `f = y`, such as
 /// the squared one, the score is the probability already, and its sigmoid would put every row in the second class.

@@ -1,11 +1,12 @@
 //! Whether an earlier model's scores mean to a new loss what they meant to the old one.
 
+use lossmith_base::{Error, Result};
+use lossmith_model::Bounds;
 use lossmith_objective::Constants;
 
 use crate::batch::{BatchEvaluator, copy_of};
-use crate::data::Prepared;
-use crate::error::{Error, Result};
-use crate::model::{Bounds, Model};
+use crate::model::Model;
+use crate::prepared::Prepared;
 use crate::step::{Origin, initialise};
 use crate::text::number;
 
@@ -31,9 +32,9 @@ pub(super) fn require_same_link(
     let start = initialise(evaluator, data, origin)?;
     let mut mean_loss = |scores: &[f64]| -> Result<f64> {
         let mut constants: Constants = start.constants.clone();
-        objective.refresh_statistics(&data.rows, scores, &mut constants, &data.place.cluster)?;
-        let total = evaluator.total_loss(&constants, copy_of(scores, data.place.rows))?;
-        Ok(if total.is_nan() { f64::INFINITY } else { total / data.place.total_weight })
+        objective.refresh_statistics(&data.rows, scores, &mut constants, &data.shard.cluster)?;
+        let total = evaluator.total_loss(&constants, copy_of(scores, data.shard.rows))?;
+        Ok(if total.is_nan() { f64::INFINITY } else { total / data.shard.total_weight })
     };
     let (constant, as_they_are) = (mean_loss(&start.scores)?, mean_loss(scores)?);
 
@@ -42,7 +43,7 @@ pub(super) fn require_same_link(
         true => link.apply(scores, &[], earlier.constants()),
         false => scores.to_vec(),
     };
-    let [_, largest] = crate::step::sample::range(&predictions, &data.place.cluster)?;
+    let [_, largest] = crate::step::sample::range(&predictions, &data.shard.cluster)?;
     let logit = |share: f64| (share / (1.0 - share)).ln();
     let conversions: [(&str, &dyn Fn(f64) -> f64); 3] = [
         ("its predictions", &|value| value),

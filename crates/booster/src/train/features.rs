@@ -1,10 +1,10 @@
 //! The features of one fit: from the table, the parameters and any earlier model.
 
+use lossmith_base::{Error, Result};
+use lossmith_data::{FeatureKind, FeatureRef, Features, Schema};
+
 use super::Training;
-use crate::data::{FeatureKind, Features, Schema};
-use crate::error::{Error, Result};
-use crate::params::{FeatureRef, Monotone};
-use crate::tree::Constraints;
+use crate::params::Monotone;
 
 impl Training<'_> {
     pub(super) fn schema(&self, table: &Features) -> Result<Schema> {
@@ -30,7 +30,7 @@ impl Training<'_> {
             return Err(Error::Data("there are no features to learn from".into()));
         }
         self.make_categories(table, &mut schema, inherited)?;
-        schema.learn_orders(table, &Constraints::directions_asked(self.params, &schema)?, &self.cluster)?;
+        schema.learn_orders(table, &self.params.directions(&schema)?, &self.cluster)?;
         schema.learn_levels(table, &self.cluster)?;
         // A checkpoint's features must stay as they are, and one of an earlier release has no such record.
         if !self.resumes {
@@ -67,7 +67,8 @@ impl Training<'_> {
     fn also_features<'t>(&self, table: &'t Features) -> Result<Vec<&'t str>> {
         let find = |name: &String| {
             let found = table.matching(name);
-            if found.is_some() && self.data.roles.targets.iter().any(|target| table.matching(target) == found)
+            if found.is_some()
+                && self.data.roles().targets.iter().any(|target| table.matching(target) == found)
             {
                 return Err(Error::parameter("also_features", format!("`{name}` is the target")));
             }

@@ -11,19 +11,18 @@ mod run;
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
-use lossmith_losses::Loss;
-use lossmith_objective::{Cluster, HandWritten};
-
 pub(crate) use class_link::with_class_link;
+use lossmith_base::threads::{Interrupt, thread_count, with_threads};
+use lossmith_base::{Cluster, Result};
+use lossmith_data::Dataset;
+use lossmith_losses::Loss;
+use lossmith_objective::HandWritten;
+use lossmith_trees::Learner;
 pub use monitor::Round;
 
-use crate::data::Dataset;
-use crate::error::Result;
-use crate::learner::Learner;
 use crate::metric::Metric;
 use crate::model::Model;
 use crate::params::Params;
-use crate::threads::{Interrupt, thread_count, with_threads};
 
 /// Cells of the table below which a further thread costs more than it saves.
 const CELLS_PER_THREAD: usize = 6_000;
@@ -57,7 +56,7 @@ impl Booster {
     pub fn training<'a>(&'a self, loss: &Loss, data: &'a Dataset<'a>) -> Training<'a> {
         Training {
             params: &self.params,
-            loss: loss.for_labels(data.labels.len()),
+            loss: loss.for_labels(data.labels().len()),
             data,
             validation: Vec::new(),
             metrics: vec![Metric::Loss],
@@ -166,7 +165,7 @@ impl<'a> Training<'a> {
 
     /// Trains.
     pub fn run(self) -> Result<Model> {
-        let cells = self.data.rows().saturating_mul(self.data.features.columns.len() + 4);
+        let cells = self.data.rows().saturating_mul(self.data.features().width() + 4);
         let threads = thread_count(self.params.n_jobs).min(1 + cells / CELLS_PER_THREAD);
         with_threads(threads, || self.train())
     }

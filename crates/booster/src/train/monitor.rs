@@ -2,21 +2,23 @@
 
 use std::borrow::Cow;
 
-use lossmith_objective::{Constants, Link, Objective};
+use lossmith_base::threads::Interrupt;
+use lossmith_base::{Error, Result};
+use lossmith_data::Aligned;
+use lossmith_data::bins::{BinColumns, FeatureBins};
+use lossmith_losses::Link;
+use lossmith_model::{Bounds, Compiled, Opaque, Stored, add_term, any_float};
+use lossmith_objective::{Constants, Objective};
 use serde::{Deserialize, Serialize};
 
 use super::Training;
 use crate::batch::copy_of;
-use crate::bins::{BinColumns, FeatureBins};
-use crate::data::{Aligned, Prepared};
-use crate::error::{Error, Result};
+use crate::history::{Curve, FitWarning, History, Stop, WarningKind};
 use crate::metric::{Metric, Outside, Scorer};
-use crate::model::{
-    Bounds, Compiled, Curve, FitWarning, Model, Stop, Stored, WarningKind, add_term, any_float,
-};
+use crate::model::Model;
 use crate::params::Params;
+use crate::prepared::Prepared;
 use crate::step::{State, StepRule};
-use crate::threads::Interrupt;
 
 /// What a model must hold, besides itself, for its fit to be taken up again.
 #[derive(Default, Serialize, Deserialize)]
@@ -59,7 +61,7 @@ impl<'a> Validation<'a> {
         bins: Option<&[FeatureBins]>,
         model: &Stored,
     ) -> Result<Self> {
-        let (name, rows, outputs) = (data.source.name.clone(), data.place.rows, objective.outputs());
+        let (name, rows, outputs) = (data.source.name.clone(), data.shard.rows, objective.outputs());
         let offset = data.offset(outputs)?;
         if offset.is_some() != model.uses_offset {
             return Err(Error::Data(format!(
@@ -105,14 +107,16 @@ pub(super) struct Monitor<'a> {
     tables: Vec<Validation<'a>>,
     metrics: &'a [Metric],
     stopping_metric: usize,
+    pub history: History,
     patience: Option<usize>,
     best: Option<Best>,
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(training: &'a Training) -> Self {
+    pub fn new(training: &'a Training, history: History) -> Self {
         let (metrics, stopping_metric) = (&training.metrics, training.stopping_metric);
         Self {
+            history,
             tables: Vec::new(),
             metrics,
             stopping_metric,
@@ -130,42 +134,42 @@ impl<'a> Monitor<'a> {
         features: &[Aligned],
     ) -> Result<()> {
         let refuse = |problem: &str| Err(Error::Data(format!("cannot resume: {problem}")));
-        let Some(checkpoint) = &earlier.stored.checkpoint else {
+        let Some(checkpoint) = &earlier.stored().checkpoint else {
             return refuse("the model is finished, not a checkpoint");
         };
         let settings = |params: &Params| Params { n_estimators: 0, ..params.clone() };
-        if settings(&earlier.history().params) != settings(&model.history.params)
-            || earlier.stored.loss != model.loss
+        if settings(&earlier.history().params) != settings(&self.history.params)
+            || earlier.stored().loss != model.loss
         {
             return refuse("the checkpoint was made with other parameters or another loss");
         }
         if earlier.schema() != &model.schema {
             return refuse("the checkpoint was made on other data");
         }
-        let rows = state.data.place.rows;
+        let rows = state.data.shard.rows;
         for (at, score) in state.scores.iter_mut().enumerate() {
             // The release that wrote the checkpoint may have started elsewhere.
             *score += earlier.base_scores()[at / rows] - model.base_scores[at / rows];
         }
-        let params = std::mem::take(&mut model.history.params);
-        *model = Stored { checkpoint: None, ..earlier.stored.clone() };
-        let checkpoint = Checkpoint::deserialize(checkpoint).unwrap_or_default();
-        (model.history.params, self.best) = (params, checkpoint.best);
-        add_terms_from(model, model.history.first_round, features, &mut state.scores);
+        let params = std::mem::take(&mut self.history.params);
+        *model = Stored { checkpoint: None, ..earlier.stored().clone() };
+        let checkpoint = checkpoint.read::<Checkpoint>().unwrap_or_default();
+        (self.history, self.best) = (History { params, ..earlier.history().clone() }, checkpoint.best);
+        add_terms_from(model, self.history.first_round, features, &mut state.scores);
         state.constants =
             Constants { widths: std::mem::take(&mut state.constants.widths), ..model.constants() };
         rule.restore(&checkpoint.step, state);
 
         // The last training loss shows whether the data are the same. That release may not have trained within bounds.
         let last =
-            model.history.curves.first().and_then(|curve| curve.values.last().copied()).unwrap_or(f64::NAN);
+            self.history.curves.first().and_then(|curve| curve.values.last().copied()).unwrap_or(f64::NAN);
         let bounds =
             std::mem::replace(&mut state.evaluator.bounds, vec![Bounds::NONE; model.base_scores.len()]);
         let unbounded = state.evaluator.total_loss(&model.constants(), copy_of(&state.scores, rows))?;
         state.evaluator.bounds = bounds;
         let bounded = state.evaluator.total_loss(&model.constants(), copy_of(&state.scores, rows))?;
         let is_last =
-            |total: f64| (total / state.data.place.total_weight - last).abs() <= 1e-6 * last.abs() + 1e-12;
+            |total: f64| (total / state.data.shard.total_weight - last).abs() <= 1e-6 * last.abs() + 1e-12;
         if !(is_last(bounded) || is_last(unbounded)) {
             return refuse("the checkpoint was made on other data");
         }
@@ -173,7 +177,7 @@ impl<'a> Monitor<'a> {
     }
 
     /// Takes the validation sets, and gives the model a curve for each of their metrics.
-    pub fn watch(&mut self, tables: Vec<Validation<'a>>, model: &mut Stored) -> Result<()> {
+    pub fn watch(&mut self, tables: Vec<Validation<'a>>) -> Result<()> {
         let curve = |table: &str, metric: &Metric| Curve {
             table: table.to_owned(),
             metric: metric.to_string(),
@@ -187,9 +191,9 @@ impl<'a> Monitor<'a> {
         let names = |curves: &[Curve]| {
             curves.iter().map(|curve| (curve.table.clone(), curve.metric.clone())).collect::<Vec<_>>()
         };
-        if model.history.curves.is_empty() {
-            model.history.curves = curves;
-        } else if names(&model.history.curves) != names(&curves) {
+        if self.history.curves.is_empty() {
+            self.history.curves = curves;
+        } else if names(&self.history.curves) != names(&curves) {
             return Err(Error::Data(
                 "cannot resume: the checkpoint was made with other validation sets or metrics".into(),
             ));
@@ -221,13 +225,13 @@ impl<'a> Monitor<'a> {
             let (scored, found) = table.scorer.score(model, &scores)?;
             values.extend(scored);
             outside = found.as_ref().map(|found| (found.rows, found.rest));
-            if let Some(found) = found.filter(|_| model.history.warnings.is_empty()) {
+            if let Some(found) = found.filter(|_| self.history.warnings.is_empty()) {
                 // Workers must end with the same model, and only one of them knows the row.
-                let first = found.first.as_ref().filter(|_| state.data.place.cluster.is_local());
-                model.history.warnings.push(outside_support(&table.name, round, &found, first));
+                let first = found.first.as_ref().filter(|_| state.data.shard.cluster.is_local());
+                self.history.warnings.push(outside_support(&table.name, round, &found, first));
             }
         }
-        model.history.curves.iter_mut().zip(&values).for_each(|(curve, value)| curve.values.push(*value));
+        self.history.curves.iter_mut().zip(&values).for_each(|(curve, value)| curve.values.push(*value));
 
         if self.patience.is_some() {
             let score = values[values.len() - self.metrics.len() + self.stopping_metric];
@@ -260,24 +264,25 @@ impl<'a> Monitor<'a> {
     }
 
     /// The final model: with early stopping, as it was in its best round.
-    pub fn finish(&self, mut model: Stored, stop: Stop) -> Result<Model> {
-        model.history.stop = stop;
+    pub fn finish(mut self, mut model: Stored, stop: Stop) -> Result<Model> {
+        self.history.stop = stop;
         if let Some(best) = self.best.clone() {
             model.terms.truncate(best.round.saturating_add(1).saturating_mul(model.base_scores.len()));
-            (model.history.best_iteration, model.history.best_score) = (Some(best.round), Some(best.score));
+            (self.history.best_iteration, self.history.best_score) = (Some(best.round), Some(best.score));
             (model.learned, model.statistics, model.bounds) = (best.learned, best.statistics, best.bounds);
         }
-        Model::new(model)
+        Model::new(model, self.history)
     }
 
     pub fn round<'r>(&'r self, model: &'r Stored, rule: &'r dyn StepRule) -> Round<'r> {
-        Round { model, rule, best: &self.best }
+        Round { model, history: &self.history, rule, best: &self.best }
     }
 }
 
 /// A fit just after one of its rounds, as a callback sees it.
 pub struct Round<'r> {
     model: &'r Stored,
+    history: &'r History,
     rule: &'r dyn StepRule,
     best: &'r Option<Best>,
 }
@@ -285,19 +290,18 @@ pub struct Round<'r> {
 impl Round<'_> {
     /// The rounds that this fit has made, not counting an earlier model's.
     pub fn done(&self) -> usize {
-        self.model.terms.len() / self.model.base_scores.len() - self.model.history.first_round
+        self.model.terms.len() / self.model.base_scores.len() - self.history.first_round
     }
 
     /// The training loss, then each metric of each validation set, up to this round.
     pub fn curves(&self) -> &[Curve] {
-        &self.model.history.curves
+        &self.history.curves
     }
 
     /// The model so far. It predicts like any other, and [`Training::resume`] goes on from it.
     pub fn checkpoint(&self) -> Result<Model> {
         let checkpoint = Checkpoint { step: self.rule.memory(), best: self.best.clone() };
-        let mut model = Stored { checkpoint: serde_json::to_value(checkpoint).ok(), ..self.model.clone() };
-        model.history.stop = Stop::Interrupted;
-        Model::new(model)
+        let model = Stored { checkpoint: Some(Opaque::new(&checkpoint)), ..self.model.clone() };
+        Model::new(model, History { stop: Stop::Interrupted, ..self.history.clone() })
     }
 }

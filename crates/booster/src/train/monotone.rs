@@ -5,15 +5,16 @@
 
 use std::borrow::Cow;
 
-use lossmith_losses::Program;
-use lossmith_objective::{Constants, Link};
+use lossmith_base::random::Key;
+use lossmith_base::{Error, Result};
+use lossmith_data::{FeatureInfo, loss_column};
+use lossmith_losses::{Link, Program};
+use lossmith_model::{Bounds, Effect, Rule, Stored, Term, Tree, link_of};
+use lossmith_objective::Constants;
+use lossmith_trees::Constraints;
 
-use crate::data::{FeatureInfo, Prepared, loss_column};
-use crate::error::{Error, Result};
-use crate::linear::Effect;
-use crate::model::{Bounds, Stored, Term, link_of};
-use crate::random::Key;
-use crate::tree::{Constraints, Rule, Tree};
+use crate::history::History;
+use crate::prepared::Prepared;
 
 /// The points from which the link is followed along each score.
 const TRIALS: usize = 32;
@@ -24,7 +25,7 @@ const ROUNDING: f64 = 1e-9;
 
 pub(super) fn require_monotone(
     constraints: &Constraints,
-    model: &Stored,
+    (model, history): (&Stored, &History),
     program: &Program,
     data: &Prepared,
 ) -> Result<()> {
@@ -39,7 +40,7 @@ pub(super) fn require_monotone(
 
     if let Some(feature) = against_in_terms(model, directions, outputs) {
         let name = &model.schema.features[feature].name;
-        return refuse(match model.terms.len() == model.history.first_round * outputs {
+        return refuse(match model.terms.len() == history.first_round * outputs {
             true => format!(
                 "the earlier model is not monotone in `{name}`, and further rounds cannot undo that. Train it with \
                  the same constraint"
@@ -74,7 +75,7 @@ pub(super) fn require_monotone(
         model,
     };
     let mut found = [probe.first_not_monotone(data).map_or(f64::NEG_INFINITY, |at| -(at as f64))];
-    data.place.cluster.max(&mut found)?;
+    data.shard.cluster.max(&mut found)?;
     if found[0].is_infinite() {
         return Ok(());
     }
@@ -189,7 +190,7 @@ impl Probe<'_> {
         if self.columns.is_empty() {
             return vec![0; TRIALS];
         }
-        let mut rows = data.place.sample(TRIALS);
+        let mut rows = data.shard.sample(TRIALS);
         for column in &self.columns {
             let order = |a: &usize, b: &usize| column[*a].total_cmp(&column[*b]);
             rows.extend((0..column.len()).min_by(order).into_iter().chain((0..column.len()).max_by(order)));

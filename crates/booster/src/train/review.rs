@@ -1,12 +1,13 @@
 //! What a fit must not keep from its user: a gradient that points uphill, and a poor ending.
 
+use lossmith_base::simd::weighted_sum;
+use lossmith_base::{Error, Result};
+use lossmith_model::Bounds;
 use lossmith_objective::Order;
 
 use crate::batch::{Block, copy_of};
-use crate::error::{Error, Result};
-use crate::model::{Bounds, FitWarning, WarningKind};
+use crate::history::{FitWarning, WarningKind};
 use crate::params::{Params, Step};
-use crate::simd::weighted_sum;
 use crate::step::{Fitter, State, escape};
 use crate::text::{number, percent};
 
@@ -33,7 +34,7 @@ pub(super) fn require_downhill(state: &mut State) -> Result<()> {
         own.gradient.iter_mut().zip(&block.derivatives.gradient).for_each(|(own, written)| *own *= written);
         sums[0] += weighted_sum(&own.gradient, block.weights, |product| product);
     };
-    let fill = copy_of(&state.scores, state.data.place.rows);
+    let fill = copy_of(&state.scores, state.data.shard.rows);
     match state.evaluator.sum((Order::Gradient, &state.constants), fill, 1, visit)?[0] < 0.0 {
         true => Err(Error::Uphill),
         false => Ok(()),
@@ -67,15 +68,15 @@ pub(super) fn review(
 }
 
 fn on_bounds(state: &State) -> Result<Vec<FitWarning>> {
-    let (place, bounds, mut warnings) = (&state.data.place, &state.evaluator.bounds, Vec::new());
+    let (shard, bounds, mut warnings) = (&state.data.shard, &state.evaluator.bounds, Vec::new());
     for (output, &Bounds(low, high)) in bounds.iter().enumerate().filter(|(_, bounds)| bounds.is_finite()) {
         let (scores, weights) = (state.own_scores(output), state.data.rows.weights.as_deref());
         let mut held = [
             weighted_sum(scores, weights, |score| f64::from(score <= low)),
             weighted_sum(scores, weights, |score| f64::from(score >= high)),
         ];
-        place.cluster.sum(&mut held)?;
-        let share = (held[0] + held[1]) / place.total_weight;
+        shard.cluster.sum(&mut held)?;
+        let share = (held[0] + held[1]) / shard.total_weight;
         if share > MANY && warnings.is_empty() {
             let score = if bounds.len() == 1 { "f".to_owned() } else { format!("f[{output}]") };
             let message = format!(
@@ -95,7 +96,7 @@ fn on_bounds(state: &State) -> Result<Vec<FitWarning>> {
 fn stall(state: &mut State, fitter: &Fitter, curve: &[f64], baseline: f64) -> Result<Option<FitWarning>> {
     let (objective, params) = (state.evaluator.objective, fitter.params);
     // On a tiny table, even the default penalties are meant to hold a fit back.
-    let is_judged = fitter.grows_trees && state.data.place.total_rows >= LEAST_ROWS;
+    let is_judged = fitter.grows_trees && state.data.shard.total_rows >= LEAST_ROWS;
     let is_exact =
         objective.is_quadratic() && params.step == Step::Auto && given_penalties(params).is_empty();
     let Some(before) = curve.len().checked_sub(RECENT_ROUNDS).filter(|_| is_judged && !is_exact) else {

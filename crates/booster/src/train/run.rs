@@ -1,27 +1,27 @@
 //! From a dataset to a model.
 
-use super::class_link::with_class_link;
+use lossmith_base::scheduler::keep_awake;
+use lossmith_base::threads::Interrupt;
+use lossmith_base::{Error, Result};
+use lossmith_data::{Classes, Schema, Weighted, require_levels};
 use lossmith_losses::{Loss, Shape};
+use lossmith_model::{Opaque, Stored, link_of};
 use lossmith_objective::{Constants, Objective};
+use lossmith_trees::{BinMatrix, Learner, TreeLearner};
 
 use super::Training;
+use super::class_link::with_class_link;
 use super::earlier::require_same_link;
 use super::monitor::{Monitor, Validation};
 use super::monotone::require_monotone;
 use super::review::{require_downhill, review};
 use crate::batch::BatchEvaluator;
-use crate::bins::{BinColumns, BinMatrix, Layout, plan_bins};
-use crate::crew::keep_awake;
-use crate::data::indicator::require_levels;
-use crate::data::{Aligned, Classes, Prepared, Schema, Weighted};
-use crate::error::{Error, Result};
-use crate::learner::Learner;
+use crate::history::{History, Stop};
 use crate::linear::LinearLearner;
-use crate::model::{History, Model, Stop, Stored, link_of};
+use crate::model::Model;
 use crate::params::{LearnerKind, Params, Step};
+use crate::prepared::Prepared;
 use crate::step::{Auto, Fitter, Newton, Origin, Start, State, StepRule, initialise};
-use crate::threads::Interrupt;
-use crate::tree::{Constraints, TreeLearner};
 
 impl Training<'_> {
     pub(super) fn train(mut self) -> Result<Model> {
@@ -38,7 +38,7 @@ impl Training<'_> {
         let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
         require_levels(data.features(), objective.program(), cluster)?;
         let schema = self.schema(data.features())?;
-        let constraints = Constraints::new(params, &schema)?;
+        let constraints = params.constraints(&schema)?;
         let sources = self
             .validation
             .iter()
@@ -73,28 +73,32 @@ impl Training<'_> {
             Step::Auto => Box::new(Auto::new(&mut state, start.sections, model.uses_offset || !uses_trees)?),
             step => Box::new(Newton::new(&mut state, step == Step::Gradient)?),
         };
+        let mut monitor = Monitor::new(&self, self.empty_history());
         model.bounds = rule.bounds(&state)?;
-        require_monotone(&constraints, &model, objective.program(), &data)?;
+        require_monotone(&constraints, (&model, &monitor.history), objective.program(), &data)?;
         let baseline = state.loss().min(constant_loss);
         self.interrupt.check()?;
 
         // The learner.
         let features = schema.align(data.features())?;
-        let matrix = uses_trees.then(|| self.bin(&data, &schema, features.clone())).transpose()?;
-        let trees = matrix.as_ref().map(|matrix| TreeLearner::new(matrix, params, &constraints));
+        let (weights, settings) = (data.rows.weights.as_deref(), params.bin_settings());
+        let bin =
+            || BinMatrix::new(&schema, features.clone(), weights, &data.shard, settings, self.interrupt);
+        let matrix = uses_trees.then(bin).transpose()?;
+        let trees =
+            matrix.as_ref().map(|matrix| TreeLearner::new(matrix, params.tree_settings(), &constraints));
         let linear = LinearLearner::new(constraints.directions.clone());
         let learner: &dyn Learner =
             self.learner.or(trees.as_ref().map(|trees| trees as _)).unwrap_or(&linear);
 
         // What watches the rounds.
         let link = link_of(objective.program());
-        let mut monitor = Monitor::new(&self);
         if let Some(earlier) = self.earlier.filter(|_| self.resumes) {
             monitor.resume(earlier, &mut model, (&mut state, &mut *rule), &features)?;
         }
         let bins = matrix.as_ref().map(|matrix| &matrix.columns.bins[..]);
         let watch = |data| Validation::new(data, &objective, &link, &self.metrics, bins, &model);
-        monitor.watch(validation.iter().map(watch).collect::<Result<_>>()?, &mut model)?;
+        monitor.watch(validation.iter().map(watch).collect::<Result<_>>()?)?;
         self.interrupt.check()?;
 
         let mut fitter = Fitter {
@@ -110,7 +114,7 @@ impl Training<'_> {
         };
         let mut stop = Stop::Finished;
         for round in model.terms.len() / objective.outputs()
-            ..model.history.first_round.saturating_add(params.n_estimators)
+            ..monitor.history.first_round.saturating_add(params.n_estimators)
         {
             if monitor.is_out_of_patience(round) {
                 stop = Stop::NoImprovement;
@@ -130,9 +134,9 @@ impl Training<'_> {
                 return progress.checkpoint();
             }
         }
-        require_monotone(&constraints, &model, objective.program(), &data)?;
-        let warnings = review(&mut state, &fitter, &model.history.curves[0].values, baseline)?;
-        model.history.warnings.extend(warnings);
+        require_monotone(&constraints, (&model, &monitor.history), objective.program(), &data)?;
+        let warnings = review(&mut state, &fitter, &monitor.history.curves[0].values, baseline)?;
+        monitor.history.warnings.extend(warnings);
         monitor.finish(model, stop)
     }
 
@@ -165,14 +169,14 @@ impl Training<'_> {
     }
 
     fn classes(&self, source: &Weighted) -> Result<Option<Classes>> {
-        match self.earlier.and_then(Model::classes) {
+        match self.earlier.and_then(|earlier| earlier.classes()) {
             Some(classes) => Ok(Some(classes.clone())),
             None => source.data().classes_for(&self.loss, self.classify, &self.cluster),
         }
     }
 
     fn objective(&self, loss: &Loss, source: &Weighted, classes: Option<&Classes>) -> Result<Objective> {
-        let shape = Shape { labels: source.data().labels.len(), classes: classes.map(Classes::len) };
+        let shape = Shape { labels: source.data().labels().len(), classes: classes.map(Classes::len) };
         let objective = Objective::new(loss, shape)?;
         if let Some(earlier) = self.earlier.filter(|earlier| earlier.outputs() != objective.outputs()) {
             let (had, has) = (earlier.outputs(), objective.outputs());
@@ -216,8 +220,8 @@ impl Training<'_> {
             labels: data.rows.labels.len(),
             classes,
             schema,
-            roles: self.data.roles.clone(),
-            uses_offset: !data.features().offset.is_empty(),
+            roles: self.data.roles().clone(),
+            uses_offset: data.features().has_offset(),
             base_scores: inherited
                 .map_or(&start.base_scores[..], |(earlier, _)| earlier.base_scores())
                 .to_vec(),
@@ -229,36 +233,20 @@ impl Training<'_> {
             terms: inherited.map_or_else(Vec::new, |(earlier, rounds)| {
                 earlier.terms()[..rounds * earlier.outputs()].to_vec()
             }),
-            history: History {
-                params: Params { n_jobs: 0, ..self.params.clone() },
-                first_round: inherited.map_or(0, |(_, rounds)| rounds),
-                curves: Vec::new(),
-                best_iteration: None,
-                best_score: None,
-                stop: Stop::Finished,
-                warnings: Vec::new(),
-            },
+            history: Opaque::default(),
             checkpoint: None,
         }
     }
 
-    fn bin<'d>(&self, data: &Prepared, schema: &Schema, features: Vec<Aligned<'d>>) -> Result<BinMatrix<'d>> {
-        let plans = plan_bins(
-            schema,
-            &features,
-            data.rows.weights.as_deref(),
-            self.params,
-            &data.place,
-            self.interrupt,
-        )?;
-        let layout = Layout::new(&plans);
-        let columns = BinColumns::new(
-            data.place.rows,
-            plans.into_iter().map(|plan| plan.bins).collect(),
-            features,
-            self.interrupt,
-        );
-        self.interrupt.check()?;
-        BinMatrix::new(columns, layout, self.interrupt)
+    fn empty_history(&self) -> History {
+        History {
+            params: Params { n_jobs: 0, ..self.params.clone() },
+            first_round: self.inherited().map_or(0, |(_, rounds)| rounds),
+            curves: Vec::new(),
+            best_iteration: None,
+            best_score: None,
+            stop: Stop::Finished,
+            warnings: Vec::new(),
+        }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
+use lossmith_base::{Cluster, Exchange, ExchangeError};
 use lossmith_booster::{
     Column, Dataset, Features, LearnerKind, Metric, Model, Monotone, Params, Partition, Result, Training,
 };
-use lossmith_objective::{Cluster, Exchange, ObjectiveError};
 use ndarray::{Array1, Array2, Axis};
 
 use crate::support::{assert_close, assert_mentions, loss, regression, rounds, table};
@@ -22,11 +22,10 @@ struct Worker {
 }
 
 impl Exchange for Worker {
-    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ObjectiveError> {
+    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ExchangeError> {
         self.exchanges.fetch_add(usize::from(self.rank == 0), Ordering::Relaxed);
         self.senders.iter().for_each(|sender| drop(sender.send(mine.clone())));
-        let receive =
-            |from: &Receiver<_>| from.recv().map_err(|_| ObjectiveError::Exchange("a worker left".into()));
+        let receive = |from: &Receiver<_>| from.recv().map_err(|_| ExchangeError("a worker left".into()));
         self.receivers.lock().unwrap().iter().map(receive).collect()
     }
 

@@ -206,5 +206,6 @@ fn an_unknown_parameter_is_refused_except_in_a_model_file() {
     let (x, y) = regression(20, 4);
     let json = fit_with(rounds(1), "squared", &Dataset::new(&x, &y)).to_json();
     let later = json.replace(r#""max_depth""#, r#""from_a_later_release":1,"max_depth""#);
-    assert!(later != json && Model::from_json(later).unwrap().to_json() == json);
+    assert_ne!(later, json);
+    assert_eq!(Model::from_json(later).unwrap().history(), Model::from_json(json).unwrap().history());
 }

@@ -57,7 +57,8 @@ impl Check {
         };
         let loss = self.loss.read()?;
         let rows = TrainingFile::read(path, &self.reading.options(), &self.roles.roles(), false)?.rows;
-        let [labels, columns] = rows.data.loss_inputs(&loss).map_err(|error| rows.lines.locate(error))?;
+        let [labels, columns] =
+            lossmith::loss_inputs(&rows.data, &loss).map_err(|error| rows.lines.locate(error))?;
         Ok(Checker::new(&loss).rows(labels, columns, None))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use lossmith_base::order_key::to_key;
 use rayon::prelude::*;
 
 use super::Direction;
 use super::rank::rows_before;
 use crate::inputs::CHUNK;
-use crate::order_key::to_key;
 
 /// Cells are numbered in the order of their keys.
 #[derive(Clone, Debug)]

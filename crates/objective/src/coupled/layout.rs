@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use lossmith_autodiff::NodeId;
 use lossmith_autodiff::tape::Tape;
+use lossmith_base::order_key::to_key;
 
 use super::cells::Cells;
 use super::pair_index::PairIndex;
 use super::{Grouping, PairSet, Reduction, Relation};
 use crate::inputs::Inputs;
-use crate::order_key::to_key;
 use crate::symbols::Symbols;
 use crate::{Cluster, Constants, ObjectiveError, Rows};
 

@@ -17,12 +17,11 @@ mod schedule;
 mod spelling;
 mod tangent;
 
-use lossmith_autodiff::NodeId;
-
 pub(crate) use derive::Derivation;
 pub(crate) use guard::pair_set;
 pub use layout::MOST_PAIRS;
 pub(crate) use learned::learned_derivatives;
+use lossmith_autodiff::NodeId;
 pub(crate) use schedule::{Schedule, Workspace};
 pub(crate) use spelling::Spelled;
 

@@ -8,6 +8,7 @@ use fearless_simd::{Level, dispatch, f64x8, mask64x8};
 use lossmith_autodiff::tape::math::LANES;
 use lossmith_autodiff::tape::{Input, Runner, Tape};
 use lossmith_autodiff::{Graph, Node, NodeId};
+use lossmith_base::simd::transpose;
 use rayon::prelude::*;
 
 use super::Side;
@@ -15,7 +16,6 @@ use super::bundle::{Bundle, EDGE, Tile};
 use super::pair_index::{PairIndex, Task};
 use crate::inputs::{Inputs, split};
 use crate::symbols::Symbols;
-use crate::transpose;
 
 /// The most tiles that go through the tape at once. More would not fit the first-level cache.
 const BATCH: usize = 19;

@@ -3,10 +3,10 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u64x8};
 use lossmith_autodiff::tape::math::LANES;
+use lossmith_base::order_key::to_key;
 use rayon::prelude::*;
 
 use crate::inputs::CHUNK;
-use crate::order_key::to_key;
 
 /// Up to this many rows, comparing all with all in vectors is faster than sorting.
 const MOST_COUNTED: usize = 64;

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Barrier, Mutex};
 
-use lossmith_objective::{Cluster, Exchange, ObjectiveError, Order, Rows};
+use lossmith_base::{Exchange, ExchangeError};
+use lossmith_objective::{Cluster, Order, Rows};
 
 use crate::support::{assert_close, objective, scores, table};
 
@@ -13,7 +14,7 @@ struct Worker {
 }
 
 impl Exchange for Worker {
-    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ObjectiveError> {
+    fn gather(&self, mine: Vec<u8>) -> Result<Vec<Vec<u8>>, ExchangeError> {
         let (barrier, messages) = &*self.shared;
         messages.lock().unwrap()[self.rank] = mine;
         barrier.wait();

@@ -1,7 +1,7 @@
 //! Losses of one row: evaluators, links and messages.
 
-use lossmith_losses::{Loss, Shape};
-use lossmith_objective::{Cluster, Constants, HandWritten, Link, Objective, Order, Rows};
+use lossmith_losses::{Link, Loss, Shape};
+use lossmith_objective::{Cluster, Constants, HandWritten, Objective, Order, Rows};
 
 use crate::support::{assert_close, labelled, objective, scores, table};
 

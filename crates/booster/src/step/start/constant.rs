@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
+use lossmith_base::simd::weighted_sum;
+use lossmith_base::threads::BLOCK;
+use lossmith_base::{Error, Result};
+use lossmith_model::clamp;
 use lossmith_objective::{Constants, CurveEvaluator, Order, Section};
 
 use crate::batch::{BatchEvaluator, Block, Fill, copy_of, sum_curves};
-use crate::error::{Error, Result};
-use crate::model::clamp;
-use crate::simd::weighted_sum;
 use crate::step::sample::{Draw, Sample};
 use crate::step::surrogate::{bounded, project};
-use crate::threads::BLOCK;
 
 pub(super) fn constant_scores(offset: Option<&[f64]>, rows: usize, point: &[f64]) -> impl Fill {
     move |output: usize, range: Range<usize>, out: &mut [f64]| match offset {

@@ -5,15 +5,15 @@ mod plateau;
 mod refine;
 mod search;
 
+use lossmith_base::random::Key;
+use lossmith_base::{Error, Result};
+use lossmith_data::Shard;
 use lossmith_objective::{Constants, Section};
 
 use self::constant::{ConstantFit, constant_scores};
 use super::sample::Draw;
 use crate::batch::BatchEvaluator;
-use crate::cluster::sum_one;
-use crate::data::{Place, Prepared};
-use crate::error::{Error, Result};
-use crate::random::Key;
+use crate::prepared::Prepared;
 
 const MOST_SWEEPS: usize = 30;
 const MOST_PASSES: usize = 60;
@@ -47,16 +47,16 @@ pub(crate) fn initialise(
     data: &Prepared,
     mut origin: Origin,
 ) -> Result<Start> {
-    let (objective, place) = (evaluator.objective, &data.place);
+    let (objective, shard) = (evaluator.objective, &data.shard);
     let jitter = if objective.is_coupled() { part_scores(evaluator, data, &mut origin)? } else { 0.0 };
     let mut whole = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
     let is_quadratic =
         origin.constants == Constants::default() && objective.is_quadratic() && whole.solve_quadratic()?;
     let sections = (!is_quadratic).then(|| objective.sections()).transpose()?;
     if let Some(sections) = &sections {
-        let draw = Draw::with_extremes(&data.rows, place)?;
+        let draw = Draw::with_extremes(&data.rows, shard)?;
         let (precision, sweeps) =
-            if place.total_rows < LARGE_TABLE { (1e-13, MOST_SWEEPS) } else { (1e-4, 3) };
+            if shard.total_rows < LARGE_TABLE { (1e-13, MOST_SWEEPS) } else { (1e-4, 3) };
         // A sample can lack the rows that give the loss its minimum, or those that make it undefined.
         let is_found = (!objective.is_coupled()
             && whole.search_sample(sections, &draw).unwrap_or(false)
@@ -72,13 +72,13 @@ pub(crate) fn initialise(
             });
         }
     }
-    for (output, section) in sections.iter().flatten().enumerate().filter(|_| place.total_rows < LARGE_TABLE)
+    for (output, section) in sections.iter().flatten().enumerate().filter(|_| shard.total_rows < LARGE_TABLE)
     {
         whole.centre(section, output)?;
     }
     let best_constant = whole.point.clone();
     for (output, section) in sections.iter().flatten().enumerate() {
-        whole.leave_plateau(section, output, place)?;
+        whole.leave_plateau(section, output, shard)?;
     }
     if let Some(score) = origin.base_score {
         (0..objective.outputs()).for_each(|output| whole.set(output, score));
@@ -86,18 +86,18 @@ pub(crate) fn initialise(
     }
     whole.refresh_statistics()?;
     let ConstantFit { point, constants, mut scores, .. } = whole;
-    let fill = constant_scores(origin.offset.as_deref(), place.rows, &point);
+    let fill = constant_scores(origin.offset.as_deref(), shard.rows, &point);
     scores
-        .chunks_mut(place.rows.max(1))
+        .chunks_mut(shard.rows.max(1))
         .enumerate()
-        .for_each(|(output, scores)| fill(output, 0..place.rows, scores));
+        .for_each(|(output, scores)| fill(output, 0..shard.rows, scores));
     Ok(Start { best_constant, base_scores: point.clone(), scores, constants, jitter, sections })
 }
 
 /// A loss such as a correlation exists only once the scores differ. If that is so here, this adds a little noise to
 /// the offset, and returns its size.
 fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Origin) -> Result<f64> {
-    let (place, labels) = (&data.place, &data.rows.labels[0]);
+    let (shard, labels) = (&data.shard, &data.rows.labels[0]);
     let mut fit = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
     let mut is_defined_equal = false;
     for at in [0.0, 1.0, 0.5] {
@@ -107,15 +107,15 @@ fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Ori
     if is_defined_equal {
         return Ok(0.0);
     }
-    let mean = |sum: f64| sum_one(&place.cluster, sum).map(|sum| sum / place.total_rows as f64);
+    let mean = |sum: f64| shard.cluster.sum_one(sum).map(|sum| sum / shard.total_rows as f64);
     let centre = mean(labels.iter().sum())?;
     let spread = mean(labels.iter().map(|label| (label - centre).powi(2)).sum())?.sqrt();
     let amplitude = 0.01 * if spread > 0.0 { spread.min(1.0) } else { 1.0 };
     fit.set_all(&vec![0.0; fit.point.len()]);
     fit.scores
-        .chunks_mut(place.rows.max(1))
+        .chunks_mut(shard.rows.max(1))
         .enumerate()
-        .for_each(|(output, scores)| jitter(scores, amplitude, place, output));
+        .for_each(|(output, scores)| jitter(scores, amplitude, shard, output));
     if fit.loss()?.is_nan() {
         return Ok(0.0);
     }
@@ -124,8 +124,8 @@ fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Ori
 }
 
 /// Adds fixed noise of this size to one output's scores. Each `stream` has its own.
-pub(crate) fn jitter(scores: &mut [f64], amplitude: f64, place: &Place, stream: usize) {
+pub(crate) fn jitter(scores: &mut [f64], amplitude: f64, shard: &Shard, stream: usize) {
     for (row, score) in scores.iter_mut().enumerate() {
-        *score += amplitude * (Key(stream as u64).with(place.number_of(row) as u64).uniform() - 0.5);
+        *score += amplitude * (Key(stream as u64).with(shard.number_of(row) as u64).uniform() - 0.5);
     }
 }

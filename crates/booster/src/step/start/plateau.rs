@@ -1,11 +1,11 @@
 //! Where to start when many constants are equally good.
 
+use lossmith_base::Result;
+use lossmith_data::Shard;
 use lossmith_objective::Section;
 
 use super::MOST_PASSES;
 use super::constant::{ConstantFit, Scales};
-use crate::data::Place;
-use crate::error::Result;
 use crate::step::minimise::{Bracket, Tolerance};
 use crate::step::sample::Draw;
 use crate::tuning;
@@ -48,7 +48,7 @@ impl ConstantFit<'_, '_> {
 
     /// If the loss is as low far to one side, the start is on a plateau or down a link's flat end, where rows have no
     /// slope. It then goes back the other way, until it has given up a little of what the rows have to gain.
-    pub fn leave_plateau(&mut self, section: &Section, output: usize, place: &Place) -> Result<()> {
+    pub fn leave_plateau(&mut self, section: &Section, output: usize, shard: &Shard) -> Result<()> {
         let (from, Scales { length, .. }) = (self.point[output], self.scales[output]);
         if section.is_empty() || self.evaluator.objective.has_statistics() {
             return Ok(());
@@ -59,14 +59,14 @@ impl ConstantFit<'_, '_> {
             *rise =
                 self.probe_section(section, output, from + side * tuning::EDGE_RANGE * length)?.loss - here;
         }
-        let is_flat = rises.map(|rise| rise <= 1e-6 * self.scales[output].excess * place.total_weight);
+        let is_flat = rises.map(|rise| rise <= 1e-6 * self.scales[output].excess * shard.total_weight);
         if is_flat == [false; 2] {
             return Ok(());
         }
-        let sample = self.sample(section, output, &Draw::with_extremes(self.evaluator.rows, place)?)?;
+        let sample = self.sample(section, output, &Draw::with_extremes(self.evaluator.rows, shard)?)?;
         let side = sample.mean(|row| sample.excess[row].copysign(sample.distance(row))).signum();
         let (behind, toll) =
-            (usize::from(side < 0.0), tuning::PLATEAU_RETREAT * sample.mean_excess() * place.total_weight);
+            (usize::from(side < 0.0), tuning::PLATEAU_RETREAT * sample.mean_excess() * shard.total_weight);
         if !is_flat[behind] || rises[behind] < -toll {
             return Ok(());
         }

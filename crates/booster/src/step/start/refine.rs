@@ -1,11 +1,10 @@
 //! The local search for the start, which follows slopes.
 
+use lossmith_base::Result;
 use lossmith_objective::{Order, Section};
 
 use super::MOST_PASSES;
 use super::constant::{ConstantFit, Scales};
-use crate::cluster::sum_one;
-use crate::error::Result;
 use crate::step::learned::improve_learned;
 use crate::step::minimise::{Bracket, Tolerance, conjugate_gradients};
 
@@ -33,8 +32,7 @@ impl ConstantFit<'_, '_> {
             }
             let mut gain = 0.0;
             if !self.constants.learned.is_empty() {
-                let weight = sum_one(
-                    self.evaluator.cluster,
+                let weight = self.evaluator.cluster.sum_one(
                     (0..self.evaluator.rows.len()).map(|row| self.evaluator.rows.weight(row)).sum(),
                 )?;
                 for _ in 0..4 {

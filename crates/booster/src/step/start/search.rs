@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use lossmith_objective::{Cluster, Rows, Section};
+use lossmith_base::{Cluster, Error, Result};
+use lossmith_model::Bounds;
+use lossmith_objective::{Rows, Section};
 
 use super::MOST_SWEEPS;
 use super::constant::{ConstantFit, Scales};
 use crate::batch::BatchEvaluator;
-use crate::error::{Error, Result};
-use crate::model::Bounds;
 use crate::step::domain::{Edge, edges};
 use crate::step::minima::distinct;
 use crate::step::minimise::scan;

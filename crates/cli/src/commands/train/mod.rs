@@ -153,7 +153,7 @@ impl Train {
         };
         say(format_args!("loss: {}", text::loss_title(&loss)));
         let Labelled { data, lines } = rows;
-        let data = match earlier.and_then(Model::classes) {
+        let data = match earlier.and_then(|model| model.classes()) {
             Some(classes) => data.with_classes(Some(classes.clone())),
             None => data.with_classes_for(&loss, table.classify).map_err(|error| lines.locate(error))?,
         };

@@ -1,0 +1,145 @@
+//! Hands out a round's many short jobs so that threads stay awake, and each keeps to the same rows.
+//!
+//! A round on a small table is a dozen jobs of microseconds each. Waking a thread takes longer than that, and where
+//! cores do not share a cache, so does moving a job's rows from one to another.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long an idle thread spins, and how long until it is left to sleep.
+const SPIN: Duration = Duration::from_micros(30);
+const PATIENCE: Duration = Duration::from_micros(300);
+
+/// Runs `work`, while the pool's other threads watch for its jobs instead of going to sleep between them.
+pub fn keep_awake<T>(work: impl FnOnce() -> T) -> T {
+    let (caller, done) = (rayon::current_thread_index(), AtomicBool::new(false));
+    rayon::in_place_scope(|scope| {
+        scope.spawn_broadcast(|_, thread| {
+            help_until(|| Some(thread.index()) == caller || done.load(Ordering::Relaxed))
+        });
+        let result = work();
+        done.store(true, Ordering::Relaxed);
+        result
+    })
+}
+
+/// Takes on the pool's jobs until `is_over`, or until there has been none for long.
+fn help_until(is_over: impl Fn() -> bool) {
+    let mut last_job = Instant::now();
+    while !is_over() {
+        if rayon::yield_now() == Some(rayon::Yield::Executed) {
+            last_job = Instant::now();
+        }
+        match last_job.elapsed() {
+            idle if idle < SPIN => std::hint::spin_loop(),
+            idle if idle < PATIENCE => std::thread::yield_now(),
+            _ => break,
+        }
+    }
+}
+
+/// One thread's share of the items, with their positions. No two share a cache line.
+#[repr(align(128))]
+struct Share<T>(Mutex<Queue<T>>);
+
+struct Queue<T> {
+    items: VecDeque<(usize, T)>,
+    /// Whether the owner has come for them.
+    begun: bool,
+}
+
+impl<T> Share<T> {
+    /// The owner takes from the front. Others take from the back, unless the owner is about to finish.
+    fn take(&self, is_own: bool) -> Option<(usize, T)> {
+        let mut share = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        share.begun |= is_own;
+        match is_own {
+            true => share.items.pop_front(),
+            false if share.begun && share.items.len() < 2 => None,
+            false => share.items.pop_back(),
+        }
+    }
+}
+
+/// Maps `items` on all threads. The first thread gets the first ones, and so on, unless it falls behind.
+pub fn spread<T: Send, U: Send>(items: Vec<T>, task: impl Fn(T) -> U + Sync) -> Vec<U> {
+    spread_with(items, || (), |(), item| task(item))
+}
+
+/// As [`spread`], where each thread that takes part first makes itself some `scratch`.
+pub fn spread_with<T: Send, U: Send, S>(
+    items: Vec<T>,
+    scratch: impl Fn() -> S + Sync,
+    task: impl Fn(&mut S, T) -> U + Sync,
+) -> Vec<U> {
+    let (len, threads) = (items.len(), rayon::current_num_threads().min(items.len()));
+    if threads < 2 {
+        let mut scratch = scratch();
+        return items.into_iter().map(|item| task(&mut scratch, item)).collect();
+    }
+    let mut items = items.into_iter().enumerate();
+    let share = |thread: usize| {
+        let count = (thread + 1) * len / threads - thread * len / threads;
+        Share(Mutex::new(Queue { items: items.by_ref().take(count).collect(), begun: false }))
+    };
+    let (shares, finished): (Vec<_>, _) = ((0..threads).map(share).collect(), AtomicUsize::new(0));
+    let take_part = || {
+        let (own, mut made, mut results) = (rayon::current_thread_index().unwrap_or(0), None, Vec::new());
+        for turn in 0..threads {
+            while let Some((at, item)) = shares[(own + turn) % threads].take(turn == 0) {
+                results.push((at, task(made.get_or_insert_with(&scratch), item)));
+            }
+        }
+        finished.fetch_add(results.len(), Ordering::Relaxed);
+        results
+    };
+    let mut results = on_threads(threads, &take_part, &|| finished.load(Ordering::Relaxed) == len);
+    results.sort_unstable_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Offers `work` to so many threads, and joins their results.
+fn on_threads<U: Send>(
+    count: usize,
+    work: &(impl Fn() -> Vec<U> + Sync),
+    is_over: &(impl Fn() -> bool + Sync),
+) -> Vec<U> {
+    if count == 1 {
+        return work();
+    }
+    let first = || {
+        let results = on_threads(count / 2, work, is_over);
+        // `join` would put this thread to sleep.
+        help_until(is_over);
+        results
+    };
+    let (mut results, more) = rayon::join(first, || on_threads(count - count / 2, work, is_over));
+    results.extend(more);
+    results
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::threads::with_threads;
+
+    #[test]
+    #[should_panic(expected = "the fifth item")]
+    fn a_panic_in_one_task_reaches_the_caller() {
+        let task = |item: usize| assert!(item != 4, "the fifth item");
+        _ = with_threads(3, || Ok(keep_awake(|| spread((0..9).collect(), task))));
+    }
+
+    #[test]
+    fn every_item_is_mapped_once_and_in_order() {
+        for (threads, len) in [(1, 5), (2, 0), (2, 1), (2, 9), (3, 2), (5, 64)] {
+            let nested =
+                |item: usize| spread((0..item).collect(), |inner| inner + 1).into_iter().sum::<usize>();
+            let sums =
+                with_threads(threads, || Ok(keep_awake(|| spread((0..len).collect(), nested)))).unwrap();
+            assert!(sums.into_iter().eq((0..len).map(|item| item * (item + 1) / 2)));
+        }
+    }
+}

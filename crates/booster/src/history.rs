@@ -1,0 +1,86 @@
+//! The record of a fit.
+
+use std::fmt;
+
+use lossmith_model::any_float;
+use serde::{Deserialize, Serialize};
+
+use crate::params::Params;
+
+/// Why training ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// All rounds were made.
+    Finished,
+    /// The validation score stopped improving.
+    NoImprovement,
+    /// A callback asked to stop.
+    Callback,
+    /// The interrupt flag was raised, or the model is a checkpoint.
+    Interrupted,
+}
+
+/// One metric on one table, round by round.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Curve {
+    /// `train`, or the name of a validation set.
+    pub table: String,
+    /// The metric's name; `loss` is the loss itself.
+    pub metric: String,
+    /// Its value after each round. A validation loss is infinite while a row lies outside the loss's support.
+    #[serde(with = "any_float::list")]
+    pub values: Vec<f64>,
+}
+
+/// How a model was trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    /// The parameters, without `n_jobs`, which does not change the model.
+    #[serde(deserialize_with = "Params::deserialize_known")]
+    pub params: Params,
+    /// The rounds that came from an earlier model. The curves start after them.
+    pub first_round: usize,
+    /// The training loss, then each metric of each validation set. They go on past the best round.
+    pub curves: Vec<Curve>,
+    /// With early stopping, the last round that the model keeps, counted from 0.
+    pub best_iteration: Option<usize>,
+    /// The validation score of that round.
+    #[serde(with = "any_float::optional")]
+    pub best_score: Option<f64>,
+    /// Why training ended.
+    pub stop: Stop,
+    /// What the user must know of how it ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<FitWarning>,
+}
+
+/// A fit ended in a state that its user must know of. It prints as its message.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FitWarning {
+    /// What happened.
+    pub kind: WarningKind,
+    /// The cause and the remedy.
+    pub message: String,
+}
+
+/// What a [`FitWarning`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// The training loss stopped falling well short of what its rows could reach.
+    Stalled,
+    /// The training loss ended above that of the start, or of a constant.
+    Worse,
+    /// Many scores sit on a bound.
+    OnBound,
+    /// A validation row had no finite loss in some round.
+    OutsideSupport,
+}
+
+impl fmt::Display for FitWarning {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.message)
+    }
+}

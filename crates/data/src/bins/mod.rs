@@ -1,0 +1,10 @@
+//! Feature values as small integers. Bin 0 is always the missing value.
+
+mod columns;
+mod feature;
+#[cfg(target_arch = "x86_64")]
+mod permuted;
+mod singles;
+
+pub use columns::{BinColumn, BinColumns, ColumnStore};
+pub use feature::{FeatureBins, last_alike};

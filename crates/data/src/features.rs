@@ -1,0 +1,276 @@
+use std::collections::HashSet;
+
+use lossmith_base::{Error, Result};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
+
+use crate::matching::Aside;
+use crate::{Column, LevelOrder, LevelType};
+
+/// What a feature's values stand for. The model remembers it, so that new files are read the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FeatureKind {
+    /// A number.
+    Number,
+    /// False or true, as 0 or 1.
+    Boolean,
+    /// Seconds since 1970, UTC.
+    Time,
+    /// A category.
+    Category,
+}
+
+/// The columns that a model predicts from: an array of any layout, a sparse matrix, or named columns.
+///
+/// A column that the loss names is handed to the loss, and is then not a feature unless
+/// `also_features` lists it.
+#[derive(Clone, Debug, Default)]
+pub struct Features<'a> {
+    pub(crate) rows: usize,
+    pub(crate) columns: Vec<Column<'a>>,
+    pub(crate) names: Option<Vec<String>>,
+    /// What stands in place of names, if anything does.
+    pub(crate) headers: Option<Vec<String>>,
+    pub(crate) kinds: Vec<FeatureKind>,
+    /// Whether the caller gave the kinds. Otherwise a number may stand for anything.
+    pub(crate) is_typed: bool,
+    pub(crate) orders: Vec<Option<LevelOrder>>,
+    /// For each column that is a data frame's categorical, the type of its levels. It may be empty.
+    pub(crate) level_types: Vec<Option<LevelType>>,
+    /// Columns for the loss, and those that have been set aside.
+    pub(crate) extra: Vec<(String, Column<'a>)>,
+    pub(crate) asides: Vec<Aside>,
+    pub(crate) offset: Vec<Column<'a>>,
+}
+
+impl<'a> Features<'a> {
+    /// Unnamed columns of `rows` rows each.
+    pub fn from_columns(rows: usize, columns: Vec<Column<'a>>) -> Self {
+        let kind = |column: &Column| {
+            if column.levels().is_some() { FeatureKind::Category } else { FeatureKind::Number }
+        };
+        let (kinds, orders) = (columns.iter().map(kind).collect(), vec![None; columns.len()]);
+        Self { rows, kinds, orders, columns, ..Self::default() }
+    }
+
+    /// Named columns, as in a data frame.
+    pub fn named<S: Into<String>>(columns: impl IntoIterator<Item = (S, Column<'a>)>) -> Self {
+        let (names, columns): (Vec<S>, Vec<Column>) = columns.into_iter().unzip();
+        Self::from_columns(columns.first().map_or(0, Column::len), columns).with_names(names)
+    }
+
+    /// A sparse matrix in compressed rows. Entries that are not listed are zero, and repeated ones add up.
+    pub fn from_csr<I, T>(width: usize, starts: &[I], indices: &[I], values: &[T]) -> Result<Self>
+    where
+        I: Copy + TryInto<usize>,
+        T: Copy + Into<f64>,
+    {
+        let broken = || Error::Data("the sparse matrix has an index out of range".into());
+        let index = |index: I| index.try_into().map_err(|_| broken());
+        let len = starts.len().saturating_sub(1);
+        check_row_limit(len)?;
+        let mut counts = vec![0; width];
+        for &column in indices {
+            *counts.get_mut(index(column)?).ok_or_else(broken)? += 1;
+        }
+        let mut lists: Vec<(Vec<u32>, Vec<f64>)> =
+            counts.into_iter().map(|count| (Vec::with_capacity(count), Vec::with_capacity(count))).collect();
+        for (row, ends) in starts.windows(2).enumerate() {
+            let range = index(ends[0])?..index(ends[1])?;
+            let (indices, values) = indices.get(range.clone()).zip(values.get(range)).ok_or_else(broken)?;
+            let mut unseen_from = 0;
+            for (&column, &value) in indices.iter().zip(values) {
+                let column = index(column)?;
+                let (rows, values) = lists.get_mut(column).ok_or_else(broken)?;
+                // While a row's columns rise, none can be a repeat, and the lists need not be read.
+                if column < unseen_from && rows.last() == Some(&(row as u32)) {
+                    values[rows.len() - 1] += value.into();
+                } else {
+                    rows.push(row as u32);
+                    values.push(value.into());
+                }
+                unseen_from = unseen_from.max(column + 1);
+            }
+        }
+        let column = |(rows, values): (Vec<u32>, Vec<f64>)| Column::Sparse {
+            len,
+            rows: rows.into(),
+            values: values.into(),
+        };
+        Ok(Self::from_columns(len, lists.into_iter().map(column).collect()))
+    }
+
+    /// Names the columns. Prediction then matches them by name, in any order.
+    #[must_use]
+    pub fn with_names<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.names = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Gives unnamed columns the numbers that a data frame knows them by. They still match by position, but
+    /// prediction notices the same ones in another order.
+    #[must_use]
+    pub fn with_headers(self, headers: Vec<String>) -> Self {
+        Self { headers: Some(headers), ..self }
+    }
+
+    /// Says what each column stands for. A named column of numbers is then not taken for dates.
+    #[must_use]
+    pub fn with_kinds(self, kinds: Vec<FeatureKind>) -> Self {
+        Self { kinds, is_typed: true, ..self }
+    }
+
+    /// Adds a column for the loss, such as an exposure.
+    #[must_use]
+    pub fn with_column(mut self, name: impl Into<String>, column: impl Into<Column<'a>>) -> Self {
+        self.extra.push((name.into(), column.into()));
+        self
+    }
+
+    /// Adds a fixed part of the raw score, such as another model's scores. Call it once for each output.
+    #[must_use]
+    pub fn with_offset(mut self, offset: impl Into<Column<'a>>) -> Self {
+        self.offset.push(offset.into());
+        self
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns, without those added for the loss.
+    pub fn width(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Whether an offset was given.
+    pub fn has_offset(&self) -> bool {
+        !self.offset.is_empty()
+    }
+
+    /// The columns, without those added for the loss.
+    pub fn into_columns(self) -> Vec<Column<'a>> {
+        self.columns
+    }
+
+    /// The column with this name, whether a feature or added for the loss.
+    pub fn column(&self, name: &str) -> Option<&Column<'a>> {
+        let extra = self.extra.iter().find(|(other, _)| other == name).map(|(_, column)| column);
+        extra.or_else(|| self.columns.get(self.position(name)?))
+    }
+
+    /// The same table, borrowed.
+    pub fn view(&self) -> Features<'_> {
+        self.map(self.rows, Column::view)
+    }
+
+    /// A copy of those of these rows that the table has.
+    pub fn slice(&self, rows: std::ops::Range<usize>) -> Result<Features<'static>> {
+        self.check()?;
+        Ok(self.take(&(rows.start..rows.end.min(self.rows)).collect::<Vec<_>>()))
+    }
+
+    /// A copy of at most `most` rows, spread over the table.
+    pub fn sample(&self, most: usize) -> Result<Features<'static>> {
+        self.check()?;
+        Ok(self.take(&lossmith_base::random::spread_sample(0, self.rows, self.rows, most.max(1))))
+    }
+
+    /// A copy of the given rows, which must be in range and rise.
+    pub(crate) fn take(&self, rows: &[usize]) -> Features<'static> {
+        self.map(rows.len(), |column| column.take(rows))
+    }
+
+    fn map<'s, 'b>(&'s self, rows: usize, convert: impl Fn(&'s Column<'a>) -> Column<'b>) -> Features<'b> {
+        Features {
+            rows,
+            columns: self.columns.iter().map(&convert).collect(),
+            names: self.names.clone(),
+            headers: self.headers.clone(),
+            kinds: self.kinds.clone(),
+            is_typed: self.is_typed,
+            orders: self.orders.clone(),
+            level_types: self.level_types.clone(),
+            asides: self.asides.clone(),
+            extra: self.extra.iter().map(|(name, column)| (name.clone(), convert(column))).collect(),
+            offset: self.offset.iter().map(&convert).collect(),
+        }
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.names.as_ref()?.iter().position(|other| other == name)
+    }
+
+    /// The names of the features, and of the loss's columns.
+    pub fn all_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().flatten().chain(self.extra.iter().map(|(name, _)| name)).map(String::as_str)
+    }
+
+    /// Refuses columns of unequal length and names that repeat.
+    pub fn check(&self) -> Result<()> {
+        check_row_limit(self.rows)?;
+        let width = self.columns.len();
+        let [names, headers] = [&self.names, &self.headers].map(|list| list.as_ref().map_or(width, Vec::len));
+        for (what, count) in [("names", names), ("headers", headers), ("kinds", self.kinds.len())] {
+            if count != width {
+                return Err(Error::Data(format!("there are {count} {what} for {width} columns")));
+            }
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = self.names.iter().flatten().find(|name| !seen.insert(*name)) {
+            return Err(Error::Data(format!("two columns are named `{name}`")));
+        }
+        for (at, column) in self.columns.iter().enumerate() {
+            let name =
+                || self.names.as_ref().map_or_else(|| at.to_string(), |names| format!("`{}`", names[at]));
+            self.check_len(column, || format!("column {}", name()))?;
+        }
+        for (name, column) in &self.extra {
+            self.check_len(column, || format!("column `{name}`"))?;
+        }
+        self.offset.iter().try_for_each(|column| self.check_len(column, || "the offset".into()))
+    }
+
+    pub(crate) fn check_len(&self, column: &Column, what: impl Fn() -> String) -> Result<()> {
+        if column.len() == self.rows {
+            return Ok(());
+        }
+        Err(Error::Data(format!("{} has {} rows, but the features have {}", what(), column.len(), self.rows)))
+    }
+}
+
+fn check_row_limit(rows: usize) -> Result<()> {
+    let most = i32::MAX as usize;
+    if rows <= most {
+        Ok(())
+    } else {
+        Err(Error::Data(format!("{rows} rows are too many: the limit is {most}")))
+    }
+}
+
+impl<'a, T> From<ArrayView2<'a, T>> for Features<'a>
+where
+    Column<'a>: From<ArrayView1<'a, T>>,
+{
+    fn from(array: ArrayView2<'a, T>) -> Self {
+        let columns = (0..array.ncols()).map(|at| array.index_axis_move(Axis(1), at).into());
+        Self::from_columns(array.nrows(), columns.collect())
+    }
+}
+
+impl<'a, T> From<&'a Array2<T>> for Features<'a>
+where
+    Column<'a>: From<ArrayView1<'a, T>>,
+{
+    fn from(array: &'a Array2<T>) -> Self {
+        array.view().into()
+    }
+}
+
+impl<'a> From<&'a Features<'_>> for Features<'a> {
+    fn from(features: &'a Features<'_>) -> Self {
+        features.view()
+    }
+}

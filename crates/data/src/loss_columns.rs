@@ -1,0 +1,100 @@
+//! A table's columns as the numbers that a loss reads.
+
+use std::borrow::Cow;
+
+use lossmith_base::random::Key;
+use lossmith_base::{Error, Result};
+use lossmith_losses::{Program, Source};
+
+use crate::indicator::indicator;
+use crate::{Column, Features};
+
+/// A column's numbers. Text is refused, in a message that calls the column `what`.
+pub fn numeric<'c>(column: &'c Column, what: &str) -> Result<Cow<'c, [f64]>> {
+    match column.levels() {
+        Some([example, ..]) => {
+            Err(Error::Data(format!("{what} must be a number, but it is text, such as `{example}`")))
+        }
+        _ => Ok(column.numbers()),
+    }
+}
+
+/// One of a loss's columns. Text can only name groups, or be compared with a level;
+/// between workers, codes would not match, but hashes do.
+pub fn loss_column<'a>(
+    table: &'a Features,
+    program: &Program,
+    at: usize,
+    hashed: bool,
+) -> Result<Cow<'a, [f64]>> {
+    let name = program.data_column(at);
+    let column = table.require(name, "which the loss reads")?;
+    if let Some(level) = program.level(at) {
+        return indicator(column, level).map(Cow::Owned);
+    }
+    if computes_with(program, at) {
+        return match column.levels() {
+            Some([level, ..]) => Err(Error::Data(format!(
+                "column `{name}`, which the loss computes with, must be a number, but it is text, such as `{level}`. \
+                 To compare it with a level, write `{name} == \"{level}\"`"
+            ))),
+            _ => Ok(column.numbers()),
+        };
+    }
+    let Some(levels) = column.levels().filter(|_| hashed) else { return group_ids(column, name) };
+    let hash =
+        |level: &String| (level.bytes().fold(Key(0), |key, byte| key.with(byte.into())).0 >> 11) as f64;
+    let hashes: Vec<f64> = levels.iter().map(hash).collect();
+    Ok(column
+        .numbers()
+        .iter()
+        .map(|&code| if code.is_nan() { code } else { hashes[code as usize] })
+        .collect())
+}
+
+/// Whether the loss does more with one of its columns than group rows by it.
+fn computes_with(program: &Program, column: usize) -> bool {
+    let mut computed = vec![program.value];
+    computed.extend(program.predictions.iter().map(|prediction| prediction.node));
+    computed.extend(program.statistics.iter().map(|statistic| statistic.operand));
+    computed.extend(program.aggregates.iter().flat_map(|sum| [Some(sum.operand), sum.at_least]).flatten());
+    let inputs = program.graph.inputs_of(&computed);
+    inputs.iter().any(|&input| program.sources[input as usize] == Source::Column(column))
+}
+
+/// Refuses numbers so large that neighbours have become equal, and would be one group.
+pub fn group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
+    let ids = column.numbers();
+    match ids.iter().find(|id| id.is_finite() && id.abs() >= 2f64.powi(53)) {
+        Some(id) => Err(Error::Data(format!(
+            "column `{name}` names groups by numbers such as {id:e}, which are too large to tell apart; read it as text"
+        ))),
+        None => Ok(ids),
+    }
+}
+
+/// A table's offset as flat scores. A single column serves every output.
+pub fn offset_scores(table: &Features, outputs: usize) -> Result<Option<Vec<f64>>> {
+    if table.offset.is_empty() {
+        return Ok(None);
+    }
+    if ![1, outputs].contains(&table.offset.len()) {
+        return Err(Error::Data(format!(
+            "the offset has {} columns, but the loss has {outputs} outputs",
+            table.offset.len()
+        )));
+    }
+    let mut scores = Vec::with_capacity(outputs * table.rows);
+    for column in table.offset.iter().cycle().take(outputs) {
+        let values = numeric(column, "the offset")?;
+        if let Some(row) = values.iter().position(|value| !value.is_finite()) {
+            return Err(Error::Row {
+                table: "data".into(),
+                row,
+                problem: format!("its offset is {}", values[row]),
+            });
+        }
+        scores.extend_from_slice(&values);
+    }
+    Ok(Some(scores))
+}

@@ -1,0 +1,331 @@
+//! Prediction: of a table, of a table after each round, and of one row.
+
+use std::borrow::Cow;
+
+use lossmith_base::threads::{Interrupt, thread_count, with_threads};
+use lossmith_base::{Error, Result};
+use lossmith_data::bins::BinColumns;
+use lossmith_data::{Features, loss_column, offset_scores};
+use lossmith_losses::LinkScratch;
+use ndarray::{Array1, Array2, Axis};
+
+use crate::flat::Flat;
+use crate::{Compiled, Model, Term, add_term};
+
+/// Below this many rows, walking the trees on raw values is faster than binning.
+const FEW_ROWS: usize = 24;
+/// Rows times terms below which starting a thread costs more than it saves.
+const WORK_PER_THREAD: usize = 100_000;
+
+impl Model {
+    /// One prediction for each row. For a loss that predicts several quantities, use [`Model::predictor`].
+    pub fn predict<'f>(&self, features: impl Into<Features<'f>>) -> Result<Array1<f64>> {
+        single(self.predictor().predict(&features.into())?)
+    }
+
+    /// One raw score for each row, offset included.
+    pub fn predict_raw<'f>(&self, features: impl Into<Features<'f>>) -> Result<Array1<f64>> {
+        single(self.predictor().raw(&features.into())?)
+    }
+
+    /// Prediction with options, and with any number of columns.
+    pub fn predictor(&self) -> Predictor<'_> {
+        Predictor { model: self, rounds: self.rounds(), n_jobs: 0 }
+    }
+
+    /// Prediction of one row at a time.
+    pub fn row_predictor(&self) -> RowPredictor<'_> {
+        let (scores, predictions) = (vec![0.0; self.outputs()], vec![0.0; self.link.names().len()]);
+        let inputs = self.flat().scratch();
+        RowPredictor {
+            model: self,
+            flat: self.flat(),
+            link: (!self.link.is_identity()).then(|| self.link.scratch()),
+            inputs,
+            scores,
+            predictions,
+        }
+    }
+
+    /// The loss's columns that prediction needs, in the order in which [`RowPredictor`] takes them. A comparison
+    /// with a level, such as `sex == "Female"`, counts as a column of 1 or 0.
+    pub fn prediction_columns(&self) -> impl Iterator<Item = &str> {
+        self.link.columns().iter().map(|&at| self.program.columns[at].as_str())
+    }
+
+    pub(crate) fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
+    }
+
+    fn flat(&self) -> &Flat {
+        self.flat.get_or_init(|| Flat::new(self.terms()))
+    }
+
+    fn require_offset(&self, given: bool) -> Result<()> {
+        if given || !self.uses_offset() {
+            return Ok(());
+        }
+        Err(Error::Data(
+            "the model was trained with an offset (base margin), so it needs one here too".into(),
+        ))
+    }
+
+    /// Flat scores before the first round.
+    pub fn starting_scores(&self, features: &Features) -> Result<Vec<f64>> {
+        let offset = offset_scores(features, self.outputs())?;
+        self.require_offset(offset.is_some())?;
+        let mut scores = offset.unwrap_or_else(|| vec![0.0; features.rows() * self.outputs()]);
+        for (scores, base) in scores.chunks_mut(features.rows().max(1)).zip(self.base_scores()) {
+            scores.iter_mut().for_each(|score| *score += base);
+        }
+        Ok(scores)
+    }
+
+    fn link_columns<'f>(&self, features: &'f Features) -> Result<Vec<Cow<'f, [f64]>>> {
+        self.link.columns().iter().map(|&at| loss_column(features, &self.program, at, false)).collect()
+    }
+
+    /// Predictions from flat scores. One that is NaN is an error, not a result.
+    fn apply_link(&self, scores: Vec<f64>, columns: &[Cow<[f64]>]) -> Result<Array2<f64>> {
+        let rows = scores.len() / self.outputs();
+        let columns: Vec<&[f64]> = columns.iter().map(|column| &**column).collect();
+        let flat = if self.link.is_identity() {
+            scores
+        } else {
+            self.link.apply(&scores, &columns, &self.constants)
+        };
+        if let Some(row) = flat.iter().position(|value| value.is_nan()).map(|at| at % rows) {
+            let values = self
+                .prediction_columns()
+                .zip(&columns)
+                .map(|(name, column)| format!(", where `{name}` is {}", column[row]));
+            return Err(Error::Row {
+                table: "data".into(),
+                row,
+                problem: format!("its prediction is NaN{}", values.collect::<String>()),
+            });
+        }
+        Ok(by_rows(flat, self.link.names().len()))
+    }
+}
+
+fn single(table: Array2<f64>) -> Result<Array1<f64>> {
+    match table.ncols() {
+        1 => Ok(table.remove_axis(Axis(1))),
+        columns => Err(Error::Data(format!(
+            "the model gives {columns} values a row; `Model::predictor` returns them all"
+        ))),
+    }
+}
+
+/// Output-major values as a table with one row for each row.
+fn by_rows(flat: Vec<f64>, columns: usize) -> Array2<f64> {
+    Array2::from_shape_vec((columns, flat.len() / columns), flat)
+        .expect("each column has every row")
+        .reversed_axes()
+}
+
+/// Predicts tables. Results have one row for each row, and one column for each output or predicted quantity.
+#[derive(Clone, Copy, Debug)]
+pub struct Predictor<'m> {
+    pub(crate) model: &'m Model,
+    pub(crate) rounds: usize,
+    pub(crate) n_jobs: i32,
+}
+
+impl<'m> Predictor<'m> {
+    /// Uses only the first `rounds` rounds, or all if there are fewer.
+    #[must_use]
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds: rounds.min(self.model.rounds()), ..self }
+    }
+
+    /// Uses at most this many threads, counted as in training: -1 is one for each core.
+    #[must_use]
+    pub fn n_jobs(self, n_jobs: i32) -> Self {
+        Self { n_jobs, ..self }
+    }
+
+    /// The model.
+    pub fn model(&self) -> &'m Model {
+        self.model
+    }
+
+    /// The terms of the rounds in use.
+    pub fn terms(&self) -> &'m [Term] {
+        &self.model.terms()[..self.rounds * self.model.outputs()]
+    }
+
+    /// The raw scores, offset included.
+    pub fn raw(&self, features: &Features) -> Result<Array2<f64>> {
+        Ok(by_rows(self.flat_scores(features)?, self.model.outputs()))
+    }
+
+    /// What the loss's `predict` names.
+    pub fn predict(&self, features: &Features) -> Result<Array2<f64>> {
+        features.check()?;
+        let columns = self.model.link_columns(features)?;
+        self.model.apply_link(self.flat_scores(features)?, &columns)
+    }
+
+    /// The raw scores or the predictions after each round in turn.
+    pub fn stages<'f>(&self, features: &'f Features, raw: bool) -> Result<Stages<'m, 'f>> {
+        let model = self.model;
+        let sources = model.schema().align(features)?;
+        let link_columns = if raw { None } else { Some(model.link_columns(features)?) };
+        let threads = self.threads(features.rows() * 16);
+        let columns = with_threads(threads, || {
+            Ok(BinColumns::new(features.rows(), model.compiled().bins.clone(), sources, Interrupt::default()))
+        })?;
+        Ok(Stages {
+            model,
+            rounds: 0..self.rounds,
+            scores: model.starting_scores(features)?,
+            columns,
+            link_columns,
+            threads,
+        })
+    }
+
+    /// The raw scores, one output after another.
+    pub fn flat_scores(&self, features: &Features) -> Result<Vec<f64>> {
+        let mut scores = self.unbounded_scores(features)?;
+        self.model.stored.clamp(&mut scores);
+        Ok(scores)
+    }
+
+    /// Flat scores as training had them.
+    pub fn unbounded_scores(&self, features: &Features) -> Result<Vec<f64>> {
+        let model = self.model;
+        let columns = model.schema().align(features)?;
+        let mut scores = model.starting_scores(features)?;
+        let terms = self.rounds * model.outputs();
+        if features.rows() < FEW_ROWS {
+            let mut inputs = model.flat().scratch();
+            for row in 0..features.rows() {
+                let mut own: Vec<f64> = scores[row..].iter().step_by(features.rows()).copied().collect();
+                let values: Vec<f64> = columns.iter().map(|column| column.get(row)).collect();
+                model.flat().add(&model.terms()[..terms], &values, &mut inputs, &mut own);
+                scores[row..]
+                    .iter_mut()
+                    .step_by(features.rows())
+                    .zip(own)
+                    .for_each(|(score, own)| *score = own);
+            }
+            return Ok(scores);
+        }
+        let threads = self.threads(features.rows() * (terms + 4 * columns.len()));
+        let mut add = || {
+            model.compiled().add(model.terms(), 0..terms, &columns, &mut scores, model.outputs(), threads > 1)
+        };
+        if threads > 1 {
+            with_threads(threads, || {
+                add();
+                Ok(())
+            })?;
+        } else {
+            add();
+        }
+        Ok(scores)
+    }
+
+    /// The threads for so much work, counted in rows times trees.
+    pub fn threads(&self, work: usize) -> usize {
+        if work < 2 * WORK_PER_THREAD { 1 } else { thread_count(self.n_jobs).min(work / WORK_PER_THREAD) }
+    }
+}
+
+/// An iterator over a table's results after each round; see [`Predictor::stages`].
+pub struct Stages<'m, 'f> {
+    model: &'m Model,
+    rounds: std::ops::Range<usize>,
+    scores: Vec<f64>,
+    columns: BinColumns<'f>,
+    link_columns: Option<Vec<Cow<'f, [f64]>>>,
+    threads: usize,
+}
+
+impl Iterator for Stages<'_, '_> {
+    type Item = Result<Array2<f64>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (model, first) = (self.model, self.rounds.next()? * self.model.outputs());
+        let added = with_threads(self.threads, || {
+            for (scores, at) in self.scores.chunks_mut(self.columns.rows.max(1)).zip(first..) {
+                add_term(&self.columns, &model.terms()[at], model.compiled().routes(at), scores);
+            }
+            Ok(())
+        });
+        let mut scores = self.scores.clone();
+        model.stored.clamp(&mut scores);
+        Some(added.and_then(|()| match &self.link_columns {
+            Some(columns) => model.apply_link(scores, columns),
+            None => Ok(by_rows(scores, model.outputs())),
+        }))
+    }
+}
+
+/// Predicts one row at a time, on the calling thread and without allocating.
+///
+/// A row has one number for each feature, in the order of [`Model::schema`]. A category is its level's position in
+/// [`FeatureInfo::levels`](crate::FeatureInfo::levels), and NaN is missing.
+#[derive(Debug)]
+pub struct RowPredictor<'m> {
+    model: &'m Model,
+    flat: &'m Flat,
+    /// `None` where predictions are the raw scores.
+    link: Option<LinkScratch>,
+    inputs: Vec<u64>,
+    scores: Vec<f64>,
+    predictions: Vec<f64>,
+}
+
+impl RowPredictor<'_> {
+    /// The predictions of a model that needs neither an offset nor columns.
+    pub fn predict(&mut self, row: &[f64]) -> Result<&[f64]> {
+        self.predict_with(row, &[], &[])
+    }
+
+    /// The predictions, given the offset (empty, or one for each output) and [`Model::prediction_columns`].
+    pub fn predict_with(&mut self, row: &[f64], offset: &[f64], columns: &[f64]) -> Result<&[f64]> {
+        let model = self.model;
+        if columns.len() != model.link.columns().len() {
+            let names = model.prediction_columns().collect::<Vec<_>>().join(", ");
+            return Err(Error::Data(format!(
+                "prediction needs the columns [{names}], but {} were given",
+                columns.len()
+            )));
+        }
+        self.raw(row, offset)?;
+        match &mut self.link {
+            Some(link) => {
+                model.link.apply_one(link, &self.scores, columns, &model.constants, &mut self.predictions)
+            }
+            None => self.predictions.copy_from_slice(&self.scores),
+        }
+        if self.predictions.iter().any(|value| value.is_nan()) {
+            return Err(Error::Data(format!(
+                "the prediction is NaN, with offset {offset:?} and columns {columns:?}"
+            )));
+        }
+        Ok(&self.predictions)
+    }
+
+    /// The raw scores, given the offset (empty, or one for each output).
+    pub fn raw(&mut self, row: &[f64], offset: &[f64]) -> Result<&[f64]> {
+        let (model, features) = (self.model, self.model.schema().features.len());
+        model.require_offset(!offset.is_empty())?;
+        if row.len() != features || ![0, model.outputs()].contains(&offset.len()) {
+            let (found, offsets, outputs) = (row.len(), offset.len(), model.outputs());
+            return Err(Error::Data(format!(
+                "the row has {found} features and {offsets} offsets, but the model has {features} features and {outputs} outputs"
+            )));
+        }
+        for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
+            *score = offset.get(output).unwrap_or(&0.0) + base;
+        }
+        self.flat.add(model.terms(), row, &mut self.inputs, &mut self.scores);
+        model.stored.clamp(&mut self.scores);
+        Ok(&self.scores)
+    }
+}

@@ -1,0 +1,162 @@
+//! Decision trees, as a model holds them.
+
+use serde::{Deserialize, Serialize};
+
+/// The most leaves in one tree.
+pub const MAX_LEAVES: usize = 1 << 16;
+/// The greatest depth of a tree.
+pub const MAX_DEPTH: usize = 64;
+
+/// The condition on which a row that has a value goes left.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    /// The value does not exceed this threshold.
+    AtMost(#[serde(with = "crate::any_float")] f64),
+    /// The level is one of these, which rise. Missing and unseen levels always go right.
+    OneOf(Vec<u32>),
+}
+
+/// A node that sends each row to one of two children.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    /// The feature's position in the model's schema.
+    pub feature: usize,
+    /// Which values go left.
+    pub rule: Rule,
+    /// Whether a missing value goes left.
+    pub missing_left: bool,
+    /// The left child's position among the nodes. The right child follows it.
+    pub left: usize,
+    /// The split's gain, as XGBoost counts it.
+    #[serde(with = "crate::any_float")]
+    pub gain: f64,
+}
+
+impl Branch {
+    /// The child that a value goes to. A category's value is its level's position; NaN is missing.
+    #[inline]
+    pub fn child(&self, value: f64) -> usize {
+        let goes_left = match &self.rule {
+            Rule::AtMost(threshold) => (value <= *threshold) | (value.is_nan() & self.missing_left),
+            Rule::OneOf(levels) => value >= 0.0 && levels.binary_search(&(value as u32)).is_ok(),
+        };
+        self.left + usize::from(!goes_left)
+    }
+}
+
+/// One node of a tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    /// How rows go on from here, or `None` in a leaf.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Branch>,
+    /// What a leaf adds to the raw score, learning rate included. Zero in other nodes.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub value: f64,
+    /// The total weight of the training rows that came here.
+    pub cover: f64,
+}
+
+fn is_zero(value: &f64) -> bool {
+    value.to_bits() == 0
+}
+
+/// A binary tree. The root is node 0, and children come after their parent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Node>", into = "Vec<Node>")]
+pub struct Tree {
+    pub(crate) nodes: Vec<Node>,
+}
+
+impl TryFrom<Vec<Node>> for Tree {
+    type Error = String;
+
+    /// Checks that the nodes form one tree, within the limits on depth and leaves.
+    fn try_from(nodes: Vec<Node>) -> Result<Self, String> {
+        if !(1..2 * MAX_LEAVES).contains(&nodes.len()) {
+            return Err(format!("a tree has {} nodes; it may have 1 to {}", nodes.len(), 2 * MAX_LEAVES - 1));
+        }
+        let mut depths = vec![None; nodes.len()];
+        depths[0] = Some(0);
+        for (at, node) in nodes.iter().enumerate() {
+            let depth = depths[at].ok_or_else(|| format!("node {at} of a tree has no parent"))?;
+            if !(node.value.is_finite() && node.cover.is_finite() && node.cover >= 0.0) {
+                return Err(format!("node {at} of a tree has a value or cover that is out of range"));
+            }
+            let Some(branch) = &node.branch else { continue };
+            if branch.left <= at || branch.left >= nodes.len() - 1 {
+                return Err(format!("node {at} of a tree has a child out of range, or in a cycle"));
+            }
+            if depth == MAX_DEPTH {
+                return Err(format!("a tree is deeper than {MAX_DEPTH}"));
+            }
+            if depths[branch.left..][..2].iter_mut().any(|child| child.replace(depth + 1).is_some()) {
+                return Err(format!("node {at} of a tree shares a child with another"));
+            }
+            let sound = match &branch.rule {
+                Rule::AtMost(threshold) => !threshold.is_nan(),
+                Rule::OneOf(levels) => !branch.missing_left && levels.is_sorted(),
+            };
+            if !sound {
+                return Err(format!("node {at} of a tree has a malformed rule"));
+            }
+        }
+        Ok(Self { nodes })
+    }
+}
+
+impl From<Tree> for Vec<Node> {
+    fn from(tree: Tree) -> Self {
+        tree.nodes
+    }
+}
+
+impl Tree {
+    /// The nodes.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The nodes that split.
+    pub fn branches(&self) -> impl Iterator<Item = &Branch> {
+        self.nodes.iter().filter_map(|node| node.branch.as_ref())
+    }
+
+    /// The position of the leaf that a row reaches, given its value of each feature.
+    #[inline]
+    pub fn leaf(&self, value: impl Fn(usize) -> f64) -> usize {
+        let mut at = 0;
+        while let Some(branch) = &self.nodes[at].branch {
+            at = branch.child(value(branch.feature));
+        }
+        at
+    }
+
+    /// The positions of the leaves among the nodes. A leaf's number is its place in this list.
+    pub fn leaves(&self) -> impl Iterator<Item = usize> {
+        (0..self.nodes.len()).filter(|&at| self.nodes[at].branch.is_none())
+    }
+
+    /// The leaves' values, by their numbers.
+    pub fn leaf_values(&self) -> Vec<f64> {
+        self.leaves().map(|at| self.nodes[at].value).collect()
+    }
+
+    /// Replaces the leaves' values.
+    pub fn set_leaf_values(&mut self, values: &[f64]) {
+        let leaves = self.nodes.iter_mut().filter(|node| node.branch.is_none());
+        leaves.zip(values).for_each(|(leaf, value)| leaf.value = *value);
+    }
+
+    /// Replaces the leaves' covers, and gives each branch the sum of its children's.
+    pub fn set_leaf_covers(&mut self, covers: impl Iterator<Item = f64>) {
+        let leaves = self.nodes.iter_mut().filter(|node| node.branch.is_none());
+        leaves.zip(covers).for_each(|(leaf, cover)| leaf.cover = cover);
+        for at in (0..self.nodes.len()).rev() {
+            if let Some(branch) = &self.nodes[at].branch {
+                self.nodes[at].cover = self.nodes[branch.left].cover + self.nodes[branch.left + 1].cover;
+            }
+        }
+    }
+}

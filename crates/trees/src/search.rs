@@ -1,0 +1,264 @@
+//! Finds the best split of a node in its histogram.
+
+use fearless_simd::{Simd, dispatch};
+use lossmith_base::random::Key;
+
+use crate::categorical::{as_set, best_set};
+use crate::constraints::{Constraints, sample_features};
+use crate::entries::{Moments, Needs};
+use crate::histogram::{Histograms, Line};
+use crate::scan::{Cut, best_cuts};
+use crate::split::{Split, SplitEvaluator, TileSums, Totals};
+use crate::table::{BinMatrix, Part, Tile};
+use crate::{Regularisation, TreeSettings};
+
+/// A node's place in its tree, and what follows from that.
+pub(crate) struct NodeContext {
+    pub evaluator: SplitEvaluator,
+    pub depth: usize,
+    /// What a split at random is expected to gain here, where splits are pruned.
+    noise: f64,
+    /// The gain of the root's split, and that as a multiple of the root's noise. Both are 0 at the root.
+    root_gain: f64,
+    root_strength: f64,
+    key: Key,
+    /// The features split on above, where interactions are constrained.
+    path: Vec<usize>,
+    /// For each feature, whether the node may split on it. `None` allows all.
+    allowed: Option<Vec<bool>>,
+}
+
+impl NodeContext {
+    fn allows(&self, feature: usize) -> bool {
+        self.allowed.as_ref().is_none_or(|allowed| allowed[feature])
+    }
+}
+
+/// The best threshold in one part of a histogram. Its exact sums are worked out only if it wins.
+#[derive(Clone, Copy)]
+struct Threshold {
+    cut: Cut,
+    feature: usize,
+    tile: usize,
+    lane: usize,
+}
+
+impl Threshold {
+    /// Ties go to the first feature, whatever the layout.
+    fn beats(&self, other: Option<&Self>) -> bool {
+        let (gain, feature) = other.map_or((f32::NEG_INFINITY, 0), |other| (other.cut.gain, other.feature));
+        self.cut.gain > gain || (self.cut.gain == gain && self.feature < feature)
+    }
+}
+
+/// The search for one tree.
+pub(crate) struct Search<'a> {
+    pub matrix: &'a BinMatrix<'a>,
+    pub settings: TreeSettings,
+    pub constraints: &'a Constraints,
+    /// The evaluator of every node, but for its totals, its bounds and what [`Search::regularise`] sets.
+    pub evaluator: SplitEvaluator,
+    pub regularisation: Regularisation,
+    pub needs: Needs,
+    /// The share of the table's rows that splits are searched on.
+    pub drawn_share: f64,
+    pub key: Key,
+}
+
+impl Search<'_> {
+    pub fn root(&self, totals: Totals) -> NodeContext {
+        self.context(SplitEvaluator { totals, ..self.evaluator }, 0, self.key, Vec::new())
+    }
+
+    /// Gives a node the penalty and the noise that follow from its own rows.
+    pub fn regularise(&self, context: &mut NodeContext, moments: Moments) {
+        let (evaluator, rows) = (&mut context.evaluator, moments.rows.max(1) as f64);
+        let (gradient, curvature) =
+            (evaluator.totals.pair.gradient(), evaluator.totals.pair.curvature().max(1.0));
+        evaluator.penalty = self.regularisation.of_node(curvature / rows * self.drawn_share);
+        // A leaf that has exactly the least weight must not fail by rounding, and an empty one must.
+        evaluator.penalty.min_child_weight = (evaluator.penalty.min_child_weight * (1.0 - 1e-6)).max(1.0);
+        if self.needs == Needs::Ratios {
+            evaluator.noise = moments.squares as f64 / curvature;
+            evaluator.unevenness =
+                (1.0 - evaluator.noise * rows / moments.ratios as f64).max(0.0) * curvature / rows;
+        }
+        if let Some(pruning) = self.regularisation.pruning {
+            context.noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
+            let most = pruning.share_of_root.map_or(f64::INFINITY, |share| {
+                context.root_gain.min(share * context.root_strength * context.noise)
+            });
+            evaluator.penalty.min_gain =
+                evaluator.penalty.min_gain.max(most.min(pruning.times_noise * context.noise));
+        }
+    }
+
+    pub fn children(&self, parent: &NodeContext, split: &Split) -> [NodeContext; 2] {
+        let evaluator = &parent.evaluator;
+        let mut evaluators = [split.left, evaluator.totals.minus(split.left)]
+            .map(|totals| SplitEvaluator { totals, ..*evaluator });
+        let direction =
+            self.constraints.directions.as_ref().map_or(0, |directions| directions[split.feature]);
+        if direction != 0 {
+            let steps = evaluators
+                .map(|child| evaluator.step(child.totals.pair.gradient(), child.totals.pair.curvature()));
+            // An ordered category's set may be of its upper levels.
+            let lower = usize::from((direction < 0) == split.test.goes_left(1));
+            evaluators[lower].bounds.1 = steps[0].midpoint(steps[1]);
+            evaluators[1 - lower].bounds.0 = steps[0].midpoint(steps[1]);
+        }
+        let mut path = parent.path.clone();
+        if self.constraints.limits_interactions() {
+            path.push(split.feature);
+        }
+        let (root_gain, root_strength) = match parent.depth {
+            0 => (split.gain, split.gain / parent.noise),
+            _ => (parent.root_gain, parent.root_strength),
+        };
+        let child = |side: usize| {
+            self.context(evaluators[side], parent.depth + 1, parent.key.with(side as u64), path.clone())
+        };
+        [0, 1].map(|side| NodeContext { root_gain, root_strength, ..child(side) })
+    }
+
+    fn context(&self, evaluator: SplitEvaluator, depth: usize, key: Key, path: Vec<usize>) -> NodeContext {
+        let settings = self.settings;
+        let sampled =
+            settings.colsample_bytree * settings.colsample_bylevel * settings.colsample_bynode < 1.0;
+        let allowed = (sampled || !path.is_empty()).then(|| {
+            let count = self.matrix.columns.bins.len();
+            let features = sample_features((0..count).collect(), settings.colsample_bytree, self.key.with(2));
+            let features =
+                sample_features(features, settings.colsample_bylevel, self.key.with(3).with(depth as u64));
+            let features = sample_features(features, settings.colsample_bynode, key.with(4));
+            let mut allowed = vec![false; count];
+            self.constraints
+                .may_follow(&path, features)
+                .into_iter()
+                .for_each(|feature| allowed[feature] = true);
+            allowed
+        });
+        NodeContext { evaluator, depth, noise: 0.0, root_gain: 0.0, root_strength: 0.0, key, path, allowed }
+    }
+
+    /// Takes the first sibling's buffer from the second's, and searches both, a tile at a time.
+    pub fn part(
+        &self,
+        histograms: &Histograms,
+        index: usize,
+        contexts: &[NodeContext; 2],
+        buffers: &mut [Vec<Line>; 2],
+    ) -> [Option<Split>; 2] {
+        let found = dispatch!(lossmith_base::simd::level(), simd => self.search_part(simd, histograms, index, contexts, buffers));
+        let part = &self.matrix.layout().parts[index];
+        [0, 1].map(|side| self.choose(part, &contexts[side], found[side], &buffers[side]))
+    }
+
+    #[inline(always)]
+    fn search_part<S: Simd>(
+        &self,
+        simd: S,
+        histograms: &Histograms,
+        index: usize,
+        contexts: &[NodeContext; 2],
+        buffers: &mut [Vec<Line>; 2],
+    ) -> [Option<Threshold>; 2] {
+        let part = &self.matrix.layout().parts[index];
+        let totals = contexts[0].evaluator.totals;
+        let mut found = [None; 2];
+        for (at, tile) in part.tiles.iter().enumerate() {
+            let [first, second] = buffers;
+            for (skip, total) in (0..first.len()).step_by(part.lines()).zip([totals.pair.0, totals.count]) {
+                let lines = skip + tile.lines.start..skip + tile.lines.end;
+                if part.listed {
+                    histograms.complete(tile, &mut first[lines.clone()], total);
+                }
+                if let Some(second) = second.get_mut(lines.clone()) {
+                    for (second, first) in second.iter_mut().zip(&first[lines]) {
+                        *second = second.minus(first);
+                    }
+                }
+            }
+            for side in 0..2 {
+                if contexts[side].evaluator.can_split() {
+                    self.search_tile(
+                        simd,
+                        at,
+                        tile,
+                        tile_sums(part, tile, &buffers[side]),
+                        &contexts[side],
+                        &mut found[side],
+                    );
+                }
+            }
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn search_tile<S: Simd>(
+        &self,
+        simd: S,
+        at: usize,
+        tile: &Tile,
+        sums: TileSums,
+        context: &NodeContext,
+        found: &mut Option<Threshold>,
+    ) {
+        let bins = &self.matrix.columns.bins;
+        let lanes = tile.features.iter().copied().enumerate();
+        let mut lanes =
+            lanes.filter(|&(_, feature)| context.allows(feature) && bins[feature].is_ordered()).peekable();
+        if lanes.peek().is_some() {
+            let cuts = best_cuts(simd, sums, &context.evaluator, self.directions(tile));
+            for (lane, feature) in lanes {
+                let threshold = Threshold { cut: cuts[lane], feature, tile: at, lane };
+                if threshold.beats(found.as_ref()) {
+                    *found = Some(threshold);
+                }
+            }
+        }
+    }
+
+    fn directions(&self, tile: &Tile) -> Option<[f32; crate::table::LANES]> {
+        let directions = self.constraints.directions.as_ref()?;
+        Some(std::array::from_fn(|lane| {
+            tile.features.get(lane).map_or(0.0, |&feature| directions[feature].into())
+        }))
+    }
+
+    /// The best of a part's threshold and its categories, if it is worth making.
+    fn choose(
+        &self,
+        part: &Part,
+        context: &NodeContext,
+        threshold: Option<Threshold>,
+        buffer: &[Line],
+    ) -> Option<Split> {
+        let bins = &self.matrix.columns.bins;
+        let sums = |tile: usize| tile_sums(part, &part.tiles[tile], buffer);
+        let mut best = threshold.map(|Threshold { cut, feature, tile, lane }| {
+            let centre = self.settings.centres_splits;
+            let (test, left) =
+                cut.resolve(sums(tile), lane, &context.evaluator, bins[feature].count(), centre);
+            let gain = context.evaluator.gain(left.pair.gradient(), left.pair.curvature());
+            as_set(Split { feature, test, left, gain }, &bins[feature], context.evaluator.totals)
+        });
+        // Categories come last, since most can be ruled out cheaply once there is a gain to beat.
+        let mut levels = Vec::new();
+        for &[feature, tile, lane] in &part.categorical {
+            if context.evaluator.can_split() && context.allows(feature) {
+                let (count, to_beat) =
+                    (bins[feature].count(), best.as_ref().map_or(0.0, |best| best.gain.max(0.0)));
+                best = best_set(sums(tile), lane, feature, count, &context.evaluator, to_beat, &mut levels)
+                    .or(best);
+            }
+        }
+        best.filter(|split| context.evaluator.is_worthwhile(split.gain))
+    }
+}
+
+fn tile_sums<'a>(part: &Part, tile: &Tile, buffer: &'a [Line]) -> TileSums<'a> {
+    let (pairs, counts) = buffer.split_at(part.lines());
+    TileSums { pairs: &pairs[tile.lines.clone()], counts: counts.get(tile.lines.clone()).unwrap_or_default() }
+}

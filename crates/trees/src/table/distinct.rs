@@ -1,0 +1,219 @@
+//! The distinct values of each feature in a sample of the rows, with their weights.
+
+use lossmith_base::order_key::{from_key, to_key};
+use lossmith_base::{Cluster, Result};
+use lossmith_data::{Aligned, Column};
+use rayon::prelude::*;
+
+/// Rows that are read from one column before the next has its turn.
+const RUN: usize = 128;
+/// The bits that one pass of the sort looks at, and the length from which three such passes beat comparing.
+const DIGIT: u32 = 11;
+const LONG_LIST: usize = 1024;
+
+/// A distinct value with its total weight, and the number of rows that have it. NaN is the missing value.
+pub(super) type Mass = [f64; 3];
+
+pub(super) struct Sample {
+    rows: Vec<usize>,
+    places: Places,
+    weights: Option<Vec<f64>>,
+    total_weight: f64,
+}
+
+impl Sample {
+    /// `rows` rise, and `weights` are those of all rows.
+    pub fn new(rows: Vec<usize>, weights: Option<&[f64]>) -> Self {
+        let weights: Option<Vec<f64>> = weights.map(|weights| rows.iter().map(|&row| weights[row]).collect());
+        let total_weight = weights.as_ref().map_or(rows.len() as f64, |all| all.iter().sum());
+        Self { places: Places::new(&rows), rows, weights, total_weight }
+    }
+
+    /// Passes the distinct values of each column, rising and with NaN last, to `work` with the column's position.
+    pub fn tally<T>(&self, columns: &[Aligned], work: impl Fn(usize, &[Mass]) -> T) -> Vec<T> {
+        match &self.weights {
+            None => self.tally_as(columns, |key, _| key, |&key| key, |run| run.len() as f64, work),
+            Some(weights) => {
+                let weight = |run: &[(u64, u32)]| run.iter().map(|&(_, at)| weights[at as usize]).sum();
+                self.tally_as(columns, |key, at| (key, at as u32), |entry| entry.0, weight, work)
+            }
+        }
+    }
+
+    /// An entry is made from a value's key and its place in the sample.
+    fn tally_as<E: Copy + Ord + Default, T>(
+        &self,
+        columns: &[Aligned],
+        entry: impl Fn(u64, usize) -> E,
+        key: impl Fn(&E) -> u64,
+        weight: impl Fn(&[E]) -> f64,
+        work: impl Fn(usize, &[Mass]) -> T,
+    ) -> Vec<T> {
+        let (mut spare, mut masses) = (Vec::new(), Vec::new());
+        let tally = |(column, mut entries): (usize, Vec<E>)| {
+            sort(&mut entries, &mut spare, &key);
+            masses.clear();
+            masses.reserve(entries.len() + 1);
+            let runs = entries.chunk_by(|a, b| key(a) == key(b));
+            masses.extend(runs.map(|run| [from_key(key(&run[0])), weight(run), run.len() as f64]));
+            if entries.len() < self.rows.len() {
+                let weight = self.total_weight - masses.iter().map(|mass| mass[1]).sum::<f64>();
+                let zeros = [0.0, weight.max(0.0), (self.rows.len() - entries.len()) as f64];
+                masses.insert(masses.partition_point(|mass| mass[0] < 0.0), zeros);
+            }
+            work(column, &masses)
+        };
+        self.nonzero(columns, entry).into_iter().enumerate().map(tally).collect()
+    }
+
+    /// Zeros are left out and counted by difference, which makes sparse columns cheap.
+    fn nonzero<E>(&self, columns: &[Aligned], entry: impl Fn(u64, usize) -> E) -> Vec<Vec<E>> {
+        let listed = |column: &Aligned| match column.sparse() {
+            Some((rows, values)) => {
+                let nonzero = rows.iter().zip(values).filter(|(_, value)| **value != 0.0);
+                let sampled = |(&row, &value)| Some(entry(to_key(value), self.places.of(row)?));
+                nonzero.filter_map(sampled).collect()
+            }
+            None => Vec::with_capacity(self.rows.len()),
+        };
+        let mut lists: Vec<Vec<E>> = columns.iter().map(listed).collect();
+        let mut values = [0.0; RUN];
+        for (rows, first) in self.rows.chunks(RUN).zip((0..).step_by(RUN)) {
+            for (column, list) in
+                columns.iter().zip(&mut lists).filter(|(column, _)| column.sparse().is_none())
+            {
+                gather(column, rows, &mut values);
+                let nonzero = values[..rows.len()].iter().zip(first..).filter(|(value, _)| **value != 0.0);
+                list.extend(nonzero.map(|(&value, at)| entry(to_key(value), at)));
+            }
+        }
+        lists
+    }
+}
+
+/// For every 64 rows of a table, a bit for each that is in the sample, and how many sampled rows come before.
+struct Places(Vec<(u64, u32)>);
+
+impl Places {
+    fn new(rows: &[usize]) -> Self {
+        let mut words = vec![(0, 0); rows.last().map_or(0, |last| last / 64 + 1)];
+        for (at, row) in rows.iter().enumerate().rev() {
+            words[row / 64] = (words[row / 64].0 | 1 << (row % 64), at as u32);
+        }
+        Self(words)
+    }
+
+    fn of(&self, row: u32) -> Option<usize> {
+        let (&(bits, before), bit) = (self.0.get(row as usize / 64)?, 1 << (row % 64));
+        (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
+    }
+}
+
+fn gather(column: &Aligned, rows: &[usize], out: &mut [f64]) {
+    fn by(value: impl Fn(usize) -> f64, rows: &[usize], out: &mut [f64]) {
+        out.iter_mut().zip(rows).for_each(|(out, &row)| *out = value(row));
+    }
+    match column.as_given() {
+        Some(Column::F32(values)) => {
+            let values = values.view();
+            by(|row| values[row].into(), rows, out);
+        }
+        Some(Column::F64(values)) => {
+            let values = values.view();
+            by(|row| values[row], rows, out);
+        }
+        _ => by(|row| column.get(row), rows, out),
+    }
+}
+
+/// Sorts entries that order as their keys do: by counting on the keys' leading digits, which tell nearly all values
+/// apart, and then by comparing where they do not.
+fn sort<E: Copy + Ord + Default>(entries: &mut Vec<E>, spare: &mut Vec<E>, key: impl Fn(&E) -> u64) {
+    if entries.len() < LONG_LIST {
+        return entries.sort_unstable();
+    }
+    let leading = |entry: &E| key(entry) >> (u64::BITS - 3 * DIGIT);
+    let digit = |entry: &E, place: usize| (leading(entry) >> (place as u32 * DIGIT)) as usize % (1 << DIGIT);
+    let mut counts = [[0u32; 1 << DIGIT]; 3];
+    for entry in entries.iter() {
+        counts.iter_mut().enumerate().for_each(|(place, counts)| counts[digit(entry, place)] += 1);
+    }
+    spare.resize(entries.len(), E::default());
+    for (place, next) in counts.iter_mut().enumerate() {
+        if next[digit(&entries[0], place)] as usize == entries.len() {
+            continue;
+        }
+        next.iter_mut().fold(0, |start, next| start + std::mem::replace(next, start));
+        for entry in entries.iter() {
+            let next = &mut next[digit(entry, place)];
+            spare[*next as usize] = *entry;
+            *next += 1;
+        }
+        std::mem::swap(entries, spare);
+    }
+    let mut at = 0;
+    while let Some(skip) = entries[at..].windows(2).position(|pair| pair[0] > pair[1]) {
+        let tie = leading(&entries[at + skip]);
+        let first = entries[..at + skip]
+            .iter()
+            .rposition(|entry| leading(entry) != tie)
+            .map_or(0, |before| before + 1);
+        at = first + entries[first..].iter().take_while(|entry| leading(entry) == tie).count();
+        entries[first..at].sort_unstable();
+    }
+}
+
+/// Each column's masses over all workers.
+pub(super) fn merge_workers(mine: Vec<Vec<Mass>>, cluster: &Cluster) -> Result<Vec<Vec<Mass>>> {
+    let lengths = cluster.gather(&mine.iter().map(|masses| masses.len() as u64).collect::<Vec<_>>())?;
+    let mut merged: Vec<Vec<Mass>> = vec![Vec::new(); mine.len()];
+    for (lengths, masses) in lengths.iter().zip(cluster.gather(&mine.concat())?) {
+        let mut masses = masses.into_iter();
+        for (all, &len) in merged.iter_mut().zip(lengths) {
+            all.extend(masses.by_ref().take(len as usize));
+        }
+    }
+    merged.par_iter_mut().for_each(|all| {
+        all.sort_by_key(|mass| to_key(mass[0]));
+        let add = |run: &[Mass]| run[1..].iter().fold(run[0], |a, b| [a[0], a[1] + b[1], a[2] + b[2]]);
+        *all = all.chunk_by(|a, b| to_key(a[0]) == to_key(b[0])).map(add).collect();
+    });
+    Ok(merged)
+}
+
+#[cfg(test)]
+mod tests {
+    use lossmith_base::random::Key;
+
+    use super::*;
+
+    #[test]
+    fn sorts_as_the_standard_library_does() {
+        let spreads: [fn(f64) -> f64; 4] = [
+            |draw| (draw - 0.5).powi(9),
+            |draw| 1e12 + draw,
+            |draw| (draw * 7.0).floor(),
+            |draw| (draw - 0.1).sqrt(),
+        ];
+        for spread in spreads {
+            let mut entries: Vec<_> =
+                (0..5000).map(|at| (to_key(spread(Key(1).with(at).uniform())), at)).collect();
+            let mut expected = entries.clone();
+            expected.sort_unstable();
+            sort(&mut entries, &mut Vec::new(), |entry| entry.0);
+            assert_eq!(entries, expected);
+        }
+    }
+
+    #[test]
+    fn finds_every_sampled_row_however_they_are_spread() {
+        for rows in [
+            (0..300).map(|at| 3 * at + at % 2).collect::<Vec<_>>(),
+            (0..30).map(|at| at * at).collect(),
+            vec![],
+        ] {
+            let places = Places::new(&rows);
+            (0..1000).for_each(|row| assert_eq!(places.of(row), rows.binary_search(&(row as usize)).ok()));
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! A training table, binned: where its features are cut, and how its bins lie in memory.
+
+mod distinct;
+mod edges;
+mod layout;
+mod matrix;
+
+use edges::{BinPlan, plan_bins};
+pub(crate) use layout::{LANES, Layout, Part, Tile};
+pub use matrix::BinMatrix;
+pub(crate) use matrix::PartRows;

@@ -1,0 +1,223 @@
+//! The tree as a base learner: splits from a sample of the rows, then leaves from all of them.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x4, f64x4};
+use lossmith_base::Result;
+use lossmith_base::memory::Spares;
+use lossmith_base::random::Key;
+use lossmith_base::scheduler::spread;
+use lossmith_base::simd::first_or_zero;
+use lossmith_base::threads::{BLOCK, add_in_order, pieces, span_len, spans};
+use lossmith_model::route::Route;
+use lossmith_model::{Term, Tree};
+
+use crate::entries::{Needs, Pair, SegmentBuffer};
+use crate::grow::Grower;
+use crate::histogram::Histograms;
+use crate::sample::{Sampler, sample_size};
+use crate::search::Search;
+use crate::split::{SplitEvaluator, Totals};
+use crate::table::BinMatrix;
+use crate::temper::Tempered;
+use crate::{Constraints, LeafSums, Learner, Leaves, Slopes, TreeSettings, WAYS};
+
+/// Fits trees on one binned table.
+pub struct TreeLearner<'a> {
+    matrix: &'a BinMatrix<'a>,
+    settings: TreeSettings,
+    constraints: &'a Constraints,
+    histograms: Histograms<'a>,
+    /// The bins of the largest unordered categorical feature, or 0.
+    most_levels: usize,
+    /// For each tree that is being grown, by stretch of the table.
+    buffers: Spares<Vec<SegmentBuffer>>,
+}
+
+impl<'a> TreeLearner<'a> {
+    /// A learner with working memory of its own.
+    pub fn new(matrix: &'a BinMatrix<'a>, settings: TreeSettings, constraints: &'a Constraints) -> Self {
+        let histograms = Histograms::new(matrix, settings.min_child_samples > 1);
+        let categorical = matrix.columns.bins.iter().filter(|bins| !bins.is_ordered());
+        let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
+        Self { matrix, settings, constraints, histograms, most_levels, buffers: Spares::new() }
+    }
+
+    fn find_splits<'b>(&self, slopes: &Slopes, buffers: &'b mut Vec<SegmentBuffer>) -> Result<Tree> {
+        let (settings, cluster) = (self.settings, &slopes.shard.cluster);
+        let (max_depth, max_leaves) = (settings.max_depth, settings.max_leaves);
+        let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
+        let rows = slopes.shard.total_rows as f64 * settings.subsample;
+        let features = self.matrix.columns.bins.len();
+        let size = sample_size(rows, features, leaves, self.most_levels, slopes.regularisation.is_even)
+            .filter(|_| settings.samples_rows);
+        let key = Key(settings.seed).with(slopes.round as u64).with(slopes.output as u64);
+        let sampler = Sampler::new(slopes, size.map(|size| size / settings.subsample), key.with(5));
+
+        // Each thread keeps to one segment of the table while nodes are large.
+        let rows = self.matrix.columns.rows;
+        let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
+        let len = rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(64);
+        // A worker without rows still has a segment.
+        let stretches: Vec<_> =
+            (0..rows.max(1)).step_by(len).map(|start| start..rows.min(start + len)).collect();
+        buffers.resize_with(stretches.len(), SegmentBuffer::default);
+        let needs = match slopes.regularisation.pruning {
+            _ if settings.measures_noise_by_node && self.most_levels > 0 => Needs::Ratios,
+            Some(_) => Needs::Squares,
+            None => Needs::Rows,
+        };
+        let draw = |(stretch, buffer): (Range<usize>, &'b mut SegmentBuffer)| {
+            let len = sampler.draw(stretch, &mut buffer.entries);
+            let segment = buffer.segment(len, needs);
+            let sum = segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum));
+            (
+                [
+                    sum,
+                    len as u64,
+                    if self.most_levels > 0 && !settings.measures_noise_by_node {
+                        sampler.energy(&segment.entries)
+                    } else {
+                        0
+                    },
+                ],
+                segment,
+            )
+        };
+        let (sums, segments): (Vec<_>, Vec<_>) =
+            spread(stretches.into_iter().zip(buffers).collect(), draw).into_iter().unzip();
+        let mut sums =
+            sums.into_iter().fold([0; 3], |a: [u64; 3], b| [0, 1, 2].map(|at| a[at].wrapping_add(b[at])));
+        cluster.sum_integers(&mut sums)?;
+
+        let totals = Totals { pair: Pair(sums[0]), count: sums[1] };
+        let regularisation = slopes.regularisation.scaled(sampler.gradient_scale, sampler.curvature_scale);
+        let drawn_share = if size.is_some() {
+            totals.count as f64 / (slopes.shard.total_rows as f64 * settings.subsample)
+        } else {
+            1.0
+        };
+        let evaluator = SplitEvaluator {
+            penalty: regularisation.penalty,
+            min_count: if settings.min_child_samples > 1 {
+                settings.min_child_samples.min(i32::MAX as usize) as u64
+            } else {
+                0
+            },
+            // Under XGBoost's rule a weight is a repeat, so the noise is taken once, with that in mind.
+            noise: sums[2] as f64 / totals.pair.curvature().max(1.0),
+            unevenness: 0.0,
+            totals,
+            bounds: (f64::NEG_INFINITY, f64::INFINITY),
+        };
+        let step_unit = slopes.step_unit * sampler.curvature_scale / sampler.gradient_scale;
+        let grower = Grower {
+            matrix: self.matrix,
+            histograms: &self.histograms,
+            search: &Search {
+                matrix: self.matrix,
+                settings,
+                constraints: self.constraints,
+                evaluator,
+                regularisation,
+                drawn_share,
+                needs,
+                key,
+            },
+            cluster,
+            max_depth,
+            max_leaves,
+            gain_unit: step_unit * slopes.gradient_unit / sampler.gradient_scale,
+            parallel: threads > 1,
+        };
+        grower.grow(segments, totals)
+    }
+
+    /// Writes each row's leaf to `rows`, and returns each leaf's sums.
+    fn sum_leaves(&self, tree: &Tree, slopes: &Slopes, rows: &mut [u16]) -> Result<Vec<LeafSums>> {
+        let columns = &self.matrix.columns;
+        let (route, count) = (Route::new(tree, &columns.bins), tree.leaves().count());
+        let parts: Vec<Vec<LeafSums>> = columns.with_columns(&route.features, |bins| {
+            let sum_span = |(span, rows): (Range<usize>, &mut [u16])| {
+                let mut sums = vec![[LeafSums::default(); WAYS]; count];
+                for (block, rows) in pieces(span, 4 * BLOCK).zip(rows.chunks_mut(4 * BLOCK)) {
+                    route.leaves(bins, block.start, rows);
+                    dispatch!(lossmith_base::simd::level(), simd => add_rows(simd, slopes, block, rows, &mut sums));
+                }
+                sums.iter()
+                    .map(|ways| ways.iter().fold(LeafSums::default(), |sum, way| sum.plus(way)))
+                    .collect()
+            };
+            let spans = spans(columns.rows).into_iter().zip(rows.chunks_mut(span_len(columns.rows)));
+            if slopes.parallel { spread(spans.collect(), sum_span) } else { spans.map(sum_span).collect() }
+        });
+        let mut sums = add_in_order(4 * count, parts.iter().map(|part| bytemuck::cast_slice(part)));
+        slopes.shard.cluster.sum(&mut sums)?;
+        Ok(bytemuck::pod_collect_to_vec(&sums))
+    }
+}
+
+#[inline(always)]
+fn add_rows<S: Simd>(
+    simd: S,
+    slopes: &Slopes,
+    rows: Range<usize>,
+    leaves: &[u16],
+    sums: &mut [[LeafSums; WAYS]],
+) {
+    let sums: &mut [[[f64; 4]; WAYS]] = bytemuck::cast_slice_mut(sums);
+    let [gradients, curvatures] = [slopes.gradient, slopes.curvature].map(|values| &values[rows.clone()]);
+    let weights = slopes.weights.map(|weights| &weights[rows]);
+    let last = sums.len().checked_sub(1).expect("a tree has a leaf");
+    let (ones, zeros) = (f64x4::splat(simd, 1.0), f64x4::splat(simd, 0.0));
+    for at in (0..leaves.len()).step_by(WAYS) {
+        // Rows past the end add zeros.
+        let [gradient, curvature] = [first_or_zero(&gradients[at..]), first_or_zero(&curvatures[at..])];
+        let (gradient, curvature) =
+            f32x4::load_array(simd, gradient).combine(f32x4::load_array(simd, curvature)).widen();
+        let terms = match weights {
+            Some(weights) => {
+                let weight = f64x4::load_array(simd, first_or_zero(&weights[at..]));
+                [gradient * weight, curvature * weight, weight, weight.simd_gt(0.0).select(ones, zeros)]
+            }
+            None if at + WAYS <= leaves.len() => [gradient, curvature, ones, ones],
+            None => {
+                let present = f64x4::load_array(simd, first_or_zero(&ones.as_slice()[..leaves.len() - at]));
+                [gradient, curvature, present, present]
+            }
+        };
+        let (outer, inner) = (terms[0].interleave(terms[2]), terms[1].interleave(terms[3]));
+        let (first, second) = (outer.0.interleave(inner.0), outer.1.interleave(inner.1));
+        let leaves: [u16; WAYS] = first_or_zero(&leaves[at..]);
+        for (way, term) in [first.0, first.1, second.0, second.1].into_iter().enumerate() {
+            let sum = &mut sums[usize::from(leaves[way]).min(last)][way];
+            (f64x4::load_array(simd, *sum) + term).store_array(sum);
+        }
+    }
+}
+
+impl Learner for TreeLearner<'_> {
+    fn fit(&self, slopes: &Slopes) -> Result<Term> {
+        self.fit_with_leaves(slopes, &mut Leaves::default())
+    }
+
+    fn fit_with_leaves(&self, slopes: &Slopes, leaves: &mut Leaves) -> Result<Term> {
+        let mut buffers = self.buffers.take();
+        let mut tree = match Tempered::new(slopes)? {
+            Some(tempered) => self.find_splits(&tempered.slopes(slopes), &mut buffers)?,
+            None => self.find_splits(slopes, &mut buffers)?,
+        };
+        self.buffers.put(buffers);
+        leaves.of_rows.resize(self.matrix.columns.rows, 0);
+        let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
+        let step = |leaf: &LeafSums| {
+            let penalty = slopes.regularisation.of_leaf(leaf.curvature / leaf.rows);
+            penalty.step(leaf.gradient, leaf.curvature) * slopes.step_unit
+        };
+        tree.set_leaf_values(&sums.iter().map(step).collect::<Vec<_>>());
+        tree.set_leaf_covers(sums.iter().map(|leaf| leaf.weight));
+        leaves.sums = sums;
+        Ok(Term::Tree(tree))
+    }
+}

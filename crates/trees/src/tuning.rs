@@ -1,0 +1,6 @@
+//! The tuned numbers of the search for splits. `docs/step.md` has what each one buys.
+
+/// In the search for splits, no row counts for more than this many heavy ones.
+pub(crate) const HEAVIEST_ROW: f64 = 100.0;
+/// How much more a category's level is shrunk where rows' curvatures are uneven.
+pub(crate) const UNEVEN_LEVELS: f64 = 0.6;
