@@ -148,7 +148,7 @@ mod tests {
         let features = Features::from(table);
         let sources = Schema::select(&features, &[], &[]).align(&features).unwrap();
         for (level, at) in lossmith_base::simd::all_levels()
-            .into_iter()
+            .iter()
             .flat_map(|level| (0..table.ncols()).map(move |at| (level, at)))
         {
             for rows in [0..1, 3..3 + STRETCH.min(table.nrows() - 3), table.nrows() - 13..table.nrows()] {
