@@ -78,7 +78,7 @@ class Loss:
     ) -> None: ...
 
 @final
-class Guide:
+class ObjectiveAdapter:
     def __new__(
         cls, loss: Loss, table: Table, outputs: int | None, hessian: str, exchange: Any = None
     ) -> Self: ...

@@ -183,7 +183,7 @@ class Loss:
         """The constant raw score that minimises the loss: a float, or an array with several outputs."""
         warn_unread(unread_columns(columns, self.columns, None))
         table = label_table(len(y), y, sample_weight, group, columns)
-        scores = _core.Guide(self._core_for(table), table, None, "exact").base_scores
+        scores = _core.ObjectiveAdapter(self._core_for(table), table, None, "exact").base_scores
         return scores[0] if len(scores) == 1 else np.array(scores)
 
     def xgboost_objective(

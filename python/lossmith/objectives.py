@@ -55,7 +55,7 @@ class _Objective:
             raise ValueError(f"hessian must be 'auto', 'exact' or 'safe', not {hessian!r}")
         self.loss, self.hessian, self.columns = loss, hessian, columns
         self.__name__ = loss.name or "lossmith"
-        self._guides: dict[int, _core.Guide] = {}
+        self._adapters: dict[int, _core.ObjectiveAdapter] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.loss, self.hessian, self.columns)
@@ -82,8 +82,8 @@ class _Objective:
         arrays = (
             np.asarray(each).tobytes() for each in (labels, weights, group, row_numbers) if each is not None
         )
-        guide = self._guide(hash((outputs, workers and workers.rank, *arrays)), table, outputs, workers)
-        slopes = guide.slopes(table, flat_scores(scores), workers)
+        adapter = self._adapter(hash((outputs, workers and workers.rank, *arrays)), table, outputs, workers)
+        slopes = adapter.slopes(table, flat_scores(scores), workers)
         gradient, curvature = (flat.reshape(outputs, rows) for flat in slopes)
         if query_weights is not None:
             gradient, curvature = gradient * query_weights, curvature * query_weights
@@ -123,14 +123,16 @@ class _Objective:
             columns[name] = np.asarray(values)[row_numbers]
         return columns
 
-    def _guide(self, key: int, table: _core.Table, outputs: int, workers: _Workers | None) -> _core.Guide:
-        is_new = key not in self._guides
+    def _adapter(
+        self, key: int, table: _core.Table, outputs: int, workers: _Workers | None
+    ) -> _core.ObjectiveAdapter:
+        is_new = key not in self._adapters
         if workers.greatest(is_new)[0] if workers else is_new:
-            if len(self._guides) >= _MOST_TABLES:
-                self._guides.clear()
+            if len(self._adapters) >= _MOST_TABLES:
+                self._adapters.clear()
             core = self.loss._core_for_scores(table, outputs)
-            self._guides[key] = _core.Guide(core, table, outputs, self.hessian, workers)
-        return self._guides[key]
+            self._adapters[key] = _core.ObjectiveAdapter(core, table, outputs, self.hessian, workers)
+        return self._adapters[key]
 
 
 class XGBoostObjective(_Objective):
@@ -192,14 +194,16 @@ class LightGBMObjective(_Objective):
             numbers, data = places if numbers is None else places[numbers], data.reference
         return numbers if numbers is not None and data.num_data() == longest else None
 
-    def _guide(self, key: int, table: _core.Table, outputs: int, workers: _Workers | None) -> _core.Guide:
-        guide = super()._guide(key, table, outputs, workers)
-        if guide.needs_all_rows and _is_under_lightgbm_dask():
+    def _adapter(
+        self, key: int, table: _core.Table, outputs: int, workers: _Workers | None
+    ) -> _core.ObjectiveAdapter:
+        adapter = super()._adapter(key, table, outputs, workers)
+        if adapter.needs_all_rows and _is_under_lightgbm_dask():
             raise ValueError(
                 "the derivatives of this loss are scaled by, or read, all rows, and `lightgbm.dask` gives an "
                 "objective no way to reach its other workers. Use `xgboost.dask` or `lossmith.dask`"
             )
-        return guide
+        return adapter
 
 
 def _is_under_lightgbm_dask() -> bool:

@@ -40,25 +40,25 @@ fn help_until(is_over: impl Fn() -> bool) {
     }
 }
 
-/// One thread's share of the items, with their positions. No two share a cache line.
+/// One thread's items, with their positions, which idle threads may steal. No two queues share a cache line.
 #[repr(align(128))]
-struct Share<T>(Mutex<Queue<T>>);
+struct WorkQueue<T>(Mutex<Waiting<T>>);
 
-struct Queue<T> {
+struct Waiting<T> {
     items: VecDeque<(usize, T)>,
     /// Whether the owner has come for them.
     begun: bool,
 }
 
-impl<T> Share<T> {
+impl<T> WorkQueue<T> {
     /// The owner takes from the front. Others take from the back, unless the owner is about to finish.
     fn take(&self, is_own: bool) -> Option<(usize, T)> {
-        let mut share = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        share.begun |= is_own;
+        let mut queue = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        queue.begun |= is_own;
         match is_own {
-            true => share.items.pop_front(),
-            false if share.begun && share.items.len() < 2 => None,
-            false => share.items.pop_back(),
+            true => queue.items.pop_front(),
+            false if queue.begun && queue.items.len() < 2 => None,
+            false => queue.items.pop_back(),
         }
     }
 }
@@ -80,15 +80,15 @@ pub fn spread_with<T: Send, U: Send, S>(
         return items.into_iter().map(|item| task(&mut scratch, item)).collect();
     }
     let mut items = items.into_iter().enumerate();
-    let share = |thread: usize| {
+    let queue = |thread: usize| {
         let count = (thread + 1) * len / threads - thread * len / threads;
-        Share(Mutex::new(Queue { items: items.by_ref().take(count).collect(), begun: false }))
+        WorkQueue(Mutex::new(Waiting { items: items.by_ref().take(count).collect(), begun: false }))
     };
-    let (shares, finished): (Vec<_>, _) = ((0..threads).map(share).collect(), AtomicUsize::new(0));
+    let (queues, finished): (Vec<_>, _) = ((0..threads).map(queue).collect(), AtomicUsize::new(0));
     let take_part = || {
         let (own, mut made, mut results) = (rayon::current_thread_index().unwrap_or(0), None, Vec::new());
         for turn in 0..threads {
-            while let Some((at, item)) = shares[(own + turn) % threads].take(turn == 0) {
+            while let Some((at, item)) = queues[(own + turn) % threads].take(turn == 0) {
                 results.push((at, task(made.get_or_insert_with(&scratch), item)));
             }
         }

@@ -77,8 +77,9 @@ fn lane_sum<const N: usize>(columns: [&[f64]; N], term: impl Fn([f64; N]) -> f64
         + (len / 8 * 8..len).map(|at| term(columns.map(|column| column[at]))).sum::<f64>()
 }
 
-/// Minus the least value, and the greatest. NaN does not count.
-pub fn furthest(values: &[f64]) -> [f64; 2] {
+/// The least value and the greatest, of which NaN is neither. Of no values, they are infinity and minus infinity.
+pub fn min_max(values: &[f64]) -> (f64, f64) {
+    // The least is kept negated, so that both ends take one instruction.
     let widen = |[low, high]: [f64; 2], [other_low, other_high]: [f64; 2]| {
         [if other_low > low { other_low } else { low }, if other_high > high { other_high } else { high }]
     };
@@ -86,7 +87,8 @@ pub fn furthest(values: &[f64]) -> [f64; 2] {
     for group in values.chunks(8) {
         lanes.iter_mut().zip(group).for_each(|(lane, &value)| *lane = widen(*lane, [-value, value]));
     }
-    lanes.into_iter().fold([f64::NEG_INFINITY; 2], widen)
+    let [negated_least, greatest] = lanes.into_iter().fold([f64::NEG_INFINITY; 2], widen);
+    (-negated_least, greatest)
 }
 
 /// The sum of `weight * term(value)`. Rows without weight do not count, whatever their value.

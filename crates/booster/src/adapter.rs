@@ -17,15 +17,15 @@ use crate::step::smoothing::Smoothing;
 use crate::step::surrogate::Surrogate;
 use crate::step::{Origin, State, initialise};
 
-/// Nothing is known of the other library's steps, so they are taken to be this share of the bending length.
+/// Nothing is known of the other library's steps, so they are taken to be this share of the loss's length scale.
 /// A larger one makes late rounds jump to and fro across a kink.
-const REACH: f64 = 0.025;
+const STEP_SHARE: f64 = 0.025;
 /// Every row gets at least this share of the mean curvature: no search there stops a leaf from overshooting.
 const LEAST_SHARE: f64 = 1.0 / 3.0;
 /// Newton's method suits a loss whose safe curvature is at most this many times its Hessian.
 const TOLERATED: f64 = 3.0;
 
-/// What a [`ObjectiveAdapter`] gives as the Hessian.
+/// What an [`ObjectiveAdapter`] gives as the Hessian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HessianRule {
     /// The exact one if, at the start, it is positive on every row and near the safe one; else the safe one.
@@ -56,11 +56,11 @@ pub struct ObjectiveAdapter {
     base_scores: Vec<f64>,
     weighted_rows: usize,
     /// `None` where the Hessian is exact.
-    safe: Option<Safe>,
+    safe: Option<SafeCurvature>,
 }
 
 impl ObjectiveAdapter {
-    /// Surveys the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`. On a cluster, every worker
+    /// Finds the start, and profiles the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`. On a cluster, every worker
     /// calls this and [`ObjectiveAdapter::slopes`] with its own rows.
     pub fn new(
         loss: &Loss,
@@ -101,7 +101,7 @@ impl ObjectiveAdapter {
         &self.base_scores
     }
 
-    /// Whether a row's slopes depend on the table beyond its group, so that workers cannot each survey their own rows.
+    /// Whether a row's slopes depend on the table beyond its group, so that workers cannot each make an adapter from their own rows.
     pub fn needs_all_rows(&self) -> bool {
         let program = self.loss.objective.program();
         let is_of_table = |aggregate: &Aggregate| aggregate.by.is_none();
@@ -111,15 +111,16 @@ impl ObjectiveAdapter {
             || program.aggregates.iter().any(is_of_table)
     }
 
-    /// Writes the gradient and the curvature, times each row's weight. `data` is the table that was surveyed.
+    /// Writes the gradient and the curvature, times each row's weight. `data` is the adapter's own table.
     pub fn slopes(
         &self,
         data: &Dataset,
         scores: &[f64],
-        mut out: [&mut [f64]; 2],
+        gradient: &mut [f64],
+        curvature: &mut [f64],
         cluster: &Cluster,
     ) -> Result<()> {
-        self.loss.check_lengths(data, &[scores.len(), out[0].len(), out[1].len()])?;
+        self.loss.check_lengths(data, &[scores.len(), gradient.len(), curvature.len()])?;
         let (source, objective) = (Weighted::new("training", data)?, &self.loss.objective);
         let (rows, weights) = (data.rows(), data.weights().map(|weights| weights.numbers()));
         let weight = |row: usize| weights.as_ref().map_or(1.0, |weights| weights[row]);
@@ -134,7 +135,7 @@ impl ObjectiveAdapter {
             let mut evaluator = BatchEvaluator::new(objective, &data.rows, cluster)?;
             let constants = self.loss.constants_at(&data.rows, &scores, cluster)?;
             let found = slopes_at(&mut evaluator, &scores, &constants, self.safe.as_ref())?;
-            let fails = found.iter().flatten().any(|value| !value.is_finite());
+            let fails = found.gradient.iter().chain(&found.curvature).any(|value| !value.is_finite());
             if cluster.sum_one(fails.into())? == 0.0 {
                 return Ok(found);
             }
@@ -143,7 +144,7 @@ impl ObjectiveAdapter {
                 None => Error::Data("the loss's derivatives overflow at these scores".into()),
             })
         })?;
-        for (out, found) in out.iter_mut().zip(found) {
+        for (out, found) in [(gradient, found.gradient), (curvature, found.curvature)] {
             out.fill(0.0);
             for (out, found) in out.chunks_mut(rows.max(1)).zip(found.chunks(kept.len().max(1))) {
                 kept.iter().zip(found).for_each(|(&row, value)| out[row] = weight(row) * value);
@@ -154,7 +155,7 @@ impl ObjectiveAdapter {
 }
 
 /// How the safe curvature is made.
-struct Safe {
+struct SafeCurvature {
     /// `None` for a quadratic loss, whose Hessian is only scaled.
     profiles: Option<Vec<Profile>>,
     /// Each output's mean curvature at the start, by which its gradient and curvature are divided.
@@ -162,15 +163,19 @@ struct Safe {
 }
 
 /// The safe curvature, if the rule calls for it.
-fn choose(rule: HessianRule, mut profiles: Option<Vec<Profile>>, state: &mut State) -> Result<Option<Safe>> {
+fn choose(
+    rule: HessianRule,
+    mut profiles: Option<Vec<Profile>>,
+    state: &mut State,
+) -> Result<Option<SafeCurvature>> {
     let State { evaluator, scores, constants, .. } = state;
     // The other library knows nothing of bounds.
     evaluator.bounds.fill(Bounds::NONE);
     profiles.iter_mut().flatten().for_each(|profile| profile.bounds = Bounds::NONE);
     let saturates = profiles.iter().flatten().any(|profile| profile.saturates);
-    let [gradient, hessian] = slopes_at(evaluator, scores, constants, None)?;
-    let mut safe = Safe { profiles, units: vec![1.0; evaluator.objective.outputs()] };
-    let [_, curvature] = slopes_at(evaluator, scores, constants, Some(&safe))?;
+    let Derivatives { gradient, curvature: hessian } = slopes_at(evaluator, scores, constants, None)?;
+    let mut safe = SafeCurvature { profiles, units: vec![1.0; evaluator.objective.outputs()] };
+    let curvature = slopes_at(evaluator, scores, constants, Some(&safe))?.curvature;
     let (exact_means, safe_means) = (mean_sizes(evaluator, &hessian)?, mean_sizes(evaluator, &curvature)?);
     let is_near = |(exact, safe): (f64, &f64)| *safe <= TOLERATED * exact;
     let is_positive = hessian.iter().zip(&gradient).all(|(&h, &g)| h > 0.0 || (h == 0.0 && g == 0.0));
@@ -185,16 +190,23 @@ fn choose(rule: HessianRule, mut profiles: Option<Vec<Profile>>, state: &mut Sta
     Ok(Some(safe))
 }
 
-/// Every row's gradient, and its Hessian or safe curvature.
+/// A value for every row, output by output.
+struct Derivatives {
+    gradient: Vec<f64>,
+    /// The Hessian, or the safe curvature.
+    curvature: Vec<f64>,
+}
+
+/// The derivatives at `scores`. Without `safe`, the curvature is the Hessian.
 fn slopes_at(
     evaluator: &mut BatchEvaluator,
     scores: &[f64],
     constants: &Constants,
-    safe: Option<&Safe>,
-) -> Result<[Vec<f64>; 2]> {
+    safe: Option<&SafeCurvature>,
+) -> Result<Derivatives> {
     let (rows, is_coupled) = (evaluator.rows.len(), evaluator.objective.is_coupled());
-    let mut found = [vec![0.0; scores.len()], vec![0.0; scores.len()]];
-    let [gradients, curvatures] = found.each_mut().map(|flat| by_span(flat, rows));
+    let mut found = Derivatives { gradient: vec![0.0; scores.len()], curvature: vec![0.0; scores.len()] };
+    let (gradients, curvatures) = (by_span(&mut found.gradient, rows), by_span(&mut found.curvature, rows));
     let states: Vec<_> = spans(rows).into_iter().zip(gradients.into_iter().zip(curvatures)).collect();
     evaluator.pass(
         (Order::Hessian, constants),
@@ -202,11 +214,11 @@ fn slopes_at(
         copy_of(scores, rows),
         0,
         |(span, (gradients, curvatures)), block: &mut Block, _| {
-            let shard = block.rows.start - span.start..block.rows.end - span.start;
+            let within = block.rows.start - span.start..block.rows.end - span.start;
             for (output, (gradient, curvature)) in gradients.iter_mut().zip(curvatures).enumerate() {
-                let out = [&mut gradient[shard.clone()], &mut curvature[shard.clone()]];
+                let out = [&mut gradient[within.clone()], &mut curvature[within.clone()]];
                 if let Some(profile) = safe.and_then(|safe| safe.profiles.as_ref()).map(|all| &all[output]) {
-                    let least_distance = REACH * profile.length;
+                    let least_distance = STEP_SHARE * profile.length;
                     Surrogate {
                         convexity: 0.0,
                         profile,
@@ -224,8 +236,8 @@ fn slopes_at(
         },
     )?;
     if safe.is_some_and(|safe| safe.profiles.is_some()) {
-        let means = mean_sizes(evaluator, &found[1])?;
-        for (curvatures, mean) in found[1].chunks_mut(rows.max(1)).zip(means) {
+        let means = mean_sizes(evaluator, &found.curvature)?;
+        for (curvatures, mean) in found.curvature.chunks_mut(rows.max(1)).zip(means) {
             let least = LEAST_SHARE * mean;
             curvatures.iter_mut().filter(|value| **value < least).for_each(|value| *value = least);
         }

@@ -275,13 +275,13 @@ mod tests {
     /// Shapley's definition: the weighted mean of what the feature adds to each set of the others.
     fn by_definition(tree: &Tree, block: &Block, row: usize, feature: usize) -> f64 {
         let count = block.columns.len() as u32;
-        let worth = |set: u32| {
+        let value_of = |set: u32| {
             crate::mean::mean_below(tree, 0, &|at| (set >> at & 1 == 1).then(|| block.columns[at][row]))
         };
         let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();
         let weight = |size: u32| factorial(size) * factorial(count - size - 1) / factorial(count);
         let others = (0..1u32 << count).filter(|set| set >> feature & 1 == 0);
-        others.map(|set| weight(set.count_ones()) * (worth(set | 1 << feature) - worth(set))).sum()
+        others.map(|set| weight(set.count_ones()) * (value_of(set | 1 << feature) - value_of(set))).sum()
     }
 
     #[test]

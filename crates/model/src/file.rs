@@ -128,7 +128,7 @@ pub(crate) fn check_against(stored: &Stored, program: &Program) -> Result<(), St
         [stored.base_scores.len(), stored.bounds.len()] == [outputs; 2],
         "its starting scores do not match its loss",
     )?;
-    require(stored.bounds.iter().all(|Bounds(low, high)| low <= high), "its bounds are out of order")?;
+    require(stored.bounds.iter().all(|Bounds { low, high }| low <= high), "its bounds are out of order")?;
     require(stored.terms.len().is_multiple_of(outputs), "its last round is not whole")?;
     let statistics =
         [stored.statistics.len(), stored.scoring_statistics.len()] == [program.statistics.len(); 2];

@@ -5,27 +5,34 @@ use lossmith_base::order_key::{from_key, to_key};
 use crate::{Node, Rule, Term, Tree};
 
 /// Trees that are walked together.
-const ABREAST: usize = 32;
+const GROUP: usize = 32;
 
 /// One node. A row goes on to `left` if its input's key is at most the threshold's, and else to the node after it.
 /// A leaf has the bits of its value in place of a threshold.
 #[derive(Clone, Copy, Debug)]
-struct Step {
+struct PackedNode {
     threshold: u64,
     input: u32,
     left: u32,
+}
+
+/// As many terms as are walked together.
+#[derive(Clone, Copy, Debug)]
+struct Group {
+    roots: [u32; GROUP],
+    /// That of the deepest.
+    depth: usize,
 }
 
 /// A model's trees in one array. Their inputs are 0, on which leaves lead to themselves, and then each feature's
 /// key twice: as it is, where NaN goes right, and with NaN as 0.
 #[derive(Clone, Debug)]
 pub(crate) struct Flat {
-    steps: Vec<Step>,
+    packed: Vec<PackedNode>,
     inputs: usize,
     /// For each node that tests a category, the levels that go left. Empty if the model has none.
     sets: Vec<Option<Box<[bool]>>>,
-    /// The roots of as many terms as are walked together, and their greatest depth.
-    groups: Vec<([u32; ABREAST], usize)>,
+    groups: Vec<Group>,
     /// A term that is not a tree has a single leaf here.
     only_trees: bool,
 }
@@ -34,15 +41,15 @@ impl Flat {
     pub fn new(terms: &[Term]) -> Self {
         let only_trees = terms.iter().all(|term| term.as_tree().is_some());
         let mut flat =
-            Self { steps: Vec::new(), inputs: 1, sets: Vec::new(), groups: Vec::new(), only_trees };
+            Self { packed: Vec::new(), inputs: 1, sets: Vec::new(), groups: Vec::new(), only_trees };
         let stump = [Node { branch: None, value: 0.0, cover: 0.0 }];
-        for terms in terms.chunks(ABREAST) {
-            let (mut roots, mut depth) = ([0; ABREAST], 0);
+        for terms in terms.chunks(GROUP) {
+            let (mut roots, mut depth) = ([0; GROUP], 0);
             for (root, term) in roots.iter_mut().zip(terms) {
-                *root = u32::try_from(flat.steps.len()).expect("a model in memory has fewer nodes");
+                *root = u32::try_from(flat.packed.len()).expect("a model in memory has fewer nodes");
                 depth = depth.max(flat.push(term.as_tree().map_or(&stump[..], Tree::nodes)));
             }
-            flat.groups.push((roots, depth));
+            flat.groups.push(Group { roots, depth });
         }
         if flat.sets.iter().all(Option::is_none) {
             flat.sets = Vec::new();
@@ -52,25 +59,25 @@ impl Flat {
 
     /// Adds a tree, and returns its depth.
     fn push(&mut self, nodes: &[Node]) -> usize {
-        let (root, mut depths) = (self.steps.len(), vec![0; nodes.len()]);
+        let (root, mut depths) = (self.packed.len(), vec![0; nodes.len()]);
         for (at, node) in nodes.iter().enumerate() {
-            let (mut step, mut set) =
-                (Step { threshold: node.value.to_bits(), input: 0, left: (root + at) as u32 }, None);
+            let (mut packed, mut set) =
+                (PackedNode { threshold: node.value.to_bits(), input: 0, left: (root + at) as u32 }, None);
             if let Some(branch) = &node.branch {
                 let depth = depths[at] + 1;
                 depths[branch.left..][..2].fill(depth);
-                step.input = (1 + 2 * branch.feature + usize::from(branch.missing_left)) as u32;
-                step.left = (root + branch.left) as u32;
-                self.inputs = self.inputs.max(step.input as usize + 1);
+                packed.input = (1 + 2 * branch.feature + usize::from(branch.missing_left)) as u32;
+                packed.left = (root + branch.left) as u32;
+                self.inputs = self.inputs.max(packed.input as usize + 1);
                 match &branch.rule {
-                    Rule::AtMost(threshold) => step.threshold = to_key(*threshold),
+                    Rule::AtMost(threshold) => packed.threshold = to_key(*threshold),
                     Rule::OneOf(levels) => {
                         let all = 0..levels.last().map_or(0, |last| last + 1);
                         set = Some(all.map(|level| levels.binary_search(&level).is_ok()).collect());
                     }
                 }
             }
-            self.steps.push(step);
+            self.packed.push(packed);
             self.sets.push(set);
         }
         depths.into_iter().max().unwrap_or(0)
@@ -90,20 +97,19 @@ impl Flat {
             }
         });
         let mut output = 0;
-        for (&(roots, depth), terms) in self.groups.iter().zip(terms.chunks(ABREAST)) {
-            let mut places = roots;
-            let walking = &mut places.as_chunks_mut().0[..terms.len().div_ceil(4)];
+        for (&Group { roots, depth }, terms) in self.groups.iter().zip(terms.chunks(GROUP)) {
+            let mut positions = roots;
+            let walking = &mut positions.as_chunks_mut().0[..terms.len().div_ceil(4)];
             if self.sets.is_empty() {
-                self.descend(walking, depth, inputs, |_, step, key| key > step.threshold);
+                self.descend(walking, depth, inputs, |_, node, key| key > node.threshold);
             } else {
-                self.descend(walking, depth, inputs, |place, step, key| match &self.sets[place] {
+                self.descend(walking, depth, inputs, |at, node, key| match &self.sets[at] {
                     Some(set) => !(from_key(key) >= 0.0 && set.get(from_key(key) as usize) == Some(&true)),
-                    None => key > step.threshold,
+                    None => key > node.threshold,
                 });
             }
-            let leaves = places[..terms.len()]
-                .iter()
-                .map(|&place| f64::from_bits(self.steps[place as usize].threshold));
+            let leaves =
+                positions[..terms.len()].iter().map(|&at| f64::from_bits(self.packed[at as usize].threshold));
             if let ([score], true) = (&mut *scores, self.only_trees) {
                 // A single sum stays in a register.
                 *score = leaves.fold(*score, |score, value| score + value);
@@ -119,22 +125,22 @@ impl Flat {
     #[inline(never)]
     fn descend(
         &self,
-        places: &mut [[u32; 4]],
+        positions: &mut [[u32; 4]],
         depth: usize,
         inputs: &[u64],
-        goes_right: impl Fn(usize, &Step, u64) -> bool,
+        goes_right: impl Fn(usize, &PackedNode, u64) -> bool,
     ) {
         assert!(inputs.len() >= self.inputs && inputs[0] == 0);
         for _ in 0..depth {
-            for places in &mut *places {
-                for place in places {
-                    // SAFETY: a place is a root, a child that `push` has indexed, or a leaf, which no input of 0
-                    // leaves. A step's input is below `self.inputs`.
-                    let (step, key) = unsafe {
-                        let step = self.steps.get_unchecked(*place as usize);
-                        (step, *inputs.get_unchecked(step.input as usize))
+            for positions in &mut *positions {
+                for at in positions {
+                    // SAFETY: a position is a root, a child that `push` has indexed, or a leaf, which no input of 0
+                    // leaves. A node's input is below `self.inputs`.
+                    let (node, key) = unsafe {
+                        let node = self.packed.get_unchecked(*at as usize);
+                        (node, *inputs.get_unchecked(node.input as usize))
                     };
-                    *place = step.left + u32::from(goes_right(*place as usize, step, key));
+                    *at = node.left + u32::from(goes_right(*at as usize, node, key));
                 }
             }
         }

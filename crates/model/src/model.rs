@@ -68,7 +68,29 @@ pub struct Stored {
 
 /// The range that one raw score is kept in, so that it stays in the loss's domain.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bounds(#[serde(with = "any_float")] pub f64, #[serde(with = "any_float")] pub f64);
+#[serde(from = "StoredPair", into = "StoredPair")]
+pub struct Bounds {
+    /// The least score, or minus infinity.
+    pub low: f64,
+    /// The greatest score, or infinity.
+    pub high: f64,
+}
+
+/// Files hold [`Bounds`] as a pair.
+#[derive(Serialize, Deserialize)]
+struct StoredPair(#[serde(with = "any_float")] f64, #[serde(with = "any_float")] f64);
+
+impl From<StoredPair> for Bounds {
+    fn from(StoredPair(low, high): StoredPair) -> Self {
+        Self { low, high }
+    }
+}
+
+impl From<Bounds> for StoredPair {
+    fn from(Bounds { low, high }: Bounds) -> Self {
+        Self(low, high)
+    }
+}
 
 impl Stored {
     /// The learned constants and the statistics.
@@ -89,11 +111,11 @@ impl Stored {
 
 impl Bounds {
     /// Every number.
-    pub const NONE: Self = Self(f64::NEG_INFINITY, f64::INFINITY);
+    pub const NONE: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
 
-    /// Whether either end is.
+    /// Whether either end is finite.
     pub fn is_finite(&self) -> bool {
-        self.0.is_finite() || self.1.is_finite()
+        self.low.is_finite() || self.high.is_finite()
     }
 }
 
@@ -101,7 +123,7 @@ impl Bounds {
 #[inline(always)]
 pub fn clamp(bounds: &[Bounds], scores: &mut [f64]) {
     let rows = (scores.len() / bounds.len()).max(1);
-    for (scores, &Bounds(low, high)) in
+    for (scores, &Bounds { low, high }) in
         scores.chunks_mut(rows).zip(bounds).filter(|(_, bounds)| bounds.is_finite())
     {
         // Unlike `f64::clamp`, this cannot panic, so it becomes vector code. NaN stays NaN.
@@ -252,7 +274,7 @@ impl Model {
 
     /// The least and the greatest value of one raw score. They are finite where the loss is undefined beyond them.
     pub fn bounds(&self, output: usize) -> (f64, f64) {
-        (self.stored.bounds[output].0, self.stored.bounds[output].1)
+        (self.stored.bounds[output].low, self.stored.bounds[output].high)
     }
 
     /// The terms, round by round: term `i` adds to output `i % outputs`.

@@ -1,5 +1,6 @@
 //! `lossmith._core`: converts between Python's types and the booster's. The package in `python/` wraps it.
 
+mod adapter;
 mod check;
 mod cv;
 mod diagnose;
@@ -7,7 +8,6 @@ mod error;
 mod exchange;
 mod explain;
 mod fit;
-mod guide;
 mod loss;
 mod model;
 mod params;
@@ -19,6 +19,8 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use crate::adapter::{PyObjectiveAdapter, mean_loss};
+    #[pymodule_export]
     use crate::check::PyChecker;
     #[pymodule_export]
     use crate::cv::cross_validate;
@@ -28,8 +30,6 @@ mod _core {
     use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
     #[pymodule_export]
     use crate::fit::{PyRound, fit};
-    #[pymodule_export]
-    use crate::guide::{PyGuide, mean_loss};
     #[pymodule_export]
     use crate::loss::{PyLoss, catalogue};
     #[pymodule_export]

@@ -12,7 +12,7 @@ use lossmith_model::route::BinRule;
 use crate::split::{Split, SplitEvaluator, TileSums, Totals};
 use crate::tuning;
 
-const PLACE_MASK: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
+const POSITION_MASK: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
 
 pub(crate) struct Level {
     bin: usize,
@@ -57,15 +57,16 @@ pub(crate) fn best_set(
     if levels.len() < 2 || spread <= to_beat {
         return None;
     }
-    let free = (levels.len() - 1) as f64;
+    let degrees_of_freedom = (levels.len() - 1) as f64;
 
     // One level that stands out among thousands adds little to their spread, so it is also tried alone. Its gain
     // is reduced by about the largest that noise would give among so many.
     let admitted = levels.iter().filter(|level| evaluator.admits(level.totals));
-    let standing = |level: &Level| level.excess * level.excess / (level.curvature + evaluator.penalty.lambda);
-    let mut best = admitted.max_by(|a, b| standing(a).total_cmp(&standing(b))).map(|level| {
-        let gain =
-            evaluator.gain(level.totals.pair.gradient(), level.curvature) - 2.0 * free.ln() * evaluator.noise;
+    let gain_alone =
+        |level: &Level| level.excess * level.excess / (level.curvature + evaluator.penalty.lambda);
+    let mut best = admitted.max_by(|a, b| gain_alone(a).total_cmp(&gain_alone(b))).map(|level| {
+        let gain = evaluator.gain(level.totals.pair.gradient(), level.curvature)
+            - 2.0 * degrees_of_freedom.ln() * evaluator.noise;
         (gain, vec![level.bin])
     });
 
@@ -73,16 +74,16 @@ pub(crate) fn best_set(
         levels.iter().map(|level| level.curvature * level.curvature).sum::<f64>() / total.curvature();
     let slack = tuning::UNEVEN_LEVELS * evaluator.unevenness;
     let spread = if slack > 0.0 { spread_with(levels, slack) } else { spread };
-    let variance = (spread - free * evaluator.noise) / (total.curvature() - concentration);
+    let variance = (spread - degrees_of_freedom * evaluator.noise) / (total.curvature() - concentration);
     if variance > 0.0 && levels.len() > 2 {
         for level in levels.iter_mut() {
             level.effect = level.excess / (level.curvature + evaluator.noise / variance);
         }
-        // Integers sort fastest. The last bits of each effect's key give way to the level's place.
-        let key = |(at, level): (usize, &Level)| to_key(level.effect) & !PLACE_MASK | at as u64;
+        // Integers sort fastest. The last bits of each effect's key give way to the level's position.
+        let key = |(at, level): (usize, &Level)| to_key(level.effect) & !POSITION_MASK | at as u64;
         let mut order: Vec<u64> = levels.iter().enumerate().map(key).collect();
         order.sort_unstable();
-        let in_order = || order.iter().map(|key| &levels[(key & PLACE_MASK) as usize]);
+        let in_order = || order.iter().map(|key| &levels[(key & POSITION_MASK) as usize]);
         let parent_gain = evaluator.parent_gain();
         let centre =
             mean - levels.iter().map(|level| level.effect * level.curvature).sum::<f64>() / total.curvature();
@@ -106,7 +107,7 @@ pub(crate) fn best_set(
     let left = members.iter().fold(Totals::default(), |sum, &bin| sum.plus(tile.cell(bin, lane)));
     evaluator.admits(left).then(|| Split {
         feature,
-        test: BinRule::set(bins, members.into_iter()),
+        rule: BinRule::set(bins, members.into_iter()),
         left,
         gain,
     })
@@ -115,15 +116,15 @@ pub(crate) fn best_set(
 /// A threshold among ordered levels as a set, which is the one rule that models have for categories. Missing values
 /// are never in a set, so where they go with the lower levels, the upper ones are listed and go left.
 pub(crate) fn as_set(split: Split, bins: &FeatureBins, totals: Totals) -> Split {
-    let (&BinRule::Threshold { bin, missing_left }, true) = (&split.test, bins.is_categorical()) else {
+    let (&BinRule::Threshold { bin, missing_left }, true) = (&split.rule, bins.is_categorical()) else {
         return split;
     };
     let (count, first_upper) = (bins.count(), usize::from(bin) + 1);
     match missing_left {
         true => {
-            Split { test: BinRule::set(count, first_upper..count), left: totals.minus(split.left), ..split }
+            Split { rule: BinRule::set(count, first_upper..count), left: totals.minus(split.left), ..split }
         }
-        false => Split { test: BinRule::set(count, 1..first_upper), ..split },
+        false => Split { rule: BinRule::set(count, 1..first_upper), ..split },
     }
 }
 

@@ -14,6 +14,13 @@ pub struct Constraints {
     groups: Option<Vec<Vec<usize>>>,
 }
 
+/// Neighbouring levels that take one step.
+struct Pool {
+    gradient: f64,
+    curvature: f64,
+    levels: usize,
+}
+
 impl Constraints {
     /// `directions` has 1, -1 or 0 for each feature. Each of the `groups` lists features that may share a path.
     pub fn new(directions: Vec<i8>, mut groups: Option<Vec<Vec<usize>>>) -> Self {
@@ -24,20 +31,26 @@ impl Constraints {
     /// The steps of an ordered category's levels that fit their sums of gradient and curvature best, among those
     /// that move in `direction`. Neighbours that would not are pooled (isotonic regression).
     pub fn level_steps(sums: &[f64], direction: f64, penalty: &Penalty) -> Vec<f64> {
-        let step = |&(gradient, curvature, _): &(f64, f64, usize)| penalty.step(gradient, curvature);
-        let mut pools: Vec<(f64, f64, usize)> = Vec::new();
+        let step = |pool: &Pool| penalty.step(pool.gradient, pool.curvature);
+        let mut pools: Vec<Pool> = Vec::new();
         for level in sums.chunks(2) {
-            let mut pool = (level[0], level[1], 1);
-            let must_join = |last: &(f64, f64, usize), pool: &(f64, f64, usize)| {
+            let mut pool = Pool { gradient: level[0], curvature: level[1], levels: 1 };
+            let must_join = |last: &Pool, pool: &Pool| {
                 direction != 0.0
-                    && (last.1 == 0.0 || pool.1 == 0.0 || (step(pool) - step(last)) * direction < 0.0)
+                    && (last.curvature == 0.0
+                        || pool.curvature == 0.0
+                        || (step(pool) - step(last)) * direction < 0.0)
             };
             while let Some(last) = pools.pop_if(|last| must_join(last, &pool)) {
-                pool = (last.0 + pool.0, last.1 + pool.1, last.2 + pool.2);
+                pool = Pool {
+                    gradient: last.gradient + pool.gradient,
+                    curvature: last.curvature + pool.curvature,
+                    levels: last.levels + pool.levels,
+                };
             }
             pools.push(pool);
         }
-        pools.iter().flat_map(|pool| std::iter::repeat_n(step(pool), pool.2)).collect()
+        pools.iter().flat_map(|pool| std::iter::repeat_n(step(pool), pool.levels)).collect()
     }
 
     pub(crate) fn limits_interactions(&self) -> bool {

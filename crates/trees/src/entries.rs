@@ -13,9 +13,9 @@ const RUN: usize = 256;
 /// A gradient and a curvature as fixed-point integers in one word, so that one addition adds both, and sums
 /// do not depend on their order. Sums of magnitudes stay below 2³¹.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Pair(pub u64);
+pub(crate) struct GradientPair(pub u64);
 
-impl Pair {
+impl GradientPair {
     #[inline(always)]
     pub fn new(gradient: i32, curvature: i32) -> Self {
         Self((i64::from(gradient) << 32).wrapping_add(curvature.into()) as u64)
@@ -77,12 +77,13 @@ pub(crate) enum Needs {
 
 impl Moments {
     pub fn of(pairs: &[u64], needs: Needs) -> Self {
-        let square = |pair: u64| i64::from(Pair(pair).whole_gradient() as i32).pow(2);
+        let square = |pair: u64| i64::from(GradientPair(pair).whole_gradient() as i32).pow(2);
         // Adding 2⁵² rounds to a whole number in the low bits, so that the sum does not depend on its order.
         const WHOLE: f64 = (1u64 << 52) as f64;
         let ratio = |pair: u64| {
-            (f64::from(Pair(pair).whole_gradient() as i32).powi(2) / Pair(pair).curvature().max(1.0))
-                .min(1e12)
+            (f64::from(GradientPair(pair).whole_gradient() as i32).powi(2)
+                / GradientPair(pair).curvature().max(1.0))
+            .min(1e12)
         };
         dispatch!(lossmith_base::simd::level(), _simd => Self {
             rows: pairs.len() as u64,
@@ -155,9 +156,9 @@ impl Segment<'_> {
     }
 
     /// The rows that go left and those that go right.
-    pub fn divide(self, column: BinColumn, test: &BinRule, needs: Needs) -> (Self, Self) {
+    pub fn divide(self, column: BinColumn, rule: &BinRule, needs: Needs) -> (Self, Self) {
         let all = self.moments;
-        let (mut left, mut right) = self.divide_at(lossmith_base::simd::level(), column, test);
+        let (mut left, mut right) = self.divide_at(lossmith_base::simd::level(), column, rule);
         let (smaller, larger) =
             if left.len() <= right.len() { (&mut left, &mut right) } else { (&mut right, &mut left) };
         smaller.moments = Moments::of(smaller.entries.pairs, needs);
@@ -165,8 +166,8 @@ impl Segment<'_> {
         (left, right)
     }
 
-    fn divide_at(mut self, level: Level, column: BinColumn, test: &BinRule) -> (Self, Self) {
-        let left = dispatch!(level, simd => self.partition(simd, column, test));
+    fn divide_at(mut self, level: Level, column: BinColumn, rule: &BinRule) -> (Self, Self) {
+        let left = dispatch!(level, simd => self.partition(simd, column, rule));
         let right = self.len() - left;
         let ((left, right_spare), (right, left_spare)) =
             (self.entries.split_at(left), self.spare.split_at(right));
@@ -177,13 +178,13 @@ impl Segment<'_> {
     /// Packs the left rows at the start of `entries` and the right ones at the start of `spare`, and counts the left.
     /// Neither side is ever ahead of the reading, so whole vectors can be stored.
     #[inline(always)]
-    fn partition<S: Simd>(&mut self, simd: S, column: BinColumn, test: &BinRule) -> usize {
+    fn partition<S: Simd>(&mut self, simd: S, column: BinColumn, rule: &BinRule) -> usize {
         let (rows, pairs) = (&mut *self.entries.rows, &mut *self.entries.pairs);
         let (right_rows, right_pairs) = (&mut *self.spare.rows, &mut *self.spare.pairs);
         assert!([pairs.len(), right_rows.len(), right_pairs.len()] == [rows.len(); 3]);
         let (mut left, mut bytes) = (0, [0u8; RUN]);
         for run in pieces(0..rows.len(), RUN) {
-            let (shift, limit) = fetch(simd, column, test, &rows[run.clone()], &mut bytes);
+            let ByteRule { shift, limit } = fetch(simd, column, rule, &rows[run.clone()], &mut bytes);
             let whole = run.len() / 16 * 16;
             for (at, bytes) in (run.start..).step_by(16).zip(bytes[..whole].as_chunks::<16>().0) {
                 let bits = (u8x16::load_array_ref(simd, bytes) - shift).simd_le(limit).to_bitmask();
@@ -204,32 +205,42 @@ impl Segment<'_> {
     }
 }
 
-/// Writes a byte for each row. The row goes left if its byte less the first number returned is at most the second.
+/// A row goes left if its byte less `shift` is at most `limit`.
+struct ByteRule {
+    shift: u8,
+    limit: u8,
+}
+
+impl ByteRule {
+    const ZERO_GOES_LEFT: Self = Self { shift: 0, limit: 0 };
+}
+
+/// Writes a byte for each row, and returns the rule for those bytes.
 #[inline(always)]
 fn fetch<S: Simd>(
     simd: S,
     column: BinColumn,
-    test: &BinRule,
+    rule: &BinRule,
     rows: &[u32],
     bytes: &mut [u8; RUN],
-) -> (u8, u8) {
+) -> ByteRule {
     if column.wide {
-        let goes_right = |row: u32| u8::from(!test.goes_left(column.get(row as usize)));
+        let goes_right = |row: u32| u8::from(!rule.goes_left(column.get(row as usize)));
         bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = goes_right(row));
-        return (0, 0);
+        return ByteRule::ZERO_GOES_LEFT;
     }
     assert!((rows.iter().fold(0, |last, &row| row.max(last)) as usize) < column.bytes.len());
     // A volatile read stays one plain load, where the compiler would assemble vectors byte by byte, which is slower.
     // SAFETY: no row is past the greatest, which is in the column.
     let bin_of = |row: u32| unsafe { column.bytes.as_ptr().add(row as usize).read_volatile() };
     bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = bin_of(row));
-    match test.kernel_form() {
-        KernelRule::AtMost { shift, limit } => (shift as u8, limit as u8),
+    match rule.kernel_form() {
+        KernelRule::AtMost { shift, limit } => ByteRule { shift: shift as u8, limit: limit as u8 },
         KernelRule::Set { of_bytes: set, .. } => {
             for bytes in bytes[..rows.len().next_multiple_of(S::u8s::LEN)].chunks_exact_mut(S::u8s::LEN) {
                 outside(simd, set, S::u8s::from_slice(simd, bytes)).store_slice(bytes);
             }
-            (0, 0)
+            ByteRule::ZERO_GOES_LEFT
         }
     }
 }
@@ -270,7 +281,7 @@ mod tests {
         let bytes: Vec<u8> =
             (0..4000u32).map(|at| (at * at % 251 % 7) as u8 * u8::from(at % 2 == 0 || at % 3 == 0)).collect();
         let thresholds = [false, true].map(|missing_left| BinRule::Threshold { bin: 3, missing_left });
-        for test in thresholds.into_iter().chain([BinRule::set(2000, [1, 4, 258].into_iter())]) {
+        for rule in thresholds.into_iter().chain([BinRule::set(2000, [1, 4, 258].into_iter())]) {
             for (wide, len) in [(false, 0), (false, 15), (false, 777), (true, 600)] {
                 let (column, rows): (_, Vec<u32>) =
                     (BinColumn { bytes: &bytes, wide }, (0..len).map(|at| 2 * at + at % 2).collect());
@@ -287,10 +298,10 @@ mod tests {
                         spare: spare.first(rows.len()),
                         ..Segment::default()
                     };
-                    let (left, right) = segment.divide_at(level, column, &test);
+                    let (left, right) = segment.divide_at(level, column, &rule);
                     for (side, is_left) in [(left, true), (right, false)] {
                         let expected =
-                            rows.iter().filter(|&&row| test.goes_left(column.get(row as usize)) == is_left);
+                            rows.iter().filter(|&&row| rule.goes_left(column.get(row as usize)) == is_left);
                         assert!(
                             side.entries.rows.iter().eq(expected.clone())
                                 && side.spare.rows.len() == side.len()

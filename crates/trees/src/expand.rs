@@ -25,7 +25,7 @@ struct Siblings<'a> {
 /// One part of two siblings' histograms.
 struct Task<'a> {
     part: usize,
-    /// The siblings' place in their batch.
+    /// The siblings' position in their batch.
     siblings: usize,
     /// The first sibling's rows.
     segments: &'a [Segment<'a>],
@@ -69,7 +69,7 @@ impl Grower<'_> {
                 let nodes = segments.into_iter().zip(columns).zip(&batch);
                 nodes
                     .map(|((segment, &column), node)| {
-                        segment.divide(column, &node.split.test, self.search.needs)
+                        segment.divide(column, &node.split.rule, self.search.needs)
                     })
                     .collect()
             })
@@ -176,10 +176,7 @@ impl Grower<'_> {
         let stretches = tasks[0].segments.len();
         // Each piece must have more to add than clearing and merging it costs.
         let empty_work = tasks.len() / self.matrix.layout().parts.len() * self.work(&[]);
-        if stretches > 1
-            && !self.is_wide()
-            && self.is_worth_threads(work)
-            && work > 2 * stretches * empty_work
+        if stretches > 1 && !self.is_wide() && self.repays_threads(work) && work > 2 * stretches * empty_work
         {
             let build = |stretch: usize| {
                 tasks
@@ -224,7 +221,7 @@ impl Grower<'_> {
         self.matrix.layout().parts.len() >= 4 * rayon::current_num_threads()
     }
 
-    pub fn is_worth_threads(&self, work: usize) -> bool {
+    pub fn repays_threads(&self, work: usize) -> bool {
         self.parallel && work > PARALLEL_WORK
     }
 
@@ -235,7 +232,7 @@ impl Grower<'_> {
         work: usize,
         task: impl Fn(T) -> U + Send + Sync,
     ) -> Vec<U> {
-        if items.len() > 1 && self.is_worth_threads(work) {
+        if items.len() > 1 && self.repays_threads(work) {
             spread(items, task)
         } else {
             items.into_iter().map(task).collect()

@@ -46,6 +46,16 @@ impl FoundSplit {
     }
 }
 
+/// A split that waits to be kept in a leaf-wise tree. The greatest goes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Queued {
+    /// Positive floats order as their bits do.
+    gain_bits: u64,
+    /// Ties go to the split that was queued first.
+    turn: Reverse<usize>,
+    id: usize,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Grower<'a> {
     pub matrix: &'a BinMatrix<'a>,
@@ -103,7 +113,7 @@ impl Grower<'_> {
         let mut works: Vec<usize> = open.iter().map(|node| self.subtree_work(node)).collect();
         works.sort_unstable();
         works.pop();
-        if !self.is_worth_threads(works.iter().sum()) {
+        if !self.repays_threads(works.iter().sum()) {
             return open
                 .into_iter()
                 .try_for_each(|node| self.grow_apart(alone.expand(vec![node], found)?, found));
@@ -127,12 +137,11 @@ impl Grower<'_> {
     /// Keeps splits best first, up to the limit on leaves, and grows nodes as their children are needed.
     fn keep_best(&self, open: Vec<OpenNode>, found: &mut Vec<FoundSplit>) -> Result<()> {
         let mut open: HashMap<usize, OpenNode> = open.into_iter().map(|node| (node.id, node)).collect();
-        // Positive floats order as their bits do. Ties go to the split that was queued first.
-        let mut queue: BinaryHeap<(u64, Reverse<usize>, usize)> =
-            found.first().map(|_| (0, Reverse(0), 0)).into_iter().collect();
+        let root = Queued { gain_bits: 0, turn: Reverse(0), id: 0 };
+        let mut queue: BinaryHeap<Queued> = found.first().map(|_| root).into_iter().collect();
         let mut queued = 0;
         for remaining in (1..self.max_leaves.unwrap_or(MAX_LEAVES)).rev() {
-            let Some((gain, _, id)) = queue.pop() else { break };
+            let Some(Queued { gain_bits, id, .. }) = queue.pop() else { break };
             if remaining > 1 && open.contains_key(&id) {
                 // Rivals that will very likely be split too are grown in the same batch.
                 let most = if self.cluster.is_local() && !self.parallel {
@@ -140,12 +149,13 @@ impl Grower<'_> {
                 } else {
                     MOST_RIVALS.min(remaining / 3)
                 };
-                let is_close = |rival: &(u64, _, _)| f64::from_bits(rival.0) > 0.2 * f64::from_bits(gain);
+                let is_close =
+                    |rival: &Queued| f64::from_bits(rival.gain_bits) > 0.2 * f64::from_bits(gain_bits);
                 let mut rivals = Vec::new();
                 while rivals.len() < most && queue.peek().is_some_and(is_close) {
                     rivals.extend(queue.pop());
                 }
-                let ids = [id].into_iter().chain(rivals.iter().map(|rival| rival.2));
+                let ids = [id].into_iter().chain(rivals.iter().map(|rival| rival.id));
                 let batch = ids.filter_map(|id| open.remove(&id)).collect();
                 queue.extend(rivals);
                 open.extend(self.expand(batch, found)?.into_iter().map(|node| (node.id, node)));
@@ -153,7 +163,11 @@ impl Grower<'_> {
             found[id].kept = true;
             for child in found[id].children.into_iter().flatten() {
                 queued += 1;
-                queue.push((found[child].split.gain.to_bits(), Reverse(queued), child));
+                queue.push(Queued {
+                    gain_bits: found[child].split.gain.to_bits(),
+                    turn: Reverse(queued),
+                    id: child,
+                });
             }
         }
         open.into_values().for_each(|node| self.recycle(node.histogram));
@@ -169,8 +183,8 @@ impl Grower<'_> {
                 queue.extend(children.map(|child| child.map(|id| &found[id])));
                 Branch {
                     feature: split.feature,
-                    rule: split.test.to_rule(&self.matrix.columns.bins[split.feature]),
-                    missing_left: matches!(split.test, BinRule::Threshold { missing_left: true, .. }),
+                    rule: split.rule.to_rule(&self.matrix.columns.bins[split.feature]),
+                    missing_left: matches!(split.rule, BinRule::Threshold { missing_left: true, .. }),
                     left: queue.len() - 2,
                     gain: split.gain * self.gain_unit,
                 }

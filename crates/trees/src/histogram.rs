@@ -170,7 +170,7 @@ mod tests {
     use ndarray::Array2;
 
     use super::*;
-    use crate::entries::{Entries, Pair};
+    use crate::entries::{Entries, GradientPair};
 
     /// Every width of a dense part, with listed and two-byte features beside them, against a plain loop.
     #[test]
@@ -200,7 +200,7 @@ mod tests {
             let histograms = Histograms::new(&matrix, true);
             let chosen: Vec<u32> = (0..rows as u32).filter(|row| row % 3 > 0).collect();
             let pairs: Vec<u64> =
-                chosen.iter().map(|&row| Pair::new(300 - row as i32, row as i32 % 7).0).collect();
+                chosen.iter().map(|&row| GradientPair::new(300 - row as i32, row as i32 % 7).0).collect();
             let totals = [pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum)), chosen.len() as u64];
             for (index, part) in matrix.layout().parts.iter().enumerate() {
                 let segments = [Segment {

@@ -96,14 +96,14 @@ impl Regularisation {
     }
 
     /// The penalty of a leaf whose rows have this mean weighted curvature.
-    pub fn of_leaf(&self, mean: f64) -> Penalty {
+    pub(crate) fn of_leaf(&self, mean: f64) -> Penalty {
         let lambda = self.in_rows.and_then(|rows| Some(rows.lambda? * mean));
         Penalty { lambda: lambda.unwrap_or(self.penalty.lambda), ..self.penalty }
     }
 
     /// The penalty on the splits of a node whose rows have this mean weighted curvature. Rows of high curvature must
     /// not keep those of low curvature from being split off.
-    pub fn of_node(&self, mean: f64) -> Penalty {
+    pub(crate) fn of_node(&self, mean: f64) -> Penalty {
         let Some(RowPenalty { min_child, light_row, heavy_row, .. }) = self.in_rows else {
             return self.penalty;
         };

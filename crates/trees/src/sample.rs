@@ -11,7 +11,7 @@ use lossmith_base::random::Key;
 use lossmith_base::threads::{BLOCK, pieces};
 
 use crate::Slopes;
-use crate::entries::{Entries, EntryBuffer, Pair};
+use crate::entries::{Entries, EntryBuffer, GradientPair};
 
 /// Tables up to this size always use every row.
 const SMALL_TABLE: f64 = 10_000.0;
@@ -22,7 +22,8 @@ const FEWEST_LEAVES: usize = 48;
 /// The largest share of the rows that is drawn. On smaller tables the sample's noise is lost in the table's own.
 const LARGEST_SHARE: f64 = 0.6;
 /// From this many rows and features the table's own noise hides less, and more splits are nearly tied.
-const LARGE_AND_WIDE: (f64, usize) = (80_000.0, 20);
+const LARGE_FROM: f64 = 80_000.0;
+const WIDE_FROM: usize = 20;
 const LARGEST_SHARE_IF_WIDE: f64 = 0.75;
 /// A category's levels are estimated one by one, and need all their rows unless they have this many on average.
 const ROWS_PER_LEVEL: f64 = 100.0;
@@ -41,7 +42,7 @@ pub(crate) fn sample_size(
     let most = if even {
         // Where gradients are all about as large, there are no small ones to leave out cheaply.
         LARGEST_SHARE.midpoint(1.0)
-    } else if rows >= LARGE_AND_WIDE.0 && features >= LARGE_AND_WIDE.1 {
+    } else if rows >= LARGE_FROM && features >= WIDE_FROM {
         LARGEST_SHARE_IF_WIDE
     } else {
         LARGEST_SHARE
@@ -57,9 +58,16 @@ pub(crate) struct Sampler<'a> {
     /// The integers for one unit of gradient and of curvature. Powers of two, so that small whole numbers stay exact.
     pub gradient_scale: f64,
     pub curvature_scale: f64,
-    /// A row's probability for each unit of gradient and of curvature, or `None` to keep every row.
-    chance: Option<[f32; 2]>,
+    /// `None` keeps every row.
+    chance: Option<Chance>,
     seed: u32,
+}
+
+/// A row's probability of being drawn, for each unit of its gradient and of its curvature.
+#[derive(Clone, Copy)]
+struct Chance {
+    by_gradient: f32,
+    by_curvature: f32,
 }
 
 impl<'a> Sampler<'a> {
@@ -67,13 +75,14 @@ impl<'a> Sampler<'a> {
         // Half the range is left for the sample's fluctuation.
         let shard = slopes.shard;
         let (most, mean_weight) = (0.93 * f64::from(1 << 30) * shard.row_weight, shard.mean_weight());
-        let bounds = (1e-25 / mean_weight.max(1.0), 1e25 / mean_weight.max(1.0));
+        let (lowest, highest) = (1e-25 / mean_weight.max(1.0), 1e25 / mean_weight.max(1.0));
         let scale =
-            |total: f64| (most / total).clamp(bounds.0, bounds.1).log2().floor().exp2() / shard.row_weight;
+            |total: f64| (most / total).clamp(lowest, highest).log2().floor().exp2() / shard.row_weight;
         let (gradient, curvature) = (slopes.gradient_magnitude, slopes.curvature_magnitude);
-        let chance = size.map(|size| {
-            [0.75 * size / gradient, 0.25 * size / curvature]
-                .map(|chance| (chance * mean_weight).min(1e25) as f32)
+        let single = |chance: f64| (chance * mean_weight).min(1e25) as f32;
+        let chance = size.map(|size| Chance {
+            by_gradient: single(0.75 * size / gradient),
+            by_curvature: single(0.25 * size / curvature),
         });
         let seed = key.0 as u32;
         Self { slopes, gradient_scale: scale(gradient), curvature_scale: scale(curvature), chance, seed }
@@ -119,10 +128,11 @@ impl<'a> Sampler<'a> {
                 *fixed = ((f64::from(value) * scale).round_ties_even() * (weight / unit)).round() as i32;
             }
         }
+        let [gradients, curvatures] = &fixed;
         let (least, mut kept) = (self.least_curvature(false) as i32, 0);
         for (at, row) in rows.enumerate() {
             (out.rows[kept], out.pairs[kept]) =
-                (row as u32, Pair::new(fixed[0][at], fixed[1][at].max(least)).0);
+                (row as u32, GradientPair::new(gradients[at], curvatures[at].max(least)).0);
             kept += usize::from(weights[row] > 0.0);
         }
         kept
@@ -133,7 +143,8 @@ impl<'a> Sampler<'a> {
         let mut weights = [1.0f32; BLOCK];
         // Weights of any size must fit single precision.
         let mean_weight = self.slopes.shard.mean_weight();
-        let scales = [self.gradient_scale, self.curvature_scale].map(|scale| (scale * mean_weight) as f32);
+        let [gradient_scale, curvature_scale] =
+            [self.gradient_scale, self.curvature_scale].map(|scale| (scale * mean_weight) as f32);
         if let Some(given) = self.slopes.weights {
             let per_mean = 1.0 / mean_weight;
             weights
@@ -154,7 +165,7 @@ impl<'a> Sampler<'a> {
             let numbers = lanes + first as u32;
             let random = hash::<S>(numbers + seed);
             let mut keep = weight.simd_gt(0.0);
-            if let Some([by_gradient, by_curvature]) = self.chance {
+            if let Some(Chance { by_gradient, by_curvature }) = self.chance {
                 let chance = (gradient.abs() * by_gradient + curvature.abs() * by_curvature).min(1.0);
                 keep = unit_interval::<S>(random >> 8, 24).simd_lt(chance);
                 let inverse = S::f32s::splat(simd, 1.0) / chance.max(1e-9);
@@ -162,9 +173,10 @@ impl<'a> Sampler<'a> {
             }
             let noise =
                 if dither { unit_interval::<S>(random & 0xFF, 8) - 0.5 } else { S::f32s::splat(simd, 0.0) };
-            let gradient: S::i32s = (gradient * scales[0] + noise).round_ties_even().to_int();
-            let curvature: S::i32s = (curvature * scales[1] + noise).round_ties_even().max(least).to_int();
-            // As in `Pair::new`, a negative curvature borrows from the gradient.
+            let gradient: S::i32s = (gradient * gradient_scale + noise).round_ties_even().to_int();
+            let curvature: S::i32s =
+                (curvature * curvature_scale + noise).round_ties_even().max(least).to_int();
+            // As in `GradientPair::new`, a negative curvature borrows from the gradient.
             let (low, high) = (curvature.compress(keep), (gradient + (curvature >> 31)).compress(keep));
             let pairs =
                 if cfg!(target_endian = "little") { low.interleave(high) } else { high.interleave(low) };
@@ -177,8 +189,8 @@ impl<'a> Sampler<'a> {
     }
 
     /// The sum of squared gradients of `entries`, where a weight counts as that many rows.
-    pub fn energy(&self, entries: &Entries) -> u64 {
-        let squares = entries.pairs.iter().map(|&pair| Pair(pair).whole_gradient().pow(2) as u64);
+    pub fn sum_of_squares(&self, entries: &Entries) -> u64 {
+        let squares = entries.pairs.iter().map(|&pair| GradientPair(pair).whole_gradient().pow(2) as u64);
         let Some(weights) = self.slopes.weights else { return squares.fold(0, u64::wrapping_add) };
         let each_row = |(square, &row): (u64, &u32)| {
             (square as f64 * self.slopes.shard.row_weight / weights[row as usize]) as u64

@@ -8,9 +8,10 @@ use crate::histogram::Line;
 use crate::split::{SplitEvaluator, TileSums, Totals};
 use crate::table::LANES;
 
-/// One feature's best threshold. `gain` ranks the thresholds of one node as their gains would.
+/// One feature's best threshold.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Cut {
+    /// In single precision and up to constants of the node: good only for ranking that node's thresholds.
     pub gain: f32,
     pub bin: u16,
     pub missing_left: bool,
@@ -84,19 +85,20 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
         let (curvature, gradient) = advance(simd, &mut pair_sum, lines);
         let other_curvature = all_curvature - curvature;
         let mut valid = curvature.min(other_curvature).simd_ge(least);
-        let left = (gradient.to_float::<f32x16<S>>(), curvature.to_float::<f32x16<S>>() + lambda);
+        let left_gradient = gradient.to_float::<f32x16<S>>();
+        let left_curvature = curvature.to_float::<f32x16<S>>() + lambda;
         let right_curvature = other_curvature.to_float::<f32x16<S>>() + lambda;
         let gain = if PLAIN {
             // The gain up to constants, written about the node's mean so that single precision is enough.
-            let excess = left.0 - left.1 * mean;
-            excess * excess / (left.1 * right_curvature)
+            let excess = left_gradient - left_curvature * mean;
+            excess * excess / (left_curvature * right_curvature)
         } else {
             if let Some(lines) = counts.get(at) {
                 let count = advance(simd, &mut count_sum, lines).0;
                 let fewer = count.min(i32x16::splat(simd, evaluator.totals.count as i32) - count);
                 valid &= fewer.simd_ge(evaluator.min_count as i32);
             }
-            let (left_step, left_gain) = leaf_gain(evaluator, left.0, left.1);
+            let (left_step, left_gain) = leaf_gain(evaluator, left_gradient, left_curvature);
             let (right_step, right_gain) =
                 leaf_gain(evaluator, (all_gradient - gradient).to_float(), right_curvature);
             valid &= ((right_step - left_step) * directions).simd_ge(0.0);
@@ -125,12 +127,12 @@ fn leaf_gain<S: Simd>(
 ) -> (f32x16<S>, f32x16<S>) {
     let (alpha, most) = (evaluator.penalty.alpha as f32, evaluator.penalty.max_step);
     let free = (gradient.max(-alpha).min(alpha) - gradient) / curvature;
-    let step = free.max(evaluator.bounds.0.max(-most) as f32).min(evaluator.bounds.1.min(most) as f32);
+    let step = free.max(evaluator.bounds.low.max(-most) as f32).min(evaluator.bounds.high.min(most) as f32);
     (step, -(step * (gradient + gradient + curvature * step) + step.abs() * (2.0 * alpha)))
 }
 
 impl Cut {
-    /// The test and the exact sums of its left side. With `centre`, where the node's rows leave a choice, the
+    /// The rule and the exact sums of its left side. With `centre`, where the node's rows leave a choice, the
     /// threshold moves to the middle of the empty bins and missing values follow the larger side.
     pub fn resolve(
         self,
@@ -161,10 +163,11 @@ mod tests {
     use fearless_simd::dispatch;
     use lossmith_base::random::Key;
     use lossmith_base::simd::all_levels;
+    use lossmith_model::Bounds;
 
     use super::*;
     use crate::Penalty;
-    use crate::entries::Pair;
+    use crate::entries::GradientPair;
 
     #[test]
     fn every_instruction_set_finds_the_gain_of_an_exhaustive_search() {
@@ -174,7 +177,7 @@ mod tests {
             let (mut pairs, mut counts, mut totals) =
                 (vec![Line::default(); 21], vec![Line::default(); 21], Totals::default());
             for row in 0..200 {
-                let pair = Pair::new(draw(row, 8, 2000) - 900, 1 + draw(row, 9, 1000));
+                let pair = GradientPair::new(draw(row, 8, 2000) - 900, 1 + draw(row, 9, 1000));
                 totals = totals.plus(Totals { pair, count: 1 });
                 for lane in 0..LANES {
                     let bin = draw(row, lane, 21).max((seed % 2) as i32) as usize;
@@ -191,7 +194,7 @@ mod tests {
                 noise: 0.0,
                 unevenness: 0.0,
                 totals,
-                bounds: (f64::NEG_INFINITY, f64::INFINITY),
+                bounds: Bounds::NONE,
             };
             let tile = TileSums { pairs: &pairs, counts: &counts };
             let gain = |lane: usize, cut: Cut| {

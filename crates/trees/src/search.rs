@@ -9,10 +9,10 @@ use crate::entries::{Moments, Needs};
 use crate::histogram::{Histograms, Line};
 use crate::scan::{Cut, best_cuts};
 use crate::split::{Split, SplitEvaluator, TileSums, Totals};
-use crate::table::{BinMatrix, Part, Tile};
+use crate::table::{BinMatrix, FeatureSlot, Part, Tile};
 use crate::{Regularisation, TreeSettings};
 
-/// A node's place in its tree, and what follows from that.
+/// A node's position in its tree, and what follows from that.
 pub(crate) struct NodeContext {
     pub evaluator: SplitEvaluator,
     pub depth: usize,
@@ -103,9 +103,9 @@ impl Search<'_> {
             let steps = evaluators
                 .map(|child| evaluator.step(child.totals.pair.gradient(), child.totals.pair.curvature()));
             // An ordered category's set may be of its upper levels.
-            let lower = usize::from((direction < 0) == split.test.goes_left(1));
-            evaluators[lower].bounds.1 = steps[0].midpoint(steps[1]);
-            evaluators[1 - lower].bounds.0 = steps[0].midpoint(steps[1]);
+            let lower = usize::from((direction < 0) == split.rule.goes_left(1));
+            evaluators[lower].bounds.high = steps[0].midpoint(steps[1]);
+            evaluators[1 - lower].bounds.low = steps[0].midpoint(steps[1]);
         }
         let mut path = parent.path.clone();
         if self.constraints.limits_interactions() {
@@ -227,7 +227,7 @@ impl Search<'_> {
         }))
     }
 
-    /// The best of a part's threshold and its categories, if it is worth making.
+    /// The best of a part's threshold and its categories, if it gains enough.
     fn choose(
         &self,
         part: &Part,
@@ -239,14 +239,14 @@ impl Search<'_> {
         let sums = |tile: usize| tile_sums(part, &part.tiles[tile], buffer);
         let mut best = threshold.map(|Threshold { cut, feature, tile, lane }| {
             let centre = self.settings.centres_splits;
-            let (test, left) =
+            let (rule, left) =
                 cut.resolve(sums(tile), lane, &context.evaluator, bins[feature].count(), centre);
             let gain = context.evaluator.gain(left.pair.gradient(), left.pair.curvature());
-            as_set(Split { feature, test, left, gain }, &bins[feature], context.evaluator.totals)
+            as_set(Split { feature, rule, left, gain }, &bins[feature], context.evaluator.totals)
         });
         // Categories come last, since most can be ruled out cheaply once there is a gain to beat.
         let mut levels = Vec::new();
-        for &[feature, tile, lane] in &part.categorical {
+        for &FeatureSlot { feature, tile, lane } in &part.categorical {
             if context.evaluator.can_split() && context.allows(feature) {
                 let (count, to_beat) =
                     (bins[feature].count(), best.as_ref().map_or(0.0, |best| best.gain.max(0.0)));
@@ -254,7 +254,7 @@ impl Search<'_> {
                     .or(best);
             }
         }
-        best.filter(|split| context.evaluator.is_worthwhile(split.gain))
+        best.filter(|split| context.evaluator.gains_enough(split.gain))
     }
 }
 

@@ -1,17 +1,18 @@
-//! A candidate split, and the rules by which one is judged.
+//! A candidate split, and the evaluator that gives its gain.
 
 use std::cmp::Reverse;
 
+use lossmith_model::Bounds;
 use lossmith_model::route::BinRule;
 
 use crate::Penalty;
-use crate::entries::Pair;
+use crate::entries::GradientPair;
 use crate::histogram::Line;
 
 /// The sums of a set of rows. Rows are counted only where `min_child_samples` asks for it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Totals {
-    pub pair: Pair,
+    pub pair: GradientPair,
     pub count: u64,
 }
 
@@ -35,7 +36,7 @@ pub(crate) struct TileSums<'a> {
 impl TileSums<'_> {
     pub fn cell(&self, bin: usize, lane: usize) -> Totals {
         Totals {
-            pair: Pair(self.pairs[bin].0[lane]),
+            pair: GradientPair(self.pairs[bin].0[lane]),
             count: self.counts.get(bin).map_or(0, |line| line.0[lane]),
         }
     }
@@ -44,7 +45,7 @@ impl TileSums<'_> {
 #[derive(Clone, Debug)]
 pub(crate) struct Split {
     pub feature: usize,
-    pub test: BinRule,
+    pub rule: BinRule,
     pub left: Totals,
     pub gain: f64,
 }
@@ -53,13 +54,13 @@ impl Split {
     /// Ties go to a threshold, and then to the first feature, whatever the layout.
     pub fn better(self, other: Self) -> Self {
         let rank = |split: &Self| {
-            (split.gain, matches!(split.test, BinRule::Threshold { .. }), Reverse(split.feature))
+            (split.gain, matches!(split.rule, BinRule::Threshold { .. }), Reverse(split.feature))
         };
         if rank(&other) > rank(&self) { other } else { self }
     }
 }
 
-/// What a split of one node must satisfy, and what it is worth. All in fixed-point units.
+/// What a split of one node must satisfy, and how its gain is counted. All in fixed-point units.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SplitEvaluator {
     pub penalty: Penalty,
@@ -72,12 +73,12 @@ pub(crate) struct SplitEvaluator {
     pub unevenness: f64,
     pub totals: Totals,
     /// The range of steps that monotone constraints leave this node.
-    pub bounds: (f64, f64),
+    pub bounds: Bounds,
 }
 
 impl SplitEvaluator {
     pub fn step(&self, gradient: f64, curvature: f64) -> f64 {
-        self.penalty.step(gradient, curvature).clamp(self.bounds.0, self.bounds.1)
+        self.penalty.step(gradient, curvature).clamp(self.bounds.low, self.bounds.high)
     }
 
     fn leaf_gain(&self, gradient: f64, curvature: f64) -> f64 {
@@ -115,7 +116,7 @@ impl SplitEvaluator {
     }
 
     /// Whether a gain is above the user's threshold, and above rounding.
-    pub fn is_worthwhile(&self, gain: f64) -> bool {
+    pub fn gains_enough(&self, gain: f64) -> bool {
         gain >= self.penalty.min_gain && gain > 1e-10 * self.parent_gain().abs()
     }
 }

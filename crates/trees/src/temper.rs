@@ -10,7 +10,8 @@ use crate::{Slopes, tuning};
 pub(crate) struct Tempered {
     gradient: Vec<f32>,
     curvature: Vec<f32>,
-    magnitudes: [f64; 2],
+    gradient_magnitude: f64,
+    curvature_magnitude: f64,
 }
 
 impl Tempered {
@@ -21,27 +22,28 @@ impl Tempered {
         if slopes.curvature_magnitude <= cap * slopes.shard.total_rows as f64 {
             return Ok(None);
         }
-        let (mut gradient, mut curvature, mut magnitudes) =
-            (slopes.gradient.to_vec(), slopes.curvature.to_vec(), [0.0; 2]);
+        let (mut gradient, mut curvature) = (slopes.gradient.to_vec(), slopes.curvature.to_vec());
+        let (mut gradient_magnitude, mut curvature_magnitude) = (0.0, 0.0);
         for (row, (gradient, curvature)) in gradient.iter_mut().zip(&mut curvature).enumerate() {
             let weight = slopes.table_weights.map_or(1.0, |weights| weights[row]);
             let share = (cap / (weight * f64::from(*curvature))).min(1.0);
             (*gradient, *curvature) =
                 (*gradient * share.sqrt() as f32, (f64::from(*curvature) * share) as f32);
-            magnitudes[0] += weight * f64::from(gradient.abs());
-            magnitudes[1] += weight * f64::from(*curvature);
+            gradient_magnitude += weight * f64::from(gradient.abs());
+            curvature_magnitude += weight * f64::from(*curvature);
         }
-        slopes.shard.cluster.sum(&mut magnitudes)?;
-        Ok(Some(Self { gradient, curvature, magnitudes }))
+        let mut both = [gradient_magnitude, curvature_magnitude];
+        slopes.shard.cluster.sum(&mut both)?;
+        let [gradient_magnitude, curvature_magnitude] = both;
+        Ok(Some(Self { gradient, curvature, gradient_magnitude, curvature_magnitude }))
     }
 
     pub fn slopes<'a>(&'a self, of: &Slopes<'a>) -> Slopes<'a> {
-        let [gradient_magnitude, curvature_magnitude] = self.magnitudes;
         Slopes {
             gradient: &self.gradient,
             curvature: &self.curvature,
-            gradient_magnitude,
-            curvature_magnitude,
+            gradient_magnitude: self.gradient_magnitude,
+            curvature_magnitude: self.curvature_magnitude,
             ..*of
         }
     }

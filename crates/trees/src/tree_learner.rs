@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x4, f64x4};
 use lossmith_base::Result;
@@ -11,9 +12,9 @@ use lossmith_base::scheduler::spread;
 use lossmith_base::simd::first_or_zero;
 use lossmith_base::threads::{BLOCK, add_in_order, pieces, span_len, spans};
 use lossmith_model::route::Route;
-use lossmith_model::{Term, Tree};
+use lossmith_model::{Bounds, Term, Tree};
 
-use crate::entries::{Needs, Pair, SegmentBuffer};
+use crate::entries::{GradientPair, Needs, SegmentBuffer};
 use crate::grow::Grower;
 use crate::histogram::Histograms;
 use crate::sample::{Sampler, sample_size};
@@ -33,6 +34,26 @@ pub struct TreeLearner<'a> {
     most_levels: usize,
     /// For each tree that is being grown, by stretch of the table.
     buffers: Spares<Vec<SegmentBuffer>>,
+}
+
+/// Sums over the rows that were drawn for a tree.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct SampleSums {
+    pair: u64,
+    rows: u64,
+    /// Of the squared gradients, where the noise is measured once a tree.
+    squares: u64,
+}
+
+impl SampleSums {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            pair: self.pair.wrapping_add(other.pair),
+            rows: self.rows + other.rows,
+            squares: self.squares.wrapping_add(other.squares),
+        }
+    }
 }
 
 impl<'a> TreeLearner<'a> {
@@ -68,30 +89,23 @@ impl<'a> TreeLearner<'a> {
             Some(_) => Needs::Squares,
             None => Needs::Rows,
         };
+        let measures_noise_once = self.most_levels > 0 && !settings.measures_noise_by_node;
         let draw = |(stretch, buffer): (Range<usize>, &'b mut SegmentBuffer)| {
             let len = sampler.draw(stretch, &mut buffer.entries);
             let segment = buffer.segment(len, needs);
-            let sum = segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum));
-            (
-                [
-                    sum,
-                    len as u64,
-                    if self.most_levels > 0 && !settings.measures_noise_by_node {
-                        sampler.energy(&segment.entries)
-                    } else {
-                        0
-                    },
-                ],
-                segment,
-            )
+            let sums = SampleSums {
+                pair: segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum)),
+                rows: len as u64,
+                squares: if measures_noise_once { sampler.sum_of_squares(&segment.entries) } else { 0 },
+            };
+            (sums, segment)
         };
         let (sums, segments): (Vec<_>, Vec<_>) =
             spread(stretches.into_iter().zip(buffers).collect(), draw).into_iter().unzip();
-        let mut sums =
-            sums.into_iter().fold([0; 3], |a: [u64; 3], b| [0, 1, 2].map(|at| a[at].wrapping_add(b[at])));
-        cluster.sum_integers(&mut sums)?;
+        let mut sums = sums.into_iter().fold(SampleSums::default(), SampleSums::plus);
+        cluster.sum_integers(bytemuck::cast_slice_mut(std::slice::from_mut(&mut sums)))?;
 
-        let totals = Totals { pair: Pair(sums[0]), count: sums[1] };
+        let totals = Totals { pair: GradientPair(sums.pair), count: sums.rows };
         let regularisation = slopes.regularisation.scaled(sampler.gradient_scale, sampler.curvature_scale);
         let drawn_share = if size.is_some() {
             totals.count as f64 / (slopes.shard.total_rows as f64 * settings.subsample)
@@ -106,10 +120,10 @@ impl<'a> TreeLearner<'a> {
                 0
             },
             // Under XGBoost's rule a weight is a repeat, so the noise is taken once, with that in mind.
-            noise: sums[2] as f64 / totals.pair.curvature().max(1.0),
+            noise: sums.squares as f64 / totals.pair.curvature().max(1.0),
             unevenness: 0.0,
             totals,
-            bounds: (f64::NEG_INFINITY, f64::INFINITY),
+            bounds: Bounds::NONE,
         };
         let step_unit = slopes.step_unit * sampler.curvature_scale / sampler.gradient_scale;
         let grower = Grower {

@@ -113,9 +113,9 @@ struct Evidence<'e> {
 impl<'e> Evidence<'e> {
     fn new(labels: &'e [f64], trials: &'e [Trial], at: usize, to_labels: Function) -> Self {
         let values: Vec<f64> = trials.iter().map(|trial| to_labels(trial.predictions[at])).collect();
-        let [low, high] = lossmith_base::simd::furthest(&values);
+        let (low, high) = lossmith_base::simd::min_max(&values);
         // A constant that no reweighting moves is equal to anything that stays put, so that nothing is shown.
-        let tolerance = Some(TOLERANCE * (low + high))
+        let tolerance = Some(TOLERANCE * (high - low))
             .filter(|tolerance| tolerance.is_normal() && values.len() > 2)
             .unwrap_or(f64::NAN);
         Self { labels, trials, values, tolerance }

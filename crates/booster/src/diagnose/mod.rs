@@ -102,8 +102,8 @@ pub fn diagnose(loss: &Loss, data: &Dataset) -> Result<Diagnosis> {
 /// Rows from all over the table, with the first of each class or extreme label.
 fn sample_rows(table: &Prepared) -> Vec<usize> {
     let (labels, mut rows) = (&table.rows.labels[0], table.shard.sample(SAMPLE_ROWS));
-    let ends = lossmith_base::simd::furthest(labels);
-    rows.extend([-ends[0], ends[1]].iter().filter_map(|end| labels.iter().position(|label| label == end)));
+    let (least, greatest) = lossmith_base::simd::min_max(labels);
+    rows.extend([least, greatest].iter().filter_map(|end| labels.iter().position(|label| label == end)));
     rows.sort_unstable();
     rows.dedup();
     rows

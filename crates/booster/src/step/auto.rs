@@ -294,16 +294,16 @@ impl StepRule for Auto {
 
     fn bounds(&self, state: &State) -> Result<Vec<Bounds>> {
         let bounds = |(output, profile): (usize, &Profile)| {
-            let Bounds(low, high) = profile.bounds;
+            let Bounds { low, high } = profile.bounds;
             if profile.tightens == [false; 2] {
                 return Ok(profile.bounds);
             }
             let [least, greatest] = range(state.own_scores(output), &state.data.shard.cluster)?
                 .map(|score| score.clamp(low, high));
-            Ok(Bounds(
-                if profile.tightens[0] { least } else { low },
-                if profile.tightens[1] { greatest } else { high },
-            ))
+            Ok(Bounds {
+                low: if profile.tightens[0] { least } else { low },
+                high: if profile.tightens[1] { greatest } else { high },
+            })
         };
         self.profiles.iter().enumerate().map(bounds).collect()
     }

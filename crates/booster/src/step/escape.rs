@@ -188,7 +188,7 @@ struct Leaf {
 impl Leaf {
     /// The losses of the first rows, whose `curves` these are, after a step.
     fn losses<'e>(&self, curves: &Curves, evaluator: &'e mut CurveEvaluator, step: f64) -> &'e [f64] {
-        let moved = |score: &f64| (score + step).clamp(self.bounds.0, self.bounds.1);
+        let moved = |score: &f64| (score + step).clamp(self.bounds.low, self.bounds.high);
         evaluator.values(curves, &self.scores[..curves.len()].iter().map(moved).collect::<Vec<f64>>())
     }
 

@@ -61,7 +61,7 @@ pub(super) fn minima(curves: &Curves, from: &[f64]) -> Vec<Minimum> {
 
 /// Moves the minima that lie beyond the bounds onto them.
 pub(super) fn restrict(minima: &mut [Minimum], curves: &Curves, bounds: Bounds) {
-    let at: Vec<f64> = minima.iter().map(|minimum| minimum.at.clamp(bounds.0, bounds.1)).collect();
+    let at: Vec<f64> = minima.iter().map(|minimum| minimum.at.clamp(bounds.low, bounds.high)).collect();
     if minima.iter().zip(&at).any(|(minimum, at)| minimum.at != *at) {
         let mut evaluator = CurveEvaluator::default();
         for ((minimum, &at), &loss) in minima.iter_mut().zip(&at).zip(&*evaluator.values(curves, &at)) {

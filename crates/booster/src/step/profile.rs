@@ -185,7 +185,7 @@ fn measure(
         }
         .bound()
     });
-    let bounds = if low.0 < high.0 { Bounds(low.0, high.0) } else { Bounds::NONE };
+    let bounds = if low.0 < high.0 { Bounds { low: low.0, high: high.0 } } else { Bounds::NONE };
 
     let sample = &sample.clone().within(bounds);
     let all = LazyCell::new(|| table.minima(bounds));

@@ -192,7 +192,8 @@ pub(crate) fn quantiles(
 
 /// The least and the greatest value of all workers.
 pub(crate) fn range(values: &[f64], cluster: &Cluster) -> Result<[f64; 2]> {
-    let mut ends = lossmith_base::simd::furthest(values);
+    let (least, greatest) = lossmith_base::simd::min_max(values);
+    let mut ends = [-least, greatest];
     cluster.max(&mut ends)?;
     Ok([-ends[0], ends[1]])
 }

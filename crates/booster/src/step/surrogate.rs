@@ -274,7 +274,8 @@ pub(super) fn bounded<'s>(bounds: Bounds, scores: &'s [f64], room: &'s mut [f64;
 pub(super) fn project(bounds: Bounds, scores: &[f64], slopes: &mut [f64]) {
     if bounds.is_finite() {
         for (slope, &score) in slopes.iter_mut().zip(scores) {
-            let is_held = ((score <= bounds.0) & (*slope > 0.0)) | ((score >= bounds.1) & (*slope < 0.0));
+            let is_held =
+                ((score <= bounds.low) & (*slope > 0.0)) | ((score >= bounds.high) & (*slope < 0.0));
             *slope = if is_held { 0.0 } else { *slope };
         }
     }

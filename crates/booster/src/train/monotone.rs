@@ -200,7 +200,7 @@ impl Probe<'_> {
 
     /// A score at this distance from its start, in units of its size.
     fn score(&self, output: usize, distance: f64) -> f64 {
-        let (start, Bounds(low, high)) = (self.model.base_scores[output], self.model.bounds[output]);
+        let (start, Bounds { low, high }) = (self.model.base_scores[output], self.model.bounds[output]);
         (start + distance * start.abs().max(1.0)).max(low).min(high)
     }
 

@@ -69,7 +69,8 @@ pub(super) fn review(
 
 fn on_bounds(state: &State) -> Result<Vec<FitWarning>> {
     let (shard, bounds, mut warnings) = (&state.data.shard, &state.evaluator.bounds, Vec::new());
-    for (output, &Bounds(low, high)) in bounds.iter().enumerate().filter(|(_, bounds)| bounds.is_finite()) {
+    for (output, &Bounds { low, high }) in bounds.iter().enumerate().filter(|(_, bounds)| bounds.is_finite())
+    {
         let (scores, weights) = (state.own_scores(output), state.data.rows.weights.as_deref());
         let mut held = [
             weighted_sum(scores, weights, |score| f64::from(score <= low)),

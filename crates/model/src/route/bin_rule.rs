@@ -45,7 +45,7 @@ impl BinRule {
     }
 
     /// The rule's threshold must be an edge of `bins`, and its levels among them.
-    pub fn from_rule(rule: &Rule, missing_left: bool, bins: &FeatureBins) -> Self {
+    pub(super) fn from_rule(rule: &Rule, missing_left: bool, bins: &FeatureBins) -> Self {
         match rule {
             Rule::AtMost(threshold) => Self::Threshold { bin: bins.bin(*threshold), missing_left },
             Rule::OneOf(levels) => Self::set(bins.count(), levels.iter().map(|&level| level as usize + 1)),
@@ -65,7 +65,7 @@ impl BinRule {
         }
     }
 
-    /// The test in the form that kernels use.
+    /// The same rule in the form that kernels use.
     pub fn kernel_form(&self) -> KernelRule<'_> {
         match self {
             Self::Threshold { bin, missing_left } => {

@@ -5,7 +5,7 @@ use lossmith_base::simd::first_or_zero;
 
 /// `scores[i] += values[leaves[i]]`.
 #[inline]
-pub fn add_leaf_values(values: &[f64], leaves: &[u16], scores: &mut [f64]) {
+pub(crate) fn add_leaf_values(values: &[f64], leaves: &[u16], scores: &mut [f64]) {
     add_at(lossmith_base::simd::level(), values, leaves, None, scores);
 }
 

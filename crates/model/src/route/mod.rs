@@ -13,7 +13,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 pub use level::outside;
 use level::{LABELS, TreeLevel, Window};
-pub use lookup::{add_leaf_values, plus_leaf_values};
+pub(crate) use lookup::add_leaf_values;
+pub use lookup::plus_leaf_values;
 use lossmith_data::bins::{BinColumn, FeatureBins};
 use walk::Walk;
 
@@ -37,7 +38,7 @@ struct SplitAt {
     pub at: usize,
     pub left: usize,
     pub column: usize,
-    pub test: BinRule,
+    pub rule: BinRule,
     pub is_narrow: bool,
 }
 
@@ -50,8 +51,8 @@ impl Route {
         let split_at = |(at, node): (usize, &Node)| {
             let (branch, bins) = node.branch.as_ref().map(|branch| (branch, &bins[branch.feature]))?;
             let column = features.partition_point(|&other| other < branch.feature);
-            let test = BinRule::from_rule(&branch.rule, branch.missing_left, bins);
-            Some(SplitAt { at, left: branch.left, column, test, is_narrow: !bins.is_wide() })
+            let rule = BinRule::from_rule(&branch.rule, branch.missing_left, bins);
+            Some(SplitAt { at, left: branch.left, column, rule, is_narrow: !bins.is_wide() })
         };
         let splits = tree.nodes().iter().enumerate().map(split_at).collect();
         let mut top = Top { splits, exits: Vec::new() };
@@ -122,10 +123,10 @@ impl Top {
             let (mut level, first_child) =
                 (TreeLevel::new(self.exits.len()), self.exits.len() + nodes.len() - count);
             for at in std::mem::take(&mut nodes) {
-                if let Some(SplitAt { left, column, test, .. }) =
+                if let Some(SplitAt { left, column, rule, .. }) =
                     self.splits[at].take_if(|split| split.is_narrow)
                 {
-                    level.push_split(column, &test, first_child + nodes.len());
+                    level.push_split(column, &rule, first_child + nodes.len());
                     nodes.extend([left, left + 1]);
                 } else {
                     level.push_exit(self.exits.len());
@@ -140,19 +141,19 @@ impl Top {
     fn lower_level(&mut self) -> Option<TreeLevel> {
         self.exits.iter().find_map(|&at| self.narrow_split(at))?;
         let (mut level, mut lefts, mut rights) = (TreeLevel::new(0), Vec::new(), Vec::new());
-        // Places that no row can have lead to the last node, which is a leaf.
+        // Labels and paths that no row can have lead to the last node, which is a leaf.
         let unreached = self.splits.len() - 1;
-        for place in 0..self.exits.len().max(LABELS) {
-            let at = self.exits.get(place).copied().unwrap_or(unreached);
+        for exit in 0..self.exits.len().max(LABELS) {
+            let at = self.exits.get(exit).copied().unwrap_or(unreached);
             let split = self.narrow_split(at);
             match split {
-                Some(split) => level.push_split(split.column, &split.test, 0),
+                Some(split) => level.push_split(split.column, &split.rule, 0),
                 None => level.push_exit(0),
             }
             lefts.push(split.map_or(at, |split| split.left));
             rights.push(split.map_or(unreached, |split| split.left + 1));
         }
-        if !level.is_worth_taking(dispatch!(lossmith_base::simd::level(), simd => vector_len(simd))) {
+        if !level.beats_walking(dispatch!(lossmith_base::simd::level(), simd => vector_len(simd))) {
             return None;
         }
         for at in std::mem::replace(&mut self.exits, [lefts, rights].concat()) {

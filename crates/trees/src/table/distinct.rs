@@ -1,5 +1,6 @@
 //! The distinct values of each feature in a sample of the rows, with their weights.
 
+use bytemuck::{Pod, Zeroable};
 use lossmith_base::order_key::{from_key, to_key};
 use lossmith_base::{Cluster, Result};
 use lossmith_data::{Aligned, Column};
@@ -11,12 +12,21 @@ const RUN: usize = 128;
 const DIGIT: u32 = 11;
 const LONG_LIST: usize = 1024;
 
-/// A distinct value with its total weight, and the number of rows that have it. NaN is the missing value.
-pub(super) type Mass = [f64; 3];
+/// One distinct value of a feature.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct WeightedValue {
+    /// NaN is the missing value.
+    pub value: f64,
+    /// The total weight of the rows that have it.
+    pub weight: f64,
+    /// Their number.
+    pub rows: f64,
+}
 
 pub(super) struct Sample {
     rows: Vec<usize>,
-    places: Places,
+    ranks: RankIndex,
     weights: Option<Vec<f64>>,
     total_weight: f64,
 }
@@ -26,11 +36,11 @@ impl Sample {
     pub fn new(rows: Vec<usize>, weights: Option<&[f64]>) -> Self {
         let weights: Option<Vec<f64>> = weights.map(|weights| rows.iter().map(|&row| weights[row]).collect());
         let total_weight = weights.as_ref().map_or(rows.len() as f64, |all| all.iter().sum());
-        Self { places: Places::new(&rows), rows, weights, total_weight }
+        Self { ranks: RankIndex::new(&rows), rows, weights, total_weight }
     }
 
     /// Passes the distinct values of each column, rising and with NaN last, to `work` with the column's position.
-    pub fn tally<T>(&self, columns: &[Aligned], work: impl Fn(usize, &[Mass]) -> T) -> Vec<T> {
+    pub fn tally<T>(&self, columns: &[Aligned], work: impl Fn(usize, &[WeightedValue]) -> T) -> Vec<T> {
         match &self.weights {
             None => self.tally_as(columns, |key, _| key, |&key| key, |run| run.len() as f64, work),
             Some(weights) => {
@@ -40,28 +50,36 @@ impl Sample {
         }
     }
 
-    /// An entry is made from a value's key and its place in the sample.
+    /// An entry is made from a value's key and its position in the sample.
     fn tally_as<E: Copy + Ord + Default, T>(
         &self,
         columns: &[Aligned],
         entry: impl Fn(u64, usize) -> E,
         key: impl Fn(&E) -> u64,
         weight: impl Fn(&[E]) -> f64,
-        work: impl Fn(usize, &[Mass]) -> T,
+        work: impl Fn(usize, &[WeightedValue]) -> T,
     ) -> Vec<T> {
-        let (mut spare, mut masses) = (Vec::new(), Vec::new());
+        let (mut spare, mut distinct) = (Vec::new(), Vec::new());
         let tally = |(column, mut entries): (usize, Vec<E>)| {
             sort(&mut entries, &mut spare, &key);
-            masses.clear();
-            masses.reserve(entries.len() + 1);
+            distinct.clear();
+            distinct.reserve(entries.len() + 1);
             let runs = entries.chunk_by(|a, b| key(a) == key(b));
-            masses.extend(runs.map(|run| [from_key(key(&run[0])), weight(run), run.len() as f64]));
+            distinct.extend(runs.map(|run| WeightedValue {
+                value: from_key(key(&run[0])),
+                weight: weight(run),
+                rows: run.len() as f64,
+            }));
             if entries.len() < self.rows.len() {
-                let weight = self.total_weight - masses.iter().map(|mass| mass[1]).sum::<f64>();
-                let zeros = [0.0, weight.max(0.0), (self.rows.len() - entries.len()) as f64];
-                masses.insert(masses.partition_point(|mass| mass[0] < 0.0), zeros);
+                let weight = self.total_weight - distinct.iter().map(|item| item.weight).sum::<f64>();
+                let zeros = WeightedValue {
+                    value: 0.0,
+                    weight: weight.max(0.0),
+                    rows: (self.rows.len() - entries.len()) as f64,
+                };
+                distinct.insert(distinct.partition_point(|item| item.value < 0.0), zeros);
             }
-            work(column, &masses)
+            work(column, &distinct)
         };
         self.nonzero(columns, entry).into_iter().enumerate().map(tally).collect()
     }
@@ -71,7 +89,7 @@ impl Sample {
         let listed = |column: &Aligned| match column.sparse() {
             Some((rows, values)) => {
                 let nonzero = rows.iter().zip(values).filter(|(_, value)| **value != 0.0);
-                let sampled = |(&row, &value)| Some(entry(to_key(value), self.places.of(row)?));
+                let sampled = |(&row, &value)| Some(entry(to_key(value), self.ranks.of(row)?));
                 nonzero.filter_map(sampled).collect()
             }
             None => Vec::with_capacity(self.rows.len()),
@@ -91,20 +109,28 @@ impl Sample {
     }
 }
 
-/// For every 64 rows of a table, a bit for each that is in the sample, and how many sampled rows come before.
-struct Places(Vec<(u64, u32)>);
+/// Finds a row's position in the sample, with one word for every 64 rows of the table.
+struct RankIndex(Vec<RankWord>);
 
-impl Places {
+#[derive(Clone, Copy, Default)]
+struct RankWord {
+    /// A bit for each row that is in the sample.
+    bits: u64,
+    /// The number of sampled rows in earlier words.
+    before: u32,
+}
+
+impl RankIndex {
     fn new(rows: &[usize]) -> Self {
-        let mut words = vec![(0, 0); rows.last().map_or(0, |last| last / 64 + 1)];
+        let mut words = vec![RankWord::default(); rows.last().map_or(0, |last| last / 64 + 1)];
         for (at, row) in rows.iter().enumerate().rev() {
-            words[row / 64] = (words[row / 64].0 | 1 << (row % 64), at as u32);
+            words[row / 64] = RankWord { bits: words[row / 64].bits | 1 << (row % 64), before: at as u32 };
         }
         Self(words)
     }
 
     fn of(&self, row: u32) -> Option<usize> {
-        let (&(bits, before), bit) = (self.0.get(row as usize / 64)?, 1 << (row % 64));
+        let (&RankWord { bits, before }, bit) = (self.0.get(row as usize / 64)?, 1 << (row % 64));
         (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
     }
 }
@@ -163,20 +189,29 @@ fn sort<E: Copy + Ord + Default>(entries: &mut Vec<E>, spare: &mut Vec<E>, key: 
     }
 }
 
-/// Each column's masses over all workers.
-pub(super) fn merge_workers(mine: Vec<Vec<Mass>>, cluster: &Cluster) -> Result<Vec<Vec<Mass>>> {
-    let lengths = cluster.gather(&mine.iter().map(|masses| masses.len() as u64).collect::<Vec<_>>())?;
-    let mut merged: Vec<Vec<Mass>> = vec![Vec::new(); mine.len()];
-    for (lengths, masses) in lengths.iter().zip(cluster.gather(&mine.concat())?) {
-        let mut masses = masses.into_iter();
+/// Each column's distinct values over all workers.
+pub(super) fn merge_workers(
+    mine: Vec<Vec<WeightedValue>>,
+    cluster: &Cluster,
+) -> Result<Vec<Vec<WeightedValue>>> {
+    let lengths = cluster.gather(&mine.iter().map(|distinct| distinct.len() as u64).collect::<Vec<_>>())?;
+    let mut merged: Vec<Vec<WeightedValue>> = vec![Vec::new(); mine.len()];
+    for (lengths, distinct) in lengths.iter().zip(cluster.gather(&mine.concat())?) {
+        let mut distinct = distinct.into_iter();
         for (all, &len) in merged.iter_mut().zip(lengths) {
-            all.extend(masses.by_ref().take(len as usize));
+            all.extend(distinct.by_ref().take(len as usize));
         }
     }
     merged.par_iter_mut().for_each(|all| {
-        all.sort_by_key(|mass| to_key(mass[0]));
-        let add = |run: &[Mass]| run[1..].iter().fold(run[0], |a, b| [a[0], a[1] + b[1], a[2] + b[2]]);
-        *all = all.chunk_by(|a, b| to_key(a[0]) == to_key(b[0])).map(add).collect();
+        all.sort_by_key(|item| to_key(item.value));
+        let add = |run: &[WeightedValue]| {
+            run[1..].iter().fold(run[0], |a, b| WeightedValue {
+                weight: a.weight + b.weight,
+                rows: a.rows + b.rows,
+                ..a
+            })
+        };
+        *all = all.chunk_by(|a, b| to_key(a.value) == to_key(b.value)).map(add).collect();
     });
     Ok(merged)
 }
@@ -212,8 +247,8 @@ mod tests {
             (0..30).map(|at| at * at).collect(),
             vec![],
         ] {
-            let places = Places::new(&rows);
-            (0..1000).for_each(|row| assert_eq!(places.of(row), rows.binary_search(&(row as usize)).ok()));
+            let ranks = RankIndex::new(&rows);
+            (0..1000).for_each(|row| assert_eq!(ranks.of(row), rows.binary_search(&(row as usize)).ok()));
         }
     }
 }

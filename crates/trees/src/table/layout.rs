@@ -29,8 +29,16 @@ pub(crate) struct Part {
     pub tiles: Vec<Tile>,
     /// Whether rows list only the cells other than each feature's commonest, which is then found by difference.
     pub listed: bool,
-    /// The unordered categorical features, rising, each with its tile and lane.
-    pub categorical: Vec<[usize; 3]>,
+    /// The unordered categorical features, rising.
+    pub categorical: Vec<FeatureSlot>,
+}
+
+/// Where one feature lies within its part.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FeatureSlot {
+    pub feature: usize,
+    pub tile: usize,
+    pub lane: usize,
 }
 
 impl Part {
@@ -41,9 +49,13 @@ impl Part {
             end += features.iter().map(|&at| plans[at].bins.count()).max().unwrap_or(0) | 1;
             Tile { features: features.to_vec(), lines: start..end }
         };
-        let places = features.iter().enumerate().map(|(at, &feature)| [feature, at / LANES, at % LANES]);
-        let mut categorical: Vec<_> = places.filter(|place| !plans[place[0]].bins.is_ordered()).collect();
-        categorical.sort_unstable();
+        let slots = features.iter().enumerate().map(|(at, &feature)| FeatureSlot {
+            feature,
+            tile: at / LANES,
+            lane: at % LANES,
+        });
+        let mut categorical: Vec<_> = slots.filter(|slot| !plans[slot.feature].bins.is_ordered()).collect();
+        categorical.sort_unstable_by_key(|slot| slot.feature);
         Self { tiles: features.chunks(LANES).map(tile).collect(), listed, categorical }
     }
 

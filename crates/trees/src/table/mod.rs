@@ -6,6 +6,6 @@ mod layout;
 mod matrix;
 
 use edges::{BinPlan, plan_bins};
-pub(crate) use layout::{LANES, Layout, Part, Tile};
+pub(crate) use layout::{FeatureSlot, LANES, Layout, Part, Tile};
 pub use matrix::BinMatrix;
 pub(crate) use matrix::PartRows;

@@ -76,10 +76,10 @@ impl ConstantFit<'_, '_> {
                 let inside = |edge: Edge, inwards: f64| {
                     edge.at() + if matches!(edge, Edge::Wall(_)) { 1e-9 * inwards } else { 0.0 }
                 };
-                bounds[output] = Bounds(
-                    low.map_or(f64::NEG_INFINITY, |low| inside(low, length)),
-                    high.map_or(f64::INFINITY, |high| inside(high, -length)),
-                );
+                bounds[output] = Bounds {
+                    low: low.map_or(f64::NEG_INFINITY, |low| inside(low, length)),
+                    high: high.map_or(f64::INFINITY, |high| inside(high, -length)),
+                };
             }
 
             let from = self.point[output];

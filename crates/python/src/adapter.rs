@@ -11,11 +11,11 @@ use crate::loss::PyLoss;
 use crate::table::Table;
 
 /// What another boosting library needs to train on a loss and one table.
-#[pyclass(frozen, name = "Guide", module = "lossmith._core")]
-pub struct PyGuide(ObjectiveAdapter);
+#[pyclass(frozen, name = "ObjectiveAdapter", module = "lossmith._core")]
+pub struct PyObjectiveAdapter(ObjectiveAdapter);
 
 #[pymethods]
-impl PyGuide {
+impl PyObjectiveAdapter {
     /// `exchange` joins the workers that hold the table's other rows.
     #[new]
     #[pyo3(signature = (loss, table, outputs, hessian, exchange=None))]
@@ -54,8 +54,8 @@ impl PyGuide {
         // NumPy allocates the results, since it asks for huge pages.
         let arrays = [(); 2].map(|()| PyArray1::zeros(py, scores.len(), false));
         let [mut gradient, mut curvature] = arrays.each_ref().map(|array| array.readwrite());
-        let out = [gradient.as_slice_mut()?, curvature.as_slice_mut()?];
-        with_cluster(py, exchange, |cluster| self.0.slopes(data, scores, out, cluster))?;
+        let (gradients, curvatures) = (gradient.as_slice_mut()?, curvature.as_slice_mut()?);
+        with_cluster(py, exchange, |cluster| self.0.slopes(data, scores, gradients, curvatures, cluster))?;
         drop((gradient, curvature));
         Ok(arrays)
     }
