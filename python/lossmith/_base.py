@@ -142,7 +142,7 @@ class LossmithModel(Explaining):
                 return copy.copy(self)._adopt(state.checkpoint(), label_type)
 
             return run_callbacks(
-                callbacks, Round(state.done, self.n_estimators, _by_table(state.scores), checkpoint)
+                callbacks, Round(state.done, state.total, _by_table(state.scores), checkpoint)
             )
 
         model = _core.fit(
@@ -151,7 +151,6 @@ class LossmithModel(Explaining):
             training,
             classify=self._classifies,
             validation=validation,
-            holdout=self.validation_fraction,
             metrics=core_metrics(self.eval_metric),
             init_model=init_model,
             resume=resume,

@@ -18,7 +18,6 @@ def cross_validate(
     table: Table,
     *,
     folds: int | list[tuple[np.ndarray, np.ndarray]],
-    split: str | None,
     metrics: list[str | tuple[str, bool, Callable[..., float]]],
     classify: bool,
 ) -> list[tuple[Loss, int, list[tuple[str, list[list[float]]]], list[str]]]: ...
@@ -30,7 +29,6 @@ def fit(
     *,
     classify: bool,
     validation: list[tuple[str, Table]],
-    holdout: float | None,
     metrics: list[str | tuple[str, bool, Callable[..., float]]],
     init_model: Model | None,
     resume: Model | None,

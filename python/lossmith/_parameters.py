@@ -16,7 +16,6 @@ from .metrics import MetricLike
 _TRAINING_PARAMETERS = dict(_core.parameters())
 _OWN_PARAMETERS = {
     "loss": "A catalogue name, a formula, the path of a `.loss` file, a function or a `Loss`.",
-    "validation_fraction": "The share of rows to hold out for early stopping, by class or by group.",
     "eval_metric": "Metrics to record beside the loss; early stopping watches the last.",
     "callbacks": "Functions that get a `Round` after each round, and may return `True` to stop.",
     "importance_type": "What `feature_importances_` counts: `gain`, `count` or `cover`.",
@@ -81,13 +80,14 @@ class Parameters(BaseEstimator):
         categorical_features: Sequence[int | str] | None = None,
         also_features: Sequence[str] | None = None,
         early_stopping_rounds: int | None = None,
+        validation_fraction: float | None = None,
+        split: str | None = None,
         base_score: float | None = None,
         learner: Literal["tree", "linear"] = "tree",
         step: Literal["auto", "newton", "gradient"] = "auto",
         split_rows: Literal["auto", "all"] = "auto",
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         n_jobs: int | None = None,
-        validation_fraction: float | None = None,
         eval_metric: MetricLike | Sequence[MetricLike] | None = None,
         callbacks: Sequence[Callback] | None = None,
         importance_type: Literal["gain", "count", "cover"] = "gain",
@@ -114,13 +114,14 @@ class Parameters(BaseEstimator):
         self.categorical_features = categorical_features
         self.also_features = also_features
         self.early_stopping_rounds = early_stopping_rounds
+        self.validation_fraction = validation_fraction
+        self.split = split
         self.base_score = base_score
         self.learner = learner
         self.step = step
         self.split_rows = split_rows
         self.random_state = random_state
         self.n_jobs = n_jobs
-        self.validation_fraction = validation_fraction
         self.eval_metric = eval_metric
         self.callbacks = callbacks
         self.importance_type = importance_type

@@ -87,7 +87,7 @@ def cv(
         Reads numeric labels as classes, whatever the loss.
     **parameters
         Training parameters. `random_state` also seeds the folds. With `early_stopping_rounds`, all folds
-        stop at the round where the first metric's mean is best.
+        stop at the round where the last metric's mean is best.
     """
     is_count = isinstance(folds, Integral)
     if isinstance(folds, Integral) and folds < 2:
@@ -106,11 +106,10 @@ def cv(
         columns=columns,
     )
     outcomes = _core.cross_validate(
-        parameters,
+        {**parameters, "split": split},
         [Loss(each)._core_for(table, classify) for each in losses],
         table,
         folds=_core_folds(folds, X, y, group, table.shape[0]),
-        split=split,
         metrics=core_metrics(metric),
         classify=classify,
     )

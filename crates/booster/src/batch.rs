@@ -183,11 +183,7 @@ impl<'a> BatchEvaluator<'a> {
 
     /// Flat scores within the bounds.
     pub fn bounded<'s>(&self, scores: &'s [f64]) -> Cow<'s, [f64]> {
-        let mut scores = Cow::Borrowed(scores);
-        if self.bounds.iter().any(Bounds::is_finite) {
-            clamp(&self.bounds, scores.to_mut());
-        }
-        scores
+        bounded(&self.bounds, scores)
     }
 
     /// The first of this worker's rows whose loss or gradient is not finite at these scores, and what fails there.
@@ -207,6 +203,15 @@ impl<'a> BatchEvaluator<'a> {
             (row, self.objective.explain(self.rows, row, &scores, constants))
         }))
     }
+}
+
+/// Flat scores within their outputs' bounds.
+pub(crate) fn bounded<'s>(bounds: &[Bounds], scores: &'s [f64]) -> Cow<'s, [f64]> {
+    let mut scores = Cow::Borrowed(scores);
+    if bounds.iter().any(Bounds::is_finite) {
+        clamp(bounds, scores.to_mut());
+    }
+    scores
 }
 
 /// A pass over the curves of so many outputs, which does not evaluate the loss itself.

@@ -1,17 +1,20 @@
 //! Turns a caller's dataset into the checked numbers that a loss reads.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use lossmith_base::{Cluster, Error, Result};
 use lossmith_data::{
-    Classes, Column, Dataset, Features, Shard, Weighted, loss_column, numeric, offset_scores,
+    Aligned, Classes, Column, Dataset, Features, Shard, Weighted, loss_column, numeric, offset_scores,
 };
 use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Objective, ObjectiveError, Rows};
 
-/// A table, ready for one objective.
+/// A table or some of its rows, ready for one objective.
 pub(crate) struct Prepared<'a> {
     pub source: &'a Weighted<'a>,
+    /// The rows of `source` that these are, rising, if not all.
+    pub chosen: Option<Arc<[u32]>>,
     pub rows: Rows<'a>,
     pub shard: Shard,
 }
@@ -50,18 +53,63 @@ impl<'a> Prepared<'a> {
         })?;
         Ok(Self {
             source,
+            chosen: None,
             shard: Shard::new(rows.len(), rows.weights.as_deref(), data.partitions(), cluster)?,
             rows,
         })
     }
 
+    /// These rows of a whole table, or all of them. The features are not copied.
+    pub fn select(&self, chosen: Option<Arc<[u32]>>) -> Result<Prepared<'_>> {
+        let mut part =
+            Prepared { source: self.source, chosen, rows: Rows::default(), shard: self.shard.clone() };
+        let [labels, columns] = [&self.rows.labels, &self.rows.columns]
+            .map(|arrays| arrays.iter().map(|values| part.pick(Cow::Borrowed(values))).collect());
+        let weights = self.rows.weights.as_deref().map(|weights| part.pick(weights.into()));
+        part.rows = Rows { labels, columns, weights };
+        if let Some(chosen) = &part.chosen {
+            part.shard = Shard::new(chosen.len(), part.rows.weights.as_deref(), &[], &self.shard.cluster)?;
+        }
+        Ok(part)
+    }
+
+    /// These rows' part of flat values of the whole table.
+    pub fn pick<'v>(&self, values: Cow<'v, [f64]>) -> Cow<'v, [f64]> {
+        let Some(chosen) = &self.chosen else { return values };
+        let columns = values.chunks(self.source.data().rows().max(1));
+        columns.flat_map(|column| chosen.iter().map(|&row| column[row as usize])).collect()
+    }
+
+    /// These rows' part of the whole table's features.
+    pub fn pick_features<'f>(&self, features: &'f [Aligned]) -> Cow<'f, [Aligned<'f>]> {
+        match &self.chosen {
+            Some(chosen) => features.iter().map(|feature| feature.select(chosen)).collect(),
+            None => features.into(),
+        }
+    }
+
+    /// The columns of the whole table.
     pub fn features(&self) -> &'a Features<'a> {
         self.source.data().features()
     }
 
     /// The offset, for every output.
     pub fn offset(&self, outputs: usize) -> Result<Option<Vec<f64>>> {
-        offset_scores(self.features(), outputs).map_err(|error| self.source.renumber(error))
+        let offset = offset_scores(self.features(), outputs).map_err(|error| self.source.renumber(error))?;
+        Ok(offset.map(|offset| self.pick(offset.into()).into_owned()))
+    }
+
+    /// The flat scores of a model that has no rounds.
+    pub fn starting_scores(&self, base_scores: &[f64]) -> Result<Vec<f64>> {
+        let (rows, outputs) = (self.shard.rows, base_scores.len());
+        let mut scores = self.offset(outputs)?.unwrap_or_else(|| vec![0.0; rows * outputs]);
+        scores.iter_mut().enumerate().for_each(|(at, score)| *score += base_scores[at / rows]);
+        Ok(scores)
+    }
+
+    /// An error about one of these rows, numbered as the caller gave it.
+    pub fn error(&self, row: usize, problem: String) -> Error {
+        self.source.error(self.chosen.as_ref().map_or(row, |chosen| chosen[row] as usize), problem)
     }
 }
 

@@ -71,6 +71,7 @@ impl Args for ParamArgs {
             let (long, help) = (info.name.replace('_', "-"), info.help.trim_end_matches('.'));
             let option = Arg::new(info.name)
                 .aliases(info.name.contains('_').then_some(info.name))
+                .aliases((info.name == "validation_fraction").then_some("valid-fraction"))
                 .allow_negative_numbers(true)
                 .help_heading("Training parameters");
             if !Params::COLUMN_LISTS.contains(&info.name) {

@@ -1,6 +1,7 @@
 //! A table's values as a model's numbers and levels.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use lossmith_base::{Error, Result};
 
@@ -17,6 +18,8 @@ const DAY: f64 = 86_400.0;
 pub struct Aligned<'a> {
     pub(crate) column: Column<'a>,
     recode: Recode,
+    /// The rows of `column` that this one has, if not all.
+    rows: Option<Arc<[u32]>>,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +34,12 @@ enum Recode {
 impl Aligned<'_> {
     /// Writes the values of the rows in `range` to `out`, which has that length.
     pub fn read(&self, range: Range<usize>, out: &mut [f64]) {
-        self.column.read(range, out);
+        match &self.rows {
+            Some(rows) => {
+                out.iter_mut().zip(&rows[range]).for_each(|(out, &row)| *out = self.column.get(row as usize))
+            }
+            None => self.column.read(range, out),
+        }
         if !matches!(self.recode, Recode::None) {
             out.iter_mut().for_each(|value| *value = self.recoded(*value));
         }
@@ -39,12 +47,17 @@ impl Aligned<'_> {
 
     /// One row's value.
     pub fn get(&self, row: usize) -> f64 {
-        self.recoded(self.column.get(row))
+        self.recoded(self.column.get(self.rows.as_ref().map_or(row, |rows| rows[row] as usize)))
+    }
+
+    /// These rows of the table's column, without a copy.
+    pub fn select(&self, rows: &Arc<[u32]>) -> Aligned<'_> {
+        Aligned { column: self.column.view(), recode: self.recode.clone(), rows: Some(rows.clone()) }
     }
 
     /// The column, if its values need no translation.
     pub fn as_given(&self) -> Option<&Column<'_>> {
-        matches!(self.recode, Recode::None).then_some(&self.column)
+        (matches!(self.recode, Recode::None) && self.rows.is_none()).then_some(&self.column)
     }
 
     /// The listed rows and their values, if all others are zero.
@@ -112,7 +125,7 @@ impl FeatureInfo {
             }
             (_, None) => Recode::None,
         };
-        Ok(Aligned { column: column.view(), recode })
+        Ok(Aligned { column: column.view(), recode, rows: None })
     }
 
     fn mismatch(&self, found: &str, trained: &str, remedy: &str) -> Error {

@@ -237,12 +237,8 @@ impl<'a> Dataset<'a> {
     }
 
     /// The loss to use when none is given: `squared`, or for classes `logistic` or `softmax`.
-    pub fn default_loss(&self, classify: bool) -> Result<Loss> {
-        self.default_loss_on(classify, &Cluster::default())
-    }
-
-    /// [`Dataset::default_loss`] for the table that these rows are one worker's part of. All workers must call it.
-    pub fn default_loss_on(&self, classify: bool, cluster: &Cluster) -> Result<Loss> {
+    /// All workers of a cluster must ask.
+    pub fn default_loss(&self, classify: bool, cluster: &Cluster) -> Result<Loss> {
         let weighted = Weighted::new("training", self)?;
         let labels = &weighted.data().labels;
         let classes = (classify || any_text(labels, cluster)?).then(|| Classes::find(&labels[0], cluster));

@@ -7,11 +7,13 @@ use std::str::FromStr;
 use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
 use lossmith_losses::Loss;
+use serde::{Deserialize, Serialize};
 
 use crate::{Column, Dataset};
 
 /// Which rows are held out together.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub enum Splitting {
     /// Rows at random.
     Shuffled,
@@ -234,6 +236,20 @@ impl FromStr for Splitting {
                 ))
             }),
         }
+    }
+}
+
+impl TryFrom<String> for Splitting {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Splitting> for String {
+    fn from(splitting: Splitting) -> Self {
+        splitting.to_string()
     }
 }
 

@@ -40,6 +40,13 @@ impl<'a> Weighted<'a> {
         self.kept.as_ref().map_or(self.given, |(data, _)| data)
     }
 
+    /// The positions in [`Weighted::data`] of those of these rows of the given table that have weight.
+    pub fn positions(&self, rows: &[usize]) -> Vec<u32> {
+        let position =
+            |row: &usize| self.kept.as_ref().map_or(Some(*row), |(_, kept)| kept.binary_search(row).ok());
+        rows.iter().filter_map(position).map(|position| position as u32).collect()
+    }
+
     /// Refuses a table that has no rows, or none with weight, on any worker.
     pub fn require_rows(&self, cluster: &Cluster) -> Result<()> {
         let mut counts = [self.given.rows() as f64, self.data().rows() as f64];

@@ -26,26 +26,22 @@ pub(crate) enum GivenFolds<'py> {
 
 /// Cross-validates each loss, or the default one if there is none.
 #[pyfunction]
-#[pyo3(signature = (params, losses, table, *, folds, split, metrics, classify))]
+#[pyo3(signature = (params, losses, table, *, folds, metrics, classify))]
 pub(crate) fn cross_validate(
     params: &Bound<PyDict>,
     losses: Vec<PyRef<PyLoss>>,
     table: &Table,
     folds: GivenFolds,
-    split: Option<&str>,
     metrics: Vec<GivenMetric>,
     classify: bool,
 ) -> PyResult<Vec<Outcome>> {
     let (booster, data) = (booster(params)?, table.dataset()?);
     let mut losses: Vec<_> = losses.iter().map(|loss| loss.0.clone()).collect();
     if losses.is_empty() {
-        losses.push(data.default_loss(classify).map_err(exception)?);
+        losses.push(booster.training(None, data).classifier(classify).loss().map_err(exception)?);
     }
     let (interrupt, (events, inbox)) = (AtomicBool::new(false), channel());
     let mut validation = booster.cross_validation(&losses, data).classifier(classify).interrupt(&interrupt);
-    if let Some(split) = split {
-        validation = validation.splitting(split.parse().map_err(exception)?);
-    }
     validation = match folds {
         GivenFolds::Count(count) => validation.folds(count),
         GivenFolds::Rows(folds) => {

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use lossmith_booster::{Dataset, Error, Metric, Model, Round, Scored, Splitting};
-use lossmith_losses::Loss;
+use lossmith_booster::{Error, Metric, Model, Round, Scored};
 use ndarray::Array2;
 use numpy::IntoPyArray;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -40,7 +39,7 @@ pub(crate) enum GivenMetric {
 /// Trains a model. Early stopping watches the last metric, if there is any, on the last validation set.
 #[pyfunction]
 #[pyo3(signature = (
-    params, loss, table, *, classify, validation, holdout, metrics, init_model, resume, on_round, exchange
+    params, loss, table, *, classify, validation, metrics, init_model, resume, on_round, exchange
 ))]
 #[expect(clippy::too_many_arguments)]
 pub fn fit(
@@ -49,7 +48,6 @@ pub fn fit(
     table: &Table,
     classify: bool,
     validation: Vec<(String, Py<Table>)>,
-    holdout: Option<f64>,
     metrics: Vec<GivenMetric>,
     init_model: Option<&PyModel>,
     resume: Option<&PyModel>,
@@ -57,28 +55,14 @@ pub fn fit(
     exchange: Option<Bound<PyAny>>,
 ) -> PyResult<PyModel> {
     let (py, booster, data) = (params.py(), booster(params)?, table.dataset()?);
-    let cluster = cluster(exchange)?;
-    let loss = match (loss, resume.or(init_model)) {
-        (Some(loss), _) => loss.0.clone(),
-        (None, Some(earlier)) => earlier.0.loss().clone(),
-        (None, None) => py.detach(|| data.default_loss_on(classify, &cluster)).map_err(exception)?,
-    };
-    let seed = booster.params().random_state;
-    let parts = py.detach(|| holdout.map(|share| divide(data, &loss, classify, share, seed)).transpose());
-    let parts = parts.map_err(exception)?;
-    let data = parts.as_ref().map_or(data, |[kept, _]| kept);
     let (interrupt, (events, inbox)) = (AtomicBool::new(false), channel());
-    let mut training =
-        booster.training(&loss, data).classifier(classify).cluster(cluster).interrupt(&interrupt);
+    let training = booster.training(loss.map(|loss| &loss.0), data).classifier(classify);
+    let mut training = training.cluster(cluster(exchange)?).interrupt(&interrupt);
     for (name, table) in &validation {
         training = training.validation(name, table.get().dataset()?);
     }
-    if let Some([_, held_out]) = &parts {
-        training = training.validation("holdout", held_out);
-    }
-    for metric in metrics {
-        training = training.stopping_metric(to_metric(metric, &events)?);
-    }
+    training = training
+        .metrics(metrics.into_iter().map(|metric| to_metric(metric, &events)).collect::<PyResult<Vec<_>>>()?);
     if let Some(earlier) = init_model {
         training = training.init_model(&earlier.0);
     }
@@ -90,19 +74,6 @@ pub fn fit(
         training = training.on_round(move |round| report(round, &callback, &events));
     }
     py.detach(|| run(|| training.run(), events, inbox, &interrupt)).map(PyModel)
-}
-
-/// The rows to train on, and those that are held out.
-fn divide(
-    data: &Dataset,
-    loss: &Loss,
-    classify: bool,
-    share: f64,
-    seed: u64,
-) -> Result<[Dataset<'static>; 2], Error> {
-    let data = data.view().with_classes_for(loss, classify)?;
-    let fold = Splitting::suited_to(&data, loss).holdout(&data, share, seed)?;
-    Ok([data.take(&fold.train)?, data.take(&fold.test)?])
 }
 
 /// Runs `work` on a thread of its own, and serves its events on this one.
@@ -182,6 +153,9 @@ pub struct PyRound {
     /// The rounds that this fit has made.
     #[pyo3(get)]
     done: usize,
+    /// Those that it is to make.
+    #[pyo3(get)]
+    total: usize,
     /// Each table, metric and value of this round.
     #[pyo3(get)]
     scores: Vec<(String, String, f64)>,
@@ -213,8 +187,10 @@ fn report(round: &Round, callback: &Arc<Py<PyAny>>, events: &Sender<Event>) -> C
     let scores =
         curves.filter_map(|curve| Some((curve.table.clone(), curve.metric.clone(), *curve.values.last()?)));
     let verdict = Verdict(requests.clone(), ControlFlow::Break(()));
-    let (state, callback) =
-        (PyRound { done: round.done(), scores: scores.collect(), requests }, callback.clone());
+    let (state, callback) = (
+        PyRound { done: round.done(), total: round.total(), scores: scores.collect(), requests },
+        callback.clone(),
+    );
     post(events, move |py| {
         let mut verdict = verdict;
         if !callback.call1(py, (state,))?.is_truthy(py)? {

@@ -64,6 +64,8 @@ pub struct Slopes<'a> {
 pub struct Leaves {
     /// Each row's leaf, by its number.
     pub of_rows: Vec<u16>,
+    /// The same for every row of the binned table, where the fit has only some of them.
+    pub of_matrix: Vec<u16>,
     /// Each leaf's sums.
     pub sums: Vec<LeafSums>,
 }

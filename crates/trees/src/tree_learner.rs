@@ -27,6 +27,8 @@ use crate::{Constraints, LeafSums, Learner, Leaves, Slopes, TreeSettings, WAYS};
 /// Fits trees on one binned table.
 pub struct TreeLearner<'a> {
     matrix: &'a BinMatrix<'a>,
+    /// The rows of the matrix that slopes are of, rising, if not all.
+    rows: Option<&'a [u32]>,
     settings: TreeSettings,
     constraints: &'a Constraints,
     histograms: Histograms<'a>,
@@ -57,12 +59,17 @@ impl SampleSums {
 }
 
 impl<'a> TreeLearner<'a> {
-    /// A learner with working memory of its own.
-    pub fn new(matrix: &'a BinMatrix<'a>, settings: TreeSettings, constraints: &'a Constraints) -> Self {
+    /// A learner for these `rows` of the matrix, which rise, or for all. Any number can share the matrix.
+    pub fn new(
+        matrix: &'a BinMatrix<'a>,
+        rows: Option<&'a [u32]>,
+        settings: TreeSettings,
+        constraints: &'a Constraints,
+    ) -> Self {
         let histograms = Histograms::new(matrix, settings.min_child_samples > 1);
         let categorical = matrix.columns.bins.iter().filter(|bins| !bins.is_ordered());
         let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
-        Self { matrix, settings, constraints, histograms, most_levels, buffers: Spares::new() }
+        Self { matrix, rows, settings, constraints, histograms, most_levels, buffers: Spares::new() }
     }
 
     fn find_splits<'b>(&self, slopes: &Slopes, buffers: &'b mut Vec<SegmentBuffer>) -> Result<Tree> {
@@ -77,7 +84,7 @@ impl<'a> TreeLearner<'a> {
         let sampler = Sampler::new(slopes, size.map(|size| size / settings.subsample), key.with(5));
 
         // Each thread keeps to one segment of the table while nodes are large.
-        let rows = self.matrix.columns.rows;
+        let rows = slopes.shard.rows;
         let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
         let len = rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(64);
         // A worker without rows still has a segment.
@@ -98,6 +105,9 @@ impl<'a> TreeLearner<'a> {
                 rows: len as u64,
                 squares: if measures_noise_once { sampler.sum_of_squares(&segment.entries) } else { 0 },
             };
+            if let Some(rows) = self.rows {
+                segment.entries.rows.iter_mut().for_each(|row| *row = rows[*row as usize]);
+            }
             (sums, segment)
         };
         let (sums, segments): (Vec<_>, Vec<_>) =
@@ -148,28 +158,46 @@ impl<'a> TreeLearner<'a> {
         grower.grow(segments, totals)
     }
 
-    /// Writes each row's leaf to `rows`, and returns each leaf's sums.
-    fn sum_leaves(&self, tree: &Tree, slopes: &Slopes, rows: &mut [u16]) -> Result<Vec<LeafSums>> {
-        let columns = &self.matrix.columns;
+    /// Finds each row's leaf, and returns each leaf's sums.
+    fn sum_leaves(&self, tree: &Tree, slopes: &Slopes, leaves: &mut Leaves) -> Result<Vec<LeafSums>> {
+        let (columns, Leaves { of_rows, of_matrix, .. }) = (&self.matrix.columns, leaves);
         let (route, count) = (Route::new(tree, &columns.bins), tree.leaves().count());
+        of_rows.resize(slopes.shard.rows, 0);
         let parts: Vec<Vec<LeafSums>> = columns.with_columns(&route.features, |bins| {
-            let sum_span = |(span, rows): (Range<usize>, &mut [u16])| {
+            if self.rows.is_some() {
+                // Whole vectors of rows are routed faster than chosen ones, and those left out are mostly scored.
+                of_matrix.resize(columns.rows, 0);
+                map_spans(of_matrix, slopes.parallel, |span, leaves| route.leaves(bins, span.start, leaves));
+            }
+            map_spans(of_rows, slopes.parallel, |span, leaves| {
                 let mut sums = vec![[LeafSums::default(); WAYS]; count];
-                for (block, rows) in pieces(span, 4 * BLOCK).zip(rows.chunks_mut(4 * BLOCK)) {
-                    route.leaves(bins, block.start, rows);
-                    dispatch!(lossmith_base::simd::level(), simd => add_rows(simd, slopes, block, rows, &mut sums));
+                for (block, leaves) in pieces(span, 4 * BLOCK).zip(leaves.chunks_mut(4 * BLOCK)) {
+                    match self.rows {
+                        Some(rows) => leaves.iter_mut().zip(&rows[block.clone()]).for_each(|(leaf, &row)| *leaf = of_matrix[row as usize]),
+                        None => route.leaves(bins, block.start, leaves),
+                    }
+                    dispatch!(lossmith_base::simd::level(), simd => add_rows(simd, slopes, block, leaves, &mut sums));
                 }
                 sums.iter()
                     .map(|ways| ways.iter().fold(LeafSums::default(), |sum, way| sum.plus(way)))
                     .collect()
-            };
-            let spans = spans(columns.rows).into_iter().zip(rows.chunks_mut(span_len(columns.rows)));
-            if slopes.parallel { spread(spans.collect(), sum_span) } else { spans.map(sum_span).collect() }
+            })
         });
         let mut sums = add_in_order(4 * count, parts.iter().map(|part| bytemuck::cast_slice(part)));
         slopes.shard.cluster.sum(&mut sums)?;
         Ok(bytemuck::pod_collect_to_vec(&sums))
     }
+}
+
+/// Maps each span of rows with its part of `leaves`.
+fn map_spans<T: Send>(
+    leaves: &mut [u16],
+    parallel: bool,
+    task: impl Fn(Range<usize>, &mut [u16]) -> T + Sync,
+) -> Vec<T> {
+    let (rows, task) = (leaves.len(), |(span, leaves)| task(span, leaves));
+    let spans = spans(rows).into_iter().zip(leaves.chunks_mut(span_len(rows)));
+    if parallel { spread(spans.collect(), task) } else { spans.map(task).collect() }
 }
 
 #[inline(always)]
@@ -223,8 +251,7 @@ impl Learner for TreeLearner<'_> {
             None => self.find_splits(slopes, &mut buffers)?,
         };
         self.buffers.put(buffers);
-        leaves.of_rows.resize(self.matrix.columns.rows, 0);
-        let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
+        let sums = self.sum_leaves(&tree, slopes, leaves)?;
         let step = |leaf: &LeafSums| {
             let penalty = slopes.regularisation.of_leaf(leaf.curvature / leaf.rows);
             penalty.step(leaf.gradient, leaf.curvature) * slopes.step_unit

@@ -4,29 +4,24 @@ mod scores;
 #[cfg(test)]
 mod tests;
 
-use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
+use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Error, Result};
 use lossmith_data::{Dataset, Fold, Splitting};
 use lossmith_losses::Loss;
 pub use scores::{FoldScores, Validated};
 
-use crate::history::{FitWarning, Stop};
+use crate::history::FitWarning;
 use crate::metric::Metric;
-use crate::model::Model;
 use crate::params::Params;
-use crate::train::Booster;
-
-const HELD_OUT: &str = "held-out";
-/// With early stopping, the fewest rounds that a fold trains before the folds are compared.
-const FIRST_STRETCH: usize = 50;
+use crate::train::{Booster, Fit, Metrics, Part, Problem, Spec};
 
 impl Booster {
     /// Prepares a cross-validation with five folds.
     ///
     /// A column that any of the losses reads is a feature for none. With `early_stopping_rounds`, all folds stop
-    /// at the round where the first metric's mean is best.
+    /// at the round where the last metric's mean is best.
     pub fn cross_validation<'a>(&'a self, losses: &'a [Loss], data: &'a Dataset<'a>) -> CrossValidation<'a> {
         CrossValidation {
             params: self.params(),
@@ -34,7 +29,7 @@ impl Booster {
             data,
             folds: 5,
             splitting: None,
-            metrics: Vec::new(),
+            metrics: Metrics::default(),
             classify: false,
             interrupt: None,
             on_round: None,
@@ -50,7 +45,7 @@ pub struct CrossValidation<'a> {
     data: &'a Dataset<'a>,
     folds: usize,
     splitting: Option<Splitting>,
-    metrics: Vec<Metric>,
+    metrics: Metrics,
     classify: bool,
     interrupt: Option<&'a AtomicBool>,
     on_round: Option<&'a (dyn Fn() + Sync)>,
@@ -62,14 +57,14 @@ impl<'a> CrossValidation<'a> {
         Self { folds, ..self }
     }
 
-    /// How rows are divided, in place of [`Splitting::suited_to`]. The seed is `random_state`.
+    /// How rows are divided, in place of the parameter `split`. The seed is `random_state`.
     pub fn splitting(self, splitting: Splitting) -> Self {
         Self { splitting: Some(splitting), ..self }
     }
 
     /// Adds a metric. Without any, one loss is scored by itself, and several by log-loss for classes or else RMSE.
     pub fn metric(mut self, metric: Metric) -> Self {
-        self.metrics.push(metric);
+        self.metrics.watch_last([metric]);
         self
     }
 
@@ -100,104 +95,82 @@ impl<'a> CrossValidation<'a> {
         for loss in self.losses {
             loss.for_labels(data.labels().len()).columns().iter().for_each(|name| data.set_aside(name));
         }
-        let classified = |loss| data.view().with_classes_for(loss, self.classify);
-        let tables = self.losses.iter().map(classified).collect::<Result<Vec<_>>>()?;
+        let params = Params { early_stopping_rounds: None, ..self.params.clone() };
+        let spec = Spec {
+            classify: self.classify,
+            interrupt: Interrupt(self.interrupt),
+            ..Spec::new(&params, &data)
+        };
+        let tables = self.losses.iter().map(|loss| spec.classified(loss)).collect::<Result<Vec<_>>>()?;
         let typical = tables.iter().find(|table| table.classes().is_some()).unwrap_or(&tables[0]);
-        let splitting = self.splitting.clone().unwrap_or_else(|| Splitting::suited_to(typical, first));
-        let folds = splitting.folds(&data, self.folds, self.params.random_state)?;
-        let metrics = match (&self.metrics[..], self.losses) {
-            ([], [_]) => vec![Metric::Loss],
-            ([], _) if tables.iter().all(|table| table.classes().is_some()) => vec![Metric::LogLoss],
-            ([], _) => vec![Metric::Rmse],
-            (metrics, _) => metrics.to_vec(),
+        let splitting = self.splitting.clone().unwrap_or_else(|| spec.splitting(typical, first));
+        let folds = splitting.folds(&data, self.folds, params.random_state)?;
+        let mut metrics = self.metrics.clone();
+        match (&metrics.list[..], self.losses) {
+            ([], [_]) => metrics.watch_last([Metric::Loss]),
+            ([], _) if tables.iter().all(|table| table.classes().is_some()) => {
+                metrics.watch_last([Metric::LogLoss])
+            }
+            ([], _) => metrics.watch_last([Metric::Rmse]),
+            _ => {}
+        }
+        let validate = |(loss, data): (&Loss, _)| {
+            let spec = Spec { data, metrics: metrics.clone(), ..spec.clone() };
+            Problem::solve(&spec, &spec.loss(Some(loss))?, |problem| {
+                self.validate(problem, &folds, &splitting)
+            })
         };
-        let validate = |(loss, data)| {
-            let mut warnings = Vec::new();
-            let (scores, rounds) = self.validate(loss, data, &folds, &metrics, &mut warnings)?;
-            Ok(Validated { splitting: splitting.clone(), rounds, scores, warnings })
-        };
-        self.losses.iter().zip(&tables).map(validate).collect()
+        with_threads(spec.threads(), || self.losses.iter().zip(&tables).map(validate).collect())
     }
 
-    /// Trains all folds in stretches, each taken up from a checkpoint, so that they can stop together while only
-    /// one fold's rows are held at a time.
-    fn validate(
-        &self,
-        loss: &Loss,
-        data: &Dataset,
-        folds: &[Fold],
-        metrics: &[Metric],
-        warnings: &mut Vec<FitWarning>,
-    ) -> Result<(Vec<FoldScores>, usize)> {
-        let (most, patience) = (self.params.n_estimators, self.params.early_stopping_rounds);
-        let mut models: Vec<Option<Model>> = vec![None; folds.len()];
-        let mut rounds =
-            patience.map_or(most, |patience| patience.saturating_mul(2).max(FIRST_STRETCH).min(most));
-        loop {
-            warnings.clear();
-            for (fold, model) in folds.iter().zip(&mut models) {
-                let (checkpoint, mut found) =
-                    self.train(loss, data, fold, metrics, model.as_ref(), rounds)?;
-                found.retain(|new| warnings.iter().all(|known| known.kind != new.kind));
-                warnings.extend(found);
-                *model = Some(checkpoint);
+    /// Folds that must stop together are trained side by side. Otherwise only one is held at a time.
+    fn validate(&self, problem: &Problem, folds: &[Fold], splitting: &Splitting) -> Result<Validated> {
+        let metrics = &problem.spec.metrics.list;
+        let scores = metrics.iter().map(|metric| FoldScores { metric: metric.clone(), curves: Vec::new() });
+        let mut result = Validated {
+            splitting: splitting.clone(),
+            rounds: 0,
+            scores: scores.collect(),
+            warnings: Vec::new(),
+        };
+        let together = if self.params.early_stopping_rounds.is_some() { folds.len() } else { 1 };
+        for folds in folds.chunks(together) {
+            let parts = folds.iter().map(|fold| problem.fold(fold)).collect::<Result<Vec<Part>>>()?;
+            let start = |part| Fit::new(part, None, problem.spec.params, &problem.spec.metrics, 0);
+            let mut fits = parts.iter().map(start).collect::<Result<Vec<_>>>()?;
+            fits[0].require_monotone()?;
+            result.rounds = self.train(&mut fits, problem.spec)?;
+            for fit in &mut fits {
+                for (scores, curve) in result.scores.iter_mut().zip(&fit.monitor.history.curves[1..]) {
+                    scores.curves.push(curve.values[..result.rounds].to_vec());
+                }
+                let is_new = |new: &FitWarning| result.warnings.iter().all(|known| known.kind != new.kind);
+                let new: Vec<FitWarning> = fit.warnings()?.into_iter().filter(is_new).collect();
+                result.warnings.extend(new);
             }
-            let gather = |metric| FoldScores::gather(metric, models.iter().flatten(), HELD_OUT);
-            let mut scores: Vec<FoldScores> = metrics.iter().map(gather).collect();
-            let Some(patience) = patience else { return Ok((scores, rounds)) };
-            let best = scores[0].best_rounds(patience);
-            let needed = best.saturating_add(patience).min(most);
-            if needed <= rounds {
-                scores
-                    .iter_mut()
-                    .flat_map(|scores| &mut scores.curves)
-                    .for_each(|curve| curve.truncate(best));
-                return Ok((scores, best));
-            }
-            rounds = needed.max(rounds + rounds / 2).min(most);
         }
+        Ok(result)
     }
 
-    /// One fold's checkpoint after so many rounds, and its warnings.
-    fn train(
-        &self,
-        loss: &Loss,
-        data: &Dataset,
-        fold: &Fold,
-        metrics: &[Metric],
-        earlier: Option<&Model>,
-        rounds: usize,
-    ) -> Result<(Model, Vec<FitWarning>)> {
-        let booster = Params { early_stopping_rounds: None, ..self.params.clone() }.build()?;
-        let (train, test) = (data.take(&fold.train)?, data.take(&fold.test)?);
-        let mut checkpoint = None;
-        let mut training = booster.training(loss, &train).validation(HELD_OUT, &test);
-        training = metrics.iter().cloned().fold(training, |training, metric| training.metric(metric));
-        if let Some(earlier) = earlier {
-            training = training.resume(earlier);
-        }
-        if let Some(flag) = self.interrupt {
-            training = training.interrupt(flag);
-        }
-        let training = training.on_round(|round| {
-            self.on_round.inspect(|callback| callback());
-            if round.done() < rounds {
-                return ControlFlow::Continue(());
+    /// Trains the folds in step. Returns their rounds: with early stopping, those with the best mean score.
+    fn train(&self, fits: &mut [Fit], spec: &Spec) -> Result<usize> {
+        let Metrics { list, watched } = &spec.metrics;
+        let sign = if list[*watched].higher_is_better() { -1.0 } else { 1.0 };
+        let (mut best_rounds, mut least) = (1, f64::INFINITY);
+        for rounds in 1..=self.params.n_estimators {
+            for fit in &mut *fits {
+                fit.step()?;
+                self.on_round.inspect(|callback| callback());
+                spec.interrupt.check()?;
             }
-            checkpoint = Some(round.checkpoint());
-            ControlFlow::Break(())
-        });
-        let model = training.run().map_err(|error| match error {
-            Error::Row { table, row, problem } => {
-                let rows = if table == HELD_OUT { &fold.test } else { &fold.train };
-                Error::Row { table: "data".into(), row: rows[row], problem }
+            let score = |fit: &Fit| fit.monitor.history.curves[1 + watched].values[rounds - 1];
+            let cost = sign * fits.iter().map(score).sum::<f64>();
+            match self.params.early_stopping_rounds {
+                Some(patience) if cost >= least && rounds - best_rounds >= patience => break,
+                Some(_) if cost >= least => {}
+                _ => (best_rounds, least) = (rounds, cost),
             }
-            other => other,
-        })?;
-        if model.history().stop == Stop::Interrupted {
-            return Err(Error::Interrupted);
         }
-        let warnings = model.warnings().to_vec();
-        Ok((checkpoint.unwrap_or(Ok(model))?, warnings))
+        Ok(best_rounds)
     }
 }

@@ -4,7 +4,6 @@ use lossmith_data::Splitting;
 
 use crate::history::FitWarning;
 use crate::metric::Metric;
-use crate::model::Model;
 
 /// How one loss did.
 #[derive(Clone, Debug)]
@@ -29,13 +28,6 @@ pub struct FoldScores {
 }
 
 impl FoldScores {
-    pub(super) fn gather<'m>(metric: &Metric, models: impl Iterator<Item = &'m Model>, table: &str) -> Self {
-        let name = metric.to_string();
-        let curves = models.flat_map(|model| &model.history().curves);
-        let curves = curves.filter(|curve| curve.table == table && curve.metric == name);
-        Self { metric: metric.clone(), curves: curves.map(|curve| curve.values.clone()).collect() }
-    }
-
     /// Each fold's final score.
     pub fn folds(&self) -> Vec<f64> {
         self.curves.iter().filter_map(|curve| curve.last().copied()).collect()
@@ -52,14 +44,5 @@ impl FoldScores {
         (self.folds().iter().map(|score| (score - mean).powi(2)).sum::<f64>()
             / (self.curves.len() - 1) as f64)
             .sqrt()
-    }
-
-    /// The rounds with the best mean, among those before `patience` rounds passed without a better one.
-    pub(super) fn best_rounds(&self, patience: usize) -> usize {
-        let sign = if self.metric.higher_is_better() { -1.0 } else { 1.0 };
-        let cost = |round: usize| sign * self.curves.iter().map(|curve| curve[round]).sum::<f64>();
-        let improve =
-            |best, round| if round - best <= patience && cost(round) < cost(best) { round } else { best };
-        (1..self.curves[0].len()).fold(0, improve) + 1
     }
 }

@@ -65,7 +65,16 @@ fn a_holdout_has_its_share_and_at_least_one_row() {
 
 #[test]
 fn scores_equal_those_of_separate_fits() {
-    let (data, losses) = (noisy(200), losses(&["squared", "absolute"]));
+    // Every fold has each value of `x`, so its own bins are those of the whole table.
+    let x = column(200, |row| (row % 5) as f64);
+    let data = Dataset::new(
+        Features::named([("x", x)]),
+        column(200, |row| (row % 5) as f64 + Key(0).with(row as u64).uniform()),
+    );
+    let data = data
+        .with_weights(column(200, |row| (row % 7) as f64))
+        .with_offset(column(200, |row| (row % 3) as f64));
+    let losses = losses(&["squared", "absolute"]);
     let booster = Params::default().n_estimators(8).build().unwrap();
     let results = booster.cross_validation(&losses, &data).folds(3).run().unwrap();
     for (loss, result) in losses.iter().zip(results) {
@@ -80,7 +89,7 @@ fn scores_equal_those_of_separate_fits() {
 }
 
 #[test]
-fn stopping_in_stretches_finds_the_best_round_of_an_unbroken_run() {
+fn stopping_together_finds_the_best_round_of_an_unbroken_run() {
     let (data, losses) = (noisy(200), losses(&["squared"]));
     let params = Params::default().n_estimators(300).learning_rate(0.03);
     let run =
@@ -88,7 +97,7 @@ fn stopping_in_stretches_finds_the_best_round_of_an_unbroken_run() {
     let (whole, stopped) = (run(params.clone()), run(params.early_stopping_rounds(15)));
     let total = |round: &usize| whole.scores[0].curves.iter().map(|curve| curve[*round]).sum::<f64>();
     let best = (0..300).min_by(|a, b| total(a).total_cmp(&total(b))).unwrap();
-    assert!((super::FIRST_STRETCH..280).contains(&best), "the best round, {best}, does not test resuming");
+    assert!(best < 280, "the best round, {best}, does not test stopping");
     assert_eq!(stopped.rounds, best + 1);
     assert_eq!(stopped.scores[0].curves[0], whole.scores[0].curves[0][..=best]);
 }

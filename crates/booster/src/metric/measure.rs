@@ -126,7 +126,7 @@ impl Measure {
         if !value.is_finite()
             && let Some((row, problem)) = evaluator.first_failure(&scores, &constants)?
         {
-            return Err(data.source.error(row, problem));
+            return Err(data.error(row, problem));
         }
         Ok(value)
     }

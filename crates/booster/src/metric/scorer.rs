@@ -69,7 +69,10 @@ impl<'a> Scorer<'a> {
                     ),
                 ));
             }
-            let column = |at| loss_column(data.features(), formula.program(), at, !cluster.is_local());
+            let column = |at| {
+                loss_column(data.features(), formula.program(), at, !cluster.is_local())
+                    .map(|all| data.pick(all))
+            };
             let rows = Rows {
                 labels: data.rows.labels.iter().map(|labels| Cow::Borrowed(&**labels)).collect(),
                 columns: (0..formula.program().columns.len()).map(column).collect::<Result<_>>()?,
@@ -140,9 +143,9 @@ impl<'a> Scorer<'a> {
         if let Some((row, problem)) = self.evaluator.first_failure(&scores, &constants)? {
             let own: Vec<f64> = scores[row..].iter().step_by(data.shard.rows).copied().collect();
             if self.evaluator.objective.fails_by_itself(&data.rows, row, &own, &constants) {
-                return Err(data.source.error(row, problem));
+                return Err(data.error(row, problem));
             }
-            first = Some(data.source.error(row, problem));
+            first = Some(data.error(row, problem));
         }
         Ok((f64::INFINITY, Some(Outside { rows: sums[0] as usize, rest: sums[1], first })))
     }
@@ -197,6 +200,7 @@ impl<'a> Scorer<'a> {
             Metric::Auc | Metric::AucPr => self.area(metric, predictions),
             Metric::Ndcg(places) => {
                 let groups = group_ids(self.data.features().require("group", "which NDCG needs")?, "group")?;
+                let groups = self.data.pick(groups);
                 let [sum, weight] =
                     ranking::ndcg(&single(), label, &groups, |row| table.weight(row), *places);
                 Ok(sum / weight)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use lossmith_base::{Error, Result};
-use lossmith_data::{FeatureRef, MAX_BINS};
+use lossmith_data::{FeatureRef, MAX_BINS, Splitting};
 use lossmith_model::{MAX_DEPTH, MAX_LEAVES};
 use lossmith_suggest::did_you_mean;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -157,6 +157,10 @@ parameters! {
     also_features: Option<Vec<String>> = None, set from Vec<String>;
     /// Stop after this many rounds without a better validation score, and keep the best model.
     early_stopping_rounds: Option<usize> = None, set from usize;
+    /// The share of rows to hold out, and to score after every round.
+    validation_fraction: Option<f64> = None, set from f64;
+    /// How rows are held out: `shuffled`, `stratified`, `grouped`, `time` or `time=COLUMN`; left out, by groups or classes.
+    split: Option<Splitting> = None, set from Splitting;
     /// The raw score to start from; left out, the constant that minimises the loss.
     base_score: Option<f64> = None, set from f64;
     /// What each round adds: `tree` or `linear`.
@@ -248,6 +252,11 @@ impl Params {
         let patience = self.early_stopping_rounds.unwrap_or(1);
         require("early_stopping_rounds", patience, patience > 0, "at least 1")?;
         require("n_jobs", self.n_jobs, self.n_jobs <= MAX_THREADS, &format!("at most {MAX_THREADS}"))?;
+        let share = self.validation_fraction.unwrap_or(0.5);
+        require("validation_fraction", share, share > 0.0 && share < 1.0, "between 0 and 1")?;
+        if let Some(Splitting::Given(_)) = self.split {
+            return Err(Error::parameter("split", "given folds go to `CrossValidation::splitting`"));
+        }
         let start = self.base_score.unwrap_or(0.0);
         require("base_score", start, start.is_finite(), "finite")?;
         for (name, value) in [

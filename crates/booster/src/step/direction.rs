@@ -37,6 +37,12 @@ impl Direction {
         !self.leaves.sums.is_empty()
     }
 
+    /// Adds the step to the scores of other `rows` of the binned table than the fit's own. There must be leaves.
+    pub fn add_to_held_out(&self, rows: &[u32], scores: &mut [f64]) {
+        let step = |row: u32| self.values[usize::from(self.leaves.of_matrix[row as usize])];
+        scores.iter_mut().zip(rows).for_each(|(score, &row)| *score += step(row));
+    }
+
     /// Takes in what a learner has just fitted to `slopes`.
     pub(super) fn propose(&mut self, term: Term, slopes: &Slopes) -> Result<()> {
         let unit = slopes.gradient_unit;

@@ -22,18 +22,19 @@ mod state;
 pub(crate) mod surrogate;
 
 pub(crate) use auto::Auto;
+pub(crate) use direction::Direction;
 pub(crate) use fitter::Fitter;
 pub(crate) use learned::improve_learned;
 use lossmith_base::Result;
 use lossmith_model::{Bounds, Term};
 pub(crate) use newton::Newton;
-pub(crate) use start::{Origin, Start, initialise, jitter};
+pub(crate) use start::{Origin, initialise, jitter};
 pub(crate) use state::State;
 
 use crate::batch::Block;
 
 /// A way to turn a loss's derivatives into a round's terms.
-pub(crate) trait StepRule: Sync {
+pub(crate) trait StepRule: Send + Sync {
     /// Replaces one output's gradient and Hessian by what the learner is to fit. Returns the weighted sum of the
     /// rows' losses above their least, or 0 if that is not known.
     fn surrogate(&self, block: &mut Block, output: usize) -> f64;

@@ -2,14 +2,15 @@
 
 use lossmith_base::{Error, Result};
 use lossmith_data::{FeatureKind, FeatureRef, Features, Schema};
+use lossmith_losses::Loss;
 
-use super::Training;
+use super::Spec;
 use crate::params::Monotone;
 
-impl Training<'_> {
-    pub(super) fn schema(&self, table: &Features) -> Result<Schema> {
+impl Spec<'_> {
+    pub(super) fn schema(&self, loss: &Loss, table: &Features) -> Result<Schema> {
         let select = || {
-            Schema::select(table, &self.left_out(table), &self.also_features(table)?)
+            Schema::select(table, &self.left_out(loss, table), &self.also_features(table)?)
                 .agreed(table, &self.cluster)
         };
         let mut schema = self.earlier.map_or_else(select, |earlier| Ok(earlier.schema().clone()))?;
@@ -55,8 +56,8 @@ impl Training<'_> {
     }
 
     /// The columns that this loss reads, and those that the earlier model did not take for features.
-    fn left_out<'t>(&self, table: &'t Features) -> Vec<&'t str> {
-        let mut names: Vec<&str> = self.loss.columns().iter().map(String::as_str).collect();
+    fn left_out<'t>(&self, loss: &Loss, table: &'t Features) -> Vec<&'t str> {
+        let mut names: Vec<&str> = loss.columns().iter().map(String::as_str).collect();
         if let Some(earlier) = self.earlier {
             names.extend(earlier.loss().columns().iter().chain(&earlier.roles().dropped).map(String::as_str));
             names.extend(earlier.roles().columns());

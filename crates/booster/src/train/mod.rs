@@ -3,29 +3,33 @@
 mod class_link;
 mod earlier;
 mod features;
+mod fit;
 mod monitor;
 mod monotone;
+mod problem;
 mod review;
 mod run;
+mod spec;
+mod validation;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use class_link::with_class_link;
-use lossmith_base::threads::{Interrupt, thread_count, with_threads};
+pub(crate) use fit::Fit;
+use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Cluster, Result};
-use lossmith_data::Dataset;
+use lossmith_data::{Dataset, Fold};
 use lossmith_losses::Loss;
 use lossmith_objective::HandWritten;
 use lossmith_trees::Learner;
-pub use monitor::Round;
+pub(crate) use problem::{Part, Problem};
+pub use run::Round;
+pub(crate) use spec::{HOLDOUT, Metrics, Spec};
 
 use crate::metric::Metric;
 use crate::model::Model;
 use crate::params::Params;
-
-/// Cells of the table below which a further thread costs more than it saves.
-const CELLS_PER_THREAD: usize = 6_000;
 
 impl Params {
     /// Checks the parameters.
@@ -52,24 +56,14 @@ impl Booster {
         self.training(loss, data).run()
     }
 
-    /// Prepares a fit that can be given validation sets, callbacks and more.
-    pub fn training<'a>(&'a self, loss: &Loss, data: &'a Dataset<'a>) -> Training<'a> {
-        Training {
-            params: &self.params,
-            loss: loss.for_labels(data.labels().len()),
-            data,
-            validation: Vec::new(),
-            metrics: vec![Metric::Loss],
-            stopping_metric: 0,
-            classify: false,
-            derivatives: None,
-            learner: None,
-            earlier: None,
-            resumes: false,
-            cluster: Cluster::default(),
-            interrupt: Interrupt::default(),
-            callback: None,
-        }
+    /// Prepares a fit that can be given validation sets, callbacks and more. With `None` for the loss, it is that of
+    /// any earlier model, or else `squared`, or for classes `logistic` or `softmax`.
+    pub fn training<'a, 'l>(
+        &'a self,
+        loss: impl Into<Option<&'l Loss>>,
+        data: &'a Dataset<'a>,
+    ) -> Training<'a> {
+        Training { spec: Spec::new(&self.params, data), loss: loss.into().cloned(), callback: None }
     }
 }
 
@@ -78,84 +72,84 @@ type Callback<'a> = Box<dyn FnMut(&Round) -> ControlFlow<()> + Send + 'a>;
 /// One fit, before it is run.
 #[must_use = "nothing is trained until `run` is called"]
 pub struct Training<'a> {
-    params: &'a Params,
-    loss: Loss,
-    data: &'a Dataset<'a>,
-    validation: Vec<(String, &'a Dataset<'a>)>,
-    metrics: Vec<Metric>,
-    stopping_metric: usize,
-    classify: bool,
-    derivatives: Option<HandWritten>,
-    learner: Option<&'a dyn Learner>,
-    earlier: Option<&'a Model>,
-    resumes: bool,
-    cluster: Cluster,
-    interrupt: Interrupt<'a>,
+    spec: Spec<'a>,
+    loss: Option<Loss>,
     callback: Option<Callback<'a>>,
 }
 
 impl<'a> Training<'a> {
-    /// Scores a table after every round. Early stopping watches the last one that is added.
+    /// Scores a table after every round. Early stopping watches the last one that is added, unless
+    /// `validation_fraction` holds rows out.
     pub fn validation(mut self, name: impl Into<String>, data: &'a Dataset<'a>) -> Self {
-        self.validation.push((name.into(), data));
+        self.spec.validation.push((name.into(), data));
         self
     }
 
     /// Records a metric on every validation set, beside the loss.
     pub fn metric(mut self, metric: Metric) -> Self {
-        self.add_metric(metric);
+        self.spec.metrics.add(metric);
+        self
+    }
+
+    /// Records these metrics. As in XGBoost, early stopping watches the last of them, in place of the loss.
+    pub fn metrics(mut self, metrics: impl IntoIterator<Item = Metric>) -> Self {
+        self.spec.metrics.watch_last(metrics);
         self
     }
 
     /// Records a metric, and has early stopping watch it in place of the loss.
-    pub fn stopping_metric(mut self, metric: Metric) -> Self {
-        self.stopping_metric = self.add_metric(metric);
-        self
-    }
-
-    fn add_metric(&mut self, metric: Metric) -> usize {
-        self.metrics.iter().position(|known| known.to_string() == metric.to_string()).unwrap_or_else(|| {
-            self.metrics.push(metric);
-            self.metrics.len() - 1
-        })
+    pub fn stopping_metric(self, metric: Metric) -> Self {
+        self.metrics([metric])
     }
 
     /// Reads the labels as classes even where they are numbers and the loss is a formula.
-    pub fn classifier(self, classify: bool) -> Self {
-        Self { classify, ..self }
+    pub fn classifier(mut self, classify: bool) -> Self {
+        self.spec.classify = classify;
+        self
     }
 
     /// Uses a hand-written gradient and Hessian, as a function of `f` and `y`. The loss still gives the value.
-    pub fn derivatives(self, derivatives: impl Fn(f64, f64) -> (f64, f64) + Send + Sync + 'static) -> Self {
-        Self { derivatives: Some(HandWritten::new(derivatives)), ..self }
+    pub fn derivatives(
+        mut self,
+        derivatives: impl Fn(f64, f64) -> (f64, f64) + Send + Sync + 'static,
+    ) -> Self {
+        self.spec.derivatives = Some(HandWritten::new(derivatives));
+        self
     }
 
     /// Boosts with a learner of the caller's, in place of the one that the parameters name.
-    pub fn learner(self, learner: &'a dyn Learner) -> Self {
-        Self { learner: Some(learner), ..self }
+    pub fn learner(mut self, learner: &'a dyn Learner) -> Self {
+        self.spec.learner = Some(learner);
+        self
     }
 
     /// Adds `n_estimators` rounds to an earlier model, with its loss or another that has as many outputs and the same
     /// link. Named columns that it did not have become further features.
-    pub fn init_model(self, model: &'a Model) -> Self {
-        Self { earlier: Some(model), resumes: false, ..self }
+    pub fn init_model(mut self, model: &'a Model) -> Self {
+        self.spec.earlier = Some(model);
+        self.spec.resumes = false;
+        self
     }
 
     /// Takes up the fit that made a [`Round::checkpoint`]. With the same data, loss and parameters, the result is
     /// the model that an unbroken run gives.
-    pub fn resume(self, checkpoint: &'a Model) -> Self {
-        Self { earlier: Some(checkpoint), resumes: true, ..self }
+    pub fn resume(mut self, checkpoint: &'a Model) -> Self {
+        self.spec.earlier = Some(checkpoint);
+        self.spec.resumes = true;
+        self
     }
 
     /// Trains as one of several workers, each with its own rows. All must run the same fit, and get the same model.
-    pub fn cluster(self, cluster: Cluster) -> Self {
-        Self { cluster, ..self }
+    pub fn cluster(mut self, cluster: Cluster) -> Self {
+        self.spec.cluster = cluster;
+        self
     }
 
     /// Stops soon after `flag` is raised. The rounds so far are returned as a checkpoint, or
     /// [`Error::Interrupted`](crate::Error::Interrupted) if there are none.
-    pub fn interrupt(self, flag: &'a AtomicBool) -> Self {
-        Self { interrupt: Interrupt(Some(flag)), ..self }
+    pub fn interrupt(mut self, flag: &'a AtomicBool) -> Self {
+        self.spec.interrupt = Interrupt(Some(flag));
+        self
     }
 
     /// Calls `callback` after every round, on one of the training threads. `Break` ends training.
@@ -163,10 +157,27 @@ impl<'a> Training<'a> {
         Self { callback: Some(Box::new(callback)), ..self }
     }
 
+    /// The loss that this fit trains on. On a cluster, all workers must ask.
+    pub fn loss(&self) -> Result<Loss> {
+        self.spec.loss(self.loss.as_ref())
+    }
+
+    /// The rows that `validation_fraction` holds out, and the others.
+    pub fn holdout(&self) -> Result<Option<Fold>> {
+        let loss = self.loss()?;
+        self.spec.holdout(&self.spec.classified(&loss)?, &loss)
+    }
+
     /// Trains.
     pub fn run(self) -> Result<Model> {
-        let cells = self.data.rows().saturating_mul(self.data.features().width() + 4);
-        let threads = thread_count(self.params.n_jobs).min(1 + cells / CELLS_PER_THREAD);
-        with_threads(threads, || self.train())
+        let Self { spec, loss, mut callback } = self;
+        let mut callback =
+            |round: &Round| callback.as_mut().map_or(ControlFlow::Continue(()), |callback| callback(round));
+        with_threads(spec.threads(), || {
+            let loss = spec.loss(loss.as_ref())?;
+            spec.with_holdout(&loss, |spec| {
+                Problem::solve(spec, &loss, |problem| run::plain(problem, &mut callback))
+            })
+        })
     }
 }

@@ -1,37 +1,18 @@
-//! Watches a fit: validation scores, the best round, and checkpoints.
+//! Keeps a fit's history: the metrics after each round, and the best round.
 
-use std::borrow::Cow;
-
-use lossmith_base::threads::Interrupt;
 use lossmith_base::{Error, Result};
-use lossmith_data::Aligned;
-use lossmith_data::bins::{BinColumns, FeatureBins};
-use lossmith_losses::Link;
-use lossmith_model::{Bounds, Compiled, Opaque, Stored, add_term, any_float};
-use lossmith_objective::{Constants, Objective};
+use lossmith_model::{Bounds, Stored, any_float};
 use serde::{Deserialize, Serialize};
 
-use super::Training;
-use crate::batch::copy_of;
-use crate::history::{Curve, FitWarning, History, Stop, WarningKind};
+use super::validation::Validation;
+use super::{Metrics, Problem};
+use crate::batch::bounded;
+use crate::history::{Curve, FitWarning, History, WarningKind};
 use crate::metric::{Metric, Outside, Scorer};
-use crate::model::Model;
-use crate::params::Params;
-use crate::prepared::Prepared;
-use crate::step::{State, StepRule};
-
-/// What a model must hold, besides itself, for its fit to be taken up again.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Checkpoint {
-    /// The step rule's memory.
-    step: serde_json::Value,
-    best: Option<Best>,
-}
 
 /// The best round so far, with the constants that it had.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Best {
+pub(super) struct Best {
     round: usize,
     #[serde(with = "any_float")]
     score: f64,
@@ -43,199 +24,74 @@ struct Best {
     bounds: Vec<Bounds>,
 }
 
-/// A validation set, with its scores so far.
-pub(super) struct Validation<'a> {
-    name: String,
-    columns: BinColumns<'a>,
-    scores: Vec<f64>,
-    scorer: Scorer<'a>,
-}
-
-impl<'a> Validation<'a> {
-    /// `bins` are those of the training table, where the learner has any.
-    pub fn new(
-        data: &'a Prepared<'a>,
-        objective: &'a Objective,
-        link: &'a Link,
-        metrics: &'a [Metric],
-        bins: Option<&[FeatureBins]>,
-        model: &Stored,
-    ) -> Result<Self> {
-        let (name, rows, outputs) = (data.source.name.clone(), data.shard.rows, objective.outputs());
-        let offset = data.offset(outputs)?;
-        if offset.is_some() != model.uses_offset {
-            return Err(Error::Data(format!(
-                "the training data and `{name}` must both have an offset (base margin), or neither"
-            )));
-        }
-        let features = model.schema.align(data.features())?;
-        let mut scores = offset.unwrap_or_else(|| vec![0.0; rows * outputs]);
-        scores.iter_mut().enumerate().for_each(|(at, score)| *score += model.base_scores[at / rows]);
-        add_terms_from(model, 0, &features, &mut scores);
-        let columns =
-            BinColumns::new(rows, bins.unwrap_or_default().to_vec(), features, Interrupt::default());
-        Ok(Self { name, columns, scores, scorer: Scorer::new(objective, link, data, metrics)? })
-    }
-}
-
-fn outside_support(table: &str, round: usize, found: &Outside, first: Option<&Error>) -> FitWarning {
-    let message = format!(
-        "from round {}, the loss of `{table}` is at times infinite: {} of its rows lay outside the loss's support{}. \
-         Early stopping prefers the rounds with the fewest such rows. To rule them out, keep the scores that set the \
-         support in a safe range with a link",
-        round + 1,
-        found.rows,
-        first.map_or_else(String::new, |error| format!(" ({error})"))
-    );
-    FitWarning { kind: WarningKind::OutsideSupport, message }
-}
-
-/// Adds the model's terms from this round on to flat scores.
-fn add_terms_from(model: &Stored, round: usize, features: &[Aligned], scores: &mut [f64]) {
-    let outputs = model.base_scores.len();
-    Compiled::new(&model.terms, &model.schema).add(
-        &model.terms,
-        round * outputs..model.terms.len(),
-        features,
-        scores,
-        outputs,
-        true,
-    );
-}
-
-pub(super) struct Monitor<'a> {
-    tables: Vec<Validation<'a>>,
-    metrics: &'a [Metric],
-    stopping_metric: usize,
+pub(crate) struct Monitor<'a> {
+    pub tables: Vec<Validation<'a>>,
+    scorers: Vec<Scorer<'a>>,
+    metrics: &'a Metrics,
     pub history: History,
-    patience: Option<usize>,
-    best: Option<Best>,
+    pub(super) best: Option<Best>,
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(training: &'a Training, history: History) -> Self {
-        let (metrics, stopping_metric) = (&training.metrics, training.stopping_metric);
-        Self {
-            history,
-            tables: Vec::new(),
-            metrics,
-            stopping_metric,
-            patience: training.params.early_stopping_rounds,
-            best: None,
-        }
-    }
-
-    /// Brings a model that has no rounds of this fit yet, with its state and rule, to where `earlier` stopped.
-    pub fn resume(
-        &mut self,
-        earlier: &Model,
-        model: &mut Stored,
-        (state, rule): (&mut State, &mut dyn StepRule),
-        features: &[Aligned],
-    ) -> Result<()> {
-        let refuse = |problem: &str| Err(Error::Data(format!("cannot resume: {problem}")));
-        let Some(checkpoint) = &earlier.stored().checkpoint else {
-            return refuse("the model is finished, not a checkpoint");
-        };
-        let settings = |params: &Params| Params { n_estimators: 0, ..params.clone() };
-        if settings(&earlier.history().params) != settings(&self.history.params)
-            || earlier.stored().loss != model.loss
-        {
-            return refuse("the checkpoint was made with other parameters or another loss");
-        }
-        if earlier.schema() != &model.schema {
-            return refuse("the checkpoint was made on other data");
-        }
-        let rows = state.data.shard.rows;
-        for (at, score) in state.scores.iter_mut().enumerate() {
-            // The release that wrote the checkpoint may have started elsewhere.
-            *score += earlier.base_scores()[at / rows] - model.base_scores[at / rows];
-        }
-        let params = std::mem::take(&mut self.history.params);
-        *model = Stored { checkpoint: None, ..earlier.stored().clone() };
-        let checkpoint = checkpoint.read::<Checkpoint>().unwrap_or_default();
-        (self.history, self.best) = (History { params, ..earlier.history().clone() }, checkpoint.best);
-        add_terms_from(model, self.history.first_round, features, &mut state.scores);
-        state.constants =
-            Constants { widths: std::mem::take(&mut state.constants.widths), ..model.constants() };
-        rule.restore(&checkpoint.step, state);
-
-        // The last training loss shows whether the data are the same. That release may not have trained within bounds.
-        let last =
-            self.history.curves.first().and_then(|curve| curve.values.last().copied()).unwrap_or(f64::NAN);
-        let bounds =
-            std::mem::replace(&mut state.evaluator.bounds, vec![Bounds::NONE; model.base_scores.len()]);
-        let unbounded = state.evaluator.total_loss(&model.constants(), copy_of(&state.scores, rows))?;
-        state.evaluator.bounds = bounds;
-        let bounded = state.evaluator.total_loss(&model.constants(), copy_of(&state.scores, rows))?;
-        let is_last =
-            |total: f64| (total / state.data.shard.total_weight - last).abs() <= 1e-6 * last.abs() + 1e-12;
-        if !(is_last(bounded) || is_last(unbounded)) {
-            return refuse("the checkpoint was made on other data");
-        }
-        state.refresh(rule)
-    }
-
-    /// Takes the validation sets, and gives the model a curve for each of their metrics.
-    pub fn watch(&mut self, tables: Vec<Validation<'a>>) -> Result<()> {
+    /// Gives a blank `history` a curve for the training loss, and for each metric of each table.
+    pub fn new(
+        problem: &'a Problem<'a>,
+        tables: Vec<Validation<'a>>,
+        metrics: &'a Metrics,
+        mut history: History,
+    ) -> Result<Self> {
         let curve = |table: &str, metric: &Metric| Curve {
             table: table.to_owned(),
             metric: metric.to_string(),
             values: Vec::new(),
         };
-        let mut curves = vec![curve("train", &Metric::Loss)];
-        curves.extend(
-            tables.iter().flat_map(|table| self.metrics.iter().map(|metric| curve(&table.name, metric))),
-        );
-        self.tables = tables;
-        let names = |curves: &[Curve]| {
-            curves.iter().map(|curve| (curve.table.clone(), curve.metric.clone())).collect::<Vec<_>>()
-        };
-        if self.history.curves.is_empty() {
-            self.history.curves = curves;
-        } else if names(&self.history.curves) != names(&curves) {
+        history.curves = vec![curve("train", &Metric::Loss)];
+        let mut scorers = Vec::new();
+        for table in tables.iter().filter(|_| !metrics.list.is_empty()) {
+            history.curves.extend(metrics.list.iter().map(|metric| curve(table.name, metric)));
+            scorers.push(Scorer::new(problem.objective, &problem.link, table.data, &metrics.list)?);
+        }
+        Ok(Self { tables, scorers, metrics, history, best: None })
+    }
+
+    /// Takes over the curves and the warnings of a checkpoint.
+    pub(super) fn resume(&mut self, earlier: &History, best: Option<Best>) -> Result<()> {
+        let metrics =
+            |history: &History| history.curves.iter().map(|curve| curve.metric.clone()).collect::<Vec<_>>();
+        if metrics(earlier) != metrics(&self.history) {
             return Err(Error::Data(
                 "cannot resume: the checkpoint was made with other validation sets or metrics".into(),
             ));
         }
+        self.history
+            .curves
+            .iter_mut()
+            .zip(&earlier.curves)
+            .for_each(|(curve, earlier)| curve.values.clone_from(&earlier.values));
+        (self.history.warnings, self.best) = (earlier.warnings.clone(), best);
         Ok(())
     }
 
-    /// Scores the model's last round.
-    pub fn record(&mut self, model: &mut Stored, state: &State, rule: &dyn StepRule) -> Result<()> {
-        let outputs = model.base_scores.len();
-        let round = model.terms.len() / outputs - 1;
-        model.learned.clone_from(&state.constants.learned);
-        model.statistics.clone_from(&state.constants.statistics);
-        model.bounds = rule.bounds(state)?;
-        let (mut values, mut outside) = (vec![state.loss()], None);
-        for table in &mut self.tables {
-            for (output, scores) in table.scores.chunks_mut(table.columns.rows.max(1)).enumerate() {
-                add_term(
-                    &table.columns,
-                    &model.terms[round * outputs + output],
-                    state.directions[output].has_leaves(),
-                    scores,
-                );
-            }
-            let mut scores = Cow::Borrowed(&table.scores[..]);
-            if model.bounds.iter().any(Bounds::is_finite) {
-                model.clamp(scores.to_mut());
-            }
-            let (scored, found) = table.scorer.score(model, &scores)?;
+    /// Scores the tables, whose scores are those of `model`, after a round that left this training loss.
+    pub fn record(&mut self, model: &Stored, training_loss: f64) -> Result<()> {
+        let round = self.history.first_round + self.history.curves[0].values.len();
+        let (mut values, mut outside) = (vec![training_loss], None);
+        for (table, scorer) in self.tables.iter().zip(&mut self.scorers) {
+            let (scored, found) = scorer.score(model, &bounded(&model.bounds, &table.scores))?;
             values.extend(scored);
             outside = found.as_ref().map(|found| (found.rows, found.rest));
             if let Some(found) = found.filter(|_| self.history.warnings.is_empty()) {
                 // Workers must end with the same model, and only one of them knows the row.
-                let first = found.first.as_ref().filter(|_| state.data.shard.cluster.is_local());
-                self.history.warnings.push(outside_support(&table.name, round, &found, first));
+                let first = found.first.as_ref().filter(|_| table.data.shard.cluster.is_local());
+                self.history.warnings.push(outside_support(table.name, round, &found, first));
             }
         }
         self.history.curves.iter_mut().zip(&values).for_each(|(curve, value)| curve.values.push(*value));
 
-        if self.patience.is_some() {
-            let score = values[values.len() - self.metrics.len() + self.stopping_metric];
-            let sign = if self.metrics[self.stopping_metric].higher_is_better() { -1.0 } else { 1.0 };
+        if self.history.params.early_stopping_rounds.is_some() && !self.scorers.is_empty() {
+            let Metrics { list, watched } = self.metrics;
+            let score = values[values.len() - list.len() + watched];
+            let sign = if list[*watched].higher_is_better() { -1.0 } else { 1.0 };
             let outside = outside.filter(|_| score.is_infinite());
             if self
                 .best
@@ -255,53 +111,34 @@ impl<'a> Monitor<'a> {
         Ok(())
     }
 
-    /// Whether a model of so many rounds has gone too long without improving.
-    pub fn is_out_of_patience(&self, rounds: usize) -> bool {
+    /// Whether the fit has gone too long without improving.
+    pub fn is_out_of_patience(&self) -> bool {
+        let rounds = self.history.first_round + self.history.curves[0].values.len();
+        let patience = self.history.params.early_stopping_rounds;
         self.best
             .as_ref()
-            .zip(self.patience)
+            .zip(patience)
             .is_some_and(|(best, patience)| rounds.saturating_sub(best.round) > patience)
     }
 
-    /// The final model: with early stopping, as it was in its best round.
-    pub fn finish(mut self, mut model: Stored, stop: Stop) -> Result<Model> {
-        self.history.stop = stop;
-        if let Some(best) = self.best.clone() {
+    /// With early stopping, takes the model back to its best round.
+    pub fn keep_best(&mut self, model: &mut Stored) {
+        if let Some(best) = self.best.take() {
             model.terms.truncate(best.round.saturating_add(1).saturating_mul(model.base_scores.len()));
             (self.history.best_iteration, self.history.best_score) = (Some(best.round), Some(best.score));
             (model.learned, model.statistics, model.bounds) = (best.learned, best.statistics, best.bounds);
         }
-        Model::new(model, self.history)
-    }
-
-    pub fn round<'r>(&'r self, model: &'r Stored, rule: &'r dyn StepRule) -> Round<'r> {
-        Round { model, history: &self.history, rule, best: &self.best }
     }
 }
 
-/// A fit just after one of its rounds, as a callback sees it.
-pub struct Round<'r> {
-    model: &'r Stored,
-    history: &'r History,
-    rule: &'r dyn StepRule,
-    best: &'r Option<Best>,
-}
-
-impl Round<'_> {
-    /// The rounds that this fit has made, not counting an earlier model's.
-    pub fn done(&self) -> usize {
-        self.model.terms.len() / self.model.base_scores.len() - self.history.first_round
-    }
-
-    /// The training loss, then each metric of each validation set, up to this round.
-    pub fn curves(&self) -> &[Curve] {
-        &self.history.curves
-    }
-
-    /// The model so far. It predicts like any other, and [`Training::resume`] goes on from it.
-    pub fn checkpoint(&self) -> Result<Model> {
-        let checkpoint = Checkpoint { step: self.rule.memory(), best: self.best.clone() };
-        let model = Stored { checkpoint: Some(Opaque::new(&checkpoint)), ..self.model.clone() };
-        Model::new(model, History { stop: Stop::Interrupted, ..self.history.clone() })
-    }
+fn outside_support(table: &str, round: usize, found: &Outside, first: Option<&Error>) -> FitWarning {
+    let message = format!(
+        "from round {}, the loss of `{table}` is at times infinite: {} of its rows lay outside the loss's support{}. \
+         Early stopping prefers the rounds with the fewest such rows. To rule them out, keep the scores that set the \
+         support in a safe range with a link",
+        round + 1,
+        found.rows,
+        first.map_or_else(String::new, |error| format!(" ({error})"))
+    );
+    FitWarning { kind: WarningKind::OutsideSupport, message }
 }

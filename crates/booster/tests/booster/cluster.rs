@@ -193,7 +193,7 @@ fn a_worker_without_values_need_not_know_that_they_are_text() {
     let booster = rounds(3).build().unwrap();
     let fit = |rank: usize, cluster| {
         let data = [&empty, &full][rank];
-        booster.training(&data.default_loss_on(false, &cluster)?, data).cluster(cluster).run()
+        booster.training(None, data).cluster(cluster).run()
     };
     assert_same_models(on_workers(2, fit).0, &booster.fit(&loss("softmax"), &full).unwrap(), &full, "text");
 }

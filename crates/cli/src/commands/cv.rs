@@ -1,5 +1,5 @@
 use anyhow::Result;
-use lossmith::{FoldScores, Loss, Params, Splitting, Validated};
+use lossmith::{FoldScores, Loss, Params, Validated};
 use serde_json::{Value, json};
 
 use crate::input::{LossSettings, MetricArgs, TrainingArgs};
@@ -20,9 +20,6 @@ pub struct Cv {
     /// The number of folds
     #[arg(long, value_name = "N", default_value_t = 5)]
     folds: usize,
-    /// How rows are divided: shuffled, stratified, grouped, time or time=COLUMN [default: by groups or classes]
-    #[arg(long)]
-    split: Option<Splitting>,
     #[command(flatten)]
     metrics: MetricArgs,
     /// Print JSON, with each fold's score
@@ -39,7 +36,7 @@ impl Cv {
         let rows = self.table.read(&losses, booster.params())?.rows;
         let mut titles = self.loss.clone();
         if losses.is_empty() {
-            losses.push(self.table.default_loss(&rows)?);
+            losses.push(self.table.default_loss(&booster, &rows)?);
             titles.push(text::loss_title(&losses[0]));
         }
         let losses = self.settings.apply_to_each(losses)?;
@@ -50,7 +47,6 @@ impl Cv {
         let advance = || bar.inc(1);
         let mut validation = booster.cross_validation(&losses, &rows.data);
         validation = validation.folds(self.folds).classifier(self.table.classify).on_round(&advance);
-        validation = self.split.into_iter().fold(validation, |validation, split| validation.splitting(split));
         validation =
             self.metrics.list.into_iter().fold(validation, |validation, metric| validation.metric(metric));
         let results = validation.run().map_err(|error| rows.lines.locate(error))?;

@@ -97,8 +97,9 @@ impl TrainingArgs {
     }
 
     /// The loss to use when none is given.
-    pub fn default_loss(&self, rows: &Labelled) -> Result<Loss> {
-        Ok(rows.data.default_loss(self.classify).map_err(|error| rows.lines.locate(error))?)
+    pub fn default_loss(&self, booster: &lossmith::Booster, rows: &Labelled) -> Result<Loss> {
+        let training = booster.training(None, &rows.data).classifier(self.classify);
+        Ok(training.loss().map_err(|error| rows.lines.locate(error))?)
     }
 
     fn describe(&self, file: &TrainingFile, loss_columns: &[String], params: &Params) -> String {

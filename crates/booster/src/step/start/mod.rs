@@ -65,7 +65,7 @@ pub(crate) fn initialise(
         if !is_found {
             let scores = whole.scores;
             return Err(match whole.evaluator.first_failure(&scores, &whole.constants)? {
-                Some((row, problem)) => data.source.error(row, problem),
+                Some((row, problem)) => data.error(row, problem),
                 None => {
                     Error::Data("the loss is not finite on the training data at any constant score".into())
                 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use lossmith::files::{self, Labelled};
-use lossmith::{Curve, Error, Loss, Model, Params, Splitting, Stop};
+use lossmith::{Booster, Curve, Error, Fold, Loss, Model, Params, Stop, Training};
 
 use crate::input::{LossSettings, MetricArgs, TrainingArgs, show_unseen_levels};
 use crate::output::{Output, print, say};
@@ -28,14 +28,8 @@ pub struct Train {
     #[command(flatten)]
     settings: LossSettings,
     /// A table to score after every round
-    #[arg(long, value_name = "FILE", conflicts_with = "valid_fraction")]
+    #[arg(long, value_name = "FILE", conflicts_with = "validation_fraction")]
     valid: Option<PathBuf>,
-    /// Hold out this share of the rows, and score them after every round
-    #[arg(long, value_name = "SHARE")]
-    valid_fraction: Option<f64>,
-    /// How rows are held out: shuffled, stratified, grouped, time or time=COLUMN [default: by groups or classes]
-    #[arg(long, requires = "valid_fraction")]
-    split: Option<Splitting>,
     #[command(flatten)]
     metrics: MetricArgs,
     /// Add rounds to this model, with its loss unless another is given
@@ -65,30 +59,21 @@ impl Train {
             .params
             .build(resumed.map_or_else(Params::default, |model| model.history().params.clone()))?;
         let params = booster.params();
-        let is_validated = self.valid.is_some() || self.valid_fraction.is_some();
-        ensure!(
-            is_validated || params.early_stopping_rounds.is_none(),
-            "--early-stopping-rounds needs --valid or --valid-fraction"
-        );
         let inputs = [Some(&*self.table.data), self.valid.as_deref(), self.loss.as_deref().map(Path::new)];
         let mut saver = Saver::new(&self.saving, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
-        let problem = self.problem(earlier.as_ref(), params)?;
+        let problem = self.problem(earlier.as_ref(), &booster)?;
 
-        let (started, interrupt, bar) =
-            (Instant::now(), interrupt::watch()?, progress::bar(params.n_estimators));
-        let mut training = booster.training(&problem.loss, &problem.train.data).interrupt(&interrupt);
+        let (started, interrupt) = (Instant::now(), interrupt::watch()?);
+        let mut training = self.training(&booster, Some(&problem.loss), &problem.train, earlier.as_ref());
         if let Some(valid) = &problem.valid {
             training = training.validation(VALID, &valid.data);
         }
-        for (at, metric) in self.metrics.list.iter().cloned().enumerate() {
-            training = if at == 0 { training.stopping_metric(metric) } else { training.metric(metric) };
-        }
-        if let Some(earlier) = &earlier {
-            training =
-                if resumed.is_some() { training.resume(earlier) } else { training.init_model(earlier) };
-        }
+        let holdout = training.holdout().map_err(|error| problem.locate(error))?;
+        holdout.iter().for_each(|fold| say(format_args!("holding out {} rows", fold.test.len())));
+        let (training, bar) = (training.interrupt(&interrupt), progress::bar(0));
         let training = training.on_round(|round| {
             if !bar.is_hidden() {
+                bar.set_length(round.total() as u64);
                 bar.set_position(round.done() as u64);
                 bar.set_message(latest_scores(round.curves()));
             }
@@ -116,11 +101,11 @@ impl Train {
             say(format_args!("learned {name} = {}", text::number(value)));
         }
         model.warnings().iter().for_each(|warning| say(format_args!("warning: {warning}")));
-        if let Some(valid) = problem.valid.as_ref().filter(|_| self.valid.is_some()) {
+        if let Some(valid) = &problem.valid {
             show_unseen_levels(&model, valid.data.features(), &valid.lines, &mut Vec::new());
         }
         if matches!(saver.output, Output::File(_)) {
-            match self.scores(&model, &problem, params.n_jobs) {
+            match self.scores(&model, problem, holdout, params.n_jobs) {
                 Ok(scores) => print(scores)?,
                 Err(error) => say(format_args!("warning: the model is saved, but was not scored: {error}")),
             }
@@ -128,7 +113,26 @@ impl Train {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn problem(&self, earlier: Option<&Model>, params: &Params) -> Result<Problem> {
+    fn training<'a>(
+        &self,
+        booster: &'a Booster,
+        loss: Option<&Loss>,
+        rows: &'a Labelled,
+        earlier: Option<&'a Model>,
+    ) -> Training<'a> {
+        let training = booster
+            .training(loss, &rows.data)
+            .classifier(self.table.classify)
+            .metrics(self.metrics.list.clone());
+        match earlier {
+            Some(checkpoint) if self.resume.is_some() => training.resume(checkpoint),
+            Some(model) => training.init_model(model),
+            None => training,
+        }
+    }
+
+    fn problem(&self, earlier: Option<&Model>, booster: &Booster) -> Result<Problem> {
+        let params = booster.params();
         let (table, given) = (&self.table, self.loss.as_deref().map(Loss::new).transpose()?);
         let given = given
             .or_else(|| earlier.map(|model| model.loss().clone()))
@@ -149,30 +153,25 @@ impl Train {
         };
         let loss = match given {
             Some(loss) => loss,
-            None => self.settings.apply(table.default_loss(&rows)?)?,
+            None => self.settings.apply(table.default_loss(booster, &rows)?)?,
         };
         say(format_args!("loss: {}", text::loss_title(&loss)));
-        let Labelled { data, lines } = rows;
-        let data = match earlier.and_then(|model| model.classes()) {
-            Some(classes) => data.with_classes(Some(classes.clone())),
-            None => data.with_classes_for(&loss, table.classify).map_err(|error| lines.locate(error))?,
-        };
-        let rows = Labelled { data, lines };
-
-        let Some(share) = self.valid_fraction else {
-            let valid = self.valid.as_ref().map(|path| table.reading.labelled(path, &layout)).transpose()?;
-            return Ok(Problem { loss, train: rows, valid });
-        };
-        let splitting = self.split.clone().unwrap_or_else(|| Splitting::suited_to(&rows.data, &loss));
-        let fold = splitting
-            .holdout(&rows.data, share, params.random_state)
-            .map_err(|error| rows.lines.locate(error))?;
-        say(format_args!("holding out {} rows ({splitting})", fold.test.len()));
-        Ok(Problem { loss, train: rows.take(&fold.train)?, valid: Some(rows.take(&fold.test)?) })
+        let valid = self.valid.as_ref().map(|path| table.reading.labelled(path, &layout)).transpose()?;
+        Ok(Problem { loss, train: rows, valid })
     }
 
     /// The saved model's scores on the training and validation rows.
-    fn scores(&self, model: &Model, problem: &Problem, n_jobs: i32) -> Result<String> {
+    fn scores(
+        &self,
+        model: &Model,
+        mut problem: Problem,
+        holdout: Option<Fold>,
+        n_jobs: i32,
+    ) -> Result<String> {
+        if let Some(fold) = holdout {
+            (problem.valid, problem.train) =
+                (Some(problem.train.take(&fold.test)?), problem.train.take(&fold.train)?);
+        }
         let (predictor, metrics) = (model.predictor().n_jobs(n_jobs), self.metrics.after_loss());
         let mut rows =
             vec![["data".into()].into_iter().chain(metrics.iter().map(ToString::to_string)).collect()];

@@ -1,0 +1,161 @@
+//! What a fit is asked to do. Rust, Python and the command line all leave these decisions to this file.
+
+use lossmith_base::threads::{Interrupt, thread_count};
+use lossmith_base::{Cluster, Error, Result};
+use lossmith_data::{Classes, Dataset, Fold, Splitting, Weighted};
+use lossmith_losses::Loss;
+use lossmith_objective::HandWritten;
+use lossmith_trees::Learner;
+
+use crate::metric::Metric;
+use crate::model::Model;
+use crate::params::{LearnerKind, Params};
+
+/// The name of the rows that are held out of the training table.
+pub(crate) const HOLDOUT: &str = "holdout";
+/// Cells of the table below which a further thread costs more than it saves.
+const CELLS_PER_THREAD: usize = 6_000;
+
+/// The metrics that are taken on validation sets.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Metrics {
+    pub list: Vec<Metric>,
+    /// The position of the one that stops training.
+    pub watched: usize,
+}
+
+impl Metrics {
+    /// Adds a metric unless it is there already, and returns its position.
+    pub fn add(&mut self, metric: Metric) -> usize {
+        self.list.iter().position(|known| known.to_string() == metric.to_string()).unwrap_or_else(|| {
+            self.list.push(metric);
+            self.list.len() - 1
+        })
+    }
+
+    pub fn watch_last(&mut self, metrics: impl IntoIterator<Item = Metric>) {
+        metrics.into_iter().for_each(|metric| self.watched = self.add(metric));
+    }
+}
+
+/// Everything that the caller says about a fit, but for its loss.
+#[derive(Clone)]
+pub(crate) struct Spec<'a> {
+    pub params: &'a Params,
+    pub data: &'a Dataset<'a>,
+    pub validation: Vec<(String, &'a Dataset<'a>)>,
+    pub metrics: Metrics,
+    pub classify: bool,
+    pub derivatives: Option<HandWritten>,
+    pub learner: Option<&'a dyn Learner>,
+    /// The model to go on from: a checkpoint of this fit if it `resumes`.
+    pub earlier: Option<&'a Model>,
+    pub resumes: bool,
+    pub cluster: Cluster,
+    pub interrupt: Interrupt<'a>,
+}
+
+impl<'a> Spec<'a> {
+    pub fn new(params: &'a Params, data: &'a Dataset<'a>) -> Self {
+        Self {
+            params,
+            data,
+            validation: Vec::new(),
+            metrics: Metrics { list: vec![Metric::Loss], watched: 0 },
+            classify: false,
+            derivatives: None,
+            learner: None,
+            earlier: None,
+            resumes: false,
+            cluster: Cluster::default(),
+            interrupt: Interrupt::default(),
+        }
+    }
+
+    /// The loss that was `given`, or else the earlier model's, or else the one that suits the labels.
+    pub fn loss(&self, given: Option<&Loss>) -> Result<Loss> {
+        match given.or(self.earlier.map(|earlier| earlier.loss())) {
+            Some(loss) => Ok(loss.for_labels(self.data.labels().len())),
+            None => self.data.default_loss(self.classify, &self.cluster),
+        }
+    }
+
+    /// The classes, if the labels are any: an earlier model's, or else those of the rows that have weight.
+    pub fn classes(&self, source: &Weighted, loss: &Loss) -> Result<Option<Classes>> {
+        match self.earlier.and_then(|earlier| earlier.classes()) {
+            Some(classes) => Ok(Some(classes.clone())),
+            None => source.data().classes_for(loss, self.classify, &self.cluster),
+        }
+    }
+
+    /// The table with its classes settled, so that a part of its rows keeps those that it lacks.
+    pub fn classified(&self, loss: &Loss) -> Result<Dataset<'a>> {
+        Ok(self.data.view().with_classes(self.classes(&Weighted::new("training", self.data)?, loss)?))
+    }
+
+    /// How the rows of `data`, whose classes are settled, are divided.
+    pub fn splitting(&self, data: &Dataset, loss: &Loss) -> Splitting {
+        self.params.split.clone().unwrap_or_else(|| Splitting::suited_to(data, loss))
+    }
+
+    pub fn holdout(&self, data: &Dataset, loss: &Loss) -> Result<Option<Fold>> {
+        let divide = |share| self.splitting(data, loss).holdout(data, share, self.params.random_state);
+        self.params.validation_fraction.map(divide).transpose()
+    }
+
+    /// Gives `work` the fit in which the rows that `validation_fraction` holds out are the last validation set.
+    pub fn with_holdout<T>(&self, loss: &Loss, work: impl FnOnce(&Spec) -> Result<T>) -> Result<T> {
+        if self.params.validation_fraction.is_none() {
+            return work(self);
+        }
+        if !self.cluster.is_local() {
+            return Err(Error::parameter("validation_fraction", "is for one machine: give a validation set"));
+        }
+        let data = self.classified(loss)?;
+        let Some(fold) = self.holdout(&data, loss)? else { return work(self) };
+        let (kept, held_out) = (data.take(&fold.train)?, data.take(&fold.test)?);
+        let mut spec = Spec { data: &kept, ..self.clone() };
+        spec.validation.push((HOLDOUT.to_owned(), &held_out));
+        work(&spec).map_err(|error| match error {
+            Error::Row { table, row, problem } if self.validation.iter().all(|(name, _)| *name != table) => {
+                let rows = if table == HOLDOUT { &fold.test } else { &fold.train };
+                Error::Row { table: "training".into(), row: rows[row], problem }
+            }
+            other => other,
+        })
+    }
+
+    /// The earlier model with the number of its rounds that this fit starts from, if it starts from one.
+    pub fn inherited(&self) -> Option<(&'a Model, usize)> {
+        let earlier = self.earlier?;
+        if self.resumes {
+            Some((earlier, earlier.history().first_round)).filter(|&(_, rounds)| rounds > 0)
+        } else {
+            Some((earlier, earlier.rounds()))
+        }
+    }
+
+    pub fn grows_trees(&self) -> bool {
+        self.learner.is_none() && self.params.learner == LearnerKind::Tree
+    }
+
+    pub fn threads(&self) -> usize {
+        let cells = self.data.rows().saturating_mul(self.data.features().width() + 4);
+        thread_count(self.params.n_jobs).min(1 + cells / CELLS_PER_THREAD)
+    }
+
+    pub fn check(&self, loss: &Loss) -> Result<()> {
+        let table = self.data.features();
+        if let Some(name) = loss.columns().iter().find(|name| table.matching(name).is_none()) {
+            // It may as well be a misspelt name of the formula's own, so the formula is shown.
+            return Err(loss.missing_column(name, table.all_names()).into());
+        }
+        if self.params.base_score.is_some() && self.earlier.is_some() && !self.resumes {
+            return Err(Error::parameter(
+                "base_score",
+                "cannot be given with an earlier model, which has its own",
+            ));
+        }
+        Ok(())
+    }
+}
