@@ -51,6 +51,7 @@ class Table:
         partitions: list[tuple[int, int]],
         roles: tuple[str | None, list[str], str | None] | None = None,
         headers: list[str] | None = None,
+        frame: Any = None,
     ) -> Self: ...
     @property
     def shape(self) -> tuple[int, int]: ...

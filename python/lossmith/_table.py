@@ -76,17 +76,22 @@ def to_table(
     columns: Columns | None = None,
     needed: Sequence[str] | None = None,
     partitions: list[tuple[int, int]] | None = None,
+    copy_labels: bool = True,
 ) -> _core.Table:
-    """Floats are shared, not copied. A frame that has the `needed` columns has no others converted.
+    """Float features are shared, not copied. A frame that has the `needed` columns has no others converted.
 
     The weight, the offset and the group may be names of columns of `X`. A single value stands for every row.
+    A fit reads labels, weights and the loss's columns again after each callback, so they are copied.
     """
     given = {"sample_weight": sample_weight, "base_margin": base_margin, "group": group}
     weight, offsets, groups = roles = [named_columns(*each) for each in given.items()]
     rows, features, names = _features(X, None if needed is None else [*needed, *chain(*roles)])
 
+    def keep(column: Column) -> Column:
+        return column._replace(values=column.values.copy()) if copy_labels else column
+
     def convert(values: Any, what: str) -> Column:
-        return to_column(_spread(values, rows), what)
+        return keep(to_column(_spread(values, rows), what))
 
     extra = dict(columns or {})
     if group is not None and not groups:
@@ -95,13 +100,14 @@ def to_table(
     return _core.Table(
         features,
         names,
-        labels or [],
+        list(map(keep, labels or [])),
         None if sample_weight is None or weight else convert(sample_weight, "sample_weight"),
         [] if base_margin is None or offsets else to_columns(_spread(base_margin, rows), "base_margin"),
         [(name, convert(values, f"column `{name}`")) for name, values in extra.items()],
         partitions or [],
         (weight[0] if weight else None, offsets, groups[0] if groups else None),
         _headers(X) if names is None and is_frame(X) else None,
+        X.copy(deep=False) if is_instance(X, "pandas", "DataFrame") else None,
     )
 
 
@@ -205,6 +211,7 @@ def label_table(rows: int, y: Any, sample_weight: Any, group: Any, columns: Colu
     labels = to_columns(_spread(y, rows), "y")
     if labels and len(labels[0].values) != rows:
         raise ValueError(f"y has {len(labels[0].values)} rows, but the scores have {rows}")
+    X = np.empty((rows, 0))
     return to_table(
-        np.empty((rows, 0)), labels=labels, sample_weight=sample_weight, group=group, columns=columns
+        X, labels=labels, sample_weight=sample_weight, group=group, columns=columns, copy_labels=False
     )

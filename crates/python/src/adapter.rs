@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 
 use crate::error::exception;
 use crate::exchange::with_cluster;
+use crate::lock::with_locked;
 use crate::loss::PyLoss;
 use crate::table::Table;
 
@@ -27,6 +28,7 @@ impl PyObjectiveAdapter {
         hessian: &str,
         exchange: Option<Bound<PyAny>>,
     ) -> PyResult<Self> {
+        let table = table.read(py);
         let (data, rule) = (table.dataset()?, hessian.parse::<HessianRule>().map_err(exception)?);
         with_cluster(py, exchange, |cluster| ObjectiveAdapter::new(&loss.0, data, outputs, rule, cluster))
             .map(Self)
@@ -50,12 +52,15 @@ impl PyObjectiveAdapter {
         scores: PyReadonlyArray1<f64>,
         exchange: Option<Bound<PyAny>>,
     ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
-        let (data, scores) = (table.dataset()?, scores.as_slice()?);
+        let table = table.read(py);
+        let (data, given, scores) = (table.dataset()?, scores.as_untyped(), scores.as_slice()?);
         // NumPy allocates the results, since it asks for huge pages.
         let arrays = [(); 2].map(|()| PyArray1::zeros(py, scores.len(), false));
         let [mut gradient, mut curvature] = arrays.each_ref().map(|array| array.readwrite());
         let (gradients, curvatures) = (gradient.as_slice_mut()?, curvature.as_slice_mut()?);
-        with_cluster(py, exchange, |cluster| self.0.slopes(data, scores, gradients, curvatures, cluster))?;
+        with_locked(py, &[given], || {
+            with_cluster(py, exchange, |cluster| self.0.slopes(data, scores, gradients, curvatures, cluster))
+        })?;
         drop((gradient, curvature));
         Ok(arrays)
     }
@@ -73,7 +78,10 @@ pub fn mean_loss(
     n_jobs: Option<i32>,
 ) -> PyResult<f64> {
     let classes = classes.map(|count| Classes::Numbers((0..count).map(|class| class as f64).collect()));
+    let table = table.read(py);
     let data = table.dataset()?.view().with_classes(classes);
     let predicted = Predicted { scores: scores.as_slice()?, predictions: predictions.as_slice()? };
-    py.detach(|| predicted.mean_loss(&loss.0, &data, n_jobs.unwrap_or(0))).map_err(exception)
+    with_locked(py, &[scores.as_untyped(), predictions.as_untyped()], || {
+        py.detach(|| predicted.mean_loss(&loss.0, &data, n_jobs.unwrap_or(0))).map_err(exception)
+    })
 }

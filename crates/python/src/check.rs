@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::error::exception;
 use crate::loss::PyLoss;
-use crate::table::Table;
+use crate::table::{Reading, Table};
 
 /// Checks derivatives of one loss. Each check returns the report as JSON and as text.
 #[pyclass(frozen, name = "Checker", module = "lossmith._core")]
@@ -20,6 +20,7 @@ pub struct PyChecker(Checker);
 impl PyChecker {
     #[new]
     fn new(
+        py: Python,
         loss: &PyLoss,
         labels: Option<usize>,
         classes: Option<usize>,
@@ -28,7 +29,8 @@ impl PyChecker {
         keep_parameters: bool,
         exact: bool,
     ) -> PyResult<Self> {
-        let data = table.map(Table::dataset).transpose()?;
+        let table = table.map(|table| table.read(py));
+        let data = table.as_ref().map(Reading::dataset).transpose()?;
         let labels = data.map(|data| data.labels().len()).or(labels);
         let loss = loss.0.for_labels(labels.unwrap_or(1));
         let mut checker = Checker::new(&loss);

@@ -36,6 +36,7 @@ pub(crate) fn cross_validate(
     metrics: Vec<GivenMetric>,
     classify: bool,
 ) -> PyResult<Vec<Outcome>> {
+    let table = table.read(params.py());
     let (booster, data) = (booster(params)?, table.dataset()?);
     let mut losses: Vec<_> = losses.iter().map(|loss| loss.0.clone()).collect();
     if losses.is_empty() {

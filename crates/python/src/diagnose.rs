@@ -10,6 +10,7 @@ use crate::table::Table;
 /// The diagnosis as JSON, as text, as a piece of HTML and as SVG.
 #[pyfunction]
 pub fn diagnose(py: Python, loss: &PyLoss, table: &Table, classify: bool) -> PyResult<[String; 4]> {
+    let table = table.read(py);
     let data = table.dataset()?;
     let found =
         py.detach(|| lossmith_booster::diagnose(&loss.0, &data.view().with_classes_for(&loss.0, classify)?));

@@ -34,6 +34,7 @@ pub fn shap_values<'py>(
     rounds: Option<usize>,
     n_jobs: Option<i32>,
 ) -> PyResult<Bound<'py, PyArray3<f64>>> {
+    let table = table.read(py);
     let (predictor, features) = (predictor(model, rounds, n_jobs), table.features());
     let (rows, width) = (features.rows(), model.0.schema().features.len() + 1);
     let step = (WORK_BETWEEN_SIGNALS / (model.0.terms().len() + width)).max(LEAST_ROWS_BETWEEN_SIGNALS);
@@ -60,6 +61,7 @@ pub fn leaf_indices<'py>(
     rounds: Option<usize>,
     n_jobs: Option<i32>,
 ) -> PyResult<Bound<'py, PyArray2<u32>>> {
+    let table = table.read(py);
     let leaves = py.detach(|| predictor(model, rounds, n_jobs).leaf_indices(table.features()));
     Ok(leaves.map_err(exception)?.into_pyarray(py))
 }
@@ -103,8 +105,9 @@ pub fn report(
     title: Option<String>,
     path: Option<PathBuf>,
 ) -> PyResult<String> {
+    let table = table.map(|table| table.read(py));
     let mut report = Report::new(&model.0);
-    if let Some(table) = table {
+    if let Some(table) = &table {
         report = table.dataset().map_or(report.clone().features(table.features()), |data| report.data(data));
     }
     let report = title.into_iter().fold(report, Report::title);

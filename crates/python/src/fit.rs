@@ -56,6 +56,9 @@ pub fn fit(
     on_round: Option<Py<PyAny>>,
     exchange: Option<Bound<PyAny>>,
 ) -> PyResult<PyModel> {
+    let table = table.read(params.py());
+    let validation: Vec<_> =
+        validation.iter().map(|(name, table)| (name.as_str(), table.get().read(params.py()))).collect();
     let (py, booster, data) = (params.py(), booster(params)?, table.dataset()?);
     let cluster = cluster(exchange)?;
     let loss = match (loss, resume.or(init_model)) {
@@ -71,7 +74,7 @@ pub fn fit(
     let mut training =
         booster.training(&loss, data).classifier(classify).cluster(cluster).interrupt(&interrupt);
     for (name, table) in &validation {
-        training = training.validation(name, table.get().dataset()?);
+        training = training.validation(*name, table.dataset()?);
     }
     if let Some([_, held_out]) = &parts {
         training = training.validation("holdout", held_out);

@@ -8,6 +8,7 @@ mod error;
 mod exchange;
 mod explain;
 mod fit;
+mod lock;
 mod loss;
 mod model;
 mod params;

@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use lossmith_booster::{Dataset, Differentiated, MAX_CLASSES};
 use lossmith_losses::{Loss, ParameterValue, Shape};
+use numpy::prelude::*;
 use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
@@ -12,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::exception;
+use crate::lock::with_locked;
 use crate::table::Table;
 
 /// The name and description of each loss of the catalogue.
@@ -97,9 +99,11 @@ impl PyLoss {
     /// Without `classify`, no classes are sought.
     fn describe_labels(
         &self,
+        py: Python,
         table: &Table,
         classify: Option<bool>,
     ) -> PyResult<(usize, Option<Vec<String>>)> {
+        let table = table.read(py);
         let data = table.dataset()?;
         let ([label], Some(classify)) = (data.labels(), classify) else {
             return Ok((data.labels().len(), None));
@@ -141,11 +145,14 @@ impl PyLoss {
         learned: Option<Vec<f64>>,
         mut out: PyReadwriteArray1<f64>,
     ) -> PyResult<()> {
-        let (data, scores) = (table.dataset()?, scores.as_slice()?);
+        let table = table.read(py);
+        let (data, given, scores) = (table.dataset()?, scores.as_untyped(), scores.as_slice()?);
         let loss = self.differentiated(data, outputs)?.with_learned(learned);
         let (value, slopes) = (out.as_slice_mut()?.split_at_mut_checked(data.rows()))
             .ok_or_else(|| PyValueError::new_err("the array for the results is too short"))?;
         let (gradient, hessian) = slopes.split_at_mut(slopes.len() / 2);
-        py.detach(|| loss.evaluate(data, scores, [value, gradient, hessian])).map_err(exception)
+        with_locked(py, &[given], || {
+            py.detach(|| loss.evaluate(data, scores, [value, gradient, hessian])).map_err(exception)
+        })
     }
 }

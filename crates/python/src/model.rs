@@ -162,6 +162,7 @@ impl PyModel {
 
     /// A message for each feature in which many rows have a level that training never saw.
     fn unseen_levels(&self, py: Python, table: &Table) -> PyResult<Vec<String>> {
+        let table = table.read(py);
         let found = py.detach(|| self.0.unseen_levels(table.features())).map_err(exception)?;
         Ok(found.iter().map(ToString::to_string).collect())
     }
@@ -184,6 +185,7 @@ impl PyModel {
         metrics: Vec<String>,
         n_jobs: Option<i32>,
     ) -> PyResult<Vec<f64>> {
+        let table = table.read(py);
         let (data, predictor) = (table.dataset()?, self.0.predictor().n_jobs(n_jobs.unwrap_or(0)));
         let metrics = metrics.iter().map(|text| text.parse()).collect::<Result<Vec<Metric>, _>>();
         py.detach(|| predictor.evaluate(data, &metrics?)).map_err(exception)
@@ -197,6 +199,7 @@ impl PyModel {
         rounds: Option<usize>,
         n_jobs: Option<i32>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        let table = table.read(py);
         let (output, features) = (Output::named(output)?, table.features());
         let predictor = self.0.predictor().rounds(rounds.unwrap_or(usize::MAX)).n_jobs(n_jobs.unwrap_or(0));
         let predict =
@@ -233,11 +236,17 @@ impl PyModel {
         values.map(|values| output.array(py, &self.0, values)).transpose()
     }
 
-    fn stages(this: Py<Self>, table: Py<Table>, output: &str, n_jobs: Option<i32>) -> PyResult<PyStages> {
+    fn stages(
+        this: Py<Self>,
+        py: Python,
+        table: Py<Table>,
+        output: &str,
+        n_jobs: Option<i32>,
+    ) -> PyResult<PyStages> {
         let output = Output::named(output)?;
         let stages = OwnedStages::try_new((this, table), |(model, table)| {
             let predictor = model.get().0.predictor().n_jobs(n_jobs.unwrap_or(0));
-            predictor.stages(table.get().features(), output == Output::Raw)
+            predictor.stages(table.get().read(py).features_for_later(), output == Output::Raw)
         });
         Ok(PyStages { stages: stages.map_err(exception)?, output })
     }
@@ -267,7 +276,10 @@ impl PyStages {
     }
 
     fn __next__<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let next = py.detach(|| self.stages.with_dependent_mut(|_, stages| stages.next()));
+        let next = self.stages.with_dependent_mut(|(_, table), stages| {
+            let _reading = table.get().read(py);
+            py.detach(|| stages.next())
+        });
         let model = &self.stages.borrow_owner().0.get().0;
         next.map(|values| self.output.array(py, model, values.map_err(exception)?)).transpose()
     }

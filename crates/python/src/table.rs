@@ -9,13 +9,22 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 
 use crate::error::exception;
+use crate::lock::{Lock, Pinned};
 
 /// Features, with whatever else a row has: labels, a weight, an offset and the loss's columns.
 #[pyclass(frozen, module = "lossmith._core")]
 pub struct Table {
-    /// Its lifetime is really that of `_arrays`, and is cut down to `&self` wherever it is handed out.
+    /// Its lifetime is really that of `arrays`, and is cut down to `&self` wherever it is handed out.
     data: Contents<'static>,
-    _arrays: Arrays,
+    arrays: Arrays,
+    /// While this second reference to its columns lives, a pandas frame copies them before it writes.
+    _frame: Option<Py<PyAny>>,
+}
+
+/// A table whose arrays are read-only for as long as this lives.
+pub struct Reading<'a> {
+    data: &'a Contents<'a>,
+    _lock: Lock<'a>,
 }
 
 enum Contents<'a> {
@@ -29,7 +38,7 @@ struct GivenColumn<'py>(Bound<'py, PyUntypedArray>, String, Option<Vec<String>>,
 
 /// The arrays that a table's views point into.
 #[derive(Default)]
-struct Arrays(Vec<Py<PyAny>>);
+struct Arrays(Pinned);
 
 impl Arrays {
     fn view<T: Element, D: Dimension>(
@@ -39,10 +48,9 @@ impl Arrays {
         if !array.is_aligned() {
             return Err(PyValueError::new_err("the array is not aligned in memory"));
         }
-        self.0.push(array.clone().into_any().unbind());
-        // SAFETY: the array is aligned, and the reference just kept stops NumPy from freeing or resizing it
-        // while the table lives. Nothing here writes to it. As with NumPy's own functions that release the
-        // GIL, callers must not write to it from another thread during a call.
+        self.0.add(array.as_untyped())?;
+        // SAFETY: the array is aligned, and is pinned while the table lives. Its values are reached only through
+        // `Table::read`, which makes it read-only.
         Ok(unsafe { array.as_raw_array().deref_into_view() })
     }
 
@@ -128,7 +136,7 @@ where
 impl Table {
     /// `roles` names the columns of the features that are the weight, the offset and the group instead.
     #[new]
-    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None, headers=None))]
+    #[pyo3(signature = (features, names, labels, weights, offsets, columns, partitions, roles=None, headers=None, frame=None))]
     #[expect(clippy::too_many_arguments)]
     fn new(
         features: &Bound<PyAny>,
@@ -140,6 +148,7 @@ impl Table {
         partitions: Vec<(usize, usize)>,
         roles: Option<(Option<String>, Vec<String>, Option<String>)>,
         headers: Option<Vec<String>>,
+        frame: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
         let mut arrays = Arrays::default();
         let mut features = arrays.features(features)?;
@@ -162,7 +171,7 @@ impl Table {
             if let Some(roles) = roles {
                 features = roles.assign(features).map_err(exception)?;
             }
-            return Ok(Self { data: Contents::Unlabelled(features.into()), _arrays: arrays });
+            return Ok(Self { data: Contents::Unlabelled(features.into()), arrays, _frame: frame });
         };
         let partitions = partitions.into_iter().map(|(index, rows)| Partition { index, rows }).collect();
         let order = if first.1 == "ordered" { first.2.clone().unwrap_or_default() } else { Vec::new() };
@@ -177,28 +186,46 @@ impl Table {
         if let Some(weights) = weights {
             data = data.with_weights(arrays.column(weights)?);
         }
-        Ok(Self { data: Contents::Labelled(data.into()), _arrays: arrays })
+        Ok(Self { data: Contents::Labelled(data.into()), arrays, _frame: frame })
     }
 
     /// The rows, and the columns of the features.
     #[getter]
     fn shape(&self) -> (usize, usize) {
-        (self.features().rows(), self.features().width())
+        (self.data.features().rows(), self.data.features().width())
     }
 }
 
 impl Table {
+    /// The only way to the table's values.
+    pub fn read(&self, py: Python) -> Reading<'_> {
+        Reading { data: &self.data, _lock: self.arrays.0.lock(py) }
+    }
+}
+
+impl<'a> Contents<'a> {
+    fn features(&self) -> &Features<'a> {
+        match self {
+            Self::Unlabelled(features) => features,
+            Self::Labelled(data) => data.features(),
+        }
+    }
+}
+
+impl<'a> Reading<'a> {
     /// The features, with the offset and the loss's columns.
     pub fn features(&self) -> &Features<'_> {
-        match &self.data {
-            Contents::Unlabelled(features) => features,
-            Contents::Labelled(data) => data.features(),
-        }
+        self.data.features()
+    }
+
+    /// The same, for an iterator that outlasts this call. It must read the table anew around each of its steps.
+    pub fn features_for_later(&self) -> &'a Features<'a> {
+        self.data.features()
     }
 
     /// The whole table, which must have labels.
     pub fn dataset(&self) -> PyResult<&Dataset<'_>> {
-        match &self.data {
+        match self.data {
             Contents::Unlabelled(_) => Err(PyValueError::new_err("there are no labels")),
             Contents::Labelled(data) => Ok(data),
         }
