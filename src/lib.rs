@@ -20,6 +20,8 @@
 //!
 //! [`files`] reads CSV, Parquet and libsvm files as the command line does.
 
+#![forbid(unsafe_code)]
+
 pub mod files;
 pub mod synthetic;
 

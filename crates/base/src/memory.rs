@@ -90,6 +90,7 @@ fn prefer_huge_pages<T>(items: &mut [T]) {
     let skip = start.align_offset(HUGE_PAGE);
     let len = size_of_val(items).saturating_sub(skip) / HUGE_PAGE * HUGE_PAGE;
     if len > 0 {
+        debug_assert!(skip + len <= size_of_val(items));
         #[cfg(target_os = "linux")]
         // SAFETY: the range lies within `items`, and this advice changes no contents. A refusal does no harm.
         unsafe {

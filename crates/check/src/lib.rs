@@ -18,6 +18,8 @@
 //! `Candidate` gives the claimed ones, `verdict` compares them, `newton` weighs a surrogate, and `diagnose` explains
 //! a difference.
 
+#![forbid(unsafe_code)]
+
 mod batch;
 mod candidate;
 mod checker;

@@ -1,5 +1,7 @@
 //! The `lossmith` command.
 
+#![forbid(unsafe_code)]
+
 mod commands;
 mod input;
 mod interrupt;

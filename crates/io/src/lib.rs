@@ -16,6 +16,8 @@
 //! meaning is still open wait in a dictionary until their column's kind and style are settled, so the file
 //! is read once and never held in memory. The cuts depend on the file alone, not on the number of threads.
 
+#![forbid(unsafe_code)]
+
 mod advice;
 mod blocks;
 mod builder;

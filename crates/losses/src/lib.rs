@@ -18,6 +18,8 @@
 //! # Ok::<(), lossmith_losses::LossError>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 pub mod catalogue;
 mod context;
 mod error;

@@ -109,12 +109,12 @@ pub fn add_term(columns: &BinColumns, term: &Term, on_bins: bool, scores: &mut [
     let Some(tree) = term.as_tree().filter(|_| on_bins) else {
         return scores
             .iter_mut()
-            .zip(term.values(&columns.sources, columns.rows))
+            .zip(term.values(columns.sources(), columns.rows()))
             .for_each(|(score, value)| *score += value);
     };
-    let (route, values) = (Route::new(tree, &columns.bins), tree.leaf_values());
+    let (route, values) = (Route::new(tree, columns.bins()), tree.leaf_values());
     columns.with_columns(&route.features, |bins| {
-        spans(columns.rows).into_par_iter().zip(scores.par_chunks_mut(span_len(columns.rows))).for_each(
+        spans(columns.rows()).into_par_iter().zip(scores.par_chunks_mut(span_len(columns.rows()))).for_each(
             |(span, scores)| {
                 let mut leaves = [0; 2048];
                 for (block, scores) in pieces(span, leaves.len()).zip(scores.chunks_mut(leaves.len())) {

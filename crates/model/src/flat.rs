@@ -134,6 +134,11 @@ impl Flat {
         for _ in 0..depth {
             for positions in &mut *positions {
                 for at in positions {
+                    debug_assert!(
+                        self.packed
+                            .get(*at as usize)
+                            .is_some_and(|node| (node.input as usize) < inputs.len())
+                    );
                     // SAFETY: a position is a root, a child that `push` has indexed, or a leaf, which no input of 0
                     // leaves. A node's input is below `self.inputs`.
                     let (node, key) = unsafe {

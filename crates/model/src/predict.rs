@@ -251,7 +251,7 @@ impl Iterator for Stages<'_, '_> {
     fn next(&mut self) -> Option<Self::Item> {
         let (model, first) = (self.model, self.rounds.next()? * self.model.outputs());
         let added = with_threads(self.threads, || {
-            for (scores, at) in self.scores.chunks_mut(self.columns.rows.max(1)).zip(first..) {
+            for (scores, at) in self.scores.chunks_mut(self.columns.rows().max(1)).zip(first..) {
                 add_term(&self.columns, &model.terms()[at], model.compiled().routes(at), scores);
             }
             Ok(())

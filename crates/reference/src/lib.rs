@@ -3,6 +3,8 @@
 //! Nothing here uses automatic differentiation, and training never uses anything here. Each function is
 //! plain scalar Rust for a loss with its default parameters and its learned constants at their start.
 
+#![forbid(unsafe_code)]
+
 mod sample;
 pub mod several;
 pub mod single;

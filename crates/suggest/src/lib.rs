@@ -12,6 +12,8 @@
 //! assert_eq!(did_you_mean("area", known), "");
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod columns;
 
 pub use columns::match_columns;

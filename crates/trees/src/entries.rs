@@ -231,8 +231,11 @@ fn fetch<S: Simd>(
     }
     assert!((rows.iter().fold(0, |last, &row| row.max(last)) as usize) < column.bytes.len());
     // A volatile read stays one plain load, where the compiler would assemble vectors byte by byte, which is slower.
-    // SAFETY: no row is past the greatest, which is in the column.
-    let bin_of = |row: u32| unsafe { column.bytes.as_ptr().add(row as usize).read_volatile() };
+    let bin_of = |row: u32| {
+        debug_assert!((row as usize) < column.bytes.len());
+        // SAFETY: no row is past the greatest, which is in the column.
+        unsafe { column.bytes.as_ptr().add(row as usize).read_volatile() }
+    };
     bytes.iter_mut().zip(rows).for_each(|(byte, &row)| *byte = bin_of(row));
     match rule.kernel_form() {
         KernelRule::AtMost { shift, limit } => ByteRule { shift: shift as u8, limit: limit as u8 },
@@ -261,6 +264,7 @@ unsafe fn divide_sixteen<S: Simd, V: SimdInt<S>>(
 ) {
     for skip in (0..16).step_by(V::LEN) {
         let (at, bits) = (at + skip, bits >> skip & ((1 << V::LEN) - 1));
+        debug_assert!(left <= at && at + V::LEN <= items.len().min(right.len()));
         // SAFETY: no vector starts after `at`, and the one that starts there is within the caller's 16 items.
         unsafe {
             let vector = V::from_slice(simd, items.get_unchecked(at..at + V::LEN));

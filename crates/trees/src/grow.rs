@@ -183,7 +183,7 @@ impl Grower<'_> {
                 queue.extend(children.map(|child| child.map(|id| &found[id])));
                 Branch {
                     feature: split.feature,
-                    rule: split.rule.to_rule(&self.matrix.columns.bins[split.feature]),
+                    rule: split.rule.to_rule(&self.matrix.columns.bins()[split.feature]),
                     missing_left: matches!(split.rule, BinRule::Threshold { missing_left: true, .. }),
                     left: queue.len() - 2,
                     gain: split.gain * self.gain_unit,

@@ -6,10 +6,8 @@ use lossmith_base::memory::Spares;
 use lossmith_base::simd::prefetch;
 
 use crate::entries::Segment;
-use crate::table::{BinMatrix, LANES, Part, PartRows, Tile};
+use crate::table::{BinMatrix, LANES, LOOKAHEAD, PartRows, Tile};
 
-/// How many rows ahead their bins are asked for.
-const LOOKAHEAD: usize = 32;
 /// Rows that pass over one pair of tiles before the next pair's turn.
 const RUN: usize = 4096;
 /// What rows add where they are counted.
@@ -71,9 +69,9 @@ impl<'a> Histograms<'a> {
         let (sums, counts) = buffer.split_at_mut(part.lines());
         for Segment { entries, .. } in segments {
             for (run, pairs) in entries.rows.chunks(RUN).zip(entries.pairs.chunks(RUN)) {
-                accumulate(part, rows, run, pairs, sums);
+                accumulate(rows, run, pairs, sums);
                 if self.counts_rows {
-                    accumulate(part, rows, run, &ONES, counts);
+                    accumulate(rows, run, &ONES, counts);
                 }
             }
         }
@@ -91,60 +89,11 @@ impl<'a> Histograms<'a> {
 }
 
 /// Adds each row's addend to its cells.
-fn accumulate(part: &Part, table: &PartRows, rows: &[u32], addends: &[u64], lines: &mut [Line]) {
-    assert_eq!(lines.len(), part.lines());
+fn accumulate(table: &PartRows, rows: &[u32], addends: &[u64], lines: &mut [Line]) {
     match table {
-        PartRows::Dense { stride, bytes } => {
-            // Two tiles fit the first-level cache, and the rows stay in the second for the next two.
-            for (tiles, skip) in part.tiles.chunks(2).zip((0..).step_by(2 * LANES)) {
-                let add = match tiles.iter().map(|tile| tile.features.len()).sum::<usize>().div_ceil(2) {
-                    1 => add_dense::<2>,
-                    2 => add_dense::<4>,
-                    3 => add_dense::<6>,
-                    4 => add_dense::<8>,
-                    5 => add_dense::<10>,
-                    6 => add_dense::<12>,
-                    7 => add_dense::<14>,
-                    _ => add_dense::<16>,
-                };
-                // SAFETY: `bytes` was made for `part`, whose lines these are, and `skip` is the tiles' first byte.
-                unsafe { add(tiles, &bytes[skip..], *stride, rows, addends, lines) }
-            }
-        }
+        PartRows::Dense(dense) => dense.add(rows, addends, lines),
         PartRows::Listed { starts, cells } => {
             add_listed(starts, cells, rows, addends, bytemuck::cast_slice_mut(lines))
-        }
-    }
-}
-
-/// # Safety
-///
-/// `lines` must hold both `tiles`, and byte `j` of each row of `bytes` must be below the height of tile `j / 8`.
-/// [`BinMatrix`] ensures that: its bytes are bins of the tiles' own features, or zero.
-#[inline(never)]
-unsafe fn add_dense<const WIDTH: usize>(
-    tiles: &[Tile],
-    bytes: &[u8],
-    stride: usize,
-    rows: &[u32],
-    addends: &[u64],
-    lines: &mut [Line],
-) {
-    let first = lines.as_mut_ptr();
-    let tiles = [0, (WIDTH - 1) / LANES].map(|tile| first.wrapping_add(tiles[tile].lines.start));
-    for (at, (&row, &addend)) in rows.iter().zip(addends).enumerate() {
-        if let Some(&ahead) = rows.get(at + LOOKAHEAD) {
-            prefetch(bytes.as_ptr().wrapping_add(ahead as usize * stride + WIDTH - 1));
-        }
-        // Eight bins in one load, which then need not wait behind the stores.
-        let words = bytes[row as usize * stride..][..WIDTH.next_multiple_of(LANES)].as_chunks::<LANES>().0;
-        for (tile, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
-            for lane in 0..LANES.min(WIDTH - tile * LANES) {
-                let bin = usize::from((word >> (8 * lane)) as u8);
-                // SAFETY: the bin is below its tile's height, so the line is within `lines`.
-                let cell = unsafe { &mut (*tiles[tile].add(bin)).0[lane] };
-                *cell = cell.wrapping_add(addend);
-            }
         }
     }
 }

@@ -126,7 +126,7 @@ impl Search<'_> {
         let sampled =
             settings.colsample_bytree * settings.colsample_bylevel * settings.colsample_bynode < 1.0;
         let allowed = (sampled || !path.is_empty()).then(|| {
-            let count = self.matrix.columns.bins.len();
+            let count = self.matrix.columns.bins().len();
             let features = sample_features((0..count).collect(), settings.colsample_bytree, self.key.with(2));
             let features =
                 sample_features(features, settings.colsample_bylevel, self.key.with(3).with(depth as u64));
@@ -205,7 +205,7 @@ impl Search<'_> {
         context: &NodeContext,
         found: &mut Option<Threshold>,
     ) {
-        let bins = &self.matrix.columns.bins;
+        let bins = self.matrix.columns.bins();
         let lanes = tile.features.iter().copied().enumerate();
         let mut lanes =
             lanes.filter(|&(_, feature)| context.allows(feature) && bins[feature].is_ordered()).peekable();
@@ -235,7 +235,7 @@ impl Search<'_> {
         threshold: Option<Threshold>,
         buffer: &[Line],
     ) -> Option<Split> {
-        let bins = &self.matrix.columns.bins;
+        let bins = self.matrix.columns.bins();
         let sums = |tile: usize| tile_sums(part, &part.tiles[tile], buffer);
         let mut best = threshold.map(|Threshold { cut, feature, tile, lane }| {
             let centre = self.settings.centres_splits;

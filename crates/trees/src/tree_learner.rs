@@ -60,7 +60,7 @@ impl<'a> TreeLearner<'a> {
     /// A learner with working memory of its own.
     pub fn new(matrix: &'a BinMatrix<'a>, settings: TreeSettings, constraints: &'a Constraints) -> Self {
         let histograms = Histograms::new(matrix, settings.min_child_samples > 1);
-        let categorical = matrix.columns.bins.iter().filter(|bins| !bins.is_ordered());
+        let categorical = matrix.columns.bins().iter().filter(|bins| !bins.is_ordered());
         let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
         Self { matrix, settings, constraints, histograms, most_levels, buffers: Spares::new() }
     }
@@ -70,14 +70,14 @@ impl<'a> TreeLearner<'a> {
         let (max_depth, max_leaves) = (settings.max_depth, settings.max_leaves);
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
         let rows = slopes.shard.total_rows as f64 * settings.subsample;
-        let features = self.matrix.columns.bins.len();
+        let features = self.matrix.columns.bins().len();
         let size = sample_size(rows, features, leaves, self.most_levels, slopes.regularisation.is_even)
             .filter(|_| settings.samples_rows);
         let key = Key(settings.seed).with(slopes.round as u64).with(slopes.output as u64);
         let sampler = Sampler::new(slopes, size.map(|size| size / settings.subsample), key.with(5));
 
         // Each thread keeps to one segment of the table while nodes are large.
-        let rows = self.matrix.columns.rows;
+        let rows = self.matrix.columns.rows();
         let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
         let len = rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(64);
         // A worker without rows still has a segment.
@@ -151,7 +151,7 @@ impl<'a> TreeLearner<'a> {
     /// Writes each row's leaf to `rows`, and returns each leaf's sums.
     fn sum_leaves(&self, tree: &Tree, slopes: &Slopes, rows: &mut [u16]) -> Result<Vec<LeafSums>> {
         let columns = &self.matrix.columns;
-        let (route, count) = (Route::new(tree, &columns.bins), tree.leaves().count());
+        let (route, count) = (Route::new(tree, columns.bins()), tree.leaves().count());
         let parts: Vec<Vec<LeafSums>> = columns.with_columns(&route.features, |bins| {
             let sum_span = |(span, rows): (Range<usize>, &mut [u16])| {
                 let mut sums = vec![[LeafSums::default(); WAYS]; count];
@@ -163,7 +163,7 @@ impl<'a> TreeLearner<'a> {
                     .map(|ways| ways.iter().fold(LeafSums::default(), |sum, way| sum.plus(way)))
                     .collect()
             };
-            let spans = spans(columns.rows).into_iter().zip(rows.chunks_mut(span_len(columns.rows)));
+            let spans = spans(columns.rows()).into_iter().zip(rows.chunks_mut(span_len(columns.rows())));
             if slopes.parallel { spread(spans.collect(), sum_span) } else { spans.map(sum_span).collect() }
         });
         let mut sums = add_in_order(4 * count, parts.iter().map(|part| bytemuck::cast_slice(part)));
@@ -223,7 +223,7 @@ impl Learner for TreeLearner<'_> {
             None => self.find_splits(slopes, &mut buffers)?,
         };
         self.buffers.put(buffers);
-        leaves.of_rows.resize(self.matrix.columns.rows, 0);
+        leaves.of_rows.resize(self.matrix.columns.rows(), 0);
         let sums = self.sum_leaves(&tree, slopes, &mut leaves.of_rows)?;
         let step = |leaf: &LeafSums| {
             let penalty = slopes.regularisation.of_leaf(leaf.curvature / leaf.rows);

@@ -210,7 +210,7 @@ impl<'a> Monitor<'a> {
         model.bounds = rule.bounds(state)?;
         let (mut values, mut outside) = (vec![state.loss()], None);
         for table in &mut self.tables {
-            for (output, scores) in table.scores.chunks_mut(table.columns.rows.max(1)).enumerate() {
+            for (output, scores) in table.scores.chunks_mut(table.columns.rows().max(1)).enumerate() {
                 add_term(
                     &table.columns,
                     &model.terms[round * outputs + output],

@@ -96,7 +96,7 @@ impl Training<'_> {
         if let Some(earlier) = self.earlier.filter(|_| self.resumes) {
             monitor.resume(earlier, &mut model, (&mut state, &mut *rule), &features)?;
         }
-        let bins = matrix.as_ref().map(|matrix| &matrix.columns.bins[..]);
+        let bins = matrix.as_ref().map(|matrix| matrix.columns.bins());
         let watch = |data| Validation::new(data, &objective, &link, &self.metrics, bins, &model);
         monitor.watch(validation.iter().map(watch).collect::<Result<_>>()?)?;
         self.interrupt.check()?;

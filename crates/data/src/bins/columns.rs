@@ -114,12 +114,9 @@ fn fill(
 
 /// All of a table's columns. Sparse ones are expanded only when a tree asks for them.
 pub struct BinColumns<'a> {
-    /// The number of rows.
-    pub rows: usize,
-    /// Each feature's bins.
-    pub bins: Vec<FeatureBins>,
-    /// The values that were binned.
-    pub sources: Vec<Aligned<'a>>,
+    rows: usize,
+    bins: Vec<FeatureBins>,
+    sources: Vec<Aligned<'a>>,
     dense: ColumnStore,
     expanded: Mutex<HashMap<usize, Arc<Vec<u8>>>>,
 }
@@ -141,6 +138,22 @@ impl<'a> BinColumns<'a> {
             .filter(|_| !interrupt.is_raised())
             .for_each(|(span, outputs)| fill(features, &bins, &sources, span, outputs));
         Self { rows, bins, sources, dense, expanded: Mutex::default() }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Each feature's bins.
+    #[inline]
+    pub fn bins(&self) -> &[FeatureBins] {
+        &self.bins
+    }
+
+    /// The values that were binned.
+    pub fn sources(&self) -> &[Aligned<'a>] {
+        &self.sources
     }
 
     /// Lends `work` the columns of some features.

@@ -101,7 +101,9 @@ fn turn<S: Simd, T: Float>(
     for at in (0..rows.len()).step_by(NEIGHBOURS) {
         let mut square = [f32x8::splat(simd, 0.0); NEIGHBOURS];
         for (row, vector) in (rows.start + at..).zip(&mut square) {
-            let start = first.as_ptr().wrapping_add(row.min(rows.end - 1) * stride);
+            let row = row.min(rows.end - 1);
+            let start = first.as_ptr().wrapping_add(row * stride);
+            debug_assert!(first.get(row).is_some_and(|value| std::ptr::eq(value, start)));
             prefetch(start.wrapping_byte_add(AHEAD));
             // SAFETY: these are one row's values of the eight borrowed columns. They interleave, and so lie in one
             // allocation.

@@ -96,6 +96,10 @@ impl Walk {
                     .map(|column| column.bytes[first..][..len].as_ptr())
                     .collect();
                 self.descend(out, |at, row| {
+                    debug_assert!(
+                        row < len
+                            && nodes.get(at).is_some_and(|node| usize::from(node.column) < starts.len())
+                    );
                     // SAFETY: `at` is a node: `new` has indexed every exit and child, and no byte exceeds a leaf's
                     // limit. Its column is below `width`, and the row below `len`.
                     let (node, bin) = unsafe {

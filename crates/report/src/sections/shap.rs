@@ -2,7 +2,7 @@
 
 use lossmith_booster::{Error, FeatureKind, Features, Model, Result};
 use maud::{Markup, html};
-use ndarray::{Array3, ArrayView1, s};
+use ndarray::{Array3, ArrayView1, Axis, Slice};
 use plotters::style::RGBColor;
 
 use super::{MOST_OUTPUTS, part_shown};
@@ -37,13 +37,13 @@ impl Explained {
         let columns = model.schema().align(&sample)?;
         let values =
             columns.iter().map(|column| (0..sample.rows()).map(|row| column.get(row)).collect()).collect();
-        let shap = model.predictor().shap_values(&sample)?.slice_move(s![.., .., ..-1]);
+        let shap = model.predictor().shap_values(&sample)?.slice_axis_move(Axis(2), Slice::from(..-1));
         Ok(Self { shap, values, all_rows: features.rows() })
     }
 
     /// Each feature's mean absolute value, over all outputs.
     pub fn sizes(&self) -> Vec<f64> {
-        let size = |feature| self.shap.slice(s![.., .., feature]).abs().mean().unwrap_or(0.0);
+        let size = |feature| self.shap.index_axis(Axis(2), feature).abs().mean().unwrap_or(0.0);
         (0..self.values.len()).map(size).collect()
     }
 
@@ -74,10 +74,11 @@ impl Explained {
     /// One row of dots for each of the features that have these ranks in importance. The scale is that of all.
     fn swarm(&self, model: &Model, title: &str, output: usize, ranks: std::ops::Range<usize>) -> Plot {
         let stride = self.shap.dim().0.div_ceil(if model.outputs() > 2 { 250 } else { 400 });
-        let of_feature = |feature| self.shap.slice(s![.., output, feature]);
+        let of_feature = |feature| self.shap.index_axis(Axis(2), feature).index_axis_move(Axis(1), output);
         let sizes: Vec<f64> = (0..self.values.len()).map(|feature| of_feature(feature).abs().sum()).collect();
         let features = largest(&sizes, ranks.end).split_off(ranks.start);
-        let drawn = |feature| of_feature(feature).slice_move(s![..;stride]);
+        let drawn =
+            |feature| of_feature(feature).slice_axis_move(Axis(0), Slice::new(0, None, stride as isize));
         let all = sorted_finite((0..self.values.len()).flat_map(|feature| drawn(feature).to_vec()));
         let (low, high) = (quantile(&all, 0.0), quantile(&all, 1.0));
 

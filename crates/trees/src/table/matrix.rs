@@ -3,21 +3,22 @@
 use std::ops::Range;
 
 use lossmith_base::Result;
-use lossmith_base::memory::Slab;
-use lossmith_base::threads::{BLOCK, Interrupt, pieces, span_len, spans};
+use lossmith_base::threads::{Interrupt, pieces, spans};
 use lossmith_data::bins::BinColumns;
 use lossmith_data::{Aligned, Column, Schema, Shard};
 use rayon::prelude::*;
 
-use super::{LANES, Layout, Part, plan_bins};
+use super::{DenseRows, LANES, Layout, Part, plan_bins};
 use crate::BinSettings;
 
 /// One part's features in every row.
 pub(crate) enum PartRows {
-    /// `stride` bytes a row, one for each feature and zero in a spare one. Each is below its tile's height.
-    Dense { stride: usize, bytes: Slab<u8> },
+    Dense(DenseRows),
     /// Row `i` adds to the cells `cells[starts[i]..starts[i + 1]]`.
-    Listed { starts: Vec<usize>, cells: Vec<u32> },
+    Listed {
+        starts: Vec<usize>,
+        cells: Vec<u32>,
+    },
 }
 
 /// A training table, binned.
@@ -62,28 +63,15 @@ impl<'a> BinMatrix<'a> {
 
 fn transpose(columns: &BinColumns, part: &Part) -> PartRows {
     let features: Vec<usize> = part.features().collect();
-    // Rows of a power of two never straddle cache lines; that is worth a few spare bytes.
-    let rounded = features.len().next_power_of_two().max(2);
-    let stride = if rounded - features.len() <= 6 { rounded } else { features.len().next_multiple_of(2) };
-    let mut bytes = Slab::zeroed(columns.rows * stride + LANES);
-    let spans =
-        spans(columns.rows).into_par_iter().zip(bytes.par_chunks_mut(span_len(columns.rows) * stride));
-    columns.with_columns(&features, |sources| {
-        spans.for_each(|(span, out)| {
-            for (range, out) in pieces(span, BLOCK).zip(out.chunks_mut(BLOCK * stride)) {
-                for (lane, source) in sources.iter().enumerate() {
-                    out.chunks_exact_mut(stride)
-                        .zip(&source.bytes[range.clone()])
-                        .for_each(|(row, &bin)| row[lane] = bin);
-                }
-            }
-        });
-    });
-    PartRows::Dense { stride, bytes }
+    let tiles = part.tiles.iter().map(|tile| tile.lines.clone()).collect();
+    columns.with_columns(&features, |found| {
+        let bytes: Vec<&[u8]> = found.iter().map(|column| column.bytes).collect();
+        PartRows::Dense(DenseRows::new(columns.rows(), &bytes, tiles))
+    })
 }
 
 fn list(columns: &BinColumns, part: &Part, layout: &Layout) -> PartRows {
-    let lists: Vec<(Vec<usize>, Vec<u32>)> = spans(columns.rows)
+    let lists: Vec<(Vec<usize>, Vec<u32>)> = spans(columns.rows())
         .into_par_iter()
         .map(|span| {
             let mut entries: Vec<(u32, u32)> = Vec::new();
@@ -98,7 +86,7 @@ fn list(columns: &BinColumns, part: &Part, layout: &Layout) -> PartRows {
             sort_by_row(span.len(), &entries)
         })
         .collect();
-    let mut starts = Vec::with_capacity(columns.rows + 1);
+    let mut starts = Vec::with_capacity(columns.rows() + 1);
     let mut cells = Vec::with_capacity(lists.iter().map(|(_, cells)| cells.len()).sum());
     starts.push(0);
     for (ends, more) in lists {
@@ -116,8 +104,8 @@ fn uncommon_bins(
     span: &Range<usize>,
     mut visit: impl FnMut(usize, u16),
 ) {
-    let bins = &columns.bins[feature];
-    if let Some((rows, values)) = columns.sources[feature].sparse().filter(|_| bins.bin(0.0) == commonest) {
+    let bins = &columns.bins()[feature];
+    if let Some((rows, values)) = columns.sources()[feature].sparse().filter(|_| bins.bin(0.0) == commonest) {
         let listed = Column::listed_within(rows, span).map(|at| (rows[at] as usize, bins.bin(values[at])));
         return listed.filter(|&(_, bin)| bin != commonest).for_each(|(row, bin)| visit(row, bin));
     }
