@@ -18,18 +18,62 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`files`] reads CSV, Parquet and libsvm files as the command line does.
+//! Every error of these crates converts to [`Error`]. The features `files`, `parquet`, `export` and `report` are on by
+//! default; without them the crate still trains, predicts and explains. `files` reads tables as the command line does.
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "files")]
 pub mod files;
 pub mod synthetic;
 
+// Losses.
 pub use lossmith_autodiff::{Expr, Real};
-pub use lossmith_booster::*;
 pub use lossmith_losses::{Context, Loss, LossError, Rows};
-pub use lossmith_report::Report;
+
+// Tables.
+pub use lossmith_booster::{
+    Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, LevelOrder, LevelType,
+    MAX_CLASSES, Numbers, Partition, Roles, Schema, Storage, UnseenLevels,
+};
+
+// Settings.
+pub use lossmith_booster::{
+    LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,
+};
+
+// Training, and what it records.
+pub use lossmith_booster::{
+    Booster, Curve, Error, FitWarning, History, Result, Round, Stop, Training, WarningKind,
+};
+
+// Metrics and cross-validation.
+pub use lossmith_booster::{CrossValidation, Fold, FoldScores, Metric, Scored, Splitting, Validated};
+
+// Models.
+pub use lossmith_booster::{
+    Branch, Effect, FORMAT_VERSION, Importance, Linear, Model, Node, Predictor, RowPredictor, Rule, Stages,
+    Term, Tree,
+};
+
+// What a loss does on some labels.
+pub use lossmith_booster::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
+
+// A learner of your own, and a loss's derivatives for other libraries.
+pub use lossmith_booster::{
+    Aligned, Differentiated, HessianRule, Learner, ObjectiveAdapter, Penalty, Slopes,
+};
+
+#[cfg(feature = "report")]
+pub use {lossmith_report as report, lossmith_report::Report};
+
+#[cfg(feature = "export")]
+pub use lossmith_export as export;
+
+#[cfg(feature = "files")]
+pub use lossmith_io as io;
+
 pub use {
-    lossmith_autodiff as autodiff, lossmith_check as check, lossmith_export as export, lossmith_io as io,
-    lossmith_losses as losses, lossmith_objective as objective, lossmith_report as report, ndarray,
+    lossmith_autodiff as autodiff, lossmith_check as check, lossmith_losses as losses,
+    lossmith_objective as objective, ndarray,
 };

@@ -39,6 +39,16 @@ pub enum Error {
     },
 }
 
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Read(cause) => cause.into(),
+            Error::Booster(cause) => cause,
+            unfit => Self::Table(unfit.into()),
+        }
+    }
+}
+
 /// Reads a CSV, Parquet or libsvm file with default options. Every column but `target` is a feature.
 pub fn read(path: impl AsRef<Path>, target: &str) -> Result<Dataset<'static>, Error> {
     let roles = Roles { targets: vec![target.into()], ..Roles::default() };

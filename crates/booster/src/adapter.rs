@@ -141,7 +141,7 @@ impl ObjectiveAdapter {
             }
             Err(match evaluator.first_failure(&scores, &constants)? {
                 Some((row, problem)) => source.error(row, problem),
-                None => Error::Data("the loss's derivatives overflow at these scores".into()),
+                None => Error::NotFinite("the loss's derivatives overflow at these scores".into()),
             })
         })?;
         for (out, found) in [(gradient, found.gradient), (curvature, found.curvature)] {

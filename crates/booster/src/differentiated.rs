@@ -40,7 +40,11 @@ impl Differentiated {
         let objective = Objective::new(&loss, Shape { labels: data.labels().len(), classes })?;
         if let Some(given) = outputs.filter(|&given| given != objective.outputs()) {
             let needed = objective.outputs();
-            return Err(Error::Data(format!("the loss takes {needed} scores a row, but there are {given}")));
+            return Err(Error::Length {
+                expected: needed,
+                found: given,
+                message: format!("the loss takes {needed} scores a row, but there are {given}"),
+            });
         }
         Ok(Self { constants: objective.initial_constants(), objective })
     }
@@ -95,7 +99,11 @@ impl Differentiated {
     pub(crate) fn check_lengths(&self, data: &Dataset, scores: &[usize]) -> Result<()> {
         let require = |what: &str, needed: usize, given: usize| match given == needed {
             true => Ok(()),
-            false => Err(Error::Data(format!("the loss needs {needed} {what}, but there are {given}"))),
+            false => Err(Error::Length {
+                expected: needed,
+                found: given,
+                message: format!("the loss needs {needed} {what}, but there are {given}"),
+            }),
         };
         require("learned constants", self.objective.program().learned.len(), self.constants.learned.len())?;
         scores.iter().try_for_each(|&given| require("scores", self.objective.outputs() * data.rows(), given))

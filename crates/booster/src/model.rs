@@ -96,9 +96,10 @@ impl Model {
     pub fn shap_values<'f>(&self, features: impl Into<Features<'f>>) -> Result<Array2<f64>> {
         match self.outputs() {
             1 => Ok(self.predictor().shap_values(&features.into())?.remove_axis(Axis(1))),
-            outputs => Err(Error::Data(format!(
-                "the model has {outputs} outputs; `Model::predictor` explains them all"
-            ))),
+            outputs => Err(Error::SeveralOutputs {
+                count: outputs,
+                message: format!("the model has {outputs} outputs; `Model::predictor` explains them all"),
+            }),
         }
     }
 

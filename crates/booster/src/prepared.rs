@@ -26,9 +26,11 @@ impl<'a> Prepared<'a> {
         let (data, program) = (source.data(), objective.program());
         if data.labels().len() != program.shape.labels {
             let (name, found, wanted) = (&source.name, data.labels().len(), program.shape.labels);
-            return Err(Error::Data(format!(
-                "the {name} data has {found} labels a row, but the model has {wanted}"
-            )));
+            return Err(Error::Length {
+                expected: wanted,
+                found,
+                message: format!("the {name} data has {found} labels a row, but the model has {wanted}"),
+            });
         }
         let label = |label: &'a Column| match classes {
             Some(classes) => {

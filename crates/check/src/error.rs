@@ -31,3 +31,13 @@ pub enum CheckError {
     #[error("{0}")]
     Callback(Box<dyn std::error::Error + Send + Sync>),
 }
+
+impl From<CheckError> for lossmith_base::Error {
+    fn from(error: CheckError) -> Self {
+        match error {
+            CheckError::Loss(cause) => cause.into(),
+            CheckError::Objective(cause) => cause.into(),
+            other => Self::Check(other.into()),
+        }
+    }
+}

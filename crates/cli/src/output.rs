@@ -54,7 +54,7 @@ impl Output {
     pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         let written = match self {
             Self::Stdout => write(&mut io::stdout()).and_then(|()| Ok(io::stdout().flush()?)),
-            Self::File(path) => lossmith::write_atomically(path, |file| write(file)),
+            Self::File(path) => lossmith_booster::write_atomically(path, |file| write(file)),
         };
         written.map_err(|error| error.downcast().map_or_else(|other| other, |cause| self.failure(cause)))
     }

@@ -45,7 +45,7 @@ impl ThreadArgs {
 /// Sizes the pool that reads and writes tables.
 fn use_threads(n_jobs: i32) -> anyhow::Result<()> {
     Params::default().n_jobs(n_jobs).build()?;
-    Ok(rayon::ThreadPoolBuilder::new().num_threads(lossmith::thread_count(n_jobs)).build_global()?)
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(lossmith_booster::thread_count(n_jobs)).build_global()?)
 }
 
 /// Where an unknown option is another library's parameter, says what takes its place here.

@@ -117,9 +117,12 @@ impl FeatureInfo {
 
     fn mismatch(&self, found: &str, trained: &str, remedy: &str) -> Error {
         let name = &self.name;
-        Error::Data(format!(
-            "column `{name}` holds {found}, but the model was trained with {trained} there{remedy}"
-        ))
+        Error::ColumnKind {
+            column: name.clone(),
+            message: format!(
+                "column `{name}` holds {found}, but the model was trained with {trained} there{remedy}"
+            ),
+        }
     }
 }
 

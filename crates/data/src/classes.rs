@@ -28,7 +28,11 @@ impl Classes {
             return Ok(None);
         }
         let [label] = labels else {
-            return Err(Error::Data(format!("classes need one label a row, but there are {}", labels.len())));
+            return Err(Error::Length {
+                expected: 1,
+                found: labels.len(),
+                message: format!("classes need one label a row, but there are {}", labels.len()),
+            });
         };
         if loss.takes_fractions() && !asked && !text {
             let numbers = label.numbers();
@@ -64,11 +68,13 @@ impl Classes {
             (_, true) => Self::Numbers(numbers),
             (true, false) => Self::Text(names.into_iter().collect()),
             (false, false) => {
-                return Err(Error::Data("the labels are text on some workers, and numbers on others".into()));
+                return Err(Error::WorkersDiffer(
+                    "the labels are text on some workers, and numbers on others".into(),
+                ));
             }
         };
         if classes.is_empty() && !label.is_empty() {
-            return Err(Error::Data("every label is missing".into()));
+            return Err(Error::NoLabels("every label is missing".into()));
         }
         classes.checked()
     }
@@ -96,10 +102,8 @@ impl Classes {
     /// Refuses a single class, and too many.
     pub fn checked(self) -> Result<Self> {
         match self.len() {
-            1 => Err(Error::Data(format!("the labels have only one class, `{}`", self.name(0)))),
-            count if count > MAX_CLASSES => Err(Error::Data(format!(
-                "the labels have more than {MAX_CLASSES} classes. If they are quantities, use a regression loss"
-            ))),
+            1 => Err(Error::OneClass { class: self.name(0).to_string() }),
+            count if count > MAX_CLASSES => Err(Error::TooManyClasses { limit: MAX_CLASSES }),
             _ => Ok(self),
         }
     }

@@ -276,14 +276,15 @@ impl<'a> Dataset<'a> {
     pub fn check(&self) -> Result<()> {
         self.features.check()?;
         if self.labels.is_empty() {
-            return Err(Error::Data("there is no target".into()));
+            return Err(Error::NoLabels("there is no target".into()));
         }
         let listed = self.partitions.iter().fold(0, |rows: usize, part| rows.saturating_add(part.rows));
         if !self.partitions.is_empty() && listed != self.rows() {
-            return Err(Error::Data(format!(
-                "the partitions have {listed} rows, but the table has {}",
-                self.rows()
-            )));
+            return Err(Error::Length {
+                expected: self.rows(),
+                found: listed,
+                message: format!("the partitions have {listed} rows, but the table has {}", self.rows()),
+            });
         }
         self.labels.iter().try_for_each(|label| self.features.check_len(label, || "the label".into()))?;
         self.weights.iter().try_for_each(|weights| self.features.check_len(weights, || "the weight".into()))

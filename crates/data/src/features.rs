@@ -215,12 +215,16 @@ impl<'a> Features<'a> {
         let [names, headers] = [&self.names, &self.headers].map(|list| list.as_ref().map_or(width, Vec::len));
         for (what, count) in [("names", names), ("headers", headers), ("kinds", self.kinds.len())] {
             if count != width {
-                return Err(Error::Data(format!("there are {count} {what} for {width} columns")));
+                return Err(Error::Length {
+                    expected: width,
+                    found: count,
+                    message: format!("there are {count} {what} for {width} columns"),
+                });
             }
         }
         let mut seen = HashSet::new();
         if let Some(name) = self.names.iter().flatten().find(|name| !seen.insert(*name)) {
-            return Err(Error::Data(format!("two columns are named `{name}`")));
+            return Err(Error::DuplicateColumn { name: name.clone() });
         }
         for (at, column) in self.columns.iter().enumerate() {
             let name =
@@ -237,7 +241,11 @@ impl<'a> Features<'a> {
         if column.len() == self.rows {
             return Ok(());
         }
-        Err(Error::Data(format!("{} has {} rows, but the features have {}", what(), column.len(), self.rows)))
+        Err(Error::Length {
+            expected: self.rows,
+            found: column.len(),
+            message: format!("{} has {} rows, but the features have {}", what(), column.len(), self.rows),
+        })
     }
 }
 
@@ -246,7 +254,7 @@ fn check_row_limit(rows: usize) -> Result<()> {
     if rows <= most {
         Ok(())
     } else {
-        Err(Error::Data(format!("{rows} rows are too many: the limit is {most}")))
+        Err(Error::TooLarge(format!("{rows} rows are too many: the limit is {most}")))
     }
 }
 

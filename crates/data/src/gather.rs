@@ -9,8 +9,9 @@ pub(crate) fn gather_values<T: Serialize + DeserializeOwned>(cluster: &Cluster, 
     if cluster.is_local() {
         return Ok(vec![mine]);
     }
-    let garbled =
-        |cause| Error::Data(format!("the workers do not agree on the columns of the table: {cause}"));
+    let garbled = |cause| {
+        Error::WorkersDiffer(format!("the workers do not agree on the columns of the table: {cause}"))
+    };
     let messages = cluster.gather(&serde_json::to_vec(&mine).map_err(garbled)?)?;
     messages.iter().map(|bytes| serde_json::from_slice(bytes).map_err(garbled)).collect()
 }

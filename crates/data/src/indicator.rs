@@ -15,9 +15,12 @@ pub(crate) fn indicator(column: &Column, Level { column: name, level }: &Level) 
         let is_wanted: Vec<bool> = names.iter().map(|name| wanted.position(name).is_some()).collect();
         let respelled = names.iter().find(|other| other.trim().to_lowercase() == level.to_lowercase());
         if let Some(other) = respelled.filter(|_| !is_wanted.contains(&true)) {
-            return Err(Error::Data(format!(
-                "the loss compares column `{name}` with `{level}`, which this table spells `{other}`"
-            )));
+            return Err(Error::UnknownLevel {
+                column: name.to_string(),
+                message: format!(
+                    "the loss compares column `{name}` with `{level}`, which this table spells `{other}`"
+                ),
+            });
         }
         return Ok(values
             .iter()
@@ -26,9 +29,10 @@ pub(crate) fn indicator(column: &Column, Level { column: name, level }: &Level) 
     }
     // A file's codes and its `yes` and `no` are read as numbers.
     match spelled_value(level, FeatureKind::Boolean) {
-        None if column.has_value() => Err(Error::Data(format!(
-            "the loss compares column `{name}` with `{level}`, but it holds numbers"
-        ))),
+        None if column.has_value() => Err(Error::ColumnKind {
+            column: name.to_string(),
+            message: format!("the loss compares column `{name}` with `{level}`, but it holds numbers"),
+        }),
         wanted => Ok(values.iter().map(|&value| f64::from(Some(value) == wanted)).collect()),
     }
 }
@@ -43,9 +47,12 @@ pub fn require_levels(table: &Features, program: &Program, cluster: &Cluster) ->
         cluster.sum(&mut found)?;
         if found[0] > 0.0 && found[1] == 0.0 {
             let nearest = did_you_mean(level, names.into_iter().flatten().map(String::as_str));
-            return Err(Error::Data(format!(
-                "the loss compares column `{column}` with `{level}`, which no training row has{nearest}"
-            )));
+            return Err(Error::UnknownLevel {
+                column: column.to_string(),
+                message: format!(
+                    "the loss compares column `{column}` with `{level}`, which no training row has{nearest}"
+                ),
+            });
         }
     }
     Ok(())

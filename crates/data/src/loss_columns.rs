@@ -12,9 +12,10 @@ use crate::{Column, Features};
 /// A column's numbers. Text is refused, in a message that calls the column `what`.
 pub fn numeric<'c>(column: &'c Column, what: &str) -> Result<Cow<'c, [f64]>> {
     match column.levels() {
-        Some([example, ..]) => {
-            Err(Error::Data(format!("{what} must be a number, but it is text, such as `{example}`")))
-        }
+        Some([example, ..]) => Err(Error::ColumnKind {
+            column: what.to_owned(),
+            message: format!("{what} must be a number, but it is text, such as `{example}`"),
+        }),
         _ => Ok(column.numbers()),
     }
 }
@@ -34,10 +35,13 @@ pub fn loss_column<'a>(
     }
     if computes_with(program, at) {
         return match column.levels() {
-            Some([level, ..]) => Err(Error::Data(format!(
-                "column `{name}`, which the loss computes with, must be a number, but it is text, such as `{level}`. \
+            Some([level, ..]) => Err(Error::ColumnKind {
+                column: name.to_owned(),
+                message: format!(
+                    "column `{name}`, which the loss computes with, must be a number, but it is text, such as `{level}`. \
                  To compare it with a level, write `{name} == \"{level}\"`"
-            ))),
+                ),
+            }),
             _ => Ok(column.numbers()),
         };
     }
@@ -66,9 +70,12 @@ fn computes_with(program: &Program, column: usize) -> bool {
 pub fn group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
     let ids = column.numbers();
     match ids.iter().find(|id| id.is_finite() && id.abs() >= 2f64.powi(53)) {
-        Some(id) => Err(Error::Data(format!(
-            "column `{name}` names groups by numbers such as {id:e}, which are too large to tell apart; read it as text"
-        ))),
+        Some(id) => Err(Error::ColumnKind {
+            column: name.to_owned(),
+            message: format!(
+                "column `{name}` names groups by numbers such as {id:e}, which are too large to tell apart; read it as text"
+            ),
+        }),
         None => Ok(ids),
     }
 }
@@ -79,10 +86,14 @@ pub fn offset_scores(table: &Features, outputs: usize) -> Result<Option<Vec<f64>
         return Ok(None);
     }
     if ![1, outputs].contains(&table.offset.len()) {
-        return Err(Error::Data(format!(
-            "the offset has {} columns, but the loss has {outputs} outputs",
-            table.offset.len()
-        )));
+        return Err(Error::Length {
+            expected: outputs,
+            found: table.offset.len(),
+            message: format!(
+                "the offset has {} columns, but the loss has {outputs} outputs",
+                table.offset.len()
+            ),
+        });
     }
     let mut scores = Vec::with_capacity(outputs * table.rows);
     for column in table.offset.iter().cycle().take(outputs) {

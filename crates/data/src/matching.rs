@@ -100,7 +100,11 @@ impl Schema {
         // A feature that the loss reads too may have been added to the table by name.
         let added = |info: &FeatureInfo| table.extra_position(&info.name).filter(|_| wanted > given);
         if wanted != given + self.features.iter().filter_map(added).count() {
-            return Err(Error::Data(format!("the data has {given} features, but the model has {wanted}")));
+            return Err(Error::Length {
+                expected: wanted,
+                found: given,
+                message: format!("the data has {given} features, but the model has {wanted}"),
+            });
         }
         let mut own = match table.headers.as_ref().or(table.names.as_ref()) {
             Some(headers) => self.column_order(headers)?,

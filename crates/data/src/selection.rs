@@ -53,14 +53,16 @@ impl Schema {
         let workers = gather_values(cluster, (self, filled))?;
         let mut agreed = workers[0].0.clone();
         if workers.iter().any(|(other, _)| !other.names().eq(agreed.names())) {
-            return Err(Error::Data("the workers do not have the same columns in the same order".into()));
+            return Err(Error::WorkersDiffer(
+                "the workers do not have the same columns in the same order".into(),
+            ));
         }
         for (at, info) in agreed.features.iter_mut().enumerate() {
             let mut kinds =
                 workers.iter().filter(|(_, filled)| filled[at]).map(|(other, _)| other.features[at].kind);
             info.kind = kinds.next().unwrap_or(info.kind);
             if kinds.any(|kind| (kind == FeatureKind::Category) != (info.kind == FeatureKind::Category)) {
-                return Err(Error::Data(format!(
+                return Err(Error::WorkersDiffer(format!(
                     "column `{}` is text on some workers, and numbers on others",
                     info.name
                 )));

@@ -72,7 +72,7 @@ impl Splitting {
             return Ok(checked(folds, data)?[0].clone());
         }
         if !(share > 0.0 && share < 1.0) {
-            return Err(Error::Data(format!("the share to hold out must be between 0 and 1, not {share}")));
+            return Err(Error::Split(format!("the share to hold out must be between 0 and 1, not {share}")));
         }
         let parts = self.parts(data, &[1.0 - share, share], seed)?;
         Ok(Fold { train: rows_where(&parts, |part| part == 0), test: rows_where(&parts, |part| part == 1) })
@@ -86,7 +86,7 @@ impl Splitting {
         }
         if !(2..=data.rows().min(MAX_FOLDS)).contains(&count) {
             let rows = data.rows();
-            return Err(Error::Data(format!(
+            return Err(Error::Split(format!(
                 "there must be 2 to {MAX_FOLDS} folds, and a row for each: {count} folds, {rows} rows"
             )));
         }
@@ -108,7 +108,7 @@ impl Splitting {
         let mut assign = |units: Vec<&[usize]>, chosen: Vec<usize>, what: &str| {
             if units.len() < shares.len() {
                 let (found, wanted) = (units.len(), shares.len());
-                return Err(Error::Data(format!("{found} {what} cannot be divided into {wanted} parts")));
+                return Err(Error::Split(format!("{found} {what} cannot be divided into {wanted} parts")));
             }
             units.iter().zip(chosen).for_each(|(rows, part)| rows.iter().for_each(|&row| parts[row] = part));
             Ok(())
@@ -145,9 +145,9 @@ const MAX_FOLDS: usize = 1000;
 
 fn checked<'f>(folds: &'f [Fold], data: &Dataset) -> Result<&'f [Fold]> {
     for (at, fold) in folds.iter().enumerate() {
-        fold.check(data.rows()).map_err(|problem| Error::Data(format!("fold {at} {problem}")))?;
+        fold.check(data.rows()).map_err(|problem| Error::Split(format!("fold {at} {problem}")))?;
     }
-    if folds.is_empty() { Err(Error::Data("no folds were given".into())) } else { Ok(folds) }
+    if folds.is_empty() { Err(Error::Split("no folds were given".into())) } else { Ok(folds) }
 }
 
 fn rows_where(parts: &[usize], holds: impl Fn(usize) -> bool) -> Vec<usize> {
@@ -172,9 +172,12 @@ fn times(data: &Dataset, column: Option<&str>) -> Result<Vec<f64>> {
     let Some(name) = column else { return Ok((0..data.rows()).map(|row| row as f64).collect()) };
     let column = data.features.require(name, "which gives the order in time")?;
     if column.levels().is_some() {
-        return Err(Error::Data(format!(
-            "column `{name}` gives the order in time, so it must hold dates or numbers, not text"
-        )));
+        return Err(Error::ColumnKind {
+            column: name.to_owned(),
+            message: format!(
+                "column `{name}` gives the order in time, so it must hold dates or numbers, not text"
+            ),
+        });
     }
     let times = column.numbers().into_owned();
     match times.iter().position(|time| time.is_nan()) {
@@ -229,7 +232,7 @@ impl FromStr for Splitting {
             "grouped" => Ok(Self::Grouped),
             "time" => Ok(Self::Time(None)),
             _ => text.strip_prefix("time=").map(|column| Self::Time(Some(column.into()))).ok_or_else(|| {
-                Error::Data(format!(
+                Error::Split(format!(
                     "the split `{text}` is none of shuffled, stratified, grouped, time, time=COLUMN"
                 ))
             }),

@@ -45,8 +45,8 @@ impl<'a> Weighted<'a> {
         let mut counts = [self.given.rows() as f64, self.data().rows() as f64];
         cluster.sum(&mut counts)?;
         match counts {
-            [0.0, _] => Err(Error::Data(format!("the {} data has no rows", self.name))),
-            [_, 0.0] => Err(Error::Data(format!("every weight of the {} data is zero", self.name))),
+            [0.0, _] => Err(Error::NoRows { table: Some(self.name.clone()) }),
+            [_, 0.0] => Err(Error::NoWeight { table: self.name.clone() }),
             _ => Ok(()),
         }
     }

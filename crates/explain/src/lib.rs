@@ -44,7 +44,7 @@ fn fill_blocks<T: Clone + Default + Send, Scratch: Default>(
     if table.try_reserve_exact(rows.saturating_mul(width)).is_err() {
         let problem =
             format!("{rows} rows of {width} values do not fit in memory; pass fewer rows at a time");
-        return Err(Error::Data(problem));
+        return Err(Error::TooLarge(problem));
     }
     table.resize(rows * width, T::default());
 

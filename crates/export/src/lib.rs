@@ -85,6 +85,12 @@ pub enum ExportError {
     },
 }
 
+impl From<ExportError> for lossmith_base::Error {
+    fn from(error: ExportError) -> Self {
+        Self::Export(error.into())
+    }
+}
+
 impl Format {
     /// The model in this format.
     pub fn export(self, model: &Model, options: ExportOptions) -> Result<Exported, ExportError> {

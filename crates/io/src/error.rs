@@ -145,6 +145,12 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl From<Error> for lossmith_base::Error {
+    fn from(error: Error) -> Self {
+        Self::Table(error.into())
+    }
+}
+
 /// The start of a value, short enough to quote in a message.
 pub(crate) fn excerpt(value: &str) -> String {
     match value.char_indices().nth(60) {

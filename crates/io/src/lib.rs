@@ -30,6 +30,7 @@ mod infer;
 mod libsvm;
 mod open;
 mod options;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod reader;
 mod shell;

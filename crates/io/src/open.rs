@@ -11,8 +11,10 @@ use flate2::read::MultiGzDecoder;
 use crate::blocks::Blocks;
 use crate::error::{Cause, Result};
 use crate::options::bad_option;
+#[cfg(feature = "parquet")]
+use crate::parquet::open as open_parquet;
 use crate::source::Opened;
-use crate::{Format, ReadOptions, csv, libsvm, parquet};
+use crate::{Format, ReadOptions, csv, libsvm};
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -43,7 +45,7 @@ pub(crate) fn path(path: &Path, options: &ReadOptions) -> Result<Opened> {
     // A path may name a pipe, which cannot seek.
     if file.metadata()?.is_file() {
         if is_parquet(&first_bytes(&mut file)?, options) {
-            return parquet::open(file, options);
+            return open_parquet(file, options);
         }
         file.rewind()?;
     }
@@ -59,7 +61,7 @@ pub(crate) fn stream(stream: Stream, path: Option<&Path>, options: &ReadOptions)
         // Parquet keeps its index at the end, so it has to be somewhere that can seek.
         let mut file = tempfile::tempfile()?;
         io::copy(&mut stream, &mut file)?;
-        return parquet::open(file, options);
+        return open_parquet(file, options);
     }
     let other_format = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic));
     if let (Some((_, description)), None) = (other_format, options.format) {
@@ -79,6 +81,11 @@ pub(crate) fn stream(stream: Stream, path: Option<&Path>, options: &ReadOptions)
     } else {
         csv::open(blocks, options)
     }
+}
+
+#[cfg(not(feature = "parquet"))]
+fn open_parquet(_: File, _: &ReadOptions) -> Result<Opened> {
+    Err(Cause::Parquet("lossmith was built without its feature `parquet`".into()).into())
 }
 
 fn is_parquet(start: &[u8], options: &ReadOptions) -> bool {

@@ -16,8 +16,7 @@ impl Model {
     /// One prediction for two classes is the second's probability, kept within 0 to 1. Predictions for each class
     /// that are no probabilities as they are, such as each against the rest, are cut off at 0 and scaled to sum to 1.
     pub fn probabilities(&self, mut predictions: Array2<f64>) -> Result<Array2<f64>> {
-        let classes =
-            self.classes().ok_or_else(|| Error::Data("the model is not a classifier".into()))?.len();
+        let classes = self.classes().ok_or_else(|| Error::NotAClassifier)?.len();
         if (classes, predictions.ncols()) == (2, 1) {
             predictions.mapv_inplace(|p| p.clamp(0.0, 1.0));
             return Ok(ndarray::concatenate![Axis(1), 1.0 - &predictions, predictions]);

@@ -49,10 +49,7 @@ impl Model {
             )));
         }
         if header.version > FORMAT_VERSION {
-            let version = header.version;
-            return Err(Error::Model(format!(
-                "it has format version {version}, from a newer lossmith; this one reads up to {FORMAT_VERSION}. Upgrade lossmith"
-            )));
+            return Err(Error::NewerFormat { path: None, version: header.version, newest: FORMAT_VERSION });
         }
         let stored = serde_json::from_slice::<File<Stored>>(json.as_ref()).map_err(damaged)?.model;
         Self::new(stored).map_err(|error| match error {
@@ -70,10 +67,7 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::from_json(std::fs::read(path).map_err(|source| Error::File { path: path.into(), source })?)
-            .map_err(|error| match error {
-                Error::Model(problem) => Error::Model(format!("{}: {problem}", path.display())),
-                other => other,
-            })
+            .map_err(|error| error.in_model_file(path))
     }
 }
 

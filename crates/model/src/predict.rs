@@ -65,9 +65,7 @@ impl Model {
         if given || !self.uses_offset() {
             return Ok(());
         }
-        Err(Error::Data(
-            "the model was trained with an offset (base margin), so it needs one here too".into(),
-        ))
+        Err(Error::MissingOffset)
     }
 
     /// Flat scores before the first round.
@@ -112,9 +110,10 @@ impl Model {
 fn single(table: Array2<f64>) -> Result<Array1<f64>> {
     match table.ncols() {
         1 => Ok(table.remove_axis(Axis(1))),
-        columns => Err(Error::Data(format!(
-            "the model gives {columns} values a row; `Model::predictor` returns them all"
-        ))),
+        columns => Err(Error::SeveralOutputs {
+            count: columns,
+            message: format!("the model gives {columns} values a row; `Model::predictor` returns them all"),
+        }),
     }
 }
 
@@ -291,10 +290,11 @@ impl RowPredictor<'_> {
         let model = self.model;
         if columns.len() != model.link.columns().len() {
             let names = model.prediction_columns().collect::<Vec<_>>().join(", ");
-            return Err(Error::Data(format!(
-                "prediction needs the columns [{names}], but {} were given",
-                columns.len()
-            )));
+            return Err(Error::Length {
+                expected: model.link.columns().len(),
+                found: columns.len(),
+                message: format!("prediction needs the columns [{names}], but {} were given", columns.len()),
+            });
         }
         self.raw(row, offset)?;
         match &mut self.link {
@@ -304,7 +304,7 @@ impl RowPredictor<'_> {
             None => self.predictions.copy_from_slice(&self.scores),
         }
         if self.predictions.iter().any(|value| value.is_nan()) {
-            return Err(Error::Data(format!(
+            return Err(Error::NotFinite(format!(
                 "the prediction is NaN, with offset {offset:?} and columns {columns:?}"
             )));
         }
@@ -316,10 +316,12 @@ impl RowPredictor<'_> {
         let (model, features) = (self.model, self.model.schema().features.len());
         model.require_offset(!offset.is_empty())?;
         if row.len() != features || ![0, model.outputs()].contains(&offset.len()) {
-            let (found, offsets, outputs) = (row.len(), offset.len(), model.outputs());
-            return Err(Error::Data(format!(
-                "the row has {found} features and {offsets} offsets, but the model has {features} features and {outputs} outputs"
-            )));
+            let (values, offsets, outputs) = (row.len(), offset.len(), model.outputs());
+            let message = format!(
+                "the row has {values} features and {offsets} offsets, but the model has {features} features and {outputs} outputs"
+            );
+            let (expected, found) = if values == features { (outputs, offsets) } else { (features, values) };
+            return Err(Error::Length { expected, found, message });
         }
         for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
             *score = offset.get(output).unwrap_or(&0.0) + base;

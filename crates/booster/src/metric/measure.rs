@@ -33,8 +33,13 @@ impl Predicted<'_> {
         let (source, cluster) = (Weighted::new("scored", data)?, Cluster::default());
         source.require_rows(&cluster)?;
         let (rows, classes) = (data.rows(), data.classes());
-        if !self.scores.len().is_multiple_of(rows) || !self.predictions.len().is_multiple_of(rows) {
-            return Err(Error::Data(format!("the predictions are not of the {rows} rows that have labels")));
+        let lengths = [self.scores.len(), self.predictions.len()];
+        if let Some(found) = lengths.into_iter().find(|len| !len.is_multiple_of(rows)) {
+            return Err(Error::Length {
+                expected: rows,
+                found,
+                message: format!("the predictions are not of the {rows} rows that have labels"),
+            });
         }
         let loss = with_class_link(&loss.for_labels(data.labels().len()), classes)?;
         let shape = Shape { labels: data.labels().len(), classes: classes.map(|classes| classes.len()) };
@@ -49,9 +54,11 @@ impl Predicted<'_> {
         if shape.classes == Some(columns) && wanted == 1 {
             predictions = expectation(&predictions, columns, |class| class as f64);
         } else if columns > 0 && columns != wanted {
-            return Err(Error::Data(format!(
-                "the loss reads {wanted} predictions, but the model makes {columns}"
-            )));
+            return Err(Error::Length {
+                expected: wanted,
+                found: columns,
+                message: format!("the loss reads {wanted} predictions, but the model makes {columns}"),
+            });
         }
         with_threads(thread_count(n_jobs), || {
             let data = Prepared::new(&source, &measure.objective, classes, &cluster)?;

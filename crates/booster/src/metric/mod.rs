@@ -104,9 +104,12 @@ impl FromStr for Metric {
                 _ => {
                     let unknown = |cause: &dyn fmt::Display| {
                         let names = "loss, rmse, rmsle, mae, logloss, auc, aucpr, accuracy, error, ndcg@K";
-                        Error::Data(format!(
-                            "the metric `{text}` is none of {names}, nor a formula in `f` and `y`: {cause}"
-                        ))
+                        Error::UnknownMetric {
+                            name: text.to_owned(),
+                            message: format!(
+                                "the metric `{text}` is none of {names}, nor a formula in `f` and `y`: {cause}"
+                            ),
+                        }
                     };
                     // XGBoost's `gamma-deviance` would read as a difference of two columns.
                     if let Some((loss, "nloglik" | "deviance")) =

@@ -251,5 +251,5 @@ impl<'a> Scorer<'a> {
 }
 
 fn unfit(metric: &Metric, reason: &str) -> Error {
-    Error::Data(format!("the metric `{metric}` cannot be taken here: {reason}"))
+    Error::Metric { metric: metric.to_string(), reason: reason.to_owned() }
 }

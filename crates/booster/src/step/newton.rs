@@ -41,7 +41,7 @@ impl StepRule for Newton {
         let terms = state.settle(fitter, fitter.params.learning_rate);
         let totals = state.try_step(self)?;
         state.accept(totals, &terms, fitter, self).map_err(|mut error| {
-            if let Error::Row { problem, .. } | Error::Data(problem) = &mut error {
+            if let Error::Row { problem, .. } | Error::NotFinite(problem) = &mut error {
                 problem.push_str(". The step `auto` keeps scores where the loss is finite");
             }
             error

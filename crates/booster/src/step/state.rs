@@ -215,7 +215,7 @@ impl<'a> State<'a> {
         let scores = self.evaluator.bounded(&self.scores);
         Err(match self.evaluator.first_failure(&scores, &self.constants)? {
             Some((row, problem)) => self.data.source.error(row, problem),
-            None => Error::Data("the training loss is not finite".into()),
+            None => Error::NotFinite("the training loss is not finite".into()),
         })
     }
 

@@ -56,7 +56,7 @@ pub(super) fn require_same_link(
         let converted =
             mean_loss(&predictions[..scores.len()].iter().map(|&value| convert(value)).collect::<Vec<_>>())?;
         if converted < constant && as_they_are > converted.midpoint(constant) {
-            return Err(Error::Data(format!(
+            return Err(Error::InitModel(format!(
                 "the earlier model has another link than this loss: the mean loss is {} at its scores, but {} at \
                  {name}. Its trees cannot be converted. To start from it, pass {name} as the offset (base margin)",
                 number(as_they_are),

@@ -27,7 +27,7 @@ impl Training<'_> {
             }
         }
         if schema.features.is_empty() {
-            return Err(Error::Data("there are no features to learn from".into()));
+            return Err(Error::NoFeatures);
         }
         self.make_categories(table, &mut schema, inherited)?;
         schema.learn_orders(table, &self.params.directions(&schema)?, &self.cluster)?;

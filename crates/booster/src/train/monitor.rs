@@ -64,9 +64,7 @@ impl<'a> Validation<'a> {
         let (name, rows, outputs) = (data.source.name.clone(), data.shard.rows, objective.outputs());
         let offset = data.offset(outputs)?;
         if offset.is_some() != model.uses_offset {
-            return Err(Error::Data(format!(
-                "the training data and `{name}` must both have an offset (base margin), or neither"
-            )));
+            return Err(Error::UnmatchedOffset { table: name });
         }
         let features = model.schema.align(data.features())?;
         let mut scores = offset.unwrap_or_else(|| vec![0.0; rows * outputs]);
@@ -133,7 +131,7 @@ impl<'a> Monitor<'a> {
         (state, rule): (&mut State, &mut dyn StepRule),
         features: &[Aligned],
     ) -> Result<()> {
-        let refuse = |problem: &str| Err(Error::Data(format!("cannot resume: {problem}")));
+        let refuse = |problem: &str| Err(Error::Checkpoint(problem.to_owned()));
         let Some(checkpoint) = &earlier.stored().checkpoint else {
             return refuse("the model is finished, not a checkpoint");
         };
@@ -194,8 +192,8 @@ impl<'a> Monitor<'a> {
         if self.history.curves.is_empty() {
             self.history.curves = curves;
         } else if names(&self.history.curves) != names(&curves) {
-            return Err(Error::Data(
-                "cannot resume: the checkpoint was made with other validation sets or metrics".into(),
+            return Err(Error::Checkpoint(
+                "the checkpoint was made with other validation sets or metrics".into(),
             ));
         }
         Ok(())

@@ -180,7 +180,9 @@ impl Training<'_> {
         let objective = Objective::new(loss, shape)?;
         if let Some(earlier) = self.earlier.filter(|earlier| earlier.outputs() != objective.outputs()) {
             let (had, has) = (earlier.outputs(), objective.outputs());
-            return Err(Error::Data(format!("the earlier model has {had} outputs, but this loss has {has}")));
+            return Err(Error::InitModel(format!(
+                "the earlier model has {had} outputs, but this loss has {has}"
+            )));
         }
         Ok(match self.derivatives.clone() {
             Some(derivatives) => objective.with_derivatives(derivatives)?,

@@ -58,7 +58,7 @@ impl Check {
         let loss = self.loss.read()?;
         let rows = TrainingFile::read(path, &self.reading.options(), &self.roles.roles(), false)?.rows;
         let [labels, columns] =
-            lossmith::loss_inputs(&rows.data, &loss).map_err(|error| rows.lines.locate(error))?;
+            lossmith_booster::loss_inputs(&rows.data, &loss).map_err(|error| rows.lines.locate(error))?;
         Ok(Checker::new(&loss).rows(labels, columns, None))
     }
 }

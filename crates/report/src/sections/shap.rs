@@ -30,7 +30,7 @@ pub(crate) struct Explained {
 impl Explained {
     pub fn new(model: &Model, features: &Features) -> Result<Self> {
         if features.rows() == 0 {
-            return Err(Error::Data("the data has no rows".into()));
+            return Err(Error::NoRows { table: None });
         }
         let width = model.outputs() * (model.schema().features.len() + 1);
         let sample = features.sample((MOST_VALUES / width).clamp(10, MOST_ROWS))?;
