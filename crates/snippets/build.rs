@@ -1,10 +1,12 @@
 //! Writes one module for each page, with the page as its documentation.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    println!("cargo::rerun-if-env-changed=LOSSMITH_MANUAL");
+    let root = env::var_os("LOSSMITH_MANUAL")
+        .map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), PathBuf::from);
     println!("cargo::rerun-if-changed={}", root.join("docs").display());
     let mut pages = vec![root.join("README.md")];
     for entry in fs::read_dir(root.join("docs"))? {

@@ -7,7 +7,8 @@ use std::{env, fs};
 use crate::support::Folder;
 
 fn pages() -> Vec<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let root = env::var_os("LOSSMITH_MANUAL")
+        .map_or(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), PathBuf::from);
     let manual = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let is_page = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "md");
     manual.filter(is_page).chain([root.join("README.md")]).collect()
@@ -34,7 +35,7 @@ fn every_block_is_in_a_language_that_is_run_or_is_marked() {
 fn the_shell_blocks_run() {
     let binary = Path::new(env!("CARGO_BIN_EXE_lossmith"));
     let path = format!("{}:{}", binary.parent().unwrap().display(), env::var("PATH").unwrap());
-    let mut pages_run = 0;
+    let (mut pages_run, mut failures) = (0, Vec::new());
     for page in pages() {
         let script: Vec<_> =
             blocks(&page).into_iter().filter(|(tag, _)| tag == "sh").map(|it| it.1).collect();
@@ -47,8 +48,10 @@ fn the_shell_blocks_run() {
         let mut shell = Command::new("bash");
         shell.args(["-eux", "-o", "pipefail", "-c", &script.join("\n")]);
         let output = shell.env("PATH", &path).current_dir(folder.path("")).output().unwrap();
-        assert!(output.status.success(), "{}\n{}", page.display(), String::from_utf8_lossy(&output.stderr));
+        if !output.status.success() {
+            failures.push(format!("{}\n{}", page.display(), String::from_utf8_lossy(&output.stderr)));
+        }
         pages_run += 1;
     }
-    assert!(pages_run > 0);
+    assert!(pages_run > 0 && failures.is_empty(), "{}", failures.join("\n"));
 }
