@@ -16,6 +16,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![forbid(unsafe_code)]
+
 mod classes;
 mod onnx;
 mod precision;
@@ -81,6 +83,12 @@ pub enum ExportError {
         /// The part, and what to do instead.
         reason: String,
     },
+}
+
+impl From<ExportError> for lossmith_base::Error {
+    fn from(error: ExportError) -> Self {
+        Self::Export(error.into())
+    }
 }
 
 impl Format {

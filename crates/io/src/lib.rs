@@ -16,6 +16,8 @@
 //! meaning is still open wait in a dictionary until their column's kind and style are settled, so the file
 //! is read once and never held in memory. The cuts depend on the file alone, not on the number of threads.
 
+#![forbid(unsafe_code)]
+
 mod advice;
 mod blocks;
 mod builder;
@@ -28,6 +30,7 @@ mod infer;
 mod libsvm;
 mod open;
 mod options;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod reader;
 mod shell;

@@ -212,7 +212,7 @@ impl<'a> Fit<'a> {
 }
 
 fn cannot_resume(problem: &str) -> Error {
-    Error::Data(format!("cannot resume: {problem}"))
+    Error::Checkpoint(problem.to_owned())
 }
 
 /// What `earlier` holds for resuming, if it is a checkpoint of a fit like this one.

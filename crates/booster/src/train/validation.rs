@@ -33,13 +33,11 @@ impl<'a> Validation<'a> {
         let (data, columns) = &problem.validation[at];
         let name = &data.source.name;
         if data.features().has_offset() != problem.blank.uses_offset {
-            return Err(Error::Data(format!(
-                "the training data and `{name}` must both have an offset (base margin), or neither"
-            )));
+            return Err(Error::UnmatchedOffset { table: name.clone() });
         }
         let scores = data.starting_scores(base_scores)?;
         let mut table =
-            Self { name, data, scores, features: columns.sources[..].into(), columns: Some(columns) };
+            Self { name, data, scores, features: columns.sources().into(), columns: Some(columns) };
         table.add_terms(&problem.blank, head.map_or(&[], |head| &head.terms));
         Ok(table)
     }

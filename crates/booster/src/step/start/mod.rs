@@ -67,7 +67,7 @@ pub(crate) fn initialise(
             return Err(match whole.evaluator.first_failure(&scores, &whole.constants)? {
                 Some((row, problem)) => data.error(row, problem),
                 None => {
-                    Error::Data("the loss is not finite on the training data at any constant score".into())
+                    Error::NotFinite("the loss is not finite on the training data at any constant score".into())
                 }
             });
         }
