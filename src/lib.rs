@@ -44,7 +44,8 @@ pub use lossmith_booster::{
 
 // Training, and what it records.
 pub use lossmith_booster::{
-    Booster, Curve, Error, FitWarning, History, Result, Round, Stop, Training, WarningKind,
+    Booster, Curve, Error, FitWarning, History, Result, Round, Settings, Stop, Training, VariantSettings,
+    WarningKind,
 };
 
 // Metrics and cross-validation.

@@ -87,7 +87,7 @@ fn main() -> Result<()> {
 
 /// The test MAE after each tree, as a mean over the training tables.
 fn mean_curve(booster: &Booster, loss: &Loss, tables: &[Dataset], test: &Dataset) -> Result<Vec<f64>> {
-    let mut mean = vec![0.0; booster.params().n_estimators];
+    let mut mean = vec![0.0; booster.params().n_estimators.unwrap_or_default()];
     for train in tables {
         let model = booster.training(loss, train).validation("test", test).metric(Metric::Mae).run()?;
         let errors = model

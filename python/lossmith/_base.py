@@ -102,7 +102,7 @@ class LossmithModel(Explaining):
         tables = [{"X": X, "y": y, **extras}, *validation]
         # LightGBM's users write -1 for silence.
         shows_progress = ((self.verbose if verbose is None else verbose) or 0) > 0
-        with ProgressBar(self.n_estimators) if shows_progress else nullcontext() as bar:
+        with ProgressBar() if shows_progress else nullcontext() as bar:
             self._train(tables, *earlier, bar)
         warn_caller(self._fitted.warnings())
         given = {name: None for table in tables for name in table.get("columns") or {}}
@@ -177,6 +177,7 @@ class LossmithModel(Explaining):
     def _adopt(self, model: _core.Model, label_type: np.dtype | None = None) -> Self:
         """Makes this estimator the fitted one that `model` is."""
         self._model = model
+        self._out_of_fold = model.out_of_fold("probabilities" if self._classifies else "predictions")
         self.n_features_in_ = len(names := model.feature_names)
         if model.has_feature_names:
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -310,6 +311,32 @@ class LossmithModel(Explaining):
     def n_estimators_(self) -> int:
         """The number of rounds that the model holds."""
         return self._fitted.rounds
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        """What an automatic fit chose. After a plain fit, the values of those same parameters.
+
+        `n_estimators` counts the model's rounds, and the other parameters are those of the variant that has
+        the greatest share. `variants` lists every one that was tried.
+        """
+        history = self._history()
+        chosen = history.get("settings", {})
+        for scored in [chosen, *chosen["variants"]] if chosen else []:
+            scored["held_out_score"] = float(scored["held_out_score"])
+        leading = max(chosen["variants"], key=lambda each: each["weight"]) if chosen else history["params"]
+        names = ["learning_rate", "max_depth", "subsample", "colsample_bynode"]
+        own = {name: leading[name] for name in names}
+        return {"automatic": bool(chosen), "n_estimators": self.n_estimators_, **own, **chosen}
+
+    @property
+    def out_of_fold_(self) -> np.ndarray:
+        """Each training row's prediction by trees that did not see it, or NaN. A classifier's probabilities."""
+        if (predictions := getattr(self, "_out_of_fold", None)) is None:
+            raise AttributeError(
+                "`out_of_fold_` comes from an automatic fit on one machine, and is not in a model's file. "
+                "Fit with `n_estimators` left out"
+            )
+        return predictions
 
     @property
     def best_iteration_(self) -> int | None:

@@ -60,9 +60,9 @@ class Parameters(BaseEstimator):
         self,
         loss: "LossLike | None" = None,
         *,
-        n_estimators: int = 100,
-        learning_rate: float = 0.1,
-        max_depth: int = 6,
+        n_estimators: int | None = None,
+        learning_rate: float | None = None,
+        max_depth: int | None = None,
         max_leaves: int | None = None,
         max_bin: int = 256,
         reg_lambda: float | None = None,
@@ -71,10 +71,11 @@ class Parameters(BaseEstimator):
         min_child_weight: float | None = None,
         min_child_samples: int = 1,
         max_delta_step: float = 0.0,
-        subsample: float = 1.0,
-        colsample_bytree: float = 1.0,
-        colsample_bylevel: float = 1.0,
-        colsample_bynode: float = 1.0,
+        subsample: float | None = None,
+        colsample_bytree: float | None = None,
+        colsample_bylevel: float | None = None,
+        colsample_bynode: float | None = None,
+        threshold_share: float | None = None,
         monotone_constraints: Sequence[int] | Mapping[str, int] | str | None = None,
         interaction_constraints: Sequence[Sequence[int | str]] | str | None = None,
         categorical_features: Sequence[int | str] | None = None,
@@ -82,6 +83,7 @@ class Parameters(BaseEstimator):
         early_stopping_rounds: int | None = None,
         validation_fraction: float | None = None,
         split: str | None = None,
+        time_limit: float | None = None,
         base_score: float | None = None,
         learner: Literal["tree", "linear"] = "tree",
         step: Literal["auto", "newton", "gradient"] = "auto",
@@ -109,6 +111,7 @@ class Parameters(BaseEstimator):
         self.colsample_bytree = colsample_bytree
         self.colsample_bylevel = colsample_bylevel
         self.colsample_bynode = colsample_bynode
+        self.threshold_share = threshold_share
         self.monotone_constraints = monotone_constraints
         self.interaction_constraints = interaction_constraints
         self.categorical_features = categorical_features
@@ -116,6 +119,7 @@ class Parameters(BaseEstimator):
         self.early_stopping_rounds = early_stopping_rounds
         self.validation_fraction = validation_fraction
         self.split = split
+        self.time_limit = time_limit
         self.base_score = base_score
         self.learner = learner
         self.step = step

@@ -20,9 +20,9 @@ class Round:
     """A fit just after one of its rounds. A callback gets it, and may return `True` to end the fit."""
 
     done: int
-    """The rounds made so far, without those of an `init_model`."""
+    """The rounds made so far, without those of an `init_model`. In one of an automatic fit, each run makes one."""
     total: int
-    """`n_estimators`."""
+    """`n_estimators`, or the rounds that an automatic fit now expects to have."""
     scores: dict[str, dict[str, float]]
     """This round's values, by table and metric as in `evals_result_`."""
     checkpoint: Callable[[], LossmithModel] = field(repr=False)
@@ -62,18 +62,19 @@ class Checkpoint:
 class ProgressBar:
     """A callback that draws a bar in a terminal or a notebook, with the last table's scores."""
 
-    def __init__(self, total: int) -> None:
+    def __init__(self) -> None:
         from tqdm.auto import tqdm
 
-        self._bar = tqdm(total=total, unit="round")
+        self._bar = tqdm(unit="round")
 
     def __call__(self, state: Round) -> None:
-        self.show(state.done, state.scores)
+        self.show(state.done, state.total, state.scores)
 
-    def show(self, done: int, tables: dict[str, dict[str, float]]) -> None:
+    def show(self, done: int, total: int, tables: dict[str, dict[str, float]]) -> None:
         table, scores = next(reversed(tables.items()))
         shown = ", ".join(f"{metric} {value:.5g}" for metric, value in scores.items())
         self._bar.set_postfix_str(f"{table}: {shown}", refresh=False)
+        self._bar.total = total
         self._bar.update(done - self._bar.n)
 
     def __enter__(self) -> ProgressBar:

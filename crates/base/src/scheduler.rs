@@ -3,6 +3,7 @@
 //! A round on a small table is a dozen jobs of microseconds each. Waking a thread takes longer than that, and where
 //! cores do not share a cache, so does moving a job's rows from one to another.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -12,8 +13,36 @@ use std::time::{Duration, Instant};
 const SPIN: Duration = Duration::from_micros(30);
 const PATIENCE: Duration = Duration::from_micros(300);
 
+thread_local! {
+    /// Whether this thread is in a task of [`side_by_side`], so that the others have work of their own.
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// The threads among which the caller may divide its work.
+pub fn threads() -> usize {
+    if IS_ALONE.get() { 1 } else { rayon::current_num_threads() }
+}
+
+/// Maps long `items`, each on one thread. They are begun in their order, so the longest should come first.
+pub fn side_by_side<T: Send, U: Send>(items: Vec<T>, task: impl Fn(T) -> U + Sync) -> Vec<U> {
+    let (count, waiting) = (threads().min(items.len()), Mutex::new(items.into_iter().enumerate()));
+    let take_part = || {
+        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let was_alone = IS_ALONE.replace(true);
+        let results = std::iter::from_fn(next).map(|(at, item)| (at, task(item))).collect();
+        IS_ALONE.set(was_alone);
+        results
+    };
+    let mut results = on_threads(count.max(1), &take_part, &|| true);
+    results.sort_unstable_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
 /// Runs `work`, while the pool's other threads watch for its jobs instead of going to sleep between them.
 pub fn keep_awake<T>(work: impl FnOnce() -> T) -> T {
+    if threads() == 1 {
+        return work();
+    }
     let (caller, done) = (rayon::current_thread_index(), AtomicBool::new(false));
     rayon::in_place_scope(|scope| {
         scope.spawn_broadcast(|_, thread| {
@@ -74,7 +103,7 @@ pub fn spread_with<T: Send, U: Send, S>(
     scratch: impl Fn() -> S + Sync,
     task: impl Fn(&mut S, T) -> U + Sync,
 ) -> Vec<U> {
-    let (len, threads) = (items.len(), rayon::current_num_threads().min(items.len()));
+    let (len, threads) = (items.len(), threads().min(items.len()));
     if threads < 2 {
         let mut scratch = scratch();
         return items.into_iter().map(|item| task(&mut scratch, item)).collect();

@@ -91,6 +91,11 @@ pub fn min_max(values: &[f64]) -> (f64, f64) {
     (-negated_least, greatest)
 }
 
+/// The sum of the products of two lists of one length.
+pub fn dot(left: &[f64], right: &[f64]) -> f64 {
+    fearless_simd::dispatch!(level(), _simd => lane_sum([left, right], |[left, right]| left * right))
+}
+
 /// The sum of `weight * term(value)`. Rows without weight do not count, whatever their value.
 #[inline(always)]
 pub fn weighted_sum(values: &[f64], weights: Option<&[f64]>, term: impl Fn(f64) -> f64) -> f64 {

@@ -17,6 +17,8 @@ pub enum Stop {
     NoImprovement,
     /// A callback asked to stop.
     Callback,
+    /// An automatic fit reached its `time_limit`.
+    TimeLimit,
     /// The interrupt flag was raised, or the model is a checkpoint.
     Interrupted,
 }
@@ -53,6 +55,55 @@ pub struct History {
     /// What the user must know of how it ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<FitWarning>,
+    /// What an automatic fit chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Settings>,
+}
+
+/// What an automatic fit tried, and what it chose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The rows that judged, such as `4 stratified folds`.
+    pub judged_on: String,
+    /// The metric that they were scored by.
+    pub metric: String,
+    /// Its value for the chosen blend.
+    #[serde(with = "any_float")]
+    pub held_out_score: f64,
+    /// Whether the chosen variants were trained again on all rows.
+    pub refitted: bool,
+    /// The variants, from the greatest share of the model.
+    pub variants: Vec<VariantSettings>,
+}
+
+/// One of the variants that an automatic fit tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct VariantSettings {
+    /// What it is called.
+    pub name: String,
+    /// Its share of the model, which is 0 if it was not chosen.
+    pub weight: f64,
+    /// The metric's value for this variant alone.
+    #[serde(with = "any_float")]
+    pub held_out_score: f64,
+    /// Whether its trees went on from a linear model.
+    pub linear_start: bool,
+    /// The rounds of one run of it.
+    pub n_estimators: usize,
+    /// The learning rate of that run.
+    pub learning_rate: f64,
+    /// The greatest depth of its trees.
+    pub max_depth: usize,
+    /// The share of the rows that a round was fitted to.
+    pub subsample: f64,
+    /// The share of the features that a split could use.
+    pub colsample_bynode: f64,
+    /// The share of their thresholds that it could use.
+    pub threshold_share: f64,
+    /// The least curvature of a leaf, if it did not follow the loss's scale.
+    pub min_child_weight: Option<f64>,
 }
 
 /// A fit ended in a state that its user must know of. It prints as its message.

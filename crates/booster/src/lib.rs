@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 
 mod adapter;
+mod automatic;
 mod batch;
 mod cv;
 mod diagnose;
@@ -37,7 +38,7 @@ pub use adapter::{HessianRule, ObjectiveAdapter};
 pub use cv::{CrossValidation, FoldScores, Validated};
 pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;
-pub use history::{Curve, FitWarning, History, Stop, WarningKind};
+pub use history::{Curve, FitWarning, History, Settings, Stop, VariantSettings, WarningKind};
 pub use lossmith_base::threads::{thread_count, with_threads};
 pub use lossmith_base::{Error, Result};
 pub use lossmith_data::{

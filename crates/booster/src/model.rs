@@ -22,6 +22,7 @@ use crate::prepared::Prepared;
 pub struct Model {
     core: lossmith_model::Model,
     history: History,
+    pub(crate) out_of_fold: Option<Array2<f64>>,
 }
 
 impl Deref for Model {
@@ -41,14 +42,14 @@ impl TryFrom<lossmith_model::Model> for Model {
         if history.first_round > core.rounds() {
             return Err(Error::Model("its history does not match its rounds".into()));
         }
-        Ok(Self { core, history })
+        Ok(Self { core, history, out_of_fold: None })
     }
 }
 
 impl Model {
     pub(crate) fn new(stored: Stored, history: History) -> Result<Self> {
         let core = lossmith_model::Model::new(Stored { history: Opaque::new(&history), ..stored })?;
-        Ok(Self { core, history })
+        Ok(Self { core, history, out_of_fold: None })
     }
 
     /// Reads what `to_json` wrote.
@@ -69,6 +70,17 @@ impl Model {
     /// How training went.
     pub fn history(&self) -> &History {
         &self.history
+    }
+
+    /// What an automatic fit chose.
+    pub fn settings(&self) -> Option<&crate::Settings> {
+        self.history.settings.as_ref()
+    }
+
+    /// After an automatic fit, each training row's predictions by trees that did not see it, or NaN where there are
+    /// none. A model's file does not hold them.
+    pub fn out_of_fold(&self) -> Option<&Array2<f64>> {
+        self.out_of_fold.as_ref()
     }
 
     /// What the user must know of how training ended. There is nothing for a sound fit.

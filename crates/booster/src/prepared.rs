@@ -70,7 +70,10 @@ impl<'a> Prepared<'a> {
         let weights = self.rows.weights.as_deref().map(|weights| part.pick(weights.into()));
         part.rows = Rows { labels, columns, weights };
         if let Some(chosen) = &part.chosen {
-            part.shard = Shard::new(chosen.len(), part.rows.weights.as_deref(), &[], &self.shard.cluster)?;
+            let rows: Vec<usize> = chosen.iter().map(|&row| row as usize).collect();
+            let (weights, partitions) =
+                (part.rows.weights.as_deref(), self.source.data().partitions_of(&rows));
+            part.shard = Shard::new(rows.len(), weights, &partitions, &self.shard.cluster)?;
         }
         Ok(part)
     }
@@ -83,10 +86,10 @@ impl<'a> Prepared<'a> {
     }
 
     /// These rows' part of the whole table's features.
-    pub fn pick_features<'f>(&self, features: &'f [Aligned]) -> Cow<'f, [Aligned<'f>]> {
+    pub fn pick_features<'f>(&self, features: &'f [Aligned]) -> Vec<Aligned<'f>> {
         match &self.chosen {
             Some(chosen) => features.iter().map(|feature| feature.select(chosen)).collect(),
-            None => features.into(),
+            None => features.to_vec(),
         }
     }
 

@@ -226,6 +226,11 @@ impl<'a> Dataset<'a> {
         &self.partitions
     }
 
+    /// The partitions of a table that has only these rows, which rise.
+    pub fn partitions_of(&self, rows: &[usize]) -> Vec<Partition> {
+        keep_rows(&self.partitions, rows)
+    }
+
     /// Keeps a column from being a feature. The loss can still read it.
     pub fn set_aside(&mut self, name: &str) {
         self.features.set_aside(name);

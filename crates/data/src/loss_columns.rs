@@ -45,7 +45,12 @@ pub fn loss_column<'a>(
             _ => Ok(column.numbers()),
         };
     }
-    let Some(levels) = column.levels().filter(|_| hashed) else { return group_ids(column, name) };
+    if hashed { shared_group_ids(column, name) } else { group_ids(column, name) }
+}
+
+/// As [`group_ids`], but the same on every worker.
+pub(crate) fn shared_group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
+    let Some(levels) = column.levels() else { return group_ids(column, name) };
     let hash =
         |level: &String| (level.bytes().fold(Key(0), |key, byte| key.with(byte.into())).0 >> 11) as f64;
     let hashes: Vec<f64> = levels.iter().map(hash).collect();

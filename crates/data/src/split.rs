@@ -9,7 +9,8 @@ use lossmith_base::{Error, Result};
 use lossmith_losses::Loss;
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Dataset};
+use crate::loss_columns::shared_group_ids;
+use crate::{Column, Dataset, Shard};
 
 /// Which rows are held out together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,6 +102,32 @@ impl Splitting {
         Ok((first..first + count).map(fold).collect())
     }
 
+    /// One worker's part of a holdout of about this share of a cluster's rows. Either side may be empty here.
+    /// It does not depend on which worker holds which rows.
+    pub fn holdout_of_shard(&self, data: &Dataset, shard: &Shard, share: f64, seed: u64) -> Result<Fold> {
+        let numbers = || (0..shard.rows).map(|row| shard.number_of(row) as f64).collect::<Vec<f64>>();
+        let by_lot = |ids: &[f64]| {
+            ids.iter().map(|id| usize::from(Key(seed).with(id.to_bits()).uniform() < share)).collect()
+        };
+        let parts: Vec<usize> = match self {
+            Self::Grouped => by_lot(&shared_group_ids(
+                data.features.require("group", "which a grouped split needs")?,
+                "group",
+            )?),
+            Self::Time(column) => {
+                let time = if column.is_some() { times(data, column.as_deref())? } else { numbers() };
+                let sample: Vec<f64> = shard.sample(TIME_SAMPLE).into_iter().map(|row| time[row]).collect();
+                let mut sample = shard.cluster.gather(&sample)?.concat();
+                sample.sort_by(f64::total_cmp);
+                let first =
+                    sample.get(((1.0 - share) * sample.len() as f64) as usize).unwrap_or(&f64::INFINITY);
+                time.iter().map(|time| usize::from(time >= first)).collect()
+            }
+            _ => by_lot(&numbers()),
+        };
+        Ok(Fold { train: rows_where(&parts, |part| part == 0), test: rows_where(&parts, |part| part == 1) })
+    }
+
     /// Each row's part. No part is empty.
     fn parts(&self, data: &Dataset, shares: &[f64], seed: u64) -> Result<Vec<usize>> {
         data.check()?;
@@ -142,6 +169,8 @@ impl Splitting {
     }
 }
 
+/// The rows from which workers find the time at which their holdout begins.
+const TIME_SAMPLE: usize = 10_000;
 /// Every fold lists all rows, so their number is bounded.
 const MAX_FOLDS: usize = 1000;
 

@@ -47,6 +47,11 @@ impl<'a> Weighted<'a> {
         rows.iter().filter_map(position).map(|position| position as u32).collect()
     }
 
+    /// The number that a row of [`Weighted::data`] has in the given table.
+    pub fn given_row(&self, row: usize) -> usize {
+        self.kept.as_ref().map_or(row, |(_, rows)| rows[row])
+    }
+
     /// Refuses a table that has no rows, or none with weight, on any worker.
     pub fn require_rows(&self, cluster: &Cluster) -> Result<()> {
         let mut counts = [self.given.rows() as f64, self.data().rows() as f64];
@@ -68,7 +73,7 @@ impl<'a> Weighted<'a> {
 
     /// An error about a row, numbered as the caller gave it.
     pub fn error(&self, row: usize, problem: String) -> Error {
-        let row = self.kept.as_ref().map_or(row, |(_, rows)| rows[row]);
+        let row = self.given_row(row);
         match locate(&self.given.partitions, row) {
             Some((index, row)) => {
                 Error::Row { table: format!("{} partition {index},", self.name), row, problem }

@@ -172,6 +172,23 @@ impl PyModel {
         serde_json::to_string(self.0.history()).expect("a history has only string keys")
     }
 
+    /// The held-out predictions of an automatic fit that has just been made, as `output`.
+    fn out_of_fold<'py>(&self, py: Python<'py>, output: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (Some(mut values), output) = (self.0.out_of_fold().cloned(), Output::named(output)?) else {
+            return Ok(None);
+        };
+        if output == Output::Probabilities {
+            // Rows that were never held out stay NaN.
+            let known: Vec<usize> = (0..values.nrows()).filter(|&row| !values[[row, 0]].is_nan()).collect();
+            let Ok(found) = self.0.probabilities(values.select(ndarray::Axis(0), &known)) else {
+                return Ok(None);
+            };
+            values = Array2::from_elem((values.nrows(), found.ncols()), f64::NAN);
+            known.iter().zip(found.rows()).for_each(|(&row, found)| values.row_mut(row).assign(&found));
+        }
+        Output::Predictions.array(py, &self.0, values).map(Some)
+    }
+
     fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let unknown = |cause| PyValueError::new_err(format!("the kind of importance: {cause}"));
         Ok(self.0.importance(serde_json::from_value(kind.into()).map_err(unknown)?).into_pyarray(py))

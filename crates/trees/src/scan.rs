@@ -17,6 +17,13 @@ pub(crate) struct Cut {
     pub missing_left: bool,
 }
 
+/// For each feature, the least curvature on either side of a threshold that may be used.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Window {
+    pub left: [i32; LANES],
+    pub right: [i32; LANES],
+}
+
 /// `directions` holds each feature's monotone constraint, and is `None` if the model has none.
 #[inline(always)]
 pub(crate) fn best_cuts<S: Simd>(
@@ -24,6 +31,7 @@ pub(crate) fn best_cuts<S: Simd>(
     tile: TileSums,
     evaluator: &SplitEvaluator,
     directions: Option<[f32; LANES]>,
+    window: &Window,
 ) -> [Cut; LANES] {
     let penalty = &evaluator.penalty;
     let plain = directions.is_none()
@@ -32,15 +40,15 @@ pub(crate) fn best_cuts<S: Simd>(
         && evaluator.min_count == 0;
     let directions = directions.unwrap_or_default();
     let mut best = if plain {
-        scan::<S, true, false>(simd, tile, evaluator, directions)
+        scan::<S, true, false>(simd, tile, evaluator, directions, window)
     } else {
-        scan::<S, false, false>(simd, tile, evaluator, directions)
+        scan::<S, false, false>(simd, tile, evaluator, directions, window)
     };
     if tile.pairs[0] != Line::default() {
         let others = if plain {
-            scan::<S, true, true>(simd, tile, evaluator, directions)
+            scan::<S, true, true>(simd, tile, evaluator, directions, window)
         } else {
-            scan::<S, false, true>(simd, tile, evaluator, directions)
+            scan::<S, false, true>(simd, tile, evaluator, directions, window)
         };
         for (best, other) in best.iter_mut().zip(others).filter(|(best, other)| other.gain > best.gain) {
             *best = other;
@@ -64,10 +72,13 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
     tile: TileSums,
     evaluator: &SplitEvaluator,
     directions: [f32; LANES],
+    window: &Window,
 ) -> [Cut; LANES] {
     let (penalty, total) = (&evaluator.penalty, evaluator.totals.pair);
     let lambda = penalty.lambda.min(1e18) as f32;
     let least = i32x16::splat(simd, penalty.min_child_weight.ceil() as i32);
+    let least_left = i32x16::from_fn(simd, |lane| window.left[lane % LANES]).max(least);
+    let least_right = i32x16::from_fn(simd, |lane| window.right[lane % LANES]).max(least);
     let (all_gradient, all_curvature) =
         (i32x16::splat(simd, total.gradient() as i32), i32x16::splat(simd, total.curvature() as i32));
     let mean = (total.gradient() / (total.curvature() + 2.0 * f64::from(lambda))) as f32;
@@ -84,7 +95,7 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
     for (at, lines) in tile.pairs[1..].as_chunks::<2>().0.iter().enumerate() {
         let (curvature, gradient) = advance(simd, &mut pair_sum, lines);
         let other_curvature = all_curvature - curvature;
-        let mut valid = curvature.min(other_curvature).simd_ge(least);
+        let mut valid = curvature.simd_ge(least_left) & other_curvature.simd_ge(least_right);
         let left_gradient = gradient.to_float::<f32x16<S>>();
         let left_curvature = curvature.to_float::<f32x16<S>>() + lambda;
         let right_curvature = other_curvature.to_float::<f32x16<S>>() + lambda;
@@ -206,7 +217,8 @@ mod tests {
                 }
             };
             for &level in all_levels() {
-                let cuts = dispatch!(level, simd => best_cuts(simd, tile, &evaluator, None));
+                let cuts =
+                    dispatch!(level, simd => best_cuts(simd, tile, &evaluator, None, &Window::default()));
                 for (lane, cut) in cuts.into_iter().enumerate() {
                     let all = (1..21).flat_map(|bin| {
                         [false, true].map(|missing_left| Cut { gain: 0.0, bin, missing_left })

@@ -7,7 +7,7 @@ use crate::categorical::{as_set, best_set};
 use crate::constraints::{Constraints, sample_features};
 use crate::entries::{Moments, Needs};
 use crate::histogram::{Histograms, Line};
-use crate::scan::{Cut, best_cuts};
+use crate::scan::{Cut, Window, best_cuts};
 use crate::split::{Split, SplitEvaluator, TileSums, Totals};
 use crate::table::{BinMatrix, FeatureSlot, Part, Tile};
 use crate::{Regularisation, TreeSettings};
@@ -16,6 +16,7 @@ use crate::{Regularisation, TreeSettings};
 pub(crate) struct NodeContext {
     pub evaluator: SplitEvaluator,
     pub depth: usize,
+    rows: f64,
     /// What a split at random is expected to gain here, where splits are pruned.
     noise: f64,
     /// The gain of the root's split, and that as a multiple of the root's noise. Both are 0 at the root.
@@ -73,6 +74,7 @@ impl Search<'_> {
     /// Gives a node the penalty and the noise that follow from its own rows.
     pub fn regularise(&self, context: &mut NodeContext, moments: Moments) {
         let (evaluator, rows) = (&mut context.evaluator, moments.rows.max(1) as f64);
+        context.rows = rows;
         let (gradient, curvature) =
             (evaluator.totals.pair.gradient(), evaluator.totals.pair.curvature().max(1.0));
         evaluator.penalty = self.regularisation.of_node(curvature / rows * self.drawn_share);
@@ -138,7 +140,17 @@ impl Search<'_> {
                 .for_each(|feature| allowed[feature] = true);
             allowed
         });
-        NodeContext { evaluator, depth, noise: 0.0, root_gain: 0.0, root_strength: 0.0, key, path, allowed }
+        NodeContext {
+            evaluator,
+            depth,
+            rows: 1.0,
+            noise: 0.0,
+            root_gain: 0.0,
+            root_strength: 0.0,
+            key,
+            path,
+            allowed,
+        }
     }
 
     /// Takes the first sibling's buffer from the second's, and searches both, a tile at a time.
@@ -210,7 +222,8 @@ impl Search<'_> {
         let mut lanes =
             lanes.filter(|&(_, feature)| context.allows(feature) && bins[feature].is_ordered()).peekable();
         if lanes.peek().is_some() {
-            let cuts = best_cuts(simd, sums, &context.evaluator, self.directions(tile));
+            let cuts =
+                best_cuts(simd, sums, &context.evaluator, self.directions(tile), &self.window(tile, context));
             for (lane, feature) in lanes {
                 let threshold = Threshold { cut: cuts[lane], feature, tile: at, lane };
                 if threshold.beats(found.as_ref()) {
@@ -218,6 +231,32 @@ impl Search<'_> {
                 }
             }
         }
+    }
+
+    /// A random run of each feature's thresholds, which covers `threshold_share` of the node's rows.
+    fn window(&self, tile: &Tile, context: &NodeContext) -> Window {
+        static KNOBS: std::sync::LazyLock<[f64; 3]> = std::sync::LazyLock::new(|| {
+            [("WB", 3.0), ("WC", 0.0), ("WN", 0.0)]
+                .map(|(n, d)| std::env::var(n).map_or(d, |t| t.parse().unwrap()))
+        });
+        let knobs = *KNOBS;
+        let (mut window, total) = (Window::default(), context.evaluator.totals.pair.curvature());
+        for (lane, &feature) in
+            tile.features.iter().enumerate().filter(|_| self.settings.threshold_share < 1.0)
+        {
+            let width = self
+                .settings
+                .threshold_share
+                .max(knobs[0] / self.matrix.columns.bins()[feature].count() as f64)
+                .max(knobs[1] * self.matrix.layout().commonest_shares[feature])
+                .max(knobs[2] / context.rows);
+            if width < 1.0 {
+                let start = (1.0 + width) * context.key.with(5).with(feature as u64).uniform() - width;
+                (window.left[lane], window.right[lane]) =
+                    ((start * total) as i32, ((1.0 - start - width) * total) as i32);
+            }
+        }
+        window
     }
 
     fn directions(&self, tile: &Tile) -> Option<[f32; crate::table::LANES]> {

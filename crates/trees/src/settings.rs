@@ -26,6 +26,8 @@ pub struct TreeSettings {
     pub colsample_bylevel: f64,
     /// The share of a level's features that a node may use.
     pub colsample_bynode: f64,
+    /// The share of a feature's thresholds that a node may use.
+    pub threshold_share: f64,
     /// Whether the splits of a large table are searched on a weighted sample of its rows.
     pub samples_rows: bool,
     /// What happens where a node's rows leave a choice. If true, a threshold lies in the middle of the empty bins,

@@ -8,7 +8,7 @@ use fearless_simd::{dispatch, f32x4, f64x4};
 use lossmith_base::Result;
 use lossmith_base::memory::Spares;
 use lossmith_base::random::Key;
-use lossmith_base::scheduler::spread;
+use lossmith_base::scheduler::{spread, threads};
 use lossmith_base::simd::first_or_zero;
 use lossmith_base::threads::{BLOCK, add_in_order, pieces, span_len, spans};
 use lossmith_model::route::Route;
@@ -85,7 +85,7 @@ impl<'a> TreeLearner<'a> {
 
         // Each thread keeps to one segment of the table while nodes are large.
         let rows = slopes.shard.rows;
-        let threads = if slopes.parallel { rayon::current_num_threads() } else { 1 };
+        let threads = if slopes.parallel { threads() } else { 1 };
         let len = rows.div_ceil(threads).max(2 * BLOCK).next_multiple_of(64);
         // A worker without rows still has a segment.
         let stretches: Vec<_> =

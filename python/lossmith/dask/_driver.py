@@ -36,7 +36,7 @@ class Driver:
         tables: list[Table],
         init_model: _core.Model | None,
         resume: _core.Model | None,
-        show: Callable[[int, dict[str, dict[str, float]]], None] | None,
+        show: Callable[[int, int, dict[str, dict[str, float]]], None] | None,
     ) -> None:
         self._client, self._estimator, self._tables, self._show = client, estimator, tables, show
         self._init_model, self._checkpoint = init_model, resume
@@ -126,7 +126,7 @@ class Driver:
             reports = self._ask(_worker.progress, addresses[:1]) if is_due or self._show else {}
             for progress in reports.values():
                 if self._show and progress.scores:
-                    self._show(progress.done, progress.scores)
+                    self._show(progress.done, progress.total, progress.scores)
             if is_due:
                 self._back_up(reports)
                 last_backup = time.monotonic()

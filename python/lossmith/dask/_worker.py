@@ -1,6 +1,7 @@
 """What runs on each worker: the ordinary fit on its own rows, and what it keeps for the client."""
 
 from dataclasses import dataclass, field
+from time import monotonic
 from typing import Any
 
 from distributed import secede
@@ -17,6 +18,7 @@ class Progress:
     """How far a fit has come on one worker. It outlives an attempt that fails."""
 
     done: int = 0
+    total: int = 0
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     error: Exception | None = None
 
@@ -26,6 +28,7 @@ class _Record:
     attempt: str | None = None
     progress: Progress = field(default_factory=Progress)
     checkpoint: _core.Model | None = None
+    next_checkpoint: float = 0.0
 
 
 # By fit and worker, since the workers of a local cluster may share a process.
@@ -55,8 +58,12 @@ def train(job: Job, shares: list[dict[str, Any]]) -> tuple[LossmithModel, Traffi
     callbacks = list(estimator.callbacks or [])
 
     def after_round(state: Round) -> bool:
-        record.checkpoint = state.checkpoint()._model
-        record.progress = Progress(state.done, state.scores)
+        # An automatic fit's checkpoint takes long to make, so it gets a small share of the time.
+        if estimator.n_estimators is not None or monotonic() >= record.next_checkpoint:
+            began = monotonic()
+            record.checkpoint = state.checkpoint()._model
+            record.next_checkpoint = began + 10 * (monotonic() - began)
+        record.progress = Progress(state.done, state.total, state.scores)
         if not callbacks:
             return False
         stop = exchange.rank == 0 and run_callbacks(callbacks, state)

@@ -55,7 +55,7 @@ class _OnCluster(LossmithModel):
             last = {
                 table: {name: values[-1] for name, values in each.items()} for table, each in curves.items()
             }
-            bar.show(len(curves["train"]["loss"]), last)
+            bar.show(rounds := len(curves["train"]["loss"]), self.n_estimators or rounds, last)
 
     def _trace_for(self, loss: Loss, y: Any, client: Any) -> None:
         """Workers get only formulas, so a function is traced here for the number of labels or classes."""

@@ -5,6 +5,7 @@ mod scores;
 mod tests;
 
 use std::sync::atomic::AtomicBool;
+use std::time::Instant;
 
 use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Error, Result};
@@ -12,7 +13,6 @@ use lossmith_data::{Dataset, Fold, Splitting};
 use lossmith_losses::Loss;
 pub use scores::{FoldScores, Validated};
 
-use crate::history::FitWarning;
 use crate::metric::Metric;
 use crate::params::Params;
 use crate::train::{Booster, Fit, Metrics, Part, Problem, Spec};
@@ -32,7 +32,7 @@ impl Booster {
             metrics: Metrics::default(),
             classify: false,
             interrupt: None,
-            on_round: None,
+            on_progress: None,
         }
     }
 }
@@ -48,7 +48,7 @@ pub struct CrossValidation<'a> {
     metrics: Metrics,
     classify: bool,
     interrupt: Option<&'a AtomicBool>,
-    on_round: Option<&'a (dyn Fn() + Sync)>,
+    on_progress: Option<&'a (dyn Fn(f64) + Sync)>,
 }
 
 impl<'a> CrossValidation<'a> {
@@ -78,17 +78,23 @@ impl<'a> CrossValidation<'a> {
         Self { interrupt: Some(flag), ..self }
     }
 
-    /// Calls `callback` after every round of every fold.
-    pub fn on_round(self, callback: &'a (dyn Fn() + Sync)) -> Self {
-        Self { on_round: Some(callback), ..self }
+    /// Calls `callback` now and then, with the share of one loss's work that has been done since.
+    pub fn on_progress(self, callback: &'a (dyn Fn(f64) + Sync)) -> Self {
+        Self { on_progress: Some(callback), ..self }
     }
 
     /// Trains on every fold, and returns the scores of each loss in turn.
     pub fn run(self) -> Result<Vec<Validated>> {
         let first =
             self.losses.first().ok_or_else(|| Error::Data("there is no loss to cross-validate".into()))?;
-        if self.params.n_estimators == 0 {
+        if self.params.n_estimators == Some(0) {
             return Err(Error::parameter("n_estimators", "must be at least 1 to cross-validate"));
+        }
+        if self.params.validation_fraction.is_some() {
+            return Err(Error::parameter(
+                "validation_fraction",
+                "is for one fit: here the folds hold rows out",
+            ));
         }
         self.data.check()?;
         let mut data = self.data.view();
@@ -116,6 +122,9 @@ impl<'a> CrossValidation<'a> {
         }
         let validate = |(loss, data): (&Loss, _)| {
             let spec = Spec { data, metrics: metrics.clone(), ..spec.clone() };
+            if spec.is_automatic() && self.params.early_stopping_rounds.is_none() {
+                return self.validate_automatic(&spec, loss, &folds, &splitting);
+            }
             Problem::solve(&spec, &spec.loss(Some(loss))?, |problem| {
                 self.validate(problem, &folds, &splitting)
             })
@@ -123,44 +132,74 @@ impl<'a> CrossValidation<'a> {
         with_threads(spec.threads(), || self.losses.iter().zip(&tables).map(validate).collect())
     }
 
+    /// Each fold is a whole automatic fit, which never sees the rows that it is scored on.
+    fn validate_automatic(
+        &self,
+        spec: &Spec,
+        loss: &Loss,
+        folds: &[Fold],
+        splitting: &Splitting,
+    ) -> Result<Validated> {
+        let mut result = Validated::new(splitting, &spec.metrics.list);
+        let inner = Some(splitting.clone()).filter(|splitting| !matches!(splitting, Splitting::Given(_)));
+        let params = Params {
+            split: inner.filter(|_| self.splitting.is_some()).or(spec.params.split.clone()),
+            ..spec.params.clone()
+        };
+        let in_table = |rows: &[usize], error| match error {
+            Error::Row { row, problem, .. } => Error::Row { table: "data".into(), row: rows[row], problem },
+            other => other,
+        };
+        for fold in folds {
+            let (train, test) = (spec.data.take(&fold.train)?, spec.data.take(&fold.test)?);
+            let own =
+                Spec { classify: spec.classify, interrupt: spec.interrupt, ..Spec::new(&params, &train) };
+            let fit = |problem: &Problem| crate::automatic::fit(problem, Instant::now(), None);
+            let model = Problem::solve(&own, &own.loss(Some(loss))?, fit)
+                .map_err(|error| in_table(&fold.train, error))?;
+            spec.interrupt.check()?;
+            let scores = model.predictor().n_jobs(params.n_jobs).evaluate(&test, &spec.metrics.list);
+            let curves =
+                scores.map_err(|error| in_table(&fold.test, error))?.into_iter().map(|score| vec![score]);
+            result.add_fold(curves, model.warnings().to_vec());
+            result.rounds += model.rounds();
+            self.on_progress.inspect(|callback| callback(1.0 / folds.len() as f64));
+        }
+        Ok(Validated { rounds: result.rounds / folds.len(), ..result })
+    }
+
     /// Folds that must stop together are trained side by side. Otherwise only one is held at a time.
     fn validate(&self, problem: &Problem, folds: &[Fold], splitting: &Splitting) -> Result<Validated> {
-        let metrics = &problem.spec.metrics.list;
-        let scores = metrics.iter().map(|metric| FoldScores { metric: metric.clone(), curves: Vec::new() });
-        let mut result = Validated {
-            splitting: splitting.clone(),
-            rounds: 0,
-            scores: scores.collect(),
-            warnings: Vec::new(),
-        };
+        let mut result = Validated::new(splitting, &problem.spec.metrics.list);
+        let share = 1.0 / (folds.len() as f64 * self.params.rounds() as f64);
         let together = if self.params.early_stopping_rounds.is_some() { folds.len() } else { 1 };
         for folds in folds.chunks(together) {
             let parts = folds.iter().map(|fold| problem.fold(fold)).collect::<Result<Vec<Part>>>()?;
             let start = |part| Fit::new(part, None, problem.spec.params, &problem.spec.metrics, 0);
             let mut fits = parts.iter().map(start).collect::<Result<Vec<_>>>()?;
             fits[0].require_monotone()?;
-            result.rounds = self.train(&mut fits, problem.spec)?;
+            result.rounds = self.train(&mut fits, problem.spec, share)?;
             for fit in &mut fits {
-                for (scores, curve) in result.scores.iter_mut().zip(&fit.monitor.history.curves[1..]) {
-                    scores.curves.push(curve.values[..result.rounds].to_vec());
-                }
-                let is_new = |new: &FitWarning| result.warnings.iter().all(|known| known.kind != new.kind);
-                let new: Vec<FitWarning> = fit.warnings()?.into_iter().filter(is_new).collect();
-                result.warnings.extend(new);
+                let warnings = fit.warnings()?;
+                let curves: Vec<_> = fit.monitor.history.curves[1..]
+                    .iter()
+                    .map(|curve| curve.values[..result.rounds].to_vec())
+                    .collect();
+                result.add_fold(curves, warnings);
             }
         }
         Ok(result)
     }
 
     /// Trains the folds in step. Returns their rounds: with early stopping, those with the best mean score.
-    fn train(&self, fits: &mut [Fit], spec: &Spec) -> Result<usize> {
+    fn train(&self, fits: &mut [Fit], spec: &Spec, share: f64) -> Result<usize> {
         let Metrics { list, watched } = &spec.metrics;
         let sign = if list[*watched].higher_is_better() { -1.0 } else { 1.0 };
         let (mut best_rounds, mut least) = (1, f64::INFINITY);
-        for rounds in 1..=self.params.n_estimators {
+        for rounds in 1..=self.params.rounds() {
             for fit in &mut *fits {
                 fit.step()?;
-                self.on_round.inspect(|callback| callback());
+                self.on_progress.inspect(|callback| callback(share));
                 spec.interrupt.check()?;
             }
             let score = |fit: &Fit| fit.monitor.history.curves[1 + watched].values[rounds - 1];

@@ -10,7 +10,7 @@ use crate::metric::Metric;
 pub struct Validated {
     /// How the rows were divided.
     pub splitting: Splitting,
-    /// The number of rounds: with early stopping, the best.
+    /// The number of rounds: with early stopping, the best. Of automatic fits, their mean.
     pub rounds: usize,
     /// The scores of each metric.
     pub scores: Vec<FoldScores>,
@@ -18,12 +18,30 @@ pub struct Validated {
     pub warnings: Vec<FitWarning>,
 }
 
+impl Validated {
+    pub(super) fn new(splitting: &Splitting, metrics: &[Metric]) -> Self {
+        let scores = metrics.iter().map(|metric| FoldScores { metric: metric.clone(), curves: Vec::new() });
+        Self { splitting: splitting.clone(), rounds: 0, scores: scores.collect(), warnings: Vec::new() }
+    }
+
+    /// Takes in one fold's curve of each metric, and its warnings.
+    pub(super) fn add_fold(
+        &mut self,
+        curves: impl IntoIterator<Item = Vec<f64>>,
+        mut warnings: Vec<FitWarning>,
+    ) {
+        self.scores.iter_mut().zip(curves).for_each(|(scores, curve)| scores.curves.push(curve));
+        warnings.retain(|new| self.warnings.iter().all(|known| known.kind != new.kind));
+        self.warnings.extend(warnings);
+    }
+}
+
 /// One metric on the held-out rows.
 #[derive(Clone, Debug)]
 pub struct FoldScores {
     /// The metric.
     pub metric: Metric,
-    /// For each fold, the value after each round up to [`Validated::rounds`].
+    /// For each fold, the value after each round up to [`Validated::rounds`]. An automatic fit has only its last.
     pub curves: Vec<Vec<f64>>,
 }
 

@@ -91,6 +91,11 @@ impl<'a> Scorer<'a> {
         })
     }
 
+    /// The weight of the table's rows.
+    pub fn total_weight(&self) -> f64 {
+        self.data.shard.total_weight
+    }
+
     /// Each metric at these flat scores, which must be within the model's bounds. The loss is infinite if some rows
     /// are outside its support.
     pub fn score(&mut self, model: &Stored, scores: &[f64]) -> Result<(Vec<f64>, Option<Outside>)> {

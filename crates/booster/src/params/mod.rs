@@ -14,6 +14,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 const MAX_THREADS: i32 = 1024;
+/// What a fit that is not automatic takes for the settings that are left out.
+const PLAIN_ROUNDS: usize = 100;
+const PLAIN_RATE: f64 = 0.1;
+const PLAIN_DEPTH: usize = 6;
 
 /// How the size of each leaf's step is chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,12 +121,12 @@ macro_rules! parameters {
 }
 
 parameters! {
-    /// The number of boosting rounds.
-    n_estimators: usize = 100, set from usize;
-    /// The share of each round's step that is taken.
-    learning_rate: f64 = 0.1, set from f64;
-    /// The greatest depth of a tree; 0 sets no limit.
-    max_depth: usize = 6, set from usize;
+    /// The number of boosting rounds; left out, the fit is automatic, and chooses its own settings on held-out rows.
+    n_estimators: Option<usize> = None, set from usize;
+    /// The share of each round's step that is taken; left out, it is automatic, or with `n_estimators` 0.1.
+    learning_rate: Option<f64> = None, set from f64;
+    /// The greatest depth of a tree, where 0 sets no limit; left out, it is automatic, or with `n_estimators` 6.
+    max_depth: Option<usize> = None, set from usize;
     /// Grow leaf-wise, best split first, up to this many leaves; `max_depth` still holds.
     max_leaves: Option<usize> = None, set from usize;
     /// The most bins of a numeric feature, the missing bin included.
@@ -139,14 +143,16 @@ parameters! {
     min_child_samples: usize = 1, set from usize;
     /// The largest leaf value before the learning rate; 0 sets no limit.
     max_delta_step: f64 = 0.0, set from f64;
-    /// The share of rows that each round is fitted to.
-    subsample: f64 = 1.0, set from f64;
-    /// The share of features that each tree may use.
-    colsample_bytree: f64 = 1.0, set from f64;
-    /// The share of the tree's features that each level may use.
-    colsample_bylevel: f64 = 1.0, set from f64;
-    /// The share of the level's features that each split may use.
-    colsample_bynode: f64 = 1.0, set from f64;
+    /// The share of rows that each round is fitted to; left out, it is automatic, or with `n_estimators` 1.
+    subsample: Option<f64> = None, set from f64;
+    /// The share of features that each tree may use; left out, it is automatic, or with `n_estimators` 1.
+    colsample_bytree: Option<f64> = None, set from f64;
+    /// The share of the tree's features that each level may use; left out, it is automatic, or with `n_estimators` 1.
+    colsample_bylevel: Option<f64> = None, set from f64;
+    /// The share of the level's features that each split may use; left out, it is automatic, or with `n_estimators` 1.
+    colsample_bynode: Option<f64> = None, set from f64;
+    /// The share of each feature's thresholds that each split may use; left out, it is automatic, or with `n_estimators` 1.
+    threshold_share: Option<f64> = None, set from f64;
     /// Features that may only raise (1) or only lower (-1) the score, as a list or by name.
     monotone_constraints: Option<Monotone> = None, set from Monotone;
     /// Lists of features; a path from root to leaf uses features of one list only.
@@ -161,6 +167,8 @@ parameters! {
     validation_fraction: Option<f64> = None, set from f64;
     /// How rows are held out: `shuffled`, `stratified`, `grouped`, `time` or `time=COLUMN`; left out, by groups or classes.
     split: Option<Splitting> = None, set from Splitting;
+    /// The seconds after which an automatic fit returns its best model so far.
+    time_limit: Option<f64> = None, set from f64;
     /// The raw score to start from; left out, the constant that minimises the loss.
     base_score: Option<f64> = None, set from f64;
     /// What each round adds: `tree` or `linear`.
@@ -237,6 +245,32 @@ impl Params {
         self.set(name, value)
     }
 
+    /// The rounds of a plain fit.
+    pub(crate) fn rounds(&self) -> usize {
+        self.n_estimators.unwrap_or(PLAIN_ROUNDS)
+    }
+
+    /// Its learning rate.
+    pub(crate) fn rate(&self) -> f64 {
+        self.learning_rate.unwrap_or(PLAIN_RATE)
+    }
+
+    /// The same, with a plain fit's value for each setting that an automatic fit would choose.
+    pub(crate) fn plain(&self) -> Self {
+        let all = |share: Option<f64>| share.or(Some(1.0));
+        Self {
+            n_estimators: Some(self.rounds()),
+            learning_rate: Some(self.rate()),
+            max_depth: self.max_depth.or(Some(PLAIN_DEPTH)),
+            subsample: all(self.subsample),
+            colsample_bytree: all(self.colsample_bytree),
+            colsample_bylevel: all(self.colsample_bylevel),
+            colsample_bynode: all(self.colsample_bynode),
+            threshold_share: all(self.threshold_share),
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         fn require<T: fmt::Display>(name: &str, value: T, holds: bool, rule: &str) -> Result<()> {
             if holds { Ok(()) } else { Err(Error::parameter(name, format!("must be {rule}, not {value}"))) }
@@ -244,14 +278,16 @@ impl Params {
         let within = |name, value: usize, least: usize, most: usize| {
             require(name, value, (least..=most).contains(&value), &format!("from {least} to {most}"))
         };
-        let rate = self.learning_rate;
+        let rate = self.rate();
         require("learning_rate", rate, rate > 0.0 && rate.is_finite(), "above 0 and finite")?;
-        within("max_depth", self.max_depth, 0, MAX_DEPTH)?;
+        within("max_depth", self.max_depth.unwrap_or(0), 0, MAX_DEPTH)?;
         within("max_leaves", self.max_leaves.unwrap_or(0), 0, MAX_LEAVES)?;
         within("max_bin", self.max_bin, 3, MAX_BINS)?;
         let patience = self.early_stopping_rounds.unwrap_or(1);
         require("early_stopping_rounds", patience, patience > 0, "at least 1")?;
         require("n_jobs", self.n_jobs, self.n_jobs <= MAX_THREADS, &format!("at most {MAX_THREADS}"))?;
+        let seconds = self.time_limit.unwrap_or(1.0);
+        require("time_limit", seconds, seconds > 0.0 && seconds.is_finite(), "above 0 and finite")?;
         let share = self.validation_fraction.unwrap_or(0.5);
         require("validation_fraction", share, share > 0.0 && share < 1.0, "between 0 and 1")?;
         if let Some(Splitting::Given(_)) = self.split {
@@ -273,7 +309,9 @@ impl Params {
             ("colsample_bytree", self.colsample_bytree),
             ("colsample_bylevel", self.colsample_bylevel),
             ("colsample_bynode", self.colsample_bynode),
+            ("threshold_share", self.threshold_share),
         ] {
+            let value = value.unwrap_or(1.0);
             require(name, value, value > 0.0 && value <= 1.0, "above 0 and at most 1")?;
         }
         let directions = match &self.monotone_constraints {

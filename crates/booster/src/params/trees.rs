@@ -21,13 +21,17 @@ impl Params {
 
     pub(crate) fn tree_settings(&self) -> TreeSettings {
         TreeSettings {
-            max_depth: if self.max_depth == 0 { MAX_DEPTH } else { self.max_depth },
+            max_depth: match self.max_depth.unwrap_or(super::PLAIN_DEPTH) {
+                0 => MAX_DEPTH,
+                depth => depth,
+            },
             max_leaves: self.max_leaves.filter(|&leaves| leaves > 0),
             min_child_samples: self.min_child_samples,
-            subsample: self.subsample,
-            colsample_bytree: self.colsample_bytree,
-            colsample_bylevel: self.colsample_bylevel,
-            colsample_bynode: self.colsample_bynode,
+            subsample: self.subsample.unwrap_or(1.0),
+            colsample_bytree: self.colsample_bytree.unwrap_or(1.0),
+            colsample_bylevel: self.colsample_bylevel.unwrap_or(1.0),
+            colsample_bynode: self.colsample_bynode.unwrap_or(1.0),
+            threshold_share: self.threshold_share.unwrap_or(1.0),
             samples_rows: self.split_rows == SplitRows::Auto && self.improves_on_xgboost(),
             centres_splits: self.improves_on_xgboost(),
             measures_noise_by_node: self.improves_on_xgboost(),

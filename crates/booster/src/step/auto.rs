@@ -136,11 +136,11 @@ impl Auto {
             &self.curvatures.iter().enumerate().map(regularisation).collect::<Vec<_>>(),
         )?;
         let mut has_rested = self.search(state, fitter, false)?;
-        self.follow_excess(state, fitter.params.learning_rate);
+        self.follow_excess(state, fitter.params.rate());
         let mut backtracks = 0;
         loop {
             let share = if backtracks < BACKTRACKS { 0.25f64.powi(backtracks) } else { 0.0 };
-            let terms = state.settle(fitter, share * fitter.params.learning_rate);
+            let terms = state.settle(fitter, share * fitter.params.rate());
             // Once a step has failed, the next is likely to, and its gradients would be wasted.
             if backtracks > 0 && share > 0.0 {
                 let totals = state.evaluate(true, None)?;
@@ -244,7 +244,7 @@ impl Auto {
         (self.memory.escape_in, self.memory.escape_wait) =
             (self.memory.escape_wait, self.memory.escape_wait.saturating_mul(2));
         // Slopes that seem slow at first often gather pace, and make a smoother model.
-        let rate = fitter.params.learning_rate.min(1.0);
+        let rate = fitter.params.rate().min(1.0);
         let early = tuning::ESCAPE_EARLY * (-rate * fitter.round as f64).exp();
         let needed = (1.0 + early) * self.memory.gain / rate;
         let (mut sections, mut at_stake) = (Vec::new(), 0.0);

@@ -1,6 +1,7 @@
 //! Has the learner fit a round's terms.
 
 use lossmith_base::random::Key;
+use lossmith_base::scheduler::threads;
 use lossmith_base::{Error, Result};
 use lossmith_data::{Aligned, Schema, Shard};
 use lossmith_trees::{Constraints, Learner, Regularisation, Slopes};
@@ -41,8 +42,11 @@ pub(super) struct Target<'t> {
 impl Fitter<'_> {
     /// Goes to this round, and draws its rows.
     pub fn begin(&mut self, round: usize) {
-        let (share, shard, key) =
-            (self.params.subsample, self.shard(), Key(!self.params.random_state).with(round as u64));
+        let (share, shard, key) = (
+            self.params.subsample.unwrap_or(1.0),
+            self.shard(),
+            Key(!self.params.random_state).with(round as u64),
+        );
         let weight = |row: usize| {
             self.data.rows.weight(row) * f64::from(key.with(shard.number_of(row) as u64).uniform() < share)
         };
@@ -65,7 +69,7 @@ impl Fitter<'_> {
         let rows = self.shard().rows;
         // With enough outputs, each thread takes whole trees. Workers must make their exchanges in one order.
         let side_by_side =
-            self.shard().cluster.is_local() && regularisation.len() >= 2 * rayon::current_num_threads();
+            threads() > 1 && self.shard().cluster.is_local() && regularisation.len() >= 2 * threads();
         let fit = |(output, direction): (usize, &mut Direction)| {
             let target = Target {
                 output,

@@ -73,7 +73,7 @@ pub(crate) fn improve_learned(
 }
 
 /// Gaussian elimination without pivoting, which succeeds exactly when the matrix is positive definite.
-fn solve_positive_definite(mut matrix: Vec<f64>, right: &[f64]) -> Option<Vec<f64>> {
+pub(crate) fn solve_positive_definite(mut matrix: Vec<f64>, right: &[f64]) -> Option<Vec<f64>> {
     let (size, mut solution) = (right.len(), right.to_vec());
     for pivot in 0..size {
         let diagonal = Some(matrix[pivot * size + pivot]).filter(|diagonal| *diagonal > 0.0)?;

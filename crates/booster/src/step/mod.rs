@@ -24,7 +24,7 @@ pub(crate) mod surrogate;
 pub(crate) use auto::Auto;
 pub(crate) use direction::Direction;
 pub(crate) use fitter::Fitter;
-pub(crate) use learned::improve_learned;
+pub(crate) use learned::{improve_learned, solve_positive_definite};
 use lossmith_base::Result;
 use lossmith_model::{Bounds, Term};
 pub(crate) use newton::Newton;

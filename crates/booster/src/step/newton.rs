@@ -38,7 +38,7 @@ impl StepRule for Newton {
     fn round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
         let regularisation = Regularisation::from(fitter.params.penalty(1.0, 1.0));
         fitter.fit_gradients(state, &vec![regularisation; state.directions.len()])?;
-        let terms = state.settle(fitter, fitter.params.learning_rate);
+        let terms = state.settle(fitter, fitter.params.rate());
         let totals = state.try_step(self)?;
         state.accept(totals, &terms, fitter, self).map_err(|mut error| {
             if let Error::Row { problem, .. } | Error::NotFinite(problem) = &mut error {

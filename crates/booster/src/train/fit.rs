@@ -103,7 +103,7 @@ impl<'a> Fit<'a> {
                 .map(|at| Validation::given(problem, at, &model.base_scores, head))
                 .collect::<Result<_>>()?,
         };
-        let monitor = Monitor::new(problem, tables, metrics, problem.blank_history(params, head))?;
+        let monitor = Monitor::new(problem, tables, metrics, problem.blank_history(&params.plain(), head))?;
         Ok(Self {
             part,
             head,
@@ -173,7 +173,7 @@ impl<'a> Fit<'a> {
     /// Brings a fit that has made no round to where a checkpoint of it stopped.
     pub fn resume(&mut self, earlier: &Stored, history: &History) -> Result<()> {
         let checkpoint: Checkpoint =
-            require_resumable(self.part, &self.monitor.history.params, earlier, history)?
+            require_resumable(self.part.problem, &self.monitor.history.params, earlier, history)?
                 .read()
                 .unwrap_or_default();
         let (state, rows, outputs) = (&mut self.state, self.part.data.shard.rows, earlier.base_scores.len());
@@ -217,7 +217,7 @@ fn cannot_resume(problem: &str) -> Error {
 
 /// What `earlier` holds for resuming, if it is a checkpoint of a fit like this one.
 pub(crate) fn require_resumable<'m>(
-    part: &Part,
+    problem: &super::Problem,
     params: &Params,
     earlier: &'m Stored,
     history: &History,
@@ -228,16 +228,17 @@ pub(crate) fn require_resumable<'m>(
         .ok_or_else(|| cannot_resume("the model is finished, not a checkpoint"))?;
     // Other held-out rows are other data.
     let settings = |params: &Params| Params {
-        n_estimators: 0,
+        n_estimators: None,
+        time_limit: None,
         n_jobs: 0,
         validation_fraction: None,
         split: None,
-        ..params.clone()
+        ..params.plain()
     };
-    if settings(&history.params) != settings(params) || earlier.loss != part.problem.blank.loss {
+    if settings(&history.params) != settings(params) || earlier.loss != problem.blank.loss {
         return Err(cannot_resume("the checkpoint was made with other parameters or another loss"));
     }
-    if earlier.schema != part.problem.blank.schema {
+    if earlier.schema != problem.blank.schema {
         return Err(cannot_resume("the checkpoint was made on other data"));
     }
     Ok(checkpoint)

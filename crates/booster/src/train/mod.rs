@@ -16,16 +16,19 @@ use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use class_link::with_class_link;
-pub(crate) use fit::Fit;
+pub(crate) use fit::{Fit, after, require_resumable};
 use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Cluster, Result};
 use lossmith_data::{Dataset, Fold};
 use lossmith_losses::Loss;
 use lossmith_objective::HandWritten;
 use lossmith_trees::Learner;
-pub(crate) use problem::{Part, Problem};
+pub(crate) use monitor::Monitor;
+pub(crate) use problem::{Head, Part, Problem};
 pub use run::Round;
+pub(crate) use run::plain;
 pub(crate) use spec::{HOLDOUT, Metrics, Spec};
+pub(crate) use validation::{Validation, add_terms};
 
 use crate::metric::Metric;
 use crate::model::Model;
@@ -67,7 +70,7 @@ impl Booster {
     }
 }
 
-type Callback<'a> = Box<dyn FnMut(&Round) -> ControlFlow<()> + Send + 'a>;
+pub(crate) type Callback<'a> = Box<dyn FnMut(&Round) -> ControlFlow<()> + Send + 'a>;
 
 /// One fit, before it is run.
 #[must_use = "nothing is trained until `run` is called"]
@@ -170,13 +173,14 @@ impl<'a> Training<'a> {
 
     /// Trains.
     pub fn run(self) -> Result<Model> {
-        let Self { spec, loss, mut callback } = self;
-        let mut callback =
-            |round: &Round| callback.as_mut().map_or(ControlFlow::Continue(()), |callback| callback(round));
+        let (Self { spec, loss, callback }, began) = (self, std::time::Instant::now());
         with_threads(spec.threads(), || {
             let loss = spec.loss(loss.as_ref())?;
             spec.with_holdout(&loss, |spec| {
-                Problem::solve(spec, &loss, |problem| run::plain(problem, &mut callback))
+                Problem::solve(spec, &loss, |problem| match spec.is_automatic() {
+                    true => crate::automatic::fit(problem, began, callback),
+                    false => plain(problem, callback),
+                })
             })
         })
     }

@@ -1,6 +1,5 @@
 //! What all fits of one loss on one table share, and the part of its rows that each has.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use lossmith_base::threads::Interrupt;
@@ -51,7 +50,7 @@ pub(crate) struct Part<'a> {
     pub data: Prepared<'a>,
     /// The objective, rewritten for training on these rows.
     pub objective: Objective,
-    pub features: Cow<'a, [Aligned<'a>]>,
+    pub features: Vec<Aligned<'a>>,
     pub held_out: Option<Prepared<'a>>,
 }
 
@@ -171,6 +170,7 @@ impl<'a> Problem<'a> {
             best_score: None,
             stop: Stop::Finished,
             warnings: Vec::new(),
+            settings: None,
         }
     }
 }
@@ -180,7 +180,9 @@ fn objective(spec: &Spec, loss: &Loss, classes: Option<&Classes>) -> Result<Obje
     let objective = Objective::new(loss, shape)?;
     if let Some(earlier) = spec.earlier.filter(|earlier| earlier.outputs() != objective.outputs()) {
         let (had, has) = (earlier.outputs(), objective.outputs());
-        return Err(Error::InitModel(format!("the earlier model has {had} outputs, but this loss has {has}")));
+        return Err(Error::InitModel(format!(
+            "the earlier model has {had} outputs, but this loss has {has}"
+        )));
     }
     Ok(match spec.derivatives.clone() {
         Some(derivatives) => objective.with_derivatives(derivatives)?,

@@ -105,7 +105,7 @@ fn stall(state: &mut State, fitter: &Fitter, curve: &[f64], baseline: f64) -> Re
     };
     let pace = (curve[before] - state.loss()) / (RECENT_ROUNDS - 1) as f64;
     let gained = baseline - state.loss();
-    let least = (PATIENCE * pace / params.learning_rate).max(gained * SHARE_OF_GAIN / (1.0 - SHARE_OF_GAIN));
+    let least = (PATIENCE * pace / params.rate()).max(gained * SHARE_OF_GAIN / (1.0 - SHARE_OF_GAIN));
     let Some(gain) = escape::attainable_gain(state, fitter, |excess| least.max(SHARE_OF_EXCESS * excess))?
     else {
         return Ok(None);

@@ -1,26 +1,34 @@
 //! A plain fit from start to end, and what a callback sees of any fit.
 
-use std::ops::ControlFlow;
-
 use lossmith_base::{Error, Result};
 
-use super::{Fit, Problem};
+use super::{Callback, Fit, Problem};
 use crate::history::{Curve, Stop};
 use crate::model::Model;
 
 /// One run of `n_estimators` rounds on all rows.
-pub(super) fn plain(problem: &Problem, callback: &mut dyn FnMut(&Round) -> ControlFlow<()>) -> Result<Model> {
-    let (spec, total) = (problem.spec, problem.spec.params.n_estimators);
-    if spec.params.early_stopping_rounds.is_some() && spec.validation.is_empty() {
+pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result<Model> {
+    let spec = problem.spec;
+    let total = spec
+        .params
+        .n_estimators
+        .unwrap_or(spec.resumed().map_or(spec.params, |earlier| &earlier.history().params).rounds());
+    if spec.params.early_stopping_rounds.is_some() && spec.validation.is_empty() && !spec.is_automatic() {
         return Err(Error::parameter(
             "early_stopping_rounds",
             "needs a validation set, or `validation_fraction`",
         ));
     }
-    let part = problem.whole()?;
-    let mut fit = Fit::new(&part, problem.inherited.as_ref(), spec.params, &spec.metrics, 0)?;
+    if spec.params.time_limit.is_some() && !spec.is_automatic() {
+        return Err(Error::parameter(
+            "time_limit",
+            "is for an automatic fit: leave out `n_estimators`, `step` and `learner`",
+        ));
+    }
+    let (part, params) = (problem.whole()?, spec.params.clone().n_estimators(total));
+    let mut fit = Fit::new(&part, problem.inherited.as_ref(), &params, &spec.metrics, 0)?;
     fit.require_monotone()?;
-    if let Some(earlier) = spec.earlier.filter(|_| spec.resumes) {
+    if let Some(earlier) = spec.resumed() {
         fit.resume(earlier.stored(), earlier.history())?;
     }
     spec.interrupt.check()?;
@@ -35,7 +43,7 @@ pub(super) fn plain(problem: &Problem, callback: &mut dyn FnMut(&Round) -> Contr
         };
         let round =
             Round { done: fit.rounds(), total, curves: &fit.monitor.history.curves, checkpoint: &checkpoint };
-        if callback(&round).is_break() {
+        if callback.as_mut().is_some_and(|callback| callback(&round).is_break()) {
             return fit.finish(Stop::Callback);
         }
         if spec.interrupt.is_raised() {
@@ -54,17 +62,19 @@ pub struct Round<'r> {
 }
 
 impl Round<'_> {
-    /// The rounds that this fit has made, not counting an earlier model's.
+    /// The rounds that this fit has made, not counting an earlier model's. In a round of an automatic fit, each
+    /// of its runs makes one.
     pub fn done(&self) -> usize {
         self.done
     }
 
-    /// The rounds that it is to make.
+    /// Those that it is to make. An automatic fit can only estimate them.
     pub fn total(&self) -> usize {
         self.total
     }
 
-    /// The training loss, then each metric of each validation set, up to this round.
+    /// The training loss, then each metric of each validation set, up to this round. An automatic fit has one
+    /// curve: its best held-out score so far.
     pub fn curves(&self) -> &[Curve] {
         self.curves
     }

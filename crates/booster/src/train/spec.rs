@@ -6,10 +6,11 @@ use lossmith_data::{Classes, Dataset, Fold, Splitting, Weighted};
 use lossmith_losses::Loss;
 use lossmith_objective::HandWritten;
 use lossmith_trees::Learner;
+use ndarray::Array2;
 
 use crate::metric::Metric;
 use crate::model::Model;
-use crate::params::{LearnerKind, Params};
+use crate::params::{LearnerKind, Params, Step};
 
 /// The name of the rows that are held out of the training table.
 pub(crate) const HOLDOUT: &str = "holdout";
@@ -104,7 +105,7 @@ impl<'a> Spec<'a> {
     }
 
     /// Gives `work` the fit in which the rows that `validation_fraction` holds out are the last validation set.
-    pub fn with_holdout<T>(&self, loss: &Loss, work: impl FnOnce(&Spec) -> Result<T>) -> Result<T> {
+    pub fn with_holdout(&self, loss: &Loss, work: impl FnOnce(&Spec) -> Result<Model>) -> Result<Model> {
         if self.params.validation_fraction.is_none() {
             return work(self);
         }
@@ -116,13 +117,25 @@ impl<'a> Spec<'a> {
         let (kept, held_out) = (data.take(&fold.train)?, data.take(&fold.test)?);
         let mut spec = Spec { data: &kept, ..self.clone() };
         spec.validation.push((HOLDOUT.to_owned(), &held_out));
-        work(&spec).map_err(|error| match error {
+        let mut model = work(&spec).map_err(|error| match error {
             Error::Row { table, row, problem } if self.validation.iter().all(|(name, _)| *name != table) => {
                 let rows = if table == HOLDOUT { &fold.test } else { &fold.train };
                 Error::Row { table: "training".into(), row: rows[row], problem }
             }
             other => other,
-        })
+        })?;
+        if let Some(of_kept) = model.out_of_fold.take() {
+            let mut all = Array2::from_elem((self.data.rows(), of_kept.ncols()), f64::NAN);
+            // Rows without weight are not checked, and so may have no prediction.
+            if let Ok(predicted) = model.predictor().n_jobs(self.params.n_jobs).predict(held_out.features()) {
+                fold.test
+                    .iter()
+                    .zip(predicted.rows())
+                    .for_each(|(&row, predicted)| all.row_mut(row).assign(&predicted));
+            }
+            model.out_of_fold = Some(all);
+        }
+        Ok(model)
     }
 
     /// The earlier model with the number of its rounds that this fit starts from, if it starts from one.
@@ -135,13 +148,27 @@ impl<'a> Spec<'a> {
         }
     }
 
+    /// The checkpoint that this fit takes up.
+    pub fn resumed(&self) -> Option<&'a Model> {
+        self.earlier.filter(|_| self.resumes)
+    }
+
+    /// Whether the fit chooses its own settings. One that takes up a plain run goes on with it.
+    pub fn is_automatic(&self) -> bool {
+        let has_rounds = |params: &Params| params.n_estimators.is_some();
+        let is_plain = has_rounds(self.params)
+            || self.resumed().is_some_and(|earlier| has_rounds(&earlier.history().params));
+        !is_plain && self.params.step == Step::Auto && self.grows_trees()
+    }
+
     pub fn grows_trees(&self) -> bool {
         self.learner.is_none() && self.params.learner == LearnerKind::Tree
     }
 
     pub fn threads(&self) -> usize {
         let cells = self.data.rows().saturating_mul(self.data.features().width() + 4);
-        thread_count(self.params.n_jobs).min(1 + cells / CELLS_PER_THREAD)
+        let most = if self.is_automatic() { crate::automatic::MOST_RUNS } else { 1 };
+        thread_count(self.params.n_jobs).min(most + cells / CELLS_PER_THREAD)
     }
 
     pub fn check(&self, loss: &Loss) -> Result<()> {

@@ -1,7 +1,5 @@
 //! A table that a fit does not learn from, with its scores so far.
 
-use std::borrow::Cow;
-
 use lossmith_base::{Error, Result};
 use lossmith_data::Aligned;
 use lossmith_data::bins::BinColumns;
@@ -12,12 +10,13 @@ use super::problem::Head;
 use crate::prepared::Prepared;
 use crate::step::Direction;
 
+#[derive(Clone)]
 pub(crate) struct Validation<'a> {
     pub name: &'a str,
     pub data: &'a Prepared<'a>,
     /// Flat sums of the terms, before the bounds are applied.
     pub scores: Vec<f64>,
-    features: Cow<'a, [Aligned<'a>]>,
+    features: Vec<Aligned<'a>>,
     /// `None` for rows of the training table, which the learner routes along with its own.
     columns: Option<&'a BinColumns<'a>>,
 }
@@ -31,13 +30,24 @@ impl<'a> Validation<'a> {
         head: Option<&Head>,
     ) -> Result<Self> {
         let (data, columns) = &problem.validation[at];
+        Self::binned(problem, data, columns, base_scores, head)
+    }
+
+    /// The same for any table that has the training table's bins.
+    pub fn binned(
+        problem: &'a Problem<'a>,
+        data: &'a Prepared<'a>,
+        columns: &'a BinColumns<'a>,
+        base_scores: &[f64],
+        head: Option<&Head>,
+    ) -> Result<Self> {
         let name = &data.source.name;
         if data.features().has_offset() != problem.blank.uses_offset {
             return Err(Error::UnmatchedOffset { table: name.clone() });
         }
         let scores = data.starting_scores(base_scores)?;
         let mut table =
-            Self { name, data, scores, features: columns.sources().into(), columns: Some(columns) };
+            Self { name, data, scores, features: columns.sources().to_vec(), columns: Some(columns) };
         table.add_terms(&problem.blank, head.map_or(&[], |head| &head.terms));
         Ok(table)
     }
@@ -73,6 +83,15 @@ impl<'a> Validation<'a> {
     /// Adds any whole rounds of a `model`.
     pub fn add_terms(&mut self, model: &Stored, terms: &[Term]) {
         add_terms(model, terms, &self.features, &mut self.scores, self.data.shard.rows);
+    }
+
+    /// Adds a round of trees that split on the training table's bins. The table must be binned.
+    pub fn add_trees(&mut self, trees: &[Term]) {
+        let columns = self.columns.expect("the table has bins of its own");
+        self.scores
+            .chunks_mut(self.data.shard.rows.max(1))
+            .zip(trees)
+            .for_each(|(scores, tree)| add_term(columns, tree, true, scores));
     }
 
     /// Adds the round that the fit has just made.

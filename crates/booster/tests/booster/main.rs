@@ -1,6 +1,7 @@
 //! Tests of training and prediction through the public interface.
 
 mod allocation;
+mod automatic;
 mod awkward;
 mod bad_input;
 mod cluster;

@@ -1,3 +1,5 @@
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::Result;
 use lossmith::{FoldScores, Loss, Params, Validated};
 use serde_json::{Value, json};
@@ -41,12 +43,14 @@ impl Cv {
         }
         let losses = self.settings.apply_to_each(losses)?;
 
-        let bar = progress::bar(
-            booster.params().n_estimators.saturating_mul(self.folds).saturating_mul(losses.len()),
-        );
-        let advance = || bar.inc(1);
+        let (bar, done) = (progress::bar(100), Mutex::new(0.0));
+        let advance = |share: f64| {
+            let mut done = done.lock().unwrap_or_else(PoisonError::into_inner);
+            *done += 100.0 * share / losses.len() as f64;
+            bar.set_position(*done as u64);
+        };
         let mut validation = booster.cross_validation(&losses, &rows.data);
-        validation = validation.folds(self.folds).classifier(self.table.classify).on_round(&advance);
+        validation = validation.folds(self.folds).classifier(self.table.classify).on_progress(&advance);
         validation =
             self.metrics.list.into_iter().fold(validation, |validation, metric| validation.metric(metric));
         let results = validation.run().map_err(|error| rows.lines.locate(error))?;

@@ -62,9 +62,11 @@ fn best_round(model: &Model) -> Option<(bool, usize)> {
 
 pub(crate) fn curves(model: &Model) -> Markup {
     let ending = match model.history().stop {
+        Stop::Finished if model.settings().is_some() => "Held-out rows chose the number of rounds.",
         Stop::Finished => "Training made all its rounds.",
         Stop::NoImprovement => "Training stopped when the validation score no longer improved.",
         Stop::Callback => "A callback stopped training.",
+        Stop::TimeLimit => "Training reached its time limit.",
         Stop::Interrupted => "Training was interrupted.",
     };
     html! {

@@ -1,6 +1,6 @@
 //! The heading, the main figures and the parameters.
 
-use lossmith_booster::{Model, Term};
+use lossmith_booster::{Model, Settings, Term};
 use maud::{Markup, html};
 
 use super::Fit;
@@ -46,9 +46,38 @@ pub(crate) fn parameters(model: &Model) -> Markup {
     let given =
         all.as_object().into_iter().flatten().filter(|(name, value)| !value.is_null() && *name != "n_jobs");
     html! {
+        @if let Some(settings) = model.settings() { (chosen(settings)) }
         dl.settings {
             @for (name, value) in given {
                 div { dt { (name) } dd { (value.as_str().map_or_else(|| value.to_string(), str::to_owned)) } }
+            }
+        }
+    }
+}
+
+/// What an automatic fit tried and chose.
+fn chosen(settings: &Settings) -> Markup {
+    let headings =
+        ["Variant", "Share", "Held-out score", "Rounds", "Learning rate", "Depth", "Features", "Thresholds"];
+    html! {
+        p {
+            "The settings were chosen automatically, on " (settings.judged_on) ". There the chosen blend has a "
+            (settings.metric) " of " (number(settings.held_out_score)) "."
+            @if settings.refitted { " It was then trained again on all rows." }
+        }
+        table {
+            tr { @for heading in headings { th { (heading) } } }
+            @for variant in &settings.variants {
+                tr {
+                    td { (variant.name) }
+                    td { (number(variant.weight)) }
+                    td { (number(variant.held_out_score)) }
+                    td { (count(variant.n_estimators)) }
+                    td { (number(variant.learning_rate)) }
+                    td { (variant.max_depth) }
+                    td { (number(variant.colsample_bynode)) }
+                    td { (number(variant.threshold_share)) }
+                }
             }
         }
     }

@@ -66,9 +66,9 @@ pub(crate) fn initialise(
             let scores = whole.scores;
             return Err(match whole.evaluator.first_failure(&scores, &whole.constants)? {
                 Some((row, problem)) => data.error(row, problem),
-                None => {
-                    Error::NotFinite("the loss is not finite on the training data at any constant score".into())
-                }
+                None => Error::NotFinite(
+                    "the loss is not finite on the training data at any constant score".into(),
+                ),
             });
         }
     }

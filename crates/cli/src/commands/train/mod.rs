@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use lossmith::files::{self, Labelled};
-use lossmith::{Booster, Curve, Error, Fold, Loss, Model, Params, Stop, Training};
+use lossmith::{Booster, Curve, Error, Fold, Loss, Model, Params, Round, Stop, Training};
 
 use crate::input::{LossSettings, MetricArgs, TrainingArgs, show_unseen_levels};
 use crate::output::{Output, print, say};
@@ -71,7 +71,8 @@ impl Train {
         let holdout = training.holdout().map_err(|error| problem.locate(error))?;
         holdout.iter().for_each(|fold| say(format_args!("holding out {} rows", fold.test.len())));
         let (training, bar) = (training.interrupt(&interrupt), progress::bar(0));
-        let training = training.on_round(|round| {
+        let is_watched = !bar.is_hidden() || saver.has_checkpoints();
+        let watch = |round: &Round| {
             if !bar.is_hidden() {
                 bar.set_length(round.total() as u64);
                 bar.set_position(round.done() as u64);
@@ -81,7 +82,8 @@ impl Train {
                 bar.suspend(|| say(format_args!("warning: {error}; training goes on")));
             }
             ControlFlow::Continue(())
-        });
+        };
+        let training = if is_watched { training.on_round(watch) } else { training };
         let model = training.run().map_err(|error| problem.locate(error));
         drop(bar);
         let model = model?;
@@ -202,6 +204,17 @@ fn latest_scores(curves: &[Curve]) -> String {
 fn outcome(model: &Model) -> String {
     let history = model.history();
     let made = history.first_round + history.curves.first().map_or(0, |curve| curve.values.len());
+    if let Some(settings) = model.settings() {
+        let chosen = settings.variants.iter().filter(|variant| variant.weight > 0.0);
+        let names: Vec<&str> = chosen.map(|variant| variant.name.as_str()).collect();
+        let (score, rounds) = (text::number(settings.held_out_score), model.rounds());
+        return format!(
+            "chose {} on {} ({} {score}); trained to {rounds} rounds",
+            names.join(" + "),
+            settings.judged_on,
+            settings.metric
+        );
+    }
     match model.rounds() {
         kept if kept < made => format!("kept the best {kept} of {made} rounds"),
         rounds => format!("trained to {rounds} rounds"),

@@ -47,6 +47,10 @@ impl<'a> Saver<'a> {
         Ok(Self { args, output, checkpoint: checkpoint.transpose()?, last_saved: Instant::now() })
     }
 
+    pub fn has_checkpoints(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
     /// Saves a checkpoint if one is due.
     pub fn after(&mut self, round: &Round) -> Result<()> {
         let is_due = match self.args.checkpoint_every {

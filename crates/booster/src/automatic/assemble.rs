@@ -1,0 +1,95 @@
+//! The mean of several runs, as one ordinary model.
+
+use lossmith_base::Result;
+use lossmith_model::{Stored, Term};
+
+use super::judge::Snapshot;
+use crate::batch::bounded;
+use crate::history::History;
+use crate::metric::{Metric, Scorer};
+use crate::model::Model;
+use crate::train::{Fit, Monitor, Problem, Validation, after};
+
+/// A run, as it was at a snapshot.
+pub(super) struct Member<'m> {
+    pub fit: &'m Fit<'m>,
+    pub snapshot: &'m Snapshot,
+}
+
+/// The mean of the members' raw scores. One may be listed several times.
+///
+/// Their linear starts come first. Their own rounds are then dealt in step, so that the model's first rounds are
+/// the mean of theirs.
+pub(super) fn mean_model(problem: &Problem, members: &[Member]) -> Stored {
+    let (outputs, share) = (problem.objective.outputs(), 1.0 / members.len() as f64);
+    let inherited = problem.inherited.as_ref().map_or(0, |head| head.terms.len());
+    // Each round, with how far its run has come there, and its weight. Those that members have in common are merged.
+    let mut lists: Vec<(&[Term], f64, f64)> = Vec::new();
+    for Member { fit, snapshot } in members {
+        let linear = fit.head.map_or(&[][..], |head| &head.terms[inherited..]);
+        for (terms, pace) in [(linear, 0.0), (&fit.model.terms[..snapshot.rounds * outputs], 1.0)] {
+            match lists.iter_mut().find(|(known, ..)| std::ptr::eq(*known, terms)) {
+                Some((.., weight)) => *weight += share,
+                None => lists.push((terms, pace, share)),
+            }
+        }
+    }
+    let mut rounds: Vec<(f64, &[Term], f64)> = Vec::new();
+    for (terms, pace, weight) in lists {
+        let progress = |round: usize| pace * ((round + 1) * outputs) as f64 / terms.len() as f64;
+        rounds
+            .extend(terms.chunks(outputs).enumerate().map(|(round, terms)| (progress(round), terms, weight)));
+    }
+    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let scaled = |term: &Term, weight: f64| {
+        let mut term = term.clone();
+        term.scale(weight);
+        term
+    };
+    let terms =
+        rounds.iter().flat_map(|&(_, terms, weight)| terms.iter().map(move |term| scaled(term, weight)));
+
+    let first = &members[0].fit.model;
+    // Written about the first member's, so that equal base scores stay exact.
+    let base_score = |output: usize| {
+        let beyond = |member: &Member| member.fit.model.base_scores[output] - first.base_scores[output];
+        first.base_scores[output] + share * members.iter().map(beyond).sum::<f64>()
+    };
+    let mut model = Stored {
+        base_scores: (0..outputs).map(base_score).collect(),
+        scoring_statistics: first.scoring_statistics.clone(),
+        jitter: first.jitter,
+        terms: terms.collect(),
+        ..problem.blank.clone()
+    };
+    Snapshot::mean(&members.iter().map(|member| member.snapshot).collect::<Vec<_>>()).apply_to(&mut model);
+    after(problem.inherited.as_ref(), model)
+}
+
+/// The model with its curves: the training loss and the validation sets' metrics after each of its rounds.
+pub(super) fn finished(problem: &Problem, model: Stored, history: History) -> Result<Model> {
+    let (head, outputs) = (problem.inherited.as_ref(), problem.objective.outputs());
+    let columns = &problem.matrix.as_ref().expect("an automatic fit grows trees").columns;
+    let mut training = Validation::binned(problem, problem.data, columns, &model.base_scores, head)?;
+    let mut scorer = Scorer::new(problem.objective, &problem.link, problem.data, &[Metric::Loss])?;
+    let tables =
+        (0..problem.validation.len()).map(|at| Validation::given(problem, at, &model.base_scores, head));
+    let (first_round, metrics) = (history.first_round, &problem.spec.metrics);
+    let mut monitor = Monitor::new(problem, tables.collect::<Result<_>>()?, metrics, history)?;
+    for trees in model.terms.chunks(outputs).skip(first_round) {
+        monitor.tables.iter_mut().chain([&mut training]).for_each(|table| table.add_trees(trees));
+        let (loss, _) = scorer.score(&model, &bounded(&model.bounds, &training.scores))?;
+        monitor.record(&model, loss[0])?;
+    }
+    let mut history = monitor.history;
+    if let Some(watched) = history.curves[1..].rchunks(metrics.list.len()).next() {
+        let watched = &watched[history.params.early_stopping_rounds.map_or(0, |_| metrics.watched)];
+        (history.best_iteration, history.best_score) =
+            ((model.terms.len() / outputs).checked_sub(1), watched.values.last().copied());
+    }
+    history
+        .settings
+        .iter_mut()
+        .for_each(|settings| settings.variants.sort_by(|a, b| b.weight.total_cmp(&a.weight)));
+    Model::new(model, history)
+}

@@ -1,0 +1,80 @@
+//! A fit that chooses its own settings. `docs/automatic.md` has the method, and what each choice buys.
+//!
+//! A few variants race on folds of one binned table. Those that together do best on the held-out rows are trained again
+//! on all rows, and the model is their mean.
+
+mod assemble;
+mod effect_tree;
+mod folds;
+mod judge;
+mod linear_start;
+mod progress;
+mod race;
+mod refit;
+mod runs;
+mod tuning;
+mod variants;
+
+use std::time::Instant;
+
+use lossmith_base::Result;
+
+use self::folds::Folds;
+use self::linear_start::linear_start;
+use self::progress::{Progress, Saved};
+use self::race::Race;
+use self::refit::Refit;
+use crate::history::Stop;
+use crate::model::Model;
+use crate::train::{Callback, Fit, Metrics, Problem, plain};
+
+/// The most runs that train side by side.
+pub(crate) const MOST_RUNS: usize = 16;
+/// Runs are scored now and then, and not after every round.
+static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
+
+pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>) -> Result<Model> {
+    let (spec, whole) = (problem.spec, problem.whole()?);
+    // What is wrong with the loss or the table shows on all rows, and is not blamed on a fold.
+    Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0)?.require_monotone()?;
+    let Some(folds) = Folds::new(problem)? else { return plain(problem, callback) };
+    let mut race = Race::new(&folds)?;
+    let saved = Saved::of(problem)?;
+    let is_resumed = race.resume(saved.race)?;
+    let mut progress =
+        Progress::new(problem, began, callback, &race, if is_resumed { saved.progress } else { Vec::new() });
+
+    while !race.is_over() {
+        let rounds = progress.next_pause(race.next_judging());
+        race.advance(&progress.clock, rounds)?;
+        if rounds == race.next_judging() && !spec.interrupt.is_raised() {
+            race.judge()?;
+        }
+        match progress.report(rounds, &race, None)? {
+            Some(Stop::Interrupted) => return progress.interrupted(&race, None),
+            Some(stop) => return race.cut_short(stop),
+            None => {}
+        }
+    }
+    let blend = race.blend()?;
+    if !folds.is_refitted {
+        return race.into_model(&blend);
+    }
+
+    let linear = match race.chose_linear_start(&blend) {
+        true => linear_start(Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0)?)?,
+        false => None,
+    };
+    let mut refit = Refit::new(&whole, linear.as_ref(), &race, blend)?;
+    refit.resume(if is_resumed { &saved.refit } else { &[] })?;
+    while !refit.is_over() {
+        let rounds = progress.next_pause(race.rounds() + refit.rounds());
+        refit.advance(&progress.clock, rounds.saturating_sub(race.rounds()))?;
+        match progress.report(rounds, &race, Some(&refit))?.filter(|_| !refit.is_over()) {
+            Some(Stop::Interrupted) => return progress.interrupted(&race, Some(&refit)),
+            Some(stop) => return race.cut_short(stop),
+            None => {}
+        }
+    }
+    refit.into_model(&race)
+}

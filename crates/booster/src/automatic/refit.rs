@@ -1,0 +1,105 @@
+//! Trains the chosen variants again, on all rows and in shorter steps.
+
+use std::cmp::Reverse;
+
+use lossmith_base::Result;
+use lossmith_model::Stored;
+
+use super::assemble::{Member, mean_model};
+use super::judge::Snapshot;
+use super::race::{Blend, Race};
+use super::runs::{Clock, each_run, resume_run, start_run};
+use super::tuning::env;
+use crate::history::{FitWarning, History};
+use crate::model::Model;
+use crate::train::{Fit, Head, Part};
+
+pub(super) struct Refit<'a> {
+    blend: Blend,
+    /// A run for each pick of the blend.
+    fits: Vec<Fit<'a>>,
+}
+
+impl<'a> Refit<'a> {
+    pub fn new(whole: &'a Part<'a>, linear: Option<&'a Head>, race: &Race, blend: Blend) -> Result<Self> {
+        let start = |(at, &pick): (usize, &usize)| {
+            let (variant, best) = (&race.candidates[pick].variant, &race.candidates[pick].standing.best[0]);
+            // More rows bear more fitting.
+            let distance = env("MORE", 1.2) * best.rounds as f64 * variant.params.rate();
+            let rate = whole.problem.spec.params.learning_rate.unwrap_or(
+                (env("RR", 0.1) * (distance / 20.0).powf(env("RP", 0.3)))
+                    .clamp(env("RMIN", 0.05), env("RMAX", 0.2)),
+            );
+            let params =
+                variant.params.clone().learning_rate(rate).n_estimators((distance / rate).ceil() as usize);
+            start_run(whole, linear.filter(|_| variant.starts_linear), &params, super::MOST_RUNS + at, false)
+        };
+        let fits = each_run(whole.problem, blend.picks.iter().enumerate().collect(), start)?;
+        Ok(Self { blend, fits })
+    }
+
+    /// The rounds of the longest run.
+    pub fn rounds(&self) -> usize {
+        self.fits.iter().map(planned_rounds).max().unwrap_or(0)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.fits.iter().all(|fit| fit.rounds() >= planned_rounds(fit))
+    }
+
+    /// Trains the longest run up to so many `rounds` and the others in proportion, as far as the `clock` allows.
+    pub fn advance(&mut self, clock: &Clock, rounds: usize) -> Result<()> {
+        let (problem, longest) = (self.fits[0].part.problem, self.rounds());
+        let mut fits: Vec<&mut Fit> = self.fits.iter_mut().collect();
+        fits.sort_by_key(|fit| {
+            Reverse(planned_rounds(fit) * fit.monitor.history.params.tree_settings().max_depth)
+        });
+        each_run(problem, fits, |fit| clock.train(fit, (planned_rounds(fit) * rounds).div_ceil(longest)))
+            .map(drop)
+    }
+
+    pub fn save(&self) -> Vec<(Stored, History)> {
+        self.fits.iter().map(Fit::checkpoint).collect()
+    }
+
+    pub fn resume(&mut self, saved: &[(Stored, History)]) -> Result<()> {
+        self.fits
+            .iter_mut()
+            .zip(saved)
+            .try_for_each(|(fit, (model, history))| resume_run(fit, model, history))
+    }
+
+    /// The mean of the runs, or one alone if they do not bear averaging.
+    pub fn into_model(mut self, race: &Race) -> Result<Model> {
+        let warnings = self.fits[0].warnings()?;
+        let mean = self.model(race, &self.blend, &self.fits, warnings.clone())?;
+        // Runs on a loss that is not convex can lie in different valleys, with a ridge between them.
+        let own = self.fits.iter().map(|fit| fit.state.loss()).sum::<f64>() / self.fits.len() as f64;
+        let most =
+            race.held_out_loss(&self.blend).map_or(f64::INFINITY, |held_out| own.midpoint(held_out.max(own)));
+        if mean.history().curves[0].values.last().is_none_or(|&loss| loss <= most + 1e-9 * most.abs()) {
+            return Ok(mean);
+        }
+        self.model(race, &race.alone(self.blend.picks[0]), &self.fits[..1], warnings)
+    }
+
+    fn model(&self, race: &Race, blend: &Blend, fits: &[Fit], warnings: Vec<FitWarning>) -> Result<Model> {
+        let mut history = History { warnings, ..race.history(blend) };
+        if let Some(settings) = &mut history.settings {
+            settings.refitted = true;
+            for (fit, &pick) in fits.iter().zip(&blend.picks) {
+                let variant = &mut settings.variants[pick];
+                (variant.n_estimators, variant.learning_rate) =
+                    (fit.rounds(), fit.monitor.history.params.rate());
+            }
+        }
+        let snapshots: Vec<Snapshot> = fits.iter().map(Snapshot::of).collect();
+        let members: Vec<Member> =
+            fits.iter().zip(&snapshots).map(|(fit, snapshot)| Member { fit, snapshot }).collect();
+        race.finish(mean_model(fits[0].part.problem, &members), blend, history)
+    }
+}
+
+fn planned_rounds(fit: &Fit) -> usize {
+    fit.monitor.history.params.rounds()
+}
