@@ -1,4 +1,4 @@
-"""Arrays are read in place, so nothing may change them during a call, and the call must leave them as they were."""
+"""Arrays are read in place. Nothing may change them during a call, which must leave them as they were."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-
 from lossmith import Loss, LossmithRegressor, cv
 
 
@@ -129,7 +128,7 @@ def test_the_last_of_overlapping_calls_releases_the_features(table):
 @pytest.mark.parametrize("call", ["predict", "shap_values", "apply", "derivatives"])
 def test_another_thread_finds_the_array_read_only_during_a_call(table, call):
     X, y = table
-    model, array, seen = fit(X, y), np.tile(X, (50, 1)), threading.Event()
+    model, array, seen = fit(X, y), np.tile(X, (50, 1)).copy(), threading.Event()
     scores, labels = array.ravel(), np.zeros(array.size)
 
     def repeat():
