@@ -47,7 +47,7 @@ impl Classes {
     }
 
     /// The distinct labels on all workers. Missing ones are left for [`Classes::encode`] to name.
-    pub fn find(label: &Column, cluster: &Cluster) -> Result<Self> {
+    pub(crate) fn find(label: &Column, cluster: &Cluster) -> Result<Self> {
         let mut seen: Vec<f64> = Vec::new();
         for value in label.numbers().iter().filter(|value| value.is_finite()) {
             if seen.len() <= MAX_CLASSES
@@ -80,7 +80,7 @@ impl Classes {
     }
 
     /// Text classes as `order` lists them, unless it is empty. A worker without rows may not know the order.
-    pub fn in_order(self, order: &[String], cluster: &Cluster) -> Result<Self> {
+    pub(crate) fn in_order(self, order: &[String], cluster: &Cluster) -> Result<Self> {
         let order =
             gather_values(cluster, order.to_vec())?.into_iter().max_by_key(Vec::len).unwrap_or_default();
         let place = |name: &String| {
@@ -100,7 +100,7 @@ impl Classes {
     }
 
     /// Refuses a single class, and too many.
-    pub fn checked(self) -> Result<Self> {
+    pub(crate) fn checked(self) -> Result<Self> {
         match self.len() {
             1 => Err(Error::OneClass { class: self.name(0).to_string() }),
             count if count > MAX_CLASSES => Err(Error::TooManyClasses { limit: MAX_CLASSES }),

@@ -56,7 +56,7 @@ impl Codes<'_> {
     }
 
     /// The number of rows at each level, and last that of the missing ones.
-    pub fn counts(&self, levels: usize) -> Vec<usize> {
+    pub(crate) fn counts(&self, levels: usize) -> Vec<usize> {
         let mut counts = vec![0; levels + 1];
         at_any_width!(self, |codes| codes.for_each(|&code| counts[levels.min(code as usize)] += 1));
         counts

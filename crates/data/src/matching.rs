@@ -40,7 +40,7 @@ impl<'a> Features<'a> {
     }
 
     /// Makes a named column no longer a feature, though the loss can still read it.
-    pub fn set_aside(&mut self, name: &str) {
+    pub(crate) fn set_aside(&mut self, name: &str) {
         let at = self.matching(name).and_then(|name| self.position(name));
         if let Some((at, names)) = at.zip(self.names.as_mut()) {
             let (name, kind, order) = (names.remove(at), self.kinds.remove(at), self.orders.remove(at));

@@ -89,7 +89,7 @@ pub struct LeafSums {
 
 impl LeafSums {
     /// The sums over the rows of both.
-    pub fn plus(&self, other: &Self) -> Self {
+    pub(crate) fn plus(&self, other: &Self) -> Self {
         let (gradient, curvature) = (self.gradient + other.gradient, self.curvature + other.curvature);
         Self { gradient, curvature, weight: self.weight + other.weight, rows: self.rows + other.rows }
     }
