@@ -44,10 +44,12 @@ pub(crate) fn is_date_in(cell: &str, order: DateOrder) -> bool {
 }
 
 /// Seconds from a count of ticks, rounded as the same time written as text is.
+#[cfg(feature = "parquet")]
 pub(crate) fn from_ticks(ticks: i128, per_second: i128) -> f64 {
     ticks.div_euclid(per_second) as f64 + ticks.rem_euclid(per_second) as f64 / per_second as f64
 }
 
+#[cfg(feature = "parquet")]
 pub(crate) fn midnight(date: Date) -> f64 {
     seconds(date, Time::midnight(), 0)
 }
