@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use num_traits::Zero;
 
 use crate::graph::{Graph, Node, NodeId};
+use crate::operators::{arithmetic, incomparable};
 use crate::primitive::{Binary, Unary};
-use crate::real::{Real, arithmetic};
+use crate::real::Real;
 
 /// The most nodes that a trace or a formula may make.
 pub const MAX_NODES: usize = 1_000_000;
@@ -75,7 +76,7 @@ enum Handle {
 
 /// A number that records what is done with it. It lasts for one call of [`Graph::trace`].
 ///
-/// It has no `PartialEq` or `PartialOrd`, since an `if` on it would record only one branch.
+/// `<` and `==` do not compare it, since an `if` on it would record only one branch.
 #[derive(Clone, Copy, Debug)]
 pub struct Expr(Handle);
 
@@ -142,6 +143,7 @@ impl Zero for Expr {
 }
 
 arithmetic!([] Expr);
+incomparable!([] Expr);
 
 impl Graph {
     /// Records a function of `inputs` numbers. Returns its graph and the node of each result.

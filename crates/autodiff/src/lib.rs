@@ -28,6 +28,7 @@ mod expr;
 pub mod formula;
 mod gamma_difference;
 mod graph;
+mod operators;
 mod primitive;
 mod range;
 mod real;
@@ -42,5 +43,7 @@ pub use differentiate::{BetweenKinks, Curvature, Derivatives, Mode, TooLarge};
 pub use dual::{Dual, derivative, second_derivative};
 pub use expr::{Expr, MAX_NODES, TraceError};
 pub use graph::{Graph, Node, NodeId};
+#[doc(hidden)]
+pub use operators::Operands;
 pub use primitive::{Binary, Unary};
 pub use real::Real;

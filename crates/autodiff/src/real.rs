@@ -1,10 +1,13 @@
 //! The trait that differentiable functions are written against.
 
+use std::f64::consts::{LN_2, LN_10, PI};
 use std::fmt::Debug;
+use std::iter::{Product, Sum};
 use std::ops::Neg;
 
 use num_traits::{NumAssignOps, NumOps, One, Zero};
 
+use crate::operators::Operands;
 use crate::primitive::{Binary, Unary};
 
 macro_rules! unary_methods {
@@ -24,19 +27,36 @@ macro_rules! binary_methods {
 /// A real number: `f64`, a [`Dual`](crate::Dual) or an [`Expr`](crate::Expr).
 ///
 /// Comparisons return 1 or 0 as a number, not a `bool`, and [`select`](Real::select) takes the place of
-/// `if`. That is what lets a graph record both branches.
+/// `if`. That is what lets a graph record both branches. A constant may stand on either side of an operator, and
+/// `T::from(2.0)` makes one a number by itself. Every scalar function of formulas is a method.
 ///
 /// ```
 /// use lossmith_autodiff::Real;
 ///
 /// fn late_cost<T: Real>(f: T, y: T) -> T {
-///     f.less(y).select((y - f) * 8.0, (f - y).square())
+///     f.less(y).select(8.0 * (y - f), (f - y).square())
 /// }
 ///
 /// assert_eq!(late_cost(1.0, 3.0), 16.0);
 /// ```
 pub trait Real:
-    Copy + Debug + From<f64> + Zero + One + Neg<Output = Self> + NumOps + NumOps<f64> + NumAssignOps
+    Copy
+    + Debug
+    + From<f64>
+    + Zero
+    + One
+    + Neg<Output = Self>
+    + NumOps
+    + NumOps<f64>
+    + NumAssignOps
+    + NumAssignOps<f64>
+    + Sum
+    + for<'a> Sum<&'a Self>
+    + Product
+    + for<'a> Product<&'a Self>
+    + Operands<Constant = f64>
+    + Operands<Constant: NumOps<Self, Self> + NumOps<f64, f64>>
+    + PartialOrd<<Self as Operands>::compare_with_less_and_choose_with_select>
 {
     /// A primitive of one number.
     fn unary(self, op: Unary) -> Self;
@@ -46,6 +66,7 @@ pub trait Real:
 
     /// `then` where `self` is not 0, else `otherwise`. The other branch has no effect on the value or on
     /// any derivative.
+    #[doc(alias = "where")]
     fn select(self, then: impl Into<Self>, otherwise: impl Into<Self>) -> Self;
 
     /// The value, if it is known and does not vary.
@@ -55,6 +76,7 @@ pub trait Real:
         /// The magnitude.
         abs => Unary::Abs,
         /// −1, 0 or 1.
+        #[doc(alias = "signum")]
         sign => Unary::Sign,
         /// The largest whole number that is no more than this.
         floor => Unary::Floor,
@@ -67,10 +89,13 @@ pub trait Real:
         /// `e^x`.
         exp => Unary::Exp,
         /// `e^x - 1`.
+        #[doc(alias = "expm1")]
         exp_m1 => Unary::Expm1,
         /// The natural logarithm.
+        #[doc(alias = "log")]
         ln => Unary::Log,
         /// `ln(1 + x)`.
+        #[doc(alias = "log1p")]
         ln_1p => Unary::Log1p,
         /// The sine.
         sin => Unary::Sin,
@@ -85,23 +110,46 @@ pub trait Real:
         /// The hyperbolic tangent.
         tanh => Unary::Tanh,
         /// `1 / (1 + e^-x)`.
+        #[doc(alias = "expit")]
         sigmoid => Unary::Sigmoid,
         /// `ln(1 + e^x)`.
         softplus => Unary::Softplus,
+        /// `ln(cosh(x))`, which does not overflow.
+        log_cosh => Unary::LogCosh,
+        /// `ln(1 - e^x)`, for `x <= 0`.
+        log1mexp => Unary::Log1mExp,
         /// The logarithm of the gamma function's magnitude.
+        #[doc(alias = "gammaln")]
         lgamma => Unary::Lgamma,
+        /// The derivative of `lgamma`.
+        digamma => Unary::Polygamma(0),
+        /// The derivative of `digamma`.
+        trigamma => Unary::Polygamma(1),
         /// The error function.
         erf => Unary::Erf,
         /// `1 - erf(x)`.
         erfc => Unary::Erfc,
         /// The standard normal distribution function.
         normal_cdf => Unary::NormalCdf,
+        /// `ln(normal_cdf(x))`, which stays accurate in the left tail.
+        log_normal_cdf => Unary::LogNormalCdf,
+        /// `normal_pdf(x) / normal_cdf(x)`.
+        normal_hazard => Unary::NormalHazard,
+        /// `normal_hazard(x) + x`, which stays accurate in the left tail.
+        normal_hazard_excess => Unary::NormalHazardExcess,
         /// `ln(i0(x))`, which does not overflow.
         log_i0 => Unary::LogI0,
+        /// `log_i0(x) - x`, which stays accurate for large `x`.
+        log_i0_excess => Unary::LogI0Excess,
+        /// `i1(x) / i0(x)`.
+        bessel_ratio => Unary::BesselRatio(0),
+        /// `bessel_ratio(x) - 1`, which stays accurate for large `x`.
+        bessel_ratio_excess => Unary::BesselRatioExcess,
     }
 
     binary_methods! {
         /// This to the power of `other`.
+        #[doc(alias = "pow")]
         powf => Binary::Pow,
         /// The smaller of the two.
         min => Binary::Min,
@@ -111,6 +159,8 @@ pub trait Real:
         logaddexp => Binary::LogAddExp,
         /// The angle of the point `(other, self)`, from −π to π.
         atan2 => Binary::Atan2,
+        /// `lgamma(self + other) - lgamma(self)`, accurate where this is far larger than `other`.
+        lgamma_difference => Binary::LgammaDifference,
         /// The product, but 0 where this is 0, even if `other` is infinite or NaN.
         scale => Binary::Scale,
         /// `self < other`, as 1 or 0.
@@ -153,6 +203,7 @@ pub trait Real:
     }
 
     /// The nearest value from `low` to `high`.
+    #[doc(alias = "clamp")]
     fn clip(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
         self.max(low).min(high)
     }
@@ -162,6 +213,84 @@ pub trait Real:
         self.scale(other.into().ln())
     }
 
+    /// `self * ln(1 + other)`, and 0 where this is 0.
+    fn xlog1py(self, other: impl Into<Self>) -> Self {
+        self.scale(other.into().ln_1p())
+    }
+
+    /// `max(x, 0)`.
+    fn relu(self) -> Self {
+        self.max(0.0)
+    }
+
+    /// The smallest whole number that is no less than this.
+    fn ceil(self) -> Self {
+        -(-self).floor()
+    }
+
+    /// The remainder with the sign of `other`, as a formula's `mod`. That of `%` has the sign of `self`.
+    #[doc(alias = "mod")]
+    fn modulo(self, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        self - other * (self / other).floor()
+    }
+
+    /// `sqrt(self^2 + other^2)`.
+    fn hypot(self, other: impl Into<Self>) -> Self {
+        (self.square() + other.into().square()).sqrt()
+    }
+
+    /// The logarithm to base 2.
+    fn log2(self) -> Self {
+        self.ln() / LN_2
+    }
+
+    /// The logarithm to base 10.
+    fn log10(self) -> Self {
+        self.ln() / LN_10
+    }
+
+    /// The tangent.
+    fn tan(self) -> Self {
+        self.sin() / self.cos()
+    }
+
+    /// The inverse hyperbolic sine.
+    fn asinh(self) -> Self {
+        let size = self.abs();
+        self.sign() * (size + size.square() / (1.0 + (1.0 + size.square()).sqrt())).ln_1p()
+    }
+
+    /// The inverse of `sigmoid`.
+    fn logit(self) -> Self {
+        self.ln() - (1.0 - self).ln()
+    }
+
+    /// `ln(sigmoid(x))`, which does not underflow.
+    fn log_sigmoid(self) -> Self {
+        -(-self).softplus()
+    }
+
+    /// The standard normal density.
+    fn normal_pdf(self) -> Self {
+        (-self.square() / 2.0).exp() / (2.0 * PI).sqrt()
+    }
+
+    /// The derivative of `digamma` of this order.
+    fn polygamma(self, order: u8) -> Self {
+        self.unary(Unary::Polygamma(order))
+    }
+
+    /// `(self + other).polygamma(order) - self.polygamma(order)`, accurate where this is far larger than `other`.
+    fn polygamma_difference(self, order: u8, other: impl Into<Self>) -> Self {
+        self.binary(Binary::PolygammaDifference(order), other.into())
+    }
+
+    /// The derivative of `bessel_ratio` of this order.
+    fn bessel_ratio_derivative(self, order: u8) -> Self {
+        self.unary(Unary::BesselRatio(order))
+    }
+
     /// The modified Bessel function of the first kind, of order 0.
     fn i0(self) -> Self {
         self.log_i0().exp()
@@ -169,17 +298,17 @@ pub trait Real:
 
     /// The modified Bessel function of the first kind, of order 1.
     fn i1(self) -> Self {
-        self.unary(Unary::BesselRatio(0)) * self.i0()
+        self.bessel_ratio() * self.i0()
     }
 
     /// `i0(x) * e^-|x|`.
     fn i0e(self) -> Self {
-        self.abs().unary(Unary::LogI0Excess).exp()
+        self.abs().log_i0_excess().exp()
     }
 
     /// `i1(x) * e^-|x|`.
     fn i1e(self) -> Self {
-        self.unary(Unary::BesselRatio(0)) * self.i0e()
+        self.bessel_ratio() * self.i0e()
     }
 
     /// The straight lines through the points `(xs[k], ys[k])`, level beyond the first and the last, as
@@ -224,79 +353,3 @@ impl Real for f64 {
         Some(self)
     }
 }
-
-/// The remainder with the sign of `a`, as `%` gives on `f64`.
-pub(crate) fn remainder<T: Real>(a: T, b: T) -> T {
-    let quotient = (a / b).fixed();
-    a - b * (quotient.sign() * quotient.abs().floor())
-}
-
-/// Implements the arithmetic operators for a [`Real`] through its primitives.
-macro_rules! arithmetic {
-    ([$($generics:tt)*] $type:ty) => {
-        $crate::real::arithmetic!([$($generics)*] $type, Add add AddAssign add_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Add, b));
-        $crate::real::arithmetic!([$($generics)*] $type, Sub sub SubAssign sub_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Sub, b));
-        $crate::real::arithmetic!([$($generics)*] $type, Mul mul MulAssign mul_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Mul, b));
-        $crate::real::arithmetic!([$($generics)*] $type, Div div DivAssign div_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Div, b));
-        $crate::real::arithmetic!([$($generics)*] $type, Rem rem RemAssign rem_assign,
-            $crate::real::remainder::<$type>);
-
-        impl<$($generics)*> std::ops::Neg for $type {
-            type Output = Self;
-            #[inline]
-            fn neg(self) -> Self {
-                $crate::Real::unary(self, $crate::Unary::Neg)
-            }
-        }
-
-        impl<$($generics)*> num_traits::One for $type {
-            fn one() -> Self {
-                1.0.into()
-            }
-        }
-
-        impl<$($generics)*> std::iter::Sum for $type {
-            fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
-                terms.reduce(|a, b| a + b).unwrap_or_else(|| 0.0.into())
-            }
-        }
-    };
-    ([$($generics:tt)*] $type:ty, $op:ident $method:ident $assign:ident $assign_method:ident, $apply:expr) => {
-        impl<$($generics)*> std::ops::$op for $type {
-            type Output = Self;
-            #[inline]
-            fn $method(self, other: Self) -> Self {
-                $apply(self, other)
-            }
-        }
-
-        impl<$($generics)*> std::ops::$op<f64> for $type {
-            type Output = Self;
-            #[inline]
-            fn $method(self, other: f64) -> Self {
-                $apply(self, other.into())
-            }
-        }
-
-        impl<$($generics)*> std::ops::$op<$type> for f64 {
-            type Output = $type;
-            #[inline]
-            fn $method(self, other: $type) -> $type {
-                $apply(self.into(), other)
-            }
-        }
-
-        impl<$($generics)*> std::ops::$assign for $type {
-            #[inline]
-            fn $assign_method(&mut self, other: Self) {
-                *self = $apply(*self, other);
-            }
-        }
-    };
-}
-
-pub(crate) use arithmetic;

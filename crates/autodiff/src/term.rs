@@ -10,9 +10,10 @@ use std::convert::Infallible;
 use num_traits::Zero;
 
 use crate::graph::{Graph, Node, NodeId};
+use crate::operators::{Operands, arithmetic};
 use crate::primitive::{Binary, Unary};
 use crate::range::Range;
-use crate::real::{Real, arithmetic};
+use crate::real::Real;
 use crate::simplify;
 
 #[derive(Default)]
@@ -137,6 +138,11 @@ impl Zero for Term {
 }
 
 arithmetic!([] Term);
+
+impl Operands for Term {
+    type Constant = f64;
+    type compare_with_less_and_choose_with_select = Self;
+}
 
 /// The terms that `roots` need, children before parents.
 pub(crate) fn reachable(roots: &[Term]) -> Vec<Term> {

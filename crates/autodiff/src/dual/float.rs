@@ -9,14 +9,14 @@ use num_traits::{Float, Num, NumCast, ToPrimitive};
 use super::Dual;
 use crate::real::Real;
 
-impl<T: PartialEq> PartialEq for Dual<T> {
-    fn eq(&self, other: &Self) -> bool {
+impl<T: PartialEq<U>, U> PartialEq<Dual<U>> for Dual<T> {
+    fn eq(&self, other: &Dual<U>) -> bool {
         self.value == other.value
     }
 }
 
-impl<T: PartialOrd> PartialOrd for Dual<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+impl<T: PartialOrd<U>, U> PartialOrd<Dual<U>> for Dual<T> {
+    fn partial_cmp(&self, other: &Dual<U>) -> Option<Ordering> {
         self.value.partial_cmp(&other.value)
     }
 }
@@ -121,12 +121,12 @@ impl<T: Real + Float> Float for Dual<T> {
     }
 
     fn hypot(self, other: Self) -> Self {
-        let length = self.value.hypot(other.value);
+        let length = Float::hypot(self.value, other.value);
         Self::new(length, self.tangent.scale(self.value / length) + other.tangent.scale(other.value / length))
     }
 
     fn tan(self) -> Self {
-        let tangent = self.value.tan();
+        let tangent = Float::tan(self.value);
         self.with_slope(tangent, tangent.square() + 1.0)
     }
 
@@ -147,7 +147,7 @@ impl<T: Real + Float> Float for Dual<T> {
     }
 
     fn asinh(self) -> Self {
-        self.with_slope(self.value.asinh(), Real::recip(self.value.hypot(T::one())))
+        self.with_slope(Float::asinh(self.value), Real::recip(Float::hypot(self.value, T::one())))
     }
 
     fn acosh(self) -> Self {
@@ -156,6 +156,34 @@ impl<T: Real + Float> Float for Dual<T> {
 
     fn atanh(self) -> Self {
         self.with_slope(self.value.atanh(), Real::recip(-self.value.square() + 1.0))
+    }
+}
+
+macro_rules! inherent {
+    ($source:ident: $($name:ident)*) => {
+        $(#[doc = concat!("As [`", stringify!($source), "::", stringify!($name), "`].")]
+        #[inline(always)]
+        pub fn $name(self) -> Self { $source::$name(self) })*
+    };
+    ($source:ident of two: $($name:ident)*) => {
+        $(#[doc = concat!("As [`", stringify!($source), "::", stringify!($name), "`].")]
+        #[inline(always)]
+        pub fn $name(self, other: impl Into<Self>) -> Self { $source::$name(self, Into::<Self>::into(other)) })*
+    };
+}
+
+/// The methods that both [`Real`] and [`Float`] have. A type's own methods come before those of traits, so no call
+/// is ambiguous where both are imported.
+impl<T: Real + Float> Dual<T> {
+    inherent!(Real: abs floor ceil recip sqrt exp exp_m1 ln ln_1p log2 log10 sin cos atan sinh cosh tanh);
+    inherent!(Real of two: powf min max atan2);
+    inherent!(Float: tan asinh);
+    inherent!(Float of two: hypot);
+
+    /// As [`Real::powi`].
+    #[inline(always)]
+    pub fn powi(self, power: i32) -> Self {
+        Real::powi(self, power)
     }
 }
 

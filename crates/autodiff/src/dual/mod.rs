@@ -4,8 +4,9 @@ mod float;
 
 use num_traits::Zero;
 
+use crate::operators::{Operands, arithmetic};
 use crate::primitive::{Binary, Unary};
-use crate::real::{Real, arithmetic};
+use crate::real::Real;
 use crate::rules::{Slope, compare_moving, left_slope, right_slope, unary_slope};
 
 /// A value and its rate of change. Nest it, as in `Dual<Dual<f64>>`, for higher orders.
@@ -119,6 +120,11 @@ impl<T: Real> Zero for Dual<T> {
 }
 
 arithmetic!([T: Real] Dual<T>);
+
+impl<T: Real> Operands for Dual<T> {
+    type Constant = f64;
+    type compare_with_less_and_choose_with_select = Dual<T::compare_with_less_and_choose_with_select>;
+}
 
 /// The derivative of `function` at `x`; at a kink, the mean of both sides.
 ///

@@ -5,6 +5,7 @@ mod formulas;
 mod functions;
 mod kinks;
 mod random_graphs;
+mod real;
 mod reference;
 mod size;
 
