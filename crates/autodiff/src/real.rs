@@ -28,7 +28,7 @@ macro_rules! binary_methods {
 ///
 /// Comparisons return 1 or 0 as a number, not a `bool`, and [`select`](Real::select) takes the place of
 /// `if`. That is what lets a graph record both branches. A constant may stand on either side of an operator, and
-/// `T::from(2.0)` makes one a number by itself. Every scalar function of formulas is a method.
+/// `T::from(2.0)` makes one a number by itself. Every function that formulas have within one row is here.
 ///
 /// ```
 /// use lossmith_autodiff::Real;
@@ -39,6 +39,10 @@ macro_rules! binary_methods {
 ///
 /// assert_eq!(late_cost(1.0, 3.0), 16.0);
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a `Real`",
+    note = "a function of `Real` runs on `f64`, `Dual` and `Expr`; convert other numbers to `f64`"
+)]
 pub trait Real:
     Copy
     + Debug
@@ -330,6 +334,61 @@ pub trait Real:
             f64::NAN,
         )
     }
+
+    /// `ln(e^a + e^b + …)` of all the scores, which does not overflow.
+    fn logsumexp(scores: &[Self]) -> Self {
+        let (shift, sum) = shifted_sum(scores);
+        shift + sum.ln()
+    }
+
+    /// Probabilities in proportion to `e^score`.
+    fn softmax<const N: usize>(scores: [Self; N]) -> [Self; N] {
+        let (shift, sum) = shifted_sum(&scores);
+        scores.map(|score| (score - shift).exp() / sum)
+    }
+
+    /// The logarithms of `softmax`, which do not underflow.
+    fn log_softmax<const N: usize>(scores: [Self; N]) -> [Self; N] {
+        let (shift, sum) = shifted_sum(&scores);
+        scores.map(|score| score - shift - sum.ln())
+    }
+
+    /// The running total.
+    fn cumsum<const N: usize>(mut terms: [Self; N]) -> [Self; N] {
+        (1..N).for_each(|k| terms[k] = terms[k - 1] + terms[k]);
+        terms
+    }
+
+    /// An increasing array: the first element, then steps of the `softplus` of the others.
+    fn ordered<const N: usize>(steps: [Self; N]) -> [Self; N] {
+        Self::cumsum(std::array::from_fn(|k| if k == 0 { steps[k] } else { steps[k].softplus() }))
+    }
+
+    /// The elements in increasing order.
+    fn sort<const N: usize>(mut values: [Self; N]) -> [Self; N] {
+        for k in (1..N).flat_map(|end| (0..end).rev()) {
+            (values[k], values[k + 1]) = (values[k].min(values[k + 1]), values[k].max(values[k + 1]));
+        }
+        values
+    }
+
+    /// 1 at this class, and 0 at the others.
+    fn one_hot<const N: usize>(self) -> [Self; N] {
+        std::array::from_fn(|class| self.equal(class as f64))
+    }
+
+    /// The option at this index, as a formula's `f[y]`. It is NaN if there is none.
+    fn choose<X: Copy + Into<Self>>(self, options: &[X]) -> Self {
+        let from_last = options.iter().enumerate().rev();
+        from_last
+            .fold(f64::NAN.into(), |rest, (index, &option)| self.equal(index as f64).select(option, rest))
+    }
+}
+
+/// The largest score, held constant, and the sum of `e^(score - largest)`.
+fn shifted_sum<T: Real>(scores: &[T]) -> (T, T) {
+    let shift = scores.iter().copied().reduce(T::max).map_or_else(T::zero, T::fixed);
+    (shift, scores.iter().map(|&score| (score - shift).exp()).sum())
 }
 
 impl Real for f64 {

@@ -1,5 +1,6 @@
 //! Tests of the crate as its users see it.
 
+mod compile_errors;
 mod duals;
 mod formulas;
 mod functions;
