@@ -13,6 +13,7 @@ use crate::naming::{self, Wanted};
 use crate::parameter::ParameterValue;
 
 /// The text that an input stands for: `texts` with `operands` between them.
+#[derive(Debug)]
 struct Symbol {
     name: Wanted,
     texts: Vec<Piece>,
@@ -63,6 +64,7 @@ impl Rows {
 ///
 /// Each method is the formula function of the same name. As in a formula, an [`Expr`] may be a vector, and
 /// arithmetic on it is by element.
+#[derive(Debug)]
 pub struct Context {
     symbols: RefCell<Vec<Symbol>>,
     /// The `predict` and `domain` statements.
@@ -249,6 +251,8 @@ impl Context {
         logsumexp(vector);
         /// `exp(vector)/total(exp(vector))`.
         softmax(vector);
+        /// `vector - logsumexp(vector)`.
+        log_softmax(vector);
         /// The running total.
         cumsum(vector);
         /// An increasing vector: the first element, then steps of the `softplus` of the others.

@@ -24,14 +24,17 @@ mod error;
 mod loss;
 mod lower;
 mod naming;
+mod one_or_many;
 mod outline;
 mod parameter;
 mod program;
+mod serialize;
 
 pub use context::{Context, Rows};
 pub use error::LossError;
 pub use loss::Loss;
 pub use lossmith_autodiff::{Expr, Real};
 pub use lower::MAX_OUTPUTS;
+pub use one_or_many::OneOrMany;
 pub use parameter::{Parameter, ParameterValue};
 pub use program::{Aggregate, Learned, Level, Prediction, Program, Reduction, Shape, Source, Statistic};

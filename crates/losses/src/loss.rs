@@ -13,6 +13,7 @@ use crate::catalogue;
 use crate::context::Context;
 use crate::error::LossError;
 use crate::lower::{self, Refusal};
+use crate::one_or_many::OneOrMany;
 use crate::outline::{Labels, Outline};
 use crate::parameter::{Parameter, ParameterValue};
 use crate::program::{Program, Shape};
@@ -29,15 +30,20 @@ impl Loss {
     /// A catalogue name, a formula, or the path of a file that ends in `.loss`.
     pub fn new(spec: &str) -> Result<Self, LossError> {
         let word = spec.trim();
-        if let Some(entry) = catalogue::find(word) {
-            return Ok(entry.loss());
-        }
         if word.ends_with(".loss") && !word.contains('\n') {
             let mut text = String::new();
             std::fs::File::open(word)
                 .and_then(|file| file.take(MAX_LENGTH as u64 + 1).read_to_string(&mut text))
                 .map_err(|cause| LossError::File { path: word.into(), cause })?;
             return Self::from_formula(&text);
+        }
+        Self::from_name_or_formula(spec)
+    }
+
+    pub(crate) fn from_name_or_formula(spec: &str) -> Result<Self, LossError> {
+        let word = spec.trim();
+        if let Some(entry) = catalogue::find(word) {
+            return Ok(entry.loss());
         }
         let is_word = word.len() > 1 && word.chars().all(|c| c.is_alphanumeric() || "_:".contains(c));
         if is_word && word.starts_with(char::is_alphabetic) {
@@ -65,8 +71,59 @@ impl Loss {
         Self::from_context(|_, f, y| function(f, y))
     }
 
-    /// A function that also takes a [`Context`], for parameters, columns, a link, several outputs and all
-    /// else that a formula can say.
+    /// A function of several raw scores and the label. The model has one output for each score.
+    ///
+    /// ```
+    /// use lossmith_losses::{Loss, Real};
+    ///
+    /// fn laplace<T: Real>([mu, log_b]: [T; 2], y: T) -> T {
+    ///     (y - mu).abs() * (-log_b).exp() + log_b
+    /// }
+    ///
+    /// assert_eq!(Loss::from_outputs(laplace)?.formula(), "abs(y - f[0])*exp(-f[1]) + f[1]");
+    /// # Ok::<(), lossmith_losses::LossError>(())
+    /// ```
+    pub fn from_outputs<const OUTPUTS: usize>(
+        function: impl FnOnce([Expr; OUTPUTS], Expr) -> Expr,
+    ) -> Result<Self, LossError> {
+        Self::from_arrays(function)
+    }
+
+    /// A function of raw scores and labels, each of which is one number or an array. A closure must name the
+    /// types of its arguments.
+    ///
+    /// ```
+    /// use lossmith_losses::{Loss, Real};
+    ///
+    /// fn outside<T: Real>(f: T, [low, high]: [T; 2]) -> T {
+    ///     (f - f.clip(low, high)).square()
+    /// }
+    ///
+    /// assert_eq!(Loss::from_arrays(outside)?.formula(), "(f - min(max(f, y[0]), y[1]))^2");
+    /// # Ok::<(), lossmith_losses::LossError>(())
+    /// ```
+    pub fn from_arrays<F, Y, const OUTPUTS: usize, const LABELS: usize>(
+        function: impl FnOnce(F, Y) -> Expr,
+    ) -> Result<Self, LossError>
+    where
+        F: OneOrMany<Expr, OUTPUTS>,
+        Y: OneOrMany<Expr, LABELS>,
+    {
+        fn elements<const N: usize>(c: &Context, vector: Expr) -> [Expr; N] {
+            if N == 1 { [vector; N] } else { c.split(vector) }
+        }
+        let loss = Self::from_context(|c, f, y| {
+            function(F::from_array(elements(c, f)), Y::from_array(elements(c, y)))
+        })?;
+        // The formula shows only the scores that the function reads.
+        if loss.program(Shape { labels: LABELS, classes: None })?.outputs() == OUTPUTS {
+            return Ok(loss);
+        }
+        Self::from_formula(&format!("outputs = {OUTPUTS}\n{loss}"))
+    }
+
+    /// A function that also takes a [`Context`], for parameters, columns, a link, learned constants, sums over rows
+    /// and all else that a formula can say.
     ///
     /// ```
     /// use lossmith_losses::{Loss, Real};
@@ -127,9 +184,14 @@ impl Loss {
     /// a lower and an upper bound, or one time and the column `event`. Call it before [`columns`](Self::columns).
     pub fn for_labels(&self, labels: usize) -> Self {
         let variant = self.name.and_then(catalogue::find).and_then(|entry| entry.for_labels(labels));
+        variant.map_or_else(|| self.clone(), |variant| variant.with_parameters_of(self))
+    }
+
+    /// This loss with the values of the parameters that `other` has too.
+    pub(crate) fn with_parameters_of(self, other: &Self) -> Self {
         let keep =
             |loss: Self, it: &Parameter| loss.with_parameter(&it.name, it.value.clone()).unwrap_or(loss);
-        variant.map_or_else(|| self.clone(), |variant| self.parameters().iter().fold(variant, keep))
+        other.parameters().iter().fold(self, keep)
     }
 
     /// The parameters, in the order of their definitions.

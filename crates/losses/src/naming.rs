@@ -14,6 +14,7 @@ const ARGUMENTS: [&str; 2] = ["f", "y"];
 const RESERVED: [&str; 6] = ["predict", "domain", "outputs", "labels", "inf", "nan"];
 
 /// The name that a part of a recorded function asks for.
+#[derive(Debug)]
 pub(crate) enum Wanted {
     None,
     Column(String),

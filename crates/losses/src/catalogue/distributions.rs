@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use lossmith_autodiff::{Expr, Real};
 
 use super::regression::{log_link, positive};
-use super::{Entry, entry};
+use super::{Definition, Entry, entry};
 use crate::context::Context;
 
 pub(super) const ENTRIES: &[Entry] = &[
@@ -19,13 +19,13 @@ pub(super) const ENTRIES: &[Entry] = &[
     entry("zero_inflated_poisson", zero_inflated_poisson, "counts with extra zeros"),
     entry("zero_inflated_lognormal", zero_inflated_lognormal, "amounts that are zero or log-normal"),
     Entry {
-        for_one_label: Some(aft_with_event),
+        for_one_label: Some(Definition::InContext(aft_with_event)),
         ..entry("aft", aft, "log-normal survival times: a lower and an upper bound, or a time and `event`")
     },
 ];
 
 /// Minus the logarithm of the normal density, `z` deviations from the mean.
-fn normal_density(z: Expr, sigma: Expr) -> Expr {
+fn normal_density<T: Real>(z: T, sigma: T) -> T {
     z.square() / 2.0 + sigma.ln() + (2.0 * PI).ln() / 2.0
 }
 

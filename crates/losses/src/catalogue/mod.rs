@@ -11,8 +11,12 @@ use lossmith_suggest::did_you_mean;
 use crate::context::Context;
 use crate::loss::Loss;
 
-/// A loss as a function of a context, the raw score and the label.
-type Definition = fn(&Context, Expr, Expr) -> Expr;
+/// A loss as a function of the raw score and the label, and of a context if it needs more.
+#[derive(Clone, Copy, Debug)]
+enum Definition {
+    Plain(fn(Expr, Expr) -> Expr),
+    InContext(fn(&Context, Expr, Expr) -> Expr),
+}
 
 /// One loss of the catalogue.
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +30,16 @@ pub struct Entry {
     for_one_label: Option<Definition>,
 }
 
-const fn entry(name: &'static str, definition: Definition, description: &'static str) -> Entry {
-    Entry { name, description, definition, for_one_label: None }
+const fn plain(name: &'static str, function: fn(Expr, Expr) -> Expr, description: &'static str) -> Entry {
+    Entry { name, description, definition: Definition::Plain(function), for_one_label: None }
+}
+
+const fn entry(
+    name: &'static str,
+    function: fn(&Context, Expr, Expr) -> Expr,
+    description: &'static str,
+) -> Entry {
+    Entry { name, description, definition: Definition::InContext(function), for_one_label: None }
 }
 
 impl Entry {
@@ -46,8 +58,19 @@ impl Entry {
         self.for_one_label.map(|single| self.build(if labels == 1 { single } else { self.definition }))
     }
 
+    /// `loss` under this entry's name, if it is a form of the entry with any parameters.
+    pub(crate) fn recognise(&self, loss: &Loss) -> Option<Loss> {
+        loss.formula().strip_prefix("# ")?.strip_prefix(self.name)?;
+        let forms = [self.definition].into_iter().chain(self.for_one_label);
+        forms.map(|form| self.build(form).with_parameters_of(loss)).find(|form| form == loss)
+    }
+
     fn build(&self, definition: Definition) -> Loss {
-        let text = Context::record(definition).expect("catalogue losses can be recorded");
+        let text = Context::record(|c, f, y| match definition {
+            Definition::Plain(function) => function(f, y),
+            Definition::InContext(function) => function(c, f, y),
+        });
+        let text = text.expect("catalogue losses can be recorded");
         let loss = Loss::from_formula(&format!("# {}: {}\n{text}", self.name, self.description));
         loss.expect("catalogue losses are valid formulas").named(self.name)
     }

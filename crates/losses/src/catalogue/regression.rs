@@ -2,18 +2,18 @@
 
 use lossmith_autodiff::{Expr, Real};
 
-use super::{Entry, entry};
+use super::{Entry, entry, plain};
 use crate::context::Context;
 
 pub(super) const ENTRIES: &[Entry] = &[
-    entry("squared", squared, "the mean; half the squared error"),
-    entry("absolute", absolute, "the median; unmoved by outliers"),
+    plain("squared", squared, "the mean; half the squared error"),
+    plain("absolute", absolute, "the median; unmoved by outliers"),
     entry("quantile", quantile, "the quantile alpha, by the pinball loss"),
     entry("expectile", expectile, "the expectile alpha, a smooth relative of the quantile"),
     entry("huber", huber, "squared within delta of the label, absolute beyond"),
     entry("adaptive_huber", adaptive_huber, "Huber, with delta the quantile alpha of each round's errors"),
     entry("pseudo_huber", pseudo_huber, "a smooth Huber loss"),
-    entry("log_cosh", log_cosh, "squared near the label, absolute far from it"),
+    plain("log_cosh", log_cosh, "squared near the label, absolute far from it"),
     entry("fair", fair, "a smooth robust loss with scale c"),
     entry("cauchy", cauchy, "grows only as a logarithm, for heavy tails"),
     entry("tukey", tukey, "the biweight, which ignores errors beyond c"),
@@ -57,19 +57,19 @@ pub(super) fn log_link(c: &Context, f: Expr) -> Expr {
     mu
 }
 
-fn pinball(r: Expr, alpha: Expr) -> Expr {
+fn pinball<T: Real>(r: T, alpha: T) -> T {
     (-alpha * r).max((1.0 - alpha) * r)
 }
 
-fn huber_of(r: Expr, delta: Expr) -> Expr {
+fn huber_of<T: Real>(r: T, delta: T) -> T {
     r.less_equal(delta).select(r.square() / 2.0, delta * (r - delta / 2.0))
 }
 
-fn squared(_: &Context, f: Expr, y: Expr) -> Expr {
+fn squared<T: Real>(f: T, y: T) -> T {
     (f - y).square() / 2.0
 }
 
-fn absolute(_: &Context, f: Expr, y: Expr) -> Expr {
+fn absolute<T: Real>(f: T, y: T) -> T {
     (f - y).abs()
 }
 
@@ -101,7 +101,7 @@ fn pseudo_huber(c: &Context, f: Expr, y: Expr) -> Expr {
     delta.square() * ((1.0 + ((f - y) / delta).square()).sqrt() - 1.0)
 }
 
-fn log_cosh(_: &Context, f: Expr, y: Expr) -> Expr {
+fn log_cosh<T: Real>(f: T, y: T) -> T {
     (f - y).cosh().ln()
 }
 
