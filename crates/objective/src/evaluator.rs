@@ -94,11 +94,15 @@ impl Evaluator {
         let inputs = objective.row_inputs(rows, scores, constants);
         let inputs = Inputs { first: range.start, len: range.len(), ..inputs };
         if let Some(by_hand) = objective.by_hand(*order) {
-            derivatives.resize(range.len(), 1, Order::Hessian);
-            let Derivatives { value, gradient, hessian } = derivatives;
-            by_hand.apply(scores, &rows.labels[0][range.clone()], gradient, hessian);
-            inputs.run(runner, range.clone(), [&mut value[..]]);
-            derivatives.resize(range.len(), 1, *order);
+            derivatives.resize(range.len(), objective.outputs(), Order::Hessian);
+            by_hand.fill(
+                rows,
+                range.clone(),
+                scores.chunks(range.len().max(1)),
+                derivatives.arrays().skip(1),
+            );
+            inputs.run(runner, range.clone(), [&mut derivatives.value[..]]);
+            derivatives.resize(range.len(), objective.outputs(), *order);
         } else {
             derivatives.resize(range.len(), objective.outputs(), *order);
             inputs.run(runner, range, derivatives.arrays());

@@ -76,15 +76,20 @@ impl<'a> Inputs<'a> {
 
     /// Runs a tape on all rows, in parallel.
     pub fn fill<'o>(&self, tape: &Tape, outputs: impl IntoIterator<Item = &'o mut [f64]>) {
+        self.chunks(outputs)
+            .for_each_init(|| tape.runner(), |runner, (range, parts)| self.run(runner, range, parts));
+    }
+
+    /// The rows of each parallel task, with its part of each of `outputs`.
+    pub fn chunks<'o>(
+        &self,
+        outputs: impl IntoIterator<Item = &'o mut [f64]>,
+    ) -> impl ParallelIterator<Item = (Range<usize>, Vec<&'o mut [f64]>)> {
         let mut chunks: Vec<Vec<&mut [f64]>> = (0..self.len.div_ceil(CHUNK)).map(|_| Vec::new()).collect();
         for output in outputs {
             chunks.iter_mut().zip(output.chunks_mut(CHUNK)).for_each(|(chunk, part)| chunk.push(part));
         }
-        let tasks = chunks.into_par_iter().enumerate();
-        tasks.for_each_init(
-            || tape.runner(),
-            |runner, (index, parts)| self.run(runner, self.chunk(index), parts),
-        );
+        chunks.into_par_iter().enumerate().map(|(index, parts)| (self.chunk(index), parts))
     }
 
     /// The values of a tape on all rows, output-major.

@@ -119,11 +119,7 @@ impl Objective {
 
     /// Takes the gradient and Hessian from `by_hand`. The value still comes from the loss.
     pub fn with_derivatives(self, by_hand: HandWritten) -> Result<Self, ObjectiveError> {
-        if self.outputs() != 1 || self.program.shape.labels != 1 || self.is_coupled() {
-            return Err(ObjectiveError::Unsupported(
-                "hand-written derivatives need a loss with one output, one label and no coupled rows".into(),
-            ));
-        }
+        by_hand.check(&self)?;
         Ok(Self { by_hand: Some(by_hand), ..self })
     }
 

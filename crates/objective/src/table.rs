@@ -9,7 +9,7 @@ use lossmith_autodiff::tape::{Runner, Tape};
 use rayon::prelude::*;
 
 use crate::coupled::{Derivation, Schedule, Workspace, learned_derivatives};
-use crate::inputs::{CHUNK, Inputs};
+use crate::inputs::Inputs;
 use crate::symbols::Variable;
 use crate::{
     Cluster, Constants, Derivatives, Frozen, Objective, ObjectiveError, Order, Rows, SharedDerivatives,
@@ -90,16 +90,13 @@ impl TableEvaluator<'_> {
         objective.check_state(rows, scores, constants)?;
         let inputs = Inputs::new(&objective.compiled.symbols.variables, rows, scores, constants);
         if let Some(by_hand) = objective.by_hand(order) {
-            self.derivatives.resize(rows.len(), 1, Order::Hessian);
-            let Derivatives { value, gradient, hessian } = &mut self.derivatives;
-            inputs.fill(objective.tape(order), [&mut value[..]]);
-            let results = (gradient.par_chunks_mut(CHUNK), hessian.par_chunks_mut(CHUNK));
-            (scores.par_chunks(CHUNK), rows.labels[0].par_chunks(CHUNK), results.0, results.1)
-                .into_par_iter()
-                .for_each(|(scores, labels, gradient, hessian)| {
-                    by_hand.apply(scores, labels, gradient, hessian)
-                });
-            self.derivatives.resize(rows.len(), 1, order);
+            self.derivatives.resize(rows.len(), objective.outputs(), Order::Hessian);
+            inputs.fill(objective.tape(order), [&mut self.derivatives.value[..]]);
+            inputs.chunks(self.derivatives.arrays().skip(1)).for_each(|(range, parts)| {
+                let scores = scores.chunks(rows.len()).map(|all| &all[range.clone()]);
+                by_hand.fill(rows, range.clone(), scores, parts.into_iter());
+            });
+            self.derivatives.resize(rows.len(), objective.outputs(), order);
             return Ok(&mut self.derivatives);
         }
         self.derivatives.resize(rows.len(), objective.outputs(), order);

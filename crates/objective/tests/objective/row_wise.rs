@@ -34,6 +34,44 @@ fn hand_written_derivatives_replace_only_the_derivatives() {
 }
 
 #[test]
+fn hand_written_derivatives_take_several_scores_and_labels() {
+    let by_hand = HandWritten::from_arrays(|[a, b]: [f64; 2], [p, q, r]: [f64; 3]| {
+        ([2.0 * (a - p) + b * r, 3.0 * q * b * b + a * r], [2.0, 6.0 * q * b])
+    });
+    let loss = Loss::new("(f[0] - y[0])^2 + y[1]*f[1]^3 + y[2]*f[0]*f[1]").unwrap();
+    let derived = Objective::new(&loss, Shape { labels: 3, classes: None }).unwrap();
+    let written = derived.clone().with_derivatives(by_hand.clone()).unwrap();
+    // Small whole numbers are exact, and the longest table takes several parallel tasks.
+    let numbers = |count: usize, period: usize| (0..count).map(|at| (at % period) as f64).collect::<Vec<_>>();
+    let constants = Constants::default();
+    for (len, order) in [(0, Order::Hessian), (7, Order::Gradient), (9001, Order::Hessian)] {
+        let rows =
+            Rows { labels: [3, 5, 7].map(|period| numbers(len, period).into()).into(), ..Rows::default() };
+        let (scores, range) = (numbers(2 * len, 11), len / 3..len);
+        let [whole, part] = [0, 1].map(|way| {
+            [&derived, &written].map(|objective| match way {
+                0 => (objective
+                    .table(&rows, &Cluster::default())
+                    .unwrap()
+                    .evaluate(&scores, &constants, order))
+                .unwrap()
+                .clone(),
+                _ => objective
+                    .evaluator(order)
+                    .evaluate(&rows, range.clone(), &scores[..2 * range.len()], &constants)
+                    .clone(),
+            })
+        });
+        assert!(whole[0] == whole[1] && part[0] == part[1], "{len} rows");
+        if len == 7 {
+            assert_eq!(derived.overhead_of(&by_hand, &rows, &scores, &constants).unwrap().difference, 0.0);
+        }
+    }
+    let refusal = objective("(f - y)^2").with_derivatives(by_hand).unwrap_err().to_string();
+    assert!(refusal.contains("take 2 scores and 3 labels, but a row has 1 score and 1 label"), "{refusal}");
+}
+
+#[test]
 fn measuring_overhead_shows_a_wrong_derivative() {
     let own = |gradient: &mut [f64], hessian: &mut [f64]| (gradient[0], hessian[0]) = (4.0, 1.0);
     let overhead = objective("(f - y)^2").overhead(&labelled(vec![1.0]), &[3.0], &Constants::default(), own);
