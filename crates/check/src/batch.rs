@@ -1,6 +1,9 @@
 //! What a callback is given, and what it returns.
 
 use lossmith_losses::{Level, Parameter};
+use lossmith_objective::Rows;
+
+use crate::error::CheckError;
 
 /// Rows at which a callback is asked for derivatives. Every number is also exact as an `f32`, unless it
 /// comes from the caller's own rows.
@@ -9,7 +12,7 @@ use lossmith_losses::{Level, Parameter};
 pub struct Batch {
     /// How many scores a row has.
     pub outputs: usize,
-    /// The raw scores, row by row.
+    /// The raw scores, one output after another as an [`Objective`](lossmith_objective::Objective) takes them.
     pub scores: Vec<f64>,
     /// One array for each label.
     pub labels: Vec<Vec<f64>>,
@@ -25,7 +28,32 @@ pub struct Batch {
     pub parameters: Vec<Parameter>,
 }
 
-/// A callback's derivatives, row by row, each multiplied by its row's weight.
+impl Batch {
+    /// The labels, columns and weights, as an [`Objective`](lossmith_objective::Objective) takes them.
+    pub fn rows(&self) -> Rows<'_> {
+        let [labels, columns] = [&self.labels, &self.columns].map(|all| all.iter().map(Into::into).collect());
+        Rows { labels, columns, weights: Some(self.weights.as_slice().into()) }
+    }
+
+    /// Refuses a loss that reads anything but so many scores and labels.
+    pub(crate) fn require_shape(&self, outputs: usize, labels: usize) -> Result<(), CheckError> {
+        let problem = if let Some(column) = self.column_names.first() {
+            format!("this loss also reads the column `{column}`; check it with a callback")
+        } else if self.outputs != outputs {
+            format!("the number of scores is {} in this loss, but {outputs} in the function", self.outputs)
+        } else if self.labels.len() != labels {
+            format!(
+                "the number of labels is {} in this loss, but {labels} in the function",
+                self.labels.len()
+            )
+        } else {
+            return Ok(());
+        };
+        Err(CheckError::Shape(problem))
+    }
+}
+
+/// A callback's derivatives, laid out as the scores are, each multiplied by its row's weight.
 #[derive(Clone, Debug, Default)]
 pub struct Claim {
     /// The derivative by each score.
@@ -41,6 +69,22 @@ pub struct Reads {
     pub weights: bool,
     /// The names of the parameters that it reads from the batch.
     pub parameters: Vec<String>,
+}
+
+/// The order of a flat array that has a number for each row and output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Layout {
+    OutputMajor,
+    RowMajor,
+}
+
+impl Layout {
+    pub fn index(self, (row, output): (usize, usize), (rows, outputs): (usize, usize)) -> usize {
+        match self {
+            Self::OutputMajor => output * rows + row,
+            Self::RowMajor => row * outputs + output,
+        }
+    }
 }
 
 /// One row's scores, labels and columns, in the order of a program's inputs.

@@ -4,7 +4,7 @@ use lossmith_autodiff::formula::{FormulaError, Syntax};
 use lossmith_losses::{Loss, LossError, Program};
 use lossmith_objective::{Objective, Order};
 
-use crate::batch::{Batch, Claim, Table};
+use crate::batch::{Batch, Claim, Layout, Table};
 use crate::error::CheckError;
 use crate::probe::Landscape;
 use crate::setting::Setting;
@@ -14,7 +14,7 @@ pub(crate) type Callback<'a> = &'a mut dyn FnMut(&Batch) -> Result<Claim, CheckE
 pub(crate) enum Candidate<'a> {
     /// For each setting, for the gradient and perhaps the Hessian, a formula for each output.
     Formulas(Vec<Vec<Vec<Objective>>>),
-    Callback(Callback<'a>),
+    Callback(Callback<'a>, Layout),
 }
 
 impl Candidate<'_> {
@@ -24,6 +24,11 @@ impl Candidate<'_> {
             named(gradient, hessian).map(|(which, text)| compile(given, setting, which, text)).collect()
         };
         settings.iter().map(compile_all).collect::<Result<_, _>>().map(Self::Formulas)
+    }
+
+    /// How its claims are laid out.
+    pub fn layout(&self) -> Layout {
+        if let Self::Callback(_, layout) = self { *layout } else { Layout::OutputMajor }
     }
 
     /// The formulas of the first few outputs. A callback has none.
@@ -40,19 +45,18 @@ impl Candidate<'_> {
     pub fn claim(&mut self, index: usize, setting: &Setting, table: &Table) -> Result<Claim, CheckError> {
         let (rows, outputs) = (table.points.len(), setting.outputs());
         let claim = match self {
-            Self::Callback(callback) => callback(&setting.batch(table))?,
+            Self::Callback(callback, layout) => callback(&setting.batch(table, *layout))?,
             Self::Formulas(all) => {
                 let values = |formula: &Objective| {
                     let constants = setting.constants(formula, table)?;
                     Ok(setting.evaluate(formula, table, &constants, Order::Value)?.value)
                 };
-                let row_by_row = |formulas: &Vec<Objective>| -> Result<Vec<f64>, CheckError> {
-                    let columns = formulas.iter().map(values).collect::<Result<Vec<_>, CheckError>>()?;
-                    Ok((0..rows * outputs).map(|at| columns[at % outputs][at / outputs]).collect())
+                let each_output = |formulas: &Vec<Objective>| -> Result<Vec<f64>, CheckError> {
+                    Ok(formulas.iter().map(values).collect::<Result<Vec<_>, CheckError>>()?.concat())
                 };
                 Claim {
-                    gradient: row_by_row(&all[index][0])?,
-                    hessian: all[index].get(1).map(row_by_row).transpose()?,
+                    gradient: each_output(&all[index][0])?,
+                    hessian: all[index].get(1).map(each_output).transpose()?,
                 }
             }
         };

@@ -1,9 +1,11 @@
 //! The check from start to end.
 
-use lossmith_losses::{Loss, Shape};
+use std::array::from_fn;
+
+use lossmith_losses::{Loss, OneOrMany, Shape};
 use lossmith_objective::{Objective, Rows};
 
-use crate::batch::{Batch, Claim, Point, Reads, Table};
+use crate::batch::{Batch, Claim, Layout, Point, Reads, Table};
 use crate::candidate::{Candidate, totals};
 use crate::derive::derive;
 use crate::error::CheckError;
@@ -31,6 +33,7 @@ pub struct Checker {
     scores: Option<Vec<f64>>,
     keep_parameters: bool,
     exact: bool,
+    layout: Layout,
 }
 
 impl Checker {
@@ -44,6 +47,7 @@ impl Checker {
             scores: None,
             keep_parameters: false,
             exact: false,
+            layout: Layout::OutputMajor,
         }
     }
 
@@ -60,7 +64,7 @@ impl Checker {
     }
 
     /// Also probes the caller's own labels and columns, one array for each, and the rows' own raw scores if
-    /// they are given, row by row.
+    /// they are given, one output after another.
     #[must_use]
     pub fn rows(self, labels: Vec<Vec<f64>>, columns: Vec<Vec<f64>>, scores: Option<Vec<f64>>) -> Self {
         let count = labels.len();
@@ -80,6 +84,12 @@ impl Checker {
         Self { exact: true, ..self }
     }
 
+    /// Lays scores and derivatives out row by row, as XGBoost and NumPy do, in place of one output after another.
+    #[must_use]
+    pub fn row_major(self) -> Self {
+        Self { layout: Layout::RowMajor, ..self }
+    }
+
     /// Checks formulas, which may use the names that the loss defines. With several outputs each is a vector,
     /// and the Hessian is its diagonal.
     pub fn formulas(&self, gradient: &str, hessian: Option<&str>) -> Result<Report, CheckError> {
@@ -95,14 +105,38 @@ impl Checker {
 
     /// Checks a function from a raw score and a label to the gradient and the Hessian.
     pub fn function(&self, derivatives: impl Fn(f64, f64) -> (f64, f64)) -> Result<Report, CheckError> {
-        self.callback(&Reads::default(), |batch| {
-            if batch.outputs != 1 || batch.labels.len() != 1 || !batch.columns.is_empty() {
-                return Err(CheckError::Shape(
-                    "this loss reads more than one score and one label; check it with a callback".into(),
-                ));
+        self.arrays(derivatives)
+    }
+
+    /// As [`function`](Self::function), where the scores or the labels are an array. The gradient and the Hessian's
+    /// diagonal have the type of the scores. The arrays give the number of labels and classes, unless those are set.
+    pub fn arrays<F, Y, const OUTPUTS: usize, const LABELS: usize>(
+        &self,
+        derivatives: impl Fn(F, Y) -> (F, F),
+    ) -> Result<Report, CheckError>
+    where
+        F: OneOrMany<f64, OUTPUTS>,
+        Y: OneOrMany<f64, LABELS>,
+    {
+        let mut checker = self.clone();
+        if self.labels.is_none() && LABELS > 1 {
+            checker = checker.labels(LABELS);
+        }
+        if self.classes.is_none() && OUTPUTS > 1 && self.loss.needs_classes() {
+            checker = checker.classes(OUTPUTS);
+        }
+        checker.callback(&Reads::default(), |batch| {
+            batch.require_shape(OUTPUTS, LABELS)?;
+            let (shape, mut gradient) = ((batch.weights.len(), OUTPUTS), vec![0.0; batch.scores.len()]);
+            let mut hessian = gradient.clone();
+            for row in 0..shape.0 {
+                let at: [usize; OUTPUTS] = from_fn(|output| self.layout.index((row, output), shape));
+                let (f, y) = (at.map(|at| batch.scores[at]), from_fn(|label| batch.labels[label][row]));
+                let (first, second) = derivatives(F::from_array(f), Y::from_array(y));
+                for ((at, first), second) in at.into_iter().zip(first.into_array()).zip(second.into_array()) {
+                    (gradient[at], hessian[at]) = (first, second);
+                }
             }
-            let (gradient, hessian) =
-                batch.scores.iter().zip(&batch.labels[0]).map(|(&f, &y)| derivatives(f, y)).unzip();
             Ok(Claim { gradient, hessian: Some(hessian) })
         })
     }
@@ -115,7 +149,7 @@ impl Checker {
     ) -> Result<Report, CheckError> {
         let mut settings = vec![self.given()?];
         settings.extend(variations(&settings[0], &reads.parameters, Subject::Callback));
-        self.check(&settings, Candidate::Callback(&mut callback), reads.weights)
+        self.check(&settings, Candidate::Callback(&mut callback, self.layout), reads.weights)
     }
 
     /// The loss as it is.
@@ -197,48 +231,15 @@ impl Checker {
             return Err(CheckError::Shape(format!("the rows need {needed} scores, but there are {found}")));
         }
         let point = |row: usize| {
+            let at = move |output| self.layout.index((row, output), (rows.len(), outputs));
             let scores =
-                (0..outputs).map(|k| self.scores.as_ref().map_or(0.0, |scores| scores[row * outputs + k]));
+                (0..outputs).map(|output| self.scores.as_ref().map_or(0.0, |scores| scores[at(output)]));
             let columns = &rows.columns[..objective.program().columns.len()];
             scores.chain(rows.labels.iter().chain(columns).map(|array| array[row])).collect()
         };
         // The first rows keep groups whole, and a stride reaches every part of a sorted table.
         let stride = if objective.is_coupled() { 1 } else { rows.len().div_ceil(MOST_OWN_ROWS).max(1) };
         Ok((0..rows.len()).step_by(stride).take(MOST_OWN_ROWS).map(point).collect())
-    }
-}
-
-/// Panics, with the report, unless the gradient is exact and the Hessian is exact or a surrogate.
-///
-/// ```
-/// use lossmith_losses::Loss;
-///
-/// lossmith_check::assert_derivatives(&Loss::new("poisson")?, |f, y| (f.exp() - y, f.exp()));
-/// # Ok::<(), lossmith_losses::LossError>(())
-/// ```
-#[track_caller]
-pub fn assert_derivatives(loss: &Loss, derivatives: impl Fn(f64, f64) -> (f64, f64)) {
-    assert_ok(Checker::new(loss).function(derivatives));
-}
-
-/// Panics, with the report, unless both derivatives are exact. No surrogate passes.
-///
-/// ```
-/// use lossmith_losses::Loss;
-///
-/// lossmith_check::assert_exact(&Loss::new("poisson")?, |f, y| (f.exp() - y, f.exp()));
-/// # Ok::<(), lossmith_losses::LossError>(())
-/// ```
-#[track_caller]
-pub fn assert_exact(loss: &Loss, derivatives: impl Fn(f64, f64) -> (f64, f64)) {
-    assert_ok(Checker::new(loss).exact().function(derivatives));
-}
-
-#[track_caller]
-fn assert_ok(result: Result<Report, CheckError>) {
-    match result {
-        Ok(report) => assert!(report.ok, "{report}"),
-        Err(error) => panic!("the derivatives could not be checked: {error}"),
     }
 }
 

@@ -6,6 +6,7 @@ use lossmith_autodiff::formula::number_text;
 use lossmith_autodiff::{Dual, Node, NodeId};
 use lossmith_losses::Parameter;
 
+use crate::batch::Layout;
 use crate::comparison::{Comparison, GRADIENT, HESSIAN, Precision, common_factor, typical};
 use crate::probe::{Branch, DataRows, Kind};
 use crate::report::short;
@@ -109,18 +110,19 @@ fn flags_only(trials: &Trials, all: &[Comparison], data: &DataRows) -> Option<St
 
 fn transposed(trials: &Trials, all: &[Comparison], order: usize) -> Option<String> {
     let outputs = trials.settings[0].outputs();
-    let swapped: Vec<Comparison> = (all.iter())
-        .map(|it| {
-            let trial = &trials.done[it.trial];
-            let claims =
-                trial.claim.hessian.as_ref().filter(|_| order == HESSIAN).unwrap_or(&trial.claim.gradient);
-            Comparison { claimed: claims[it.output * trial.table.points.len() + it.row], ..*it }
-        })
-        .collect();
+    let (other, mistake) = match trials.candidate.layout() {
+        Layout::RowMajor => (Layout::OutputMajor, "as classes × rows, where rows × classes is expected"),
+        Layout::OutputMajor => (Layout::RowMajor, "row by row, where one output after another is expected"),
+    };
+    let swap = |it: &Comparison| Comparison {
+        claimed: trials.done[it.trial].claimed(order, (it.row, it.output), other),
+        ..*it
+    };
+    let swapped: Vec<Comparison> = all.iter().map(swap).collect();
     let fits = outputs > 1
         && common_factor(&swapped, PRECISION).is_some()
         && common_factor(all, PRECISION).is_none();
-    fits.then(|| "it is transposed: laid out as classes × rows, where rows × classes is expected".into())
+    fits.then(|| format!("it is transposed: laid out {mistake}"))
 }
 
 /// A reversed sign, a constant factor or a constant offset.

@@ -18,6 +18,7 @@
 //! `Candidate` gives the claimed ones, `verdict` compares them, `newton` weighs a surrogate, and `diagnose` explains
 //! a difference.
 
+mod assertions;
 mod batch;
 mod candidate;
 mod checker;
@@ -40,8 +41,9 @@ mod verdict;
 mod weights;
 mod witness;
 
+pub use assertions::{assert_derivatives, assert_derivatives_arrays, assert_exact, assert_exact_arrays};
 pub use batch::{Batch, Claim, Reads};
-pub use checker::{Checker, assert_derivatives, assert_exact};
+pub use checker::Checker;
 pub use derive::derive;
 pub use error::CheckError;
 pub use report::{Counterexample, Finding, Report, Values, Verdict, Witness};

@@ -4,7 +4,7 @@ use lossmith_autodiff::{Curvature, Graph, NodeId};
 use lossmith_losses::{Loss, Program, Shape, Source};
 use lossmith_objective::{Cluster, Constants, Derivatives, Objective, ObjectiveError, Order, Rows};
 
-use crate::batch::{Batch, Table};
+use crate::batch::{Batch, Layout, Table};
 use crate::error::CheckError;
 use crate::probe::Landscape;
 
@@ -54,11 +54,16 @@ impl Setting {
         self.objective.is_coupled() || self.objective.has_statistics()
     }
 
-    pub fn batch(&self, table: &Table) -> Batch {
+    pub fn batch(&self, table: &Table, layout: Layout) -> Batch {
         let (outputs, Rows { labels, columns, .. }) = (self.outputs(), self.rows(table));
         Batch {
             outputs,
-            scores: table.points.iter().flat_map(|point| &point[..outputs]).copied().collect(),
+            scores: match layout {
+                Layout::OutputMajor => self.scores(table),
+                Layout::RowMajor => {
+                    table.points.iter().flat_map(|point| &point[..outputs]).copied().collect()
+                }
+            },
             labels: labels.into_iter().map(Into::into).collect(),
             columns: columns.into_iter().map(Into::into).collect(),
             column_names: self.program().columns.clone(),

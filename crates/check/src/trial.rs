@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use lossmith_objective::Constants;
 
-use crate::batch::{Claim, Point, Table};
+use crate::batch::{Claim, Layout, Point, Table};
 use crate::candidate::Candidate;
-use crate::comparison::{Comparison, Precision};
+use crate::comparison::{Comparison, HESSIAN, Precision};
 use crate::error::CheckError;
 use crate::probe::{DataRows, complexity, simpler};
 use crate::report::{Counterexample, Values};
@@ -22,6 +22,15 @@ pub(crate) struct Trial {
     pub table: Table,
     pub constants: Constants,
     pub claim: Claim,
+}
+
+impl Trial {
+    /// The claim of this order for a row and an output, if the claims are laid out in this way.
+    pub fn claimed(&self, order: usize, place: (usize, usize), layout: Layout) -> f64 {
+        let claims = self.claim.hessian.as_ref().filter(|_| order == HESSIAN).unwrap_or(&self.claim.gradient);
+        let rows = self.table.points.len();
+        claims[layout.index(place, (rows, claims.len() / rows))]
+    }
 }
 
 /// Comparisons of the gradient, and of the Hessian.
@@ -56,10 +65,11 @@ impl<'a> Trials<'a> {
                 truth.terms = truth.terms.max(least);
             }
         }
-        let claim = self.candidate.claim(index, setting, &table)?;
+        let (claim, layout) = (self.candidate.claim(index, setting, &table)?, self.candidate.layout());
         let compare = |order: usize, claimed: &[f64]| {
-            let comparison = |(at, &claimed): (usize, &f64)| {
+            let comparison = |at: usize| {
                 let (row, output) = (at / setting.outputs(), at % setting.outputs());
+                let claimed = claimed[layout.index((row, output), (table.points.len(), setting.outputs()))];
                 Comparison {
                     trial,
                     row,
@@ -68,7 +78,7 @@ impl<'a> Trials<'a> {
                     claimed: claimed / table.weights[row],
                 }
             };
-            claimed.iter().enumerate().map(comparison).filter(|it| it.truth.value.is_finite()).collect()
+            (0..claimed.len()).map(comparison).filter(|it| it.truth.value.is_finite()).collect()
         };
         let compared =
             [compare(0, &claim.gradient), compare(1, claim.hessian.as_deref().unwrap_or_default())];

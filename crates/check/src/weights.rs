@@ -34,9 +34,8 @@ pub(crate) fn weight_fault(
     let first = weighted.first()?.trial;
     let weight = |it: &Comparison| trials.done[it.trial].table.weights[it.row];
     let unweighted = |it: &Comparison| {
-        let claim = &trials.done[plain[0].trial + it.trial - first].claim;
-        claim.hessian.as_ref().filter(|_| order == HESSIAN).unwrap_or(&claim.gradient)
-            [it.row * trials.settings[0].outputs() + it.output]
+        let trial = &trials.done[plain[0].trial + it.trial - first];
+        trial.claimed(order, (it.row, it.output), trials.candidate.layout())
     };
     let same = |a: f64, b: f64| (a - b).abs() <= 1e-5 * b.abs() || !b.is_finite() || b.abs() > 1e30;
     let coupled = trials.settings[0].objective.is_coupled();

@@ -31,7 +31,7 @@ impl PyChecker {
         let data = table.map(Table::dataset).transpose()?;
         let labels = data.map(|data| data.labels().len()).or(labels);
         let loss = loss.0.for_labels(labels.unwrap_or(1));
-        let mut checker = Checker::new(&loss);
+        let mut checker = Checker::new(&loss).row_major();
         if let Some(labels) = labels {
             checker = checker.labels(labels);
         }

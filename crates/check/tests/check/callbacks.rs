@@ -1,7 +1,9 @@
 //! Callbacks over many rows: weights, layout and parameters.
 
 use lossmith_check::Verdict::{Exact, Surrogate, Wrong};
-use lossmith_check::{Batch, CheckError, Claim, Reads, Report};
+use lossmith_check::{Batch, CheckError, Checker, Claim, Reads, Report};
+use lossmith_losses::{Loss, Shape};
+use lossmith_objective::Objective;
 
 use crate::{assert_exact, assert_finds, checker};
 
@@ -39,31 +41,62 @@ fn a_surrogate_needs_its_weights_too() {
     assert!(weighted("poisson", |f, y, w| (w * (f.exp() - y), (w * f.exp()).max(1e-3))).ok);
 }
 
-/// Softmax's derivatives in `f32`, laid out by `place(row, class, rows)`.
-fn softmax(classes: usize, place: impl Fn(usize, usize, usize) -> usize) -> Report {
+/// The index of a row and a class, given the numbers of both.
+type Place = fn(usize, usize, usize, usize) -> usize;
+const BY_ROW: Place = |row, class, _, classes| row * classes + class;
+const BY_CLASS: Place = |row, class, rows, _| class * rows + row;
+
+/// Softmax's derivatives in `f32`, which reads the scores in one layout and writes in another.
+fn softmax(checker: &Checker, read: Place, write: Place) -> Report {
     let callback = |batch: &Batch| {
+        let (rows, classes) = (batch.weights.len(), batch.outputs);
         let (mut gradient, mut hessian) = (batch.scores.clone(), batch.scores.clone());
-        for (row, scores) in batch.scores.chunks(classes).enumerate() {
-            let sum: f32 = scores.iter().map(|&f| (f as f32).exp()).sum();
-            for (class, &f) in scores.iter().enumerate() {
-                let (p, at) = ((f as f32).exp() / sum, place(row, class, batch.weights.len()));
+        for row in 0..rows {
+            let odds = |class| (batch.scores[read(row, class, rows, classes)] as f32).exp();
+            let sum: f32 = (0..classes).map(odds).sum();
+            for class in 0..classes {
+                let (p, at) = (odds(class) / sum, write(row, class, rows, classes));
                 gradient[at] = f64::from(p) - f64::from(batch.labels[0][row] == class as f64);
                 hessian[at] = f64::from(p * (1.0 - p));
             }
         }
         Ok(Claim { gradient, hessian: Some(hessian) })
     };
-    checker("softmax").classes(classes).callback(&Reads::default(), callback).unwrap()
+    checker.callback(&Reads::default(), callback).unwrap()
 }
 
 #[test]
 fn a_transposed_result_is_named() {
     for classes in [2, 3, 12] {
-        assert_exact("softmax", &softmax(classes, |row, class, _| row * classes + class));
-        let report = softmax(classes, |row, class, rows| class * rows + row);
-        assert_finds(&report.gradient, Wrong, "classes × rows");
-        assert_finds(&report.hessian.unwrap(), Wrong, "classes × rows");
+        let checker = checker("softmax").classes(classes);
+        for (checker, right, wrong, words) in [
+            (checker.clone(), BY_CLASS, BY_ROW, "laid out row by row"),
+            (checker.row_major(), BY_ROW, BY_CLASS, "laid out as classes × rows"),
+        ] {
+            assert_exact("softmax", &softmax(&checker, right, right));
+            let report = softmax(&checker, right, wrong);
+            assert_finds(&report.gradient, Wrong, words);
+            assert_finds(&report.hessian.unwrap(), Wrong, words);
+        }
     }
+}
+
+#[test]
+fn an_objective_takes_and_gives_the_arrays_of_the_checker() {
+    let objective = Objective::new(&Loss::new("normal").unwrap(), Shape::default()).unwrap();
+    let (own_scores, mut saw_own_row) = (vec![0.11, 0.22, 0.33, 0.44], false);
+    let callback = |batch: &Batch| {
+        let (rows, mut gradient, mut hessian) = (batch.rows(), batch.scores.clone(), batch.scores.clone());
+        let (means, spreads) = batch.scores.split_at(rows.len());
+        saw_own_row |=
+            (0..rows.len()).any(|row| [means[row], spreads[row], rows.labels[0][row]] == [0.22, 0.44, 6.0]);
+        let constants = objective.initial_constants();
+        objective.slope_evaluator().evaluate(&rows, &batch.scores, &constants, [&mut gradient, &mut hessian]);
+        Ok(Claim { gradient, hessian: Some(hessian) })
+    };
+    let checker = checker("normal").rows(vec![vec![5.0, 6.0]], Vec::new(), Some(own_scores));
+    assert_exact("normal", &checker.callback(&Reads::default(), callback).unwrap());
+    assert!(saw_own_row);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod catalogue;
+mod functions;
 mod labels;
 mod mistakes;
 mod mutation;

@@ -31,7 +31,6 @@ fn check(loss: &Loss, form: Form, formulas: &[&str]) -> Report {
     }
     let mut compiled = HashMap::new();
     let callback = |batch: &Batch| {
-        let (rows, outputs) = (batch.weights.len(), batch.outputs);
         let compiled: &mut Vec<_> = compiled.entry(format!("{:?}", batch.parameters)).or_insert_with(|| {
             let set = |loss: Loss, it: &lossmith_losses::Parameter| {
                 loss.with_parameter(&it.name, it.value.clone()).unwrap()
@@ -41,12 +40,9 @@ fn check(loss: &Loss, form: Form, formulas: &[&str]) -> Report {
         });
         let [labels, columns] =
             [&batch.labels, &batch.columns].map(|all| all.iter().map(|it| it.clone().into()).collect());
-        let scores = (0..rows * outputs).map(|at| batch.scores[at % rows * outputs + at / rows]).collect();
+        let scores = batch.scores.clone();
         let sample = Sample { rows: lossmith_objective::Rows { labels, columns, weights: None }, scores };
-        let mut claims = compiled.iter().map(|formula| {
-            let by_output = values(formula, &sample, 0.0);
-            (0..rows * outputs).map(|at| by_output[at % outputs * rows + at / outputs]).collect()
-        });
+        let mut claims = compiled.iter().map(|formula| values(formula, &sample, 0.0));
         Ok(Claim { gradient: claims.next().unwrap(), hessian: claims.next() })
     };
     let parameters = loss.parameters().iter().map(|it| it.name.clone()).collect();
