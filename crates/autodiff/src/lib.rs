@@ -22,6 +22,7 @@
 
 mod bessel;
 mod collect;
+mod compiled;
 mod differentiate;
 mod dual;
 mod expr;
@@ -38,6 +39,7 @@ mod stabilize;
 pub mod tape;
 mod term;
 
+pub use compiled::{gradient, hessian, jacobian};
 pub use differentiate::{BetweenKinks, Curvature, Derivatives, Mode, TooLarge};
 pub use dual::{Dual, derivative, second_derivative};
 pub use expr::{Expr, MAX_NODES, TraceError};
