@@ -1,4 +1,5 @@
 //! Times the derived gradient and Hessian of a loss against hand-written ones. Put in your own two functions.
+//! For several outputs or labels, use `Loss::from_arrays` and `HandWritten::from_arrays`.
 //!
 //! `cargo run --release --example measure_overhead`
 
@@ -19,14 +20,10 @@ fn linex_derivatives(f: f64, y: f64) -> (f64, f64) {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let labels: Vec<f64> = (0..4096).map(|row| f64::from(row).sin()).collect();
     let scores: Vec<f64> = (0..4096).map(|row| f64::from(row).cos()).collect();
-    let rows = Rows { labels: vec![labels.as_slice().into()], ..Rows::default() };
+    let rows = Rows { labels: vec![labels.into()], ..Rows::default() };
 
     let objective = Objective::new(&Loss::from_fn(linex)?, Shape::default())?;
     let by_hand = HandWritten::new(linex_derivatives);
-    let overhead =
-        objective.overhead(&rows, &scores, &objective.initial_constants(), |gradient, hessian| {
-            by_hand.apply(&scores, &labels, gradient, hessian);
-        })?;
-    println!("{overhead}");
+    println!("{}", objective.overhead_of(&by_hand, &rows, &scores, &objective.initial_constants())?);
     Ok(())
 }

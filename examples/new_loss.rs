@@ -6,7 +6,7 @@ use lossmith::{Loss, Metric, Params, Real, Splitting, files, synthetic};
 fn cautious<T: Real>(f: T, y: T) -> T {
     let r = f - y;
     let smooth_abs = (r * r + 0.01).sqrt();
-    smooth_abs * 2.5 - r * 1.5
+    2.5 * smooth_abs - 1.5 * r
 }
 
 fn main() -> anyhow::Result<()> {

@@ -2,19 +2,22 @@
 
 mod common;
 
-use lossmith::{Dataset, Loss, Model, Params, Splitting, synthetic};
+use lossmith::{Context, Dataset, Expr, Loss, Model, Params, Real, Splitting, synthetic};
 
 /// The 90% quantile of the standard normal distribution.
 const Z_90: f64 = 1.281_551_565_544_600_4;
 
-/// Only the likelihood is written down. `predict` turns the two scores into the interval's ends.
-fn normal_interval() -> String {
-    format!(
-        "mu = f[0]; sigma = exp(f[1])
-         low = mu - {Z_90}*sigma; high = mu + {Z_90}*sigma
-         predict = [low, high]
-         log(sigma) + ((y - mu)/sigma)^2/2"
-    )
+/// Only the likelihood is written down.
+fn normal<T: Real>([mu, log_sigma]: [T; 2], y: T) -> T {
+    log_sigma + 0.5 * ((y - mu) / log_sigma.exp()).square()
+}
+
+/// `predict` turns the two scores into the interval's ends.
+fn normal_interval(c: &Context, f: Expr, y: Expr) -> Expr {
+    let [mu, log_sigma] = c.split(f);
+    let reach = Z_90 * log_sigma.exp();
+    c.predict(c.list([c.name("low", mu - reach), c.name("high", mu + reach)]));
+    normal([mu, log_sigma], y)
 }
 
 fn main() -> anyhow::Result<()> {
@@ -25,7 +28,8 @@ fn main() -> anyhow::Result<()> {
 
     let quantiles = Loss::new("multi_quantile")?.with_parameter("alpha", [0.1, 0.9])?;
     println!("{:20}{:>10}{:>12}", "80% interval", "covered", "mean width");
-    for (name, loss) in [("two quantiles", quantiles), ("normal likelihood", Loss::new(&normal_interval())?)]
+    for (name, loss) in
+        [("two quantiles", quantiles), ("normal likelihood", Loss::from_context(normal_interval)?)]
     {
         let (covered, width) = coverage_and_width(&booster.fit(&loss, &train)?, &test)?;
         println!("{name:20}{:>9.1}%{width:>12.3}", 100.0 * covered);

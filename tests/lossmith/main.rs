@@ -1,0 +1,3 @@
+//! Tests of the crate as a Rust user meets it.
+
+mod plain_functions;
