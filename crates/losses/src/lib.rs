@@ -21,6 +21,7 @@
 pub mod catalogue;
 mod context;
 mod error;
+mod link;
 mod loss;
 mod lower;
 mod naming;
@@ -32,6 +33,7 @@ mod serialize;
 
 pub use context::{Context, Rows};
 pub use error::LossError;
+pub use link::{Constants, Link, LinkScratch};
 pub use loss::Loss;
 pub use lossmith_autodiff::{Expr, Real};
 pub use lower::MAX_OUTPUTS;
