@@ -123,6 +123,12 @@ impl Objective {
         Ok(Self { by_hand: Some(by_hand), ..self })
     }
 
+    /// The same loss with its derived gradient and Hessian.
+    #[must_use]
+    pub fn without_derivatives(&self) -> Self {
+        Self { by_hand: None, ..self.clone() }
+    }
+
     /// Whether the gradient and Hessian are hand-written.
     pub fn is_hand_written(&self) -> bool {
         self.by_hand.is_some()

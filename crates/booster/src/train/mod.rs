@@ -15,7 +15,7 @@ pub(crate) use class_link::with_class_link;
 use lossmith_base::threads::{Interrupt, thread_count, with_threads};
 use lossmith_base::{Cluster, Result};
 use lossmith_data::Dataset;
-use lossmith_losses::Loss;
+use lossmith_losses::{Loss, OneOrMany};
 use lossmith_objective::HandWritten;
 use lossmith_trees::Learner;
 pub use monitor::Round;
@@ -128,6 +128,19 @@ impl<'a> Training<'a> {
     /// Uses a hand-written gradient and Hessian, as a function of `f` and `y`. The loss still gives the value.
     pub fn derivatives(self, derivatives: impl Fn(f64, f64) -> (f64, f64) + Send + Sync + 'static) -> Self {
         Self { derivatives: Some(HandWritten::new(derivatives)), ..self }
+    }
+
+    /// As [`derivatives`](Self::derivatives), where the scores or the labels are an array. The gradient and the
+    /// Hessian's diagonal have the type of the scores.
+    pub fn array_derivatives<F, Y, const OUTPUTS: usize, const LABELS: usize>(
+        self,
+        derivatives: impl Fn(F, Y) -> (F, F) + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: OneOrMany<f64, OUTPUTS>,
+        Y: OneOrMany<f64, LABELS>,
+    {
+        Self { derivatives: Some(HandWritten::from_arrays(derivatives)), ..self }
     }
 
     /// Boosts with a learner of the caller's, in place of the one that the parameters name.

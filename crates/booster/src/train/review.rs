@@ -22,20 +22,30 @@ const LEAST_ROWS: usize = 100;
 /// The share of scores on a bound that is worth a warning.
 const MANY: f64 = 0.2;
 
-/// Refuses a hand-written gradient that, over all rows, opposes the loss's own.
+/// Refuses a hand-written gradient that, over all rows, opposes the loss's own in any output.
 pub(super) fn require_downhill(state: &mut State) -> Result<()> {
     let objective = state.evaluator.objective;
     if !objective.is_hand_written() {
         return Ok(());
     }
-    let section = &objective.sections()?[0];
+    let (derived, rows, constants) =
+        (objective.without_derivatives(), state.evaluator.rows, &state.constants);
     let visit = |block: &mut Block, sums: &mut [f64]| {
-        let own = block.evaluators[0].slopes(&block.frozen.curves(section, block.rows.clone()), block.scores);
-        own.gradient.iter_mut().zip(&block.derivatives.gradient).for_each(|(own, written)| *own *= written);
-        sums[0] += weighted_sum(&own.gradient, block.weights, |product| product);
+        let mut evaluator = derived.evaluator(Order::Gradient);
+        let products = &mut evaluator.evaluate(rows, block.rows.clone(), block.scores, constants).gradient;
+        products.iter_mut().zip(&block.derivatives.gradient).for_each(|(own, written)| *own *= written);
+        for (output, sum) in sums.iter_mut().enumerate() {
+            // A cusp has no slope to oppose.
+            let known = |product: f64| if product.is_nan() { 0.0 } else { product };
+            *sum += weighted_sum(&products[block.part(output)], block.weights, known);
+        }
     };
     let fill = copy_of(&state.scores, state.data.shard.rows);
-    match state.evaluator.sum((Order::Gradient, &state.constants), fill, 1, visit)?[0] < 0.0 {
+    let agreements = state.evaluator.sum((Order::Gradient, constants), fill, objective.outputs(), visit)?;
+    // An output that is at its optimum in every row has only rounding for a slope.
+    let rounding =
+        f64::EPSILON * agreements.iter().map(|it| it.abs()).filter(|it| it.is_finite()).sum::<f64>();
+    match agreements.iter().any(|&agreement| agreement < -rounding) {
         true => Err(Error::Uphill),
         false => Ok(()),
     }

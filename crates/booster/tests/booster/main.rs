@@ -10,6 +10,7 @@ mod curvature;
 mod explaining;
 mod features;
 mod forms;
+mod hand_written;
 mod instruction_sets;
 mod laws;
 mod limits;
