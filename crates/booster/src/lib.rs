@@ -41,7 +41,7 @@ pub use history::{Curve, FitWarning, History, Stop, WarningKind};
 pub use lossmith_base::threads::{thread_count, with_threads};
 pub use lossmith_base::{Error, Result};
 pub use lossmith_data::{
-    Aligned, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, Fold,
+    Aligned, Cell, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, Fold,
     LevelOrder, LevelType, MAX_BINS, MAX_CLASSES, Numbers, Partition, Roles, Schema, Splitting, Storage,
     UnseenLevels,
 };

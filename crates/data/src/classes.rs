@@ -44,6 +44,11 @@ impl Classes {
 
     /// The distinct labels on all workers. Missing ones are left for [`Classes::encode`] to name.
     pub fn find(label: &Column, cluster: &Cluster) -> Result<Self> {
+        if let Column::LargeIntegers { .. } = label {
+            return Err(Error::Data(
+                "the classes are integers too large to tell apart; give them as text".into(),
+            ));
+        }
         let mut seen: Vec<f64> = Vec::new();
         for value in label.numbers().iter().filter(|value| value.is_finite()) {
             if seen.len() <= MAX_CLASSES

@@ -2,7 +2,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use ndarray::{Array1, ArrayBase, ArrayView1, Ix1, ViewRepr, s};
+use ndarray::{ArrayBase, ArrayView1, Ix1, ViewRepr, s};
 
 use crate::Codes;
 
@@ -27,12 +27,22 @@ impl<T> Numbers<'_, T> {
 }
 
 /// One column of a table. Views of any stride are read in place. NaN is a missing number.
+///
+/// `into` makes one from a list of any [`Cell`](crate::Cell).
 #[derive(Clone, Debug)]
 pub enum Column<'a> {
     /// Single-precision numbers.
     F32(Numbers<'a, f32>),
     /// Double-precision numbers.
     F64(Numbers<'a, f64>),
+    /// Integers of which some are too large for `f64` to tell apart, as hashes are. They can still name groups.
+    #[non_exhaustive]
+    LargeIntegers {
+        /// The nearest numbers.
+        values: Numbers<'a, f64>,
+        /// Numbers that are equal where the integers are.
+        identities: Cow<'a, [f64]>,
+    },
     /// Categories.
     Text {
         /// Each row's position in `levels`. Any code past its end is missing.
@@ -73,7 +83,7 @@ impl Column<'_> {
     pub fn len(&self) -> usize {
         match self {
             Self::F32(values) => values.view().len(),
-            Self::F64(values) => values.view().len(),
+            Self::F64(values) | Self::LargeIntegers { values, .. } => values.view().len(),
             Self::Text { codes, .. } => codes.len(),
             Self::Sparse { len, .. } => *len,
         }
@@ -111,6 +121,10 @@ impl Column<'_> {
         match self {
             Self::F32(values) => values.view().into(),
             Self::F64(values) => values.view().into(),
+            Self::LargeIntegers { values, identities } => Column::LargeIntegers {
+                values: Numbers::Borrowed(values.view()),
+                identities: identities[..].into(),
+            },
             Self::Text { codes, levels } => Column::Text { codes: codes.view(), levels: levels[..].into() },
             Self::Sparse { len, rows, values } => {
                 Column::Sparse { len: *len, rows: rows[..].into(), values: values[..].into() }
@@ -122,7 +136,7 @@ impl Column<'_> {
     pub fn get(&self, row: usize) -> f64 {
         match self {
             Self::F32(values) => values.view()[row].into(),
-            Self::F64(values) => values.view()[row],
+            Self::F64(values) | Self::LargeIntegers { values, .. } => values.view()[row],
             Self::Text { codes, levels } => codes.get(row, levels.len()),
             Self::Sparse { rows, values, .. } => {
                 rows.binary_search(&(row as u32)).map_or(0.0, |at| values[at])
@@ -137,7 +151,9 @@ impl Column<'_> {
         }
         match self {
             Self::F32(values) => widen(values.view().slice_move(s![range]), out),
-            Self::F64(values) => widen(values.view().slice_move(s![range]), out),
+            Self::F64(values) | Self::LargeIntegers { values, .. } => {
+                widen(values.view().slice_move(s![range]), out)
+            }
             Self::Text { codes, levels } => codes.read(range, levels.len(), out),
             Self::Sparse { rows, values, .. } => {
                 out.fill(0.0);
@@ -160,22 +176,9 @@ impl Column<'_> {
         all.into()
     }
 
-    /// A copy of the given rows, which must rise.
-    pub(crate) fn take(&self, chosen: &[usize]) -> Column<'static> {
-        match self {
-            Self::F32(values) => chosen.iter().map(|&row| values.view()[row]).collect::<Vec<_>>().into(),
-            Self::F64(values) => chosen.iter().map(|&row| values.view()[row]).collect::<Vec<_>>().into(),
-            Self::Text { codes, levels } => {
-                Column::Text { codes: codes.take(chosen), levels: levels.to_vec().into() }
-            }
-            Self::Sparse { rows, values, .. } => {
-                let kept = rows.iter().zip(values.iter()).filter_map(|(&row, &value)| {
-                    chosen.binary_search(&(row as usize)).ok().map(|at| (at as u32, value))
-                });
-                let (rows, values): (Vec<_>, Vec<_>) = kept.unzip();
-                Column::Sparse { len: chosen.len(), rows: rows.into(), values: values.into() }
-            }
-        }
+    /// Numbers that are equal where the rows' values are.
+    pub(crate) fn identities(&self) -> Cow<'_, [f64]> {
+        if let Self::LargeIntegers { identities, .. } = self { identities[..].into() } else { self.numbers() }
     }
 
     /// The positions in a sparse column's lists of the rows in `range`.
@@ -197,33 +200,3 @@ impl Column<'_> {
         start..position(range.end, start as f64 + per_row * range.len() as f64)
     }
 }
-
-macro_rules! numbers_into_column {
-    ($($number:ty => $variant:ident),*) => {$(
-        impl<'a> From<ArrayView1<'a, $number>> for Column<'a> {
-            fn from(values: ArrayView1<'a, $number>) -> Self {
-                Self::$variant(Numbers::Borrowed(values))
-            }
-        }
-
-        impl<'a> From<&'a Array1<$number>> for Column<'a> {
-            fn from(values: &'a Array1<$number>) -> Self {
-                values.view().into()
-            }
-        }
-
-        impl<'a> From<&'a [$number]> for Column<'a> {
-            fn from(values: &'a [$number]) -> Self {
-                ArrayView1::from(values).into()
-            }
-        }
-
-        impl From<Vec<$number>> for Column<'_> {
-            fn from(values: Vec<$number>) -> Self {
-                Self::$variant(Numbers::Owned(values))
-            }
-        }
-    )*};
-}
-
-numbers_into_column!(f32 => F32, f64 => F64);

@@ -3,7 +3,9 @@ use lossmith_losses::Loss;
 use serde::{Deserialize, Serialize};
 
 use crate::classes::any_text;
+use crate::features::check_row_limit;
 use crate::shard::keep_rows;
+use crate::take::Chosen;
 use crate::{Classes, Column, FeatureRef, Features, LevelOrder, Partition, Weighted, numeric};
 
 /// The names of the columns of one table that are not features, and how it was read. The model remembers them.
@@ -87,7 +89,7 @@ pub struct Dataset<'a> {
 }
 
 impl<'a> Dataset<'a> {
-    /// Features and one label a row. Text labels are classes.
+    /// Features and one label a row, from a list of any [`Cell`](crate::Cell). Text labels are classes.
     pub fn new(features: impl Into<Features<'a>>, labels: impl Into<Column<'a>>) -> Self {
         Self {
             features: features.into(),
@@ -255,16 +257,21 @@ impl<'a> Dataset<'a> {
         Ok(Loss::new(name)?)
     }
 
-    /// A copy of the given rows, which must be in range and rise.
+    /// A copy of the given rows, in their order. A row may be given several times, as a bootstrap sample has it.
     pub fn take(&self, rows: &[usize]) -> Result<Dataset<'static>> {
         self.check()?;
-        if !rows.is_sorted_by(|a, b| a < b) || rows.last().is_some_and(|&last| last >= self.rows()) {
-            return Err(Error::Data(format!("the rows to take must rise, and be below {}", self.rows())));
+        check_row_limit(rows.len())?;
+        if let Some(row) = rows.iter().find(|&&row| row >= self.rows()) {
+            return Err(Error::Data(format!("cannot take row {row}: the data has {} rows", self.rows())));
         }
+        if !self.partitions.is_empty() && !rows.is_sorted() {
+            return Err(Error::Data("the rows of a table with partitions must be taken in order".into()));
+        }
+        let chosen = Chosen::new(rows);
         Ok(Dataset {
-            features: self.features.take(rows),
-            labels: self.labels.iter().map(|label| label.take(rows)).collect(),
-            weights: self.weights.as_ref().map(|weights| weights.take(rows)),
+            features: self.features.take(&chosen),
+            labels: self.labels.iter().map(|label| chosen.copy(label)).collect(),
+            weights: self.weights.as_ref().map(|weights| chosen.copy(weights)),
             roles: self.roles.clone(),
             classes: self.classes.clone(),
             class_order: self.class_order.clone(),

@@ -1,11 +1,12 @@
 use std::collections::HashSet;
 
 use lossmith_base::{Error, Result};
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Data, Ix2};
 use serde::{Deserialize, Serialize};
 
 use crate::matching::Aside;
-use crate::{Column, LevelOrder, LevelType};
+use crate::take::Chosen;
+use crate::{Cell, Column, LevelOrder, LevelType};
 
 /// What a feature's values stand for. The model remembers it, so that new files are read the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,18 +170,23 @@ impl<'a> Features<'a> {
     /// A copy of those of these rows that the table has.
     pub fn slice(&self, rows: std::ops::Range<usize>) -> Result<Features<'static>> {
         self.check()?;
-        Ok(self.take(&(rows.start..rows.end.min(self.rows)).collect::<Vec<_>>()))
+        Ok(self.take(&Chosen::new(&(rows.start..rows.end.min(self.rows)).collect::<Vec<_>>())))
     }
 
     /// A copy of at most `most` rows, spread over the table.
     pub fn sample(&self, most: usize) -> Result<Features<'static>> {
         self.check()?;
-        Ok(self.take(&lossmith_base::random::spread_sample(0, self.rows, self.rows, most.max(1))))
+        Ok(self.take(&Chosen::new(&lossmith_base::random::spread_sample(
+            0,
+            self.rows,
+            self.rows,
+            most.max(1),
+        ))))
     }
 
-    /// A copy of the given rows, which must be in range and rise.
-    pub(crate) fn take(&self, rows: &[usize]) -> Features<'static> {
-        self.map(rows.len(), |column| column.take(rows))
+    /// A copy of the chosen rows.
+    pub(crate) fn take(&self, chosen: &Chosen) -> Features<'static> {
+        self.map(chosen.rows.len(), |column| chosen.copy(column))
     }
 
     fn map<'s, 'b>(&'s self, rows: usize, convert: impl Fn(&'s Column<'a>) -> Column<'b>) -> Features<'b> {
@@ -241,7 +247,7 @@ impl<'a> Features<'a> {
     }
 }
 
-fn check_row_limit(rows: usize) -> Result<()> {
+pub(crate) fn check_row_limit(rows: usize) -> Result<()> {
     let most = i32::MAX as usize;
     if rows <= most {
         Ok(())
@@ -250,22 +256,24 @@ fn check_row_limit(rows: usize) -> Result<()> {
     }
 }
 
-impl<'a, T> From<ArrayView2<'a, T>> for Features<'a>
-where
-    Column<'a>: From<ArrayView1<'a, T>>,
-{
+impl<'a, T: Cell> From<ArrayView2<'a, T>> for Features<'a> {
     fn from(array: ArrayView2<'a, T>) -> Self {
         let columns = (0..array.ncols()).map(|at| array.index_axis_move(Axis(1), at).into());
         Self::from_columns(array.nrows(), columns.collect())
     }
 }
 
-impl<'a, T> From<&'a Array2<T>> for Features<'a>
-where
-    Column<'a>: From<ArrayView1<'a, T>>,
-{
-    fn from(array: &'a Array2<T>) -> Self {
+impl<'a, T: Cell + 'a, S: Data<Elem = T>> From<&'a ArrayBase<S, Ix2, T>> for Features<'a> {
+    fn from(array: &'a ArrayBase<S, Ix2, T>) -> Self {
         array.view().into()
+    }
+}
+
+/// Copies the array, where a borrowed one is read in place.
+impl<T: Cell> From<Array2<T>> for Features<'_> {
+    fn from(array: Array2<T>) -> Self {
+        let columns = array.columns().into_iter().map(|column| column.to_vec().into());
+        Self::from_columns(array.nrows(), columns.collect())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod align;
 pub mod bins;
+mod cell;
 mod classes;
 mod codes;
 mod column;
@@ -18,10 +19,12 @@ mod selection;
 mod shard;
 mod split;
 mod storage;
+mod take;
 mod unseen;
 mod weighted;
 
 pub use align::Aligned;
+pub use cell::Cell;
 pub use classes::{Classes, MAX_CLASSES};
 pub use codes::Codes;
 pub use column::{Column, Numbers};

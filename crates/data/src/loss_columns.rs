@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 
+use lossmith_autodiff::{Node, NodeId};
 use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
 use lossmith_losses::{Program, Source};
 
+use crate::cell::EXACT_INTEGERS;
 use crate::indicator::indicator;
 use crate::{Column, Features};
 
@@ -41,7 +43,13 @@ pub fn loss_column<'a>(
             _ => Ok(column.numbers()),
         };
     }
-    let Some(levels) = column.levels().filter(|_| hashed) else { return group_ids(column, name) };
+    let Some(levels) = column.levels().filter(|_| hashed) else {
+        return if computes_groups_with(program, at) {
+            exact_ids(column, name)
+        } else {
+            group_ids(column, name)
+        };
+    };
     let hash =
         |level: &String| (level.bytes().fold(Key(0), |key, byte| key.with(byte.into())).0 >> 11) as f64;
     let hashes: Vec<f64> = levels.iter().map(hash).collect();
@@ -58,14 +66,30 @@ fn computes_with(program: &Program, column: usize) -> bool {
     computed.extend(program.predictions.iter().map(|prediction| prediction.node));
     computed.extend(program.statistics.iter().map(|statistic| statistic.operand));
     computed.extend(program.aggregates.iter().flat_map(|sum| [Some(sum.operand), sum.at_least]).flatten());
-    let inputs = program.graph.inputs_of(&computed);
+    reads(program, &computed, column)
+}
+
+/// Whether the loss groups rows by something that it computes from one of its columns.
+fn computes_groups_with(program: &Program, column: usize) -> bool {
+    let mut keys: Vec<_> = program.aggregates.iter().filter_map(|sum| sum.by).collect();
+    keys.retain(|&key| !matches!(program.graph.node(key), Node::Input(_)));
+    reads(program, &keys, column)
+}
+
+fn reads(program: &Program, nodes: &[NodeId], column: usize) -> bool {
+    let inputs = program.graph.inputs_of(nodes);
     inputs.iter().any(|&input| program.sources[input as usize] == Source::Column(column))
 }
 
-/// Refuses numbers so large that neighbours have become equal, and would be one group.
+/// Numbers that are equal in the rows of one group.
 pub fn group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
+    if let Column::LargeIntegers { .. } = column { Ok(column.identities()) } else { exact_ids(column, name) }
+}
+
+/// Refuses numbers so large that neighbours have become equal, and would be one group.
+fn exact_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
     let ids = column.numbers();
-    match ids.iter().find(|id| id.is_finite() && id.abs() >= 2f64.powi(53)) {
+    match ids.iter().find(|id| id.is_finite() && id.abs() >= EXACT_INTEGERS) {
         Some(id) => Err(Error::Data(format!(
             "column `{name}` names groups by numbers such as {id:e}, which are too large to tell apart; read it as text"
         ))),

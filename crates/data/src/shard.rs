@@ -107,7 +107,7 @@ impl Shard {
     }
 }
 
-/// The partitions of a table that keeps only these rows, which rise.
+/// The partitions of a table that keeps only these rows, which are in order.
 pub(crate) fn keep_rows(partitions: &[Partition], kept: &[usize]) -> Vec<Partition> {
     let (mut end, before) = (0, |bound: usize| kept.partition_point(|&row| row < bound));
     let shrink = |part: &Partition| {

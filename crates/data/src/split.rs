@@ -165,7 +165,7 @@ fn numbered(column: &Column) -> Vec<usize> {
         let next = known.len();
         *known.entry((value + 0.0).to_bits()).or_insert(next)
     };
-    column.numbers().iter().map(number).collect()
+    column.identities().iter().map(number).collect()
 }
 
 fn times(data: &Dataset, column: Option<&str>) -> Result<Vec<f64>> {

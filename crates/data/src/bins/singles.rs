@@ -139,12 +139,9 @@ mod tests {
     use ndarray::{Array2, ArrayView2, s};
 
     use super::*;
-    use crate::{Features, Schema};
+    use crate::{Cell, Features, Schema};
 
-    fn check<T: Float>(table: ArrayView2<T>)
-    where
-        for<'a> Column<'a>: From<ndarray::ArrayBase<ndarray::ViewRepr<&'a T>, ndarray::Ix1, T>>,
-    {
+    fn check<T: Float + Cell>(table: ArrayView2<T>) {
         let features = Features::from(table);
         let sources = Schema::select(&features, &[], &[]).align(&features).unwrap();
         for (level, at) in lossmith_base::simd::all_levels()
