@@ -10,6 +10,7 @@ use lossmith_data::{Dataset, Features, Weighted};
 use lossmith_model::{Opaque, Stored};
 use lossmith_objective::Objective;
 use ndarray::{Array2, Array3, Axis};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::history::{FitWarning, History};
 use crate::metric::{Metric, Outside, Scorer};
@@ -18,7 +19,8 @@ use crate::prepared::Prepared;
 /// A trained model. It holds its own loss and link, so it predicts and trains on without the code that made it.
 ///
 /// It dereferences to the [`lossmith_model::Model`] that predicts and saves.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "lossmith_model::Model")]
 pub struct Model {
     core: lossmith_model::Model,
     history: History,
@@ -29,6 +31,12 @@ impl Deref for Model {
 
     fn deref(&self) -> &Self::Target {
         &self.core
+    }
+}
+
+impl Serialize for Model {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.core.serialize(serializer)
     }
 }
 

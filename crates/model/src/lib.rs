@@ -8,6 +8,7 @@ mod linear;
 mod model;
 mod predict;
 pub mod route;
+mod serialize;
 mod term;
 mod tree;
 pub mod unlinked;
