@@ -21,6 +21,8 @@
 //! [`files`] reads CSV, Parquet and libsvm files as the command line does.
 
 pub mod files;
+#[cfg(feature = "linfa")]
+pub mod linfa;
 pub mod synthetic;
 
 pub use lossmith_autodiff::{Expr, Real};

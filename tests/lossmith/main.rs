@@ -1,3 +1,6 @@
 //! Tests of the crate as a Rust user meets it.
 
+mod columns;
+mod linfa_traits;
 mod plain_functions;
+mod serialization;
