@@ -48,10 +48,12 @@ impl<T> DerefMut for Slab<T> {
 }
 
 /// Buffers that are free to be used again. A thread gets those that it had last, which are still in its cache.
+#[derive(Debug)]
 pub struct Spares<T>(Vec<Shelf<T>>);
 
 /// No two threads' locks share a cache line.
 #[repr(align(128))]
+#[derive(Debug)]
 struct Shelf<T>(Mutex<Vec<T>>);
 
 impl<T: Default> Default for Spares<T> {

@@ -61,7 +61,7 @@ pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + 
 }
 
 /// The caller's flag that asks a fit to stop.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Interrupt<'a>(pub Option<&'a AtomicBool>);
 
 impl Interrupt<'_> {

@@ -59,6 +59,15 @@ pub struct ObjectiveAdapter {
     safe: Option<SafeCurvature>,
 }
 
+impl std::fmt::Debug for ObjectiveAdapter {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("ObjectiveAdapter")
+            .field("base_scores", &self.base_scores)
+            .field("weighted_rows", &self.weighted_rows)
+            .finish_non_exhaustive()
+    }
+}
+
 impl ObjectiveAdapter {
     /// Finds the start, and profiles the loss on the labels of `data`. See [`Differentiated::new`] for `outputs`. On a cluster, every worker
     /// calls this and [`ObjectiveAdapter::slopes`] with its own rows.

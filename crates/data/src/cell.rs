@@ -37,6 +37,7 @@ macro_rules! floats {
 
 macro_rules! converted {
     ($($cell:ty),* => |$values:ident| $column:expr) => {$(
+        #[allow(clippy::unnecessary_cast, reason = "one conversion serves several types")]
         impl Cell for $cell {
             fn borrowed($values: ArrayView1<'_, Self>) -> Column<'static> {
                 $column

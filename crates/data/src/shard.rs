@@ -24,7 +24,7 @@ struct Run {
 /// This worker's rows within the whole table. On one machine they are all of it.
 ///
 /// Every random draw for a row goes by its number in the whole table, so it does not matter who holds the row.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Shard {
     /// The workers.
     pub cluster: Cluster,

@@ -6,6 +6,7 @@ use crate::shard::locate;
 use crate::{Dataset, numeric};
 
 /// A dataset whose weights have been checked, without its rows of weight 0.
+#[derive(Debug)]
 pub struct Weighted<'a> {
     /// What messages call the table.
     pub name: String,

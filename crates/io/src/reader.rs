@@ -36,6 +36,15 @@ pub struct Reader {
     is_done: bool,
 }
 
+impl std::fmt::Debug for Reader {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Reader")
+            .field("path", &self.path)
+            .field("is_done", &self.is_done)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Reader {
     /// Opens a file and reads its header. The path `-` is standard input.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {

@@ -58,6 +58,7 @@ impl Cells<'_> {
 /// assert_eq!(writer.finish()?, b"prediction,'=1+1\n0.1,2\n");
 /// # Ok::<(), std::io::Error>(())
 /// ```
+#[derive(Debug)]
 pub struct CsvWriter<W> {
     output: W,
     width: usize,

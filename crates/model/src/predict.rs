@@ -236,6 +236,7 @@ impl<'m> Predictor<'m> {
 }
 
 /// An iterator over a table's results after each round; see [`Predictor::stages`].
+#[derive(Debug)]
 pub struct Stages<'m, 'f> {
     model: &'m Model,
     rounds: std::ops::Range<usize>,

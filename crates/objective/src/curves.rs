@@ -19,7 +19,7 @@ pub enum PerRow<'a> {
 }
 
 /// The scores, constants and sums over rows at which sections are taken.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Frozen<'a>(pub(crate) Inputs<'a>);
 
 impl Objective {

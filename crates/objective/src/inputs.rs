@@ -18,7 +18,7 @@ pub(crate) enum Stored {
     Rows(Vec<f64>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Inputs<'a> {
     pub variables: &'a [Variable],
     pub rows: &'a Rows<'a>,

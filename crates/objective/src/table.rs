@@ -218,7 +218,7 @@ impl TableEvaluator<'_> {
 }
 
 /// A table whose sums over other rows are known. See [`TableEvaluator::blocks`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Blocks<'a> {
     inputs: Inputs<'a>,
     tape: &'a Tape,
@@ -239,6 +239,7 @@ impl<'a> Blocks<'a> {
 }
 
 /// Evaluates ranges of the rows of [`Blocks`], and owns the memory for that.
+#[derive(Debug)]
 pub struct BlockEvaluator<'a> {
     blocks: Blocks<'a>,
     runner: Runner,

@@ -1,5 +1,7 @@
 //! `lossmith._core`: converts between Python's types and the booster's. The package in `python/` wraps it.
 
+#![allow(missing_debug_implementations, reason = "only Python sees these types")]
+
 mod adapter;
 mod check;
 mod cv;

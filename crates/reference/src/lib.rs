@@ -61,6 +61,15 @@ pub struct Reference {
     data: Vec<Draw>,
 }
 
+impl std::fmt::Debug for Reference {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Reference")
+            .field("name", &self.name)
+            .field("shape", &self.shape)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Reference {
     /// The catalogue's loss.
     pub fn loss(&self) -> Loss {

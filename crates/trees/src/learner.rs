@@ -23,7 +23,7 @@ pub trait Learner: Sync {
 }
 
 /// One output's gradients in one round. They are scaled to be near 1, whatever the loss's own units.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Slopes<'a> {
     /// The round, from 0.
     pub round: usize,

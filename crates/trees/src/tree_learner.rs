@@ -36,6 +36,15 @@ pub struct TreeLearner<'a> {
     buffers: Spares<Vec<SegmentBuffer>>,
 }
 
+impl std::fmt::Debug for TreeLearner<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("TreeLearner")
+            .field("settings", &self.settings)
+            .field("constraints", &self.constraints)
+            .finish_non_exhaustive()
+    }
+}
+
 /// Sums over the rows that were drawn for a tree.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]

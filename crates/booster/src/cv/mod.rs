@@ -56,6 +56,18 @@ pub struct CrossValidation<'a> {
     on_round: Option<&'a (dyn Fn() + Sync)>,
 }
 
+impl std::fmt::Debug for CrossValidation<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("CrossValidation")
+            .field("params", &self.params)
+            .field("losses", &self.losses)
+            .field("folds", &self.folds)
+            .field("splitting", &self.splitting)
+            .field("metrics", &self.metrics)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> CrossValidation<'a> {
     /// The number of folds.
     pub fn folds(self, folds: usize) -> Self {

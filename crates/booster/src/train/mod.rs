@@ -94,6 +94,17 @@ pub struct Training<'a> {
     callback: Option<Callback<'a>>,
 }
 
+impl std::fmt::Debug for Training<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Training")
+            .field("params", &self.params)
+            .field("loss", &self.loss)
+            .field("rows", &self.data.rows())
+            .field("metrics", &self.metrics)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> Training<'a> {
     /// Scores a table after every round. Early stopping watches the last one that is added.
     pub fn validation(mut self, name: impl Into<String>, data: &'a Dataset<'a>) -> Self {

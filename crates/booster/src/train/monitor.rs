@@ -287,6 +287,15 @@ pub struct Round<'r> {
     best: &'r Option<Best>,
 }
 
+impl std::fmt::Debug for Round<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Round")
+            .field("done", &self.done())
+            .field("curves", &self.curves())
+            .finish_non_exhaustive()
+    }
+}
+
 impl Round<'_> {
     /// The rounds that this fit has made, not counting an earlier model's.
     pub fn done(&self) -> usize {

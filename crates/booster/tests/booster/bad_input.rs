@@ -10,7 +10,7 @@ fn degenerate_tables_train_or_say_why_not() {
     let (x, y) = regression(20, 1);
     let none = Array2::<f64>::zeros((0, 4));
     assert_mentions(&refusal("squared", &Dataset::new(&none, Vec::<f64>::new())), &["no rows"]);
-    assert_mentions(&refusal("squared", &Dataset::new(&Array2::<f64>::zeros((20, 0)), &y)), &["no features"]);
+    assert_mentions(&refusal("squared", &Dataset::new(Array2::<f64>::zeros((20, 0)), &y)), &["no features"]);
     assert_mentions(&refusal("squared", &Dataset::new(&x, vec![1.0; 19])), &["19", "20"]);
     assert_mentions(
         &refusal("squared", &Dataset::new(&x, &y).with_weights(vec![0.0; 20])),

@@ -110,7 +110,7 @@ fn an_unseen_combination_of_features_stays_in_the_domain() {
     let y = Array1::from_shape_fn(300, |row| if row % 3 == 2 { 100.0 } else { 40.0 });
     for text in ["(log(f) - log(y))^2", "f - y*log(f)", "(sqrt(f) - sqrt(y))^2"] {
         let model = fit_with(Params::default().max_depth(1).n_estimators(300), text, &Dataset::new(&x, &y));
-        assert!(model.predict(&Array2::<f64>::ones((1, 2))).unwrap()[0] > 0.0, "{text}");
+        assert!(model.predict(Array2::<f64>::ones((1, 2))).unwrap()[0] > 0.0, "{text}");
         assert_close(&model.predict(&x).unwrap(), &y, 5.0, text);
     }
 }

@@ -48,11 +48,8 @@ fn under_newton_a_weight_is_a_repetition() {
         let has_hessian = ["squared", "expectile", "gamma", "poisson", "tweedie", "logistic"].contains(&name);
         let params = rounds(12).step(if has_hessian { Step::Newton } else { Step::Gradient });
         let weighted = fit_with(params.clone(), name, &Dataset::new(x, y).with_weights(&weights));
-        let expected = fit_with(
-            params,
-            name,
-            &Dataset::new(&x.select(Axis(0), &repeated), &y.select(Axis(0), &repeated)),
-        );
+        let expected =
+            fit_with(params, name, &Dataset::new(x.select(Axis(0), &repeated), y.select(Axis(0), &repeated)));
         assert_close(&raw(&weighted, x), &raw(&expected, x), 1e-6, name);
     });
 }

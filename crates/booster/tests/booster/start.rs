@@ -25,7 +25,7 @@ fn weight_zero_is_no_row_and_equal_weights_are_none() {
         spoiled[0] = f64::NAN;
         let weighted = fit_with(rounds(20), text, &Dataset::new(&x, &spoiled).with_weights(&weights));
         let without =
-            fit_with(rounds(20), text, &Dataset::new(&x.select(Axis(0), &kept), &y.select(Axis(0), &kept)));
+            fit_with(rounds(20), text, &Dataset::new(x.select(Axis(0), &kept), y.select(Axis(0), &kept)));
         assert_close(&raw(&weighted, &x), &raw(&without, &x), 1e-7, text);
 
         let shares = fit_with(rounds(20), text, &Dataset::new(&x, &y).with_weights(vec![1.0 / 300.0; 300]));

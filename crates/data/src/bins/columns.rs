@@ -51,6 +51,7 @@ impl BinColumn<'_> {
 }
 
 /// The columns of some features, in one array.
+#[derive(Debug)]
 pub struct ColumnStore {
     bytes: Slab<u8>,
     features: Vec<usize>,
@@ -113,6 +114,7 @@ fn fill(
 }
 
 /// All of a table's columns. Sparse ones are expanded only when a tree asks for them.
+#[derive(Debug)]
 pub struct BinColumns<'a> {
     /// The number of rows.
     pub rows: usize,

@@ -19,6 +19,7 @@ pub enum BinRule {
 }
 
 /// A [`BinRule`] without a case for missing values.
+#[derive(Debug)]
 pub enum KernelRule<'a> {
     /// A bin goes left if, less `shift`, it is at most `limit`. Subtracting 1 wraps the missing bin round to the right.
     AtMost {

@@ -28,6 +28,12 @@ pub struct BinMatrix<'a> {
     parts: Vec<PartRows>,
 }
 
+impl std::fmt::Debug for BinMatrix<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("BinMatrix").field("columns", &self.columns).finish_non_exhaustive()
+    }
+}
+
 impl<'a> BinMatrix<'a> {
     /// Chooses the edges of each of the schema's `features`, from the rows of all workers, and bins this worker's.
     pub fn new(
