@@ -176,12 +176,8 @@ impl<'a> Features<'a> {
     /// A copy of at most `most` rows, spread over the table.
     pub fn sample(&self, most: usize) -> Result<Features<'static>> {
         self.check()?;
-        Ok(self.take(&Chosen::new(&lossmith_base::random::spread_sample(
-            0,
-            self.rows,
-            self.rows,
-            most.max(1),
-        ))))
+        let rows = lossmith_base::random::spread_sample(0, self.rows, self.rows, most.max(1));
+        Ok(self.take(&Chosen::new(&rows)))
     }
 
     /// A copy of the chosen rows.
