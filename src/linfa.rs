@@ -24,6 +24,15 @@ pub enum Error {
     Linfa(#[from] linfa::Error),
 }
 
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Lossmith(own) => own,
+            Error::Linfa(other) => Self::Data(other.to_string()),
+        }
+    }
+}
+
 /// Fits targets that are floats, one or several for each row.
 #[derive(Clone, Debug)]
 pub struct Regressor {
@@ -76,14 +85,14 @@ where
     fn fit(&self, dataset: &DatasetBase<ArrayBase<D, Ix2>, T>) -> Result<Self::Object, Error> {
         let targets = dataset.as_targets();
         let mut labels = targets.lanes(linfa_ndarray::Axis(0)).into_iter().map(|label| label.to_vec());
-        let first = labels.next().ok_or_else(|| crate::Error::Data("there is no target".into()))?;
+        let first = labels.next().ok_or_else(|| crate::Error::NoLabels("there is no target".into()))?;
         let data = labels.fold(training_data(dataset, first), Dataset::with_label);
         let model = self.booster.fit(&self.loss, &data)?;
         let width = model.link().names().len();
         if targets.ndim() == 1 && width > 1 {
-            let problem =
+            let message =
                 format!("the loss predicts {width} values a row, so give the targets two dimensions");
-            return Err(crate::Error::Data(problem).into());
+            return Err(crate::Error::SeveralOutputs { count: width, message }.into());
         }
         Ok(FittedRegressor { fitted: Fitted::new(model, dataset), targets: PhantomData })
     }
@@ -102,7 +111,7 @@ where
         classes.sort_unstable();
         classes.dedup();
         if let [only] = &classes[..] {
-            return Err(crate::Error::Data(format!("the labels have only one class, {only:?}")).into());
+            return Err(crate::Error::OneClass { class: format!("{only:?}") }.into());
         }
         let labels = targets.iter().map(|label| classes.partition_point(|class| class < label)).collect();
         // A class keeps its place even if none of its rows has weight.

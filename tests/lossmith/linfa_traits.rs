@@ -94,7 +94,8 @@ fn a_classifier_predicts_the_labels_that_it_was_given() {
         assert_eq!(classifier(loss).fit(&flags).unwrap().predict(&x), flags.targets(), "{loss}");
     }
     let same = Dataset::new(x, Array1::from_elem(ROWS, 7_usize));
-    assert!(classifier("logistic").fit(&same).unwrap_err().to_string().contains("only one class, 7"));
+    let error: lossmith::Error = classifier("logistic").fit(&same).unwrap_err().into();
+    assert!(matches!(error, lossmith::Error::OneClass { class } if class == "7"));
 }
 
 #[test]

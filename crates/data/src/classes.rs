@@ -28,7 +28,11 @@ impl Classes {
             return Ok(None);
         }
         let [label] = labels else {
-            return Err(Error::Data(format!("classes need one label a row, but there are {}", labels.len())));
+            return Err(Error::Length {
+                expected: 1,
+                found: labels.len(),
+                message: format!("classes need one label a row, but there are {}", labels.len()),
+            });
         };
         if loss.takes_fractions() && !asked && !text {
             let numbers = label.numbers();
@@ -45,9 +49,10 @@ impl Classes {
     /// The distinct labels on all workers. Missing ones are left for [`Classes::encode`] to name.
     pub fn find(label: &Column, cluster: &Cluster) -> Result<Self> {
         if let Column::LargeIntegers { .. } = label {
-            return Err(Error::Data(
-                "the classes are integers too large to tell apart; give them as text".into(),
-            ));
+            return Err(Error::ColumnKind {
+                column: "the label".into(),
+                message: "the classes are integers too large to tell apart; give them as text".into(),
+            });
         }
         let mut seen: Vec<f64> = Vec::new();
         for value in label.numbers().iter().filter(|value| value.is_finite()) {
@@ -69,11 +74,13 @@ impl Classes {
             (_, true) => Self::Numbers(numbers),
             (true, false) => Self::Text(names.into_iter().collect()),
             (false, false) => {
-                return Err(Error::Data("the labels are text on some workers, and numbers on others".into()));
+                return Err(Error::WorkersDiffer(
+                    "the labels are text on some workers, and numbers on others".into(),
+                ));
             }
         };
         if classes.is_empty() && !label.is_empty() {
-            return Err(Error::Data("every label is missing".into()));
+            return Err(Error::NoLabels("every label is missing".into()));
         }
         classes.checked()
     }
@@ -101,10 +108,8 @@ impl Classes {
     /// Refuses a single class, and too many.
     pub fn checked(self) -> Result<Self> {
         match self.len() {
-            1 => Err(Error::Data(format!("the labels have only one class, `{}`", self.name(0)))),
-            count if count > MAX_CLASSES => Err(Error::Data(format!(
-                "the labels have more than {MAX_CLASSES} classes. If they are quantities, use a regression loss"
-            ))),
+            1 => Err(Error::OneClass { class: self.name(0).to_string() }),
+            count if count > MAX_CLASSES => Err(Error::TooManyClasses { limit: MAX_CLASSES }),
             _ => Ok(self),
         }
     }

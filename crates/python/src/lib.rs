@@ -10,6 +10,7 @@ mod error;
 mod exchange;
 mod explain;
 mod fit;
+mod lock;
 mod loss;
 mod model;
 mod params;

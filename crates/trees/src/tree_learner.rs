@@ -76,7 +76,7 @@ impl<'a> TreeLearner<'a> {
         constraints: &'a Constraints,
     ) -> Self {
         let histograms = Histograms::new(matrix, settings.min_child_samples > 1);
-        let categorical = matrix.columns.bins.iter().filter(|bins| !bins.is_ordered());
+        let categorical = matrix.columns.bins().iter().filter(|bins| !bins.is_ordered());
         let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
         Self { matrix, rows, settings, constraints, histograms, most_levels, buffers: Spares::new() }
     }
@@ -86,7 +86,7 @@ impl<'a> TreeLearner<'a> {
         let (max_depth, max_leaves) = (settings.max_depth, settings.max_leaves);
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
         let rows = slopes.shard.total_rows as f64 * settings.subsample;
-        let features = self.matrix.columns.bins.len();
+        let features = self.matrix.columns.bins().len();
         let size = sample_size(rows, features, leaves, self.most_levels, slopes.regularisation.is_even)
             .filter(|_| settings.samples_rows);
         let key = Key(settings.seed).with(slopes.round as u64).with(slopes.output as u64);
@@ -170,12 +170,12 @@ impl<'a> TreeLearner<'a> {
     /// Finds each row's leaf, and returns each leaf's sums.
     fn sum_leaves(&self, tree: &Tree, slopes: &Slopes, leaves: &mut Leaves) -> Result<Vec<LeafSums>> {
         let (columns, Leaves { of_rows, of_matrix, .. }) = (&self.matrix.columns, leaves);
-        let (route, count) = (Route::new(tree, &columns.bins), tree.leaves().count());
+        let (route, count) = (Route::new(tree, columns.bins()), tree.leaves().count());
         of_rows.resize(slopes.shard.rows, 0);
         let parts: Vec<Vec<LeafSums>> = columns.with_columns(&route.features, |bins| {
             if self.rows.is_some() {
                 // Whole vectors of rows are routed faster than chosen ones, and those left out are mostly scored.
-                of_matrix.resize(columns.rows, 0);
+                of_matrix.resize(columns.rows(), 0);
                 map_spans(of_matrix, slopes.parallel, |span, leaves| route.leaves(bins, span.start, leaves));
             }
             map_spans(of_rows, slopes.parallel, |span, leaves| {
