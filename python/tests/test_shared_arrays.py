@@ -130,13 +130,15 @@ def test_the_last_of_overlapping_calls_releases_the_features(table):
 def test_another_thread_finds_the_array_read_only_during_a_call(table, call):
     X, y = table
     model, array, seen = fit(X, y), np.tile(X, (50, 1)), threading.Event()
-    scores = array.ravel()
+    scores, labels = array.ravel(), np.zeros(array.size)
 
     def repeat():
         for _ in range(2000):
             if seen.is_set():
                 break
-            Loss("squared").derivatives(scores, 0.0) if call == "derivatives" else getattr(model, call)(array)
+            Loss("squared").derivatives(scores, labels) if call == "derivatives" else getattr(model, call)(
+                array
+            )
 
     with ThreadPoolExecutor(1) as pool:
         calls = pool.submit(repeat)

@@ -197,8 +197,11 @@ fn a_model_from_a_newer_version() {
 
 #[test]
 fn the_errors_of_losses_and_derivatives_convert() {
-    assert!(matches!(converted!(Graph::new().parse("1 +", &["x"])), Error::Loss(LossError::Formula(_))));
-    assert!(matches!(converted!(Err::<(), _>(TraceError::Nested)), Error::Loss(LossError::Trace(_))));
+    assert!(matches!(converted!(Graph::parse("1 +", &["x"])), Error::Loss(LossError::Formula(_))));
+    assert!(matches!(
+        converted!(Err::<(), _>(TraceError::ForeignExpression)),
+        Error::Loss(LossError::Trace(_))
+    ));
     assert!(matches!(converted!(Err::<(), _>(TooLarge)), Error::Objective(cause) if cause.is::<TooLarge>()));
     assert!(matches!(converted!(Loss::new("sqared")), Error::Loss(LossError::UnknownLoss { .. })));
 
@@ -227,7 +230,9 @@ fn the_errors_of_files_convert() {
         [converted!(io::read(&file, &io::ReadOptions::default())), converted!(files::read(&file, "y"))]
     {
         let Error::Table(cause) = error else { panic!("{error:?}") };
-        assert!(matches!(cause.downcast_ref(), Some(io::Error { cause: io::Cause::Empty, .. })));
+        assert!(
+            matches!(cause.downcast_ref(), Some(io::Error { cause, .. }) if matches!(**cause, io::Cause::Empty))
+        );
     }
     assert!(matches!(converted!(Err::<(), _>(files::Error::Booster(Error::NoFeatures))), Error::NoFeatures));
     let unfit = || Err::<(), _>(files::Error::Unfit { place: "a.csv".into(), problem: "no".into() });
