@@ -20,16 +20,15 @@ pub struct PyChecker(Checker);
 impl PyChecker {
     #[new]
     fn new(
-        py: Python,
         loss: &PyLoss,
         labels: Option<usize>,
         classes: Option<usize>,
-        table: Option<&Table>,
+        table: Option<&Bound<Table>>,
         scores: Option<Vec<f64>>,
         keep_parameters: bool,
         exact: bool,
     ) -> PyResult<Self> {
-        let table = table.map(|table| table.read(py));
+        let table = table.map(|table| table.get().read(table.py()));
         let data = table.as_ref().map(Reading::dataset).transpose()?;
         let labels = data.map(|data| data.labels().len()).or(labels);
         let loss = loss.0.for_labels(labels.unwrap_or(1));
