@@ -20,21 +20,24 @@
 //!
 //! Every error of these crates converts to [`Error`]. The features `files`, `parquet`, `export` and `report` are on by
 //! default; without them the crate still trains, predicts and explains. `files` reads tables as the command line does.
+//! The feature `linfa` adds estimators for that library.
 
 #![forbid(unsafe_code)]
 
 #[cfg(feature = "files")]
 pub mod files;
+#[cfg(feature = "linfa")]
+pub mod linfa;
 pub mod synthetic;
 
 // Losses.
 pub use lossmith_autodiff::{Expr, Real};
-pub use lossmith_losses::{Context, Loss, LossError, Rows};
+pub use lossmith_losses::{Context, Loss, LossError, OneOrMany, Rows};
 
 // Tables.
 pub use lossmith_booster::{
-    Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, LevelOrder, LevelType,
-    MAX_CLASSES, Numbers, Partition, Roles, Schema, Storage, UnseenLevels,
+    Cell, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, LevelOrder,
+    LevelType, MAX_CLASSES, Numbers, Partition, Roles, Schema, Storage, UnseenLevels,
 };
 
 // Settings.

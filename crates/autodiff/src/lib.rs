@@ -22,12 +22,14 @@
 
 mod bessel;
 mod collect;
+mod compiled;
 mod differentiate;
 mod dual;
 mod expr;
 pub mod formula;
 mod gamma_difference;
 mod graph;
+mod operators;
 mod primitive;
 mod range;
 mod real;
@@ -38,9 +40,12 @@ mod stabilize;
 pub mod tape;
 mod term;
 
+pub use compiled::{gradient, hessian, jacobian};
 pub use differentiate::{BetweenKinks, Curvature, Derivatives, Mode, TooLarge};
 pub use dual::{Dual, derivative, second_derivative};
 pub use expr::{Expr, MAX_NODES, TraceError};
 pub use graph::{Graph, Node, NodeId};
+#[doc(hidden)]
+pub use operators::Operands;
 pub use primitive::{Binary, Unary};
 pub use real::Real;

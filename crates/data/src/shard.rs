@@ -24,7 +24,7 @@ struct Run {
 /// This worker's rows within the whole table. On one machine they are all of it.
 ///
 /// Every random draw for a row goes by its number in the whole table, so it does not matter who holds the row.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Shard {
     /// The workers.
     pub cluster: Cluster,
@@ -107,7 +107,7 @@ impl Shard {
     }
 }
 
-/// The partitions of a table that keeps only these rows, which rise.
+/// The partitions of a table that keeps only these rows, which are in order.
 pub(crate) fn keep_rows(partitions: &[Partition], kept: &[usize]) -> Vec<Partition> {
     let (mut end, before) = (0, |bound: usize| kept.partition_point(|&row| row < bound));
     let shrink = |part: &Partition| {

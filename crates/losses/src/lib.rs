@@ -27,9 +27,11 @@ mod link;
 mod loss;
 mod lower;
 mod naming;
+mod one_or_many;
 mod outline;
 mod parameter;
 mod program;
+mod serialize;
 
 pub use context::{Context, Rows};
 pub use error::LossError;
@@ -37,5 +39,6 @@ pub use link::{Constants, Link, LinkScratch};
 pub use loss::Loss;
 pub use lossmith_autodiff::{Expr, Real};
 pub use lower::MAX_OUTPUTS;
+pub use one_or_many::OneOrMany;
 pub use parameter::{Parameter, ParameterValue};
 pub use program::{Aggregate, Learned, Level, Prediction, Program, Reduction, Shape, Source, Statistic};

@@ -1,10 +1,12 @@
 //! Tests of the crate as its users see it.
 
+mod compile_errors;
 mod duals;
 mod formulas;
 mod functions;
 mod kinks;
 mod random_graphs;
+mod real;
 mod reference;
 mod size;
 

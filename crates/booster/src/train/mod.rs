@@ -20,7 +20,7 @@ pub(crate) use fit::{Fit, after, require_resumable};
 use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Cluster, Result};
 use lossmith_data::{Dataset, Fold};
-use lossmith_losses::Loss;
+use lossmith_losses::{Loss, OneOrMany};
 use lossmith_objective::HandWritten;
 use lossmith_trees::Learner;
 pub(crate) use monitor::Monitor;
@@ -80,6 +80,16 @@ pub struct Training<'a> {
     callback: Option<Callback<'a>>,
 }
 
+impl std::fmt::Debug for Training<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Training")
+            .field("params", &self.spec.params)
+            .field("loss", &self.loss)
+            .field("rows", &self.spec.data.rows())
+            .finish_non_exhaustive()
+    }
+}
+
 impl<'a> Training<'a> {
     /// Scores a table after every round. Early stopping watches the last one that is added, unless
     /// `validation_fraction` holds rows out.
@@ -117,6 +127,20 @@ impl<'a> Training<'a> {
         derivatives: impl Fn(f64, f64) -> (f64, f64) + Send + Sync + 'static,
     ) -> Self {
         self.spec.derivatives = Some(HandWritten::new(derivatives));
+        self
+    }
+
+    /// As [`derivatives`](Self::derivatives), where the scores or the labels are an array. The gradient and the
+    /// Hessian's diagonal have the type of the scores.
+    pub fn array_derivatives<F, Y, const OUTPUTS: usize, const LABELS: usize>(
+        mut self,
+        derivatives: impl Fn(F, Y) -> (F, F) + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: OneOrMany<f64, OUTPUTS>,
+        Y: OneOrMany<f64, LABELS>,
+    {
+        self.spec.derivatives = Some(HandWritten::from_arrays(derivatives));
         self
     }
 

@@ -61,6 +61,16 @@ pub struct Round<'r> {
     pub(crate) checkpoint: &'r dyn Fn() -> Result<Model>,
 }
 
+impl std::fmt::Debug for Round<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.debug_struct("Round")
+            .field("done", &self.done)
+            .field("total", &self.total)
+            .field("curves", &self.curves)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Round<'_> {
     /// The rounds that this fit has made, not counting an earlier model's. In a round of an automatic fit, each
     /// of its runs makes one.
