@@ -5,8 +5,6 @@ use std::path::PathBuf;
 use lossmith_losses::LossError;
 use lossmith_suggest::did_you_mean;
 
-use crate::ExchangeError;
-
 /// Everything that training, prediction and model files can refuse.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -79,6 +77,7 @@ pub enum Error {
         source: std::io::Error,
     },
     /// The system would not start the threads.
+    #[cfg(feature = "tables")]
     #[error("cannot start threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
     /// The loss does not parse, or does not fit the labels.
@@ -88,8 +87,9 @@ pub enum Error {
     #[error(transparent)]
     Objective(Cause),
     /// The workers of a cluster could not exchange their sums.
+    #[cfg(feature = "tables")]
     #[error(transparent)]
-    Exchange(#[from] ExchangeError),
+    Exchange(#[from] crate::ExchangeError),
 }
 
 /// The error of a crate that builds on this one. `downcast_ref` gives its own type.

@@ -1,49 +1,12 @@
 use lossmith_base::{Cluster, Error, Result};
 use lossmith_losses::Loss;
-use serde::{Deserialize, Serialize};
 
-use crate::classes::any_text;
+use crate::labels::any_text;
+use crate::roles::within_log;
 use crate::shard::keep_rows;
-use crate::{Classes, Column, FeatureRef, Features, LevelOrder, Partition, Weighted, numeric};
-
-/// The names of the columns of one table that are not features, and how it was read. The model remembers them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Roles {
-    /// The labels.
-    pub targets: Vec<String>,
-    /// The sample weight.
-    pub weight: Option<String>,
-    /// The offset, one column for each output. `log(exposure)` is the logarithm of the column `exposure`.
-    pub offsets: Vec<String>,
-    /// The column that the loss knows as `group`.
-    pub group: Option<String>,
-    /// Further spellings of a missing value that the file was read with, such as `-999`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub missing: Vec<String>,
-    /// The columns that the file was read without. Further rounds leave them out too.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub dropped: Vec<String>,
-    /// Whether a libsvm file counted its features from 0 or from 1, where that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub index_base: Option<u32>,
-}
+use crate::{Classes, Column, FeatureRef, Features, LevelOrder, Partition, Roles, Weighted, numeric};
 
 impl Roles {
-    /// The columns that the offset may be read from.
-    pub fn offset_columns(&self) -> impl Iterator<Item = &str> {
-        self.offsets.iter().flat_map(|name| [name.as_str()].into_iter().chain(within_log(name)))
-    }
-
-    /// The columns that have a role, and so are no features.
-    pub fn columns(&self) -> impl Iterator<Item = &str> {
-        self.targets
-            .iter()
-            .chain(&self.weight)
-            .chain(&self.group)
-            .map(String::as_str)
-            .chain(self.offset_columns())
-    }
-
     /// Moves the offset and the group of a table into their places, as prediction needs.
     pub fn assign<'a>(&self, mut table: Features<'a>) -> Result<Features<'a>> {
         table.check()?;
@@ -66,10 +29,6 @@ impl Roles {
         }
         Ok(table)
     }
-}
-
-fn within_log(name: &str) -> Option<&str> {
-    name.strip_prefix("log(")?.strip_suffix(')')
 }
 
 /// Features with their labels, to train on or to score.

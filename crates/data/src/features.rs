@@ -2,24 +2,9 @@ use std::collections::HashSet;
 
 use lossmith_base::{Error, Result};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
-use serde::{Deserialize, Serialize};
 
 use crate::matching::Aside;
-use crate::{Column, LevelOrder, LevelType};
-
-/// What a feature's values stand for. The model remembers it, so that new files are read the same way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FeatureKind {
-    /// A number.
-    Number,
-    /// False or true, as 0 or 1.
-    Boolean,
-    /// Seconds since 1970, UTC.
-    Time,
-    /// A category.
-    Category,
-}
+use crate::{Column, FeatureKind, LevelOrder, LevelType};
 
 /// The columns that a model predicts from: an array of any layout, a sparse matrix, or named columns.
 ///

@@ -1,38 +1,71 @@
 //! What the caller brings: columns, features, labels and weights, and how they become a model's numbers and bins.
 
+#[cfg(feature = "tables")]
 mod align;
+#[cfg(feature = "tables")]
 pub mod bins;
 mod classes;
+#[cfg(feature = "tables")]
 mod codes;
+#[cfg(feature = "tables")]
 mod column;
+#[cfg(feature = "tables")]
 mod dataset;
+#[cfg(feature = "tables")]
 mod features;
+#[cfg(feature = "tables")]
 mod gather;
+#[cfg(feature = "tables")]
 mod indicator;
+#[cfg(feature = "tables")]
+mod labels;
+#[cfg(feature = "tables")]
 mod levels;
+#[cfg(feature = "tables")]
 mod loss_columns;
+#[cfg(feature = "tables")]
 mod matching;
+#[cfg(feature = "tables")]
 mod order;
+mod roles;
 mod schema;
+#[cfg(feature = "tables")]
 mod selection;
+#[cfg(feature = "tables")]
 mod shard;
+#[cfg(feature = "tables")]
 mod split;
+#[cfg(feature = "tables")]
 mod storage;
+#[cfg(feature = "tables")]
 mod unseen;
+#[cfg(feature = "tables")]
 mod weighted;
 
+#[cfg(feature = "tables")]
 pub use align::Aligned;
 pub use classes::{Classes, MAX_CLASSES};
+#[cfg(feature = "tables")]
 pub use codes::Codes;
+#[cfg(feature = "tables")]
 pub use column::{Column, Numbers};
-pub use dataset::{Dataset, Roles};
-pub use features::{FeatureKind, Features};
+#[cfg(feature = "tables")]
+pub use dataset::Dataset;
+#[cfg(feature = "tables")]
+pub use features::Features;
+#[cfg(feature = "tables")]
 pub use indicator::require_levels;
+#[cfg(feature = "tables")]
 pub use loss_columns::{group_ids, loss_column, numeric, offset_scores};
+#[cfg(feature = "tables")]
 pub use order::LevelOrder;
-pub use schema::{FeatureInfo, FeatureRef, MAX_BINS, Schema};
+pub use roles::Roles;
+pub use schema::{FeatureInfo, FeatureKind, FeatureRef, LevelType, MAX_BINS, Schema, Storage};
+#[cfg(feature = "tables")]
 pub use shard::{Partition, Shard};
+#[cfg(feature = "tables")]
 pub use split::{Fold, Splitting};
-pub use storage::{LevelType, Storage};
+#[cfg(feature = "tables")]
 pub use unseen::UnseenLevels;
+#[cfg(feature = "tables")]
 pub use weighted::Weighted;

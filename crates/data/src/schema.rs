@@ -6,8 +6,6 @@ use lossmith_base::{Error, Result};
 use lossmith_suggest::{did_you_mean, match_columns};
 use serde::{Deserialize, Serialize};
 
-use crate::{FeatureKind, Storage};
-
 /// The most bins of one feature, the missing bin included.
 pub const MAX_BINS: usize = u16::MAX as usize;
 
@@ -40,6 +38,55 @@ impl fmt::Display for FeatureRef {
             Self::Name(name) => name.fmt(out),
         }
     }
+}
+
+/// What a feature's values stand for. The model remembers it, so that new files are read the same way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FeatureKind {
+    /// A number.
+    Number,
+    /// False or true, as 0 or 1.
+    Boolean,
+    /// Seconds since 1970, UTC.
+    Time,
+    /// A category.
+    Category,
+}
+
+/// How a feature was stored, if not as plain numbers or text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Storage {
+    /// In a sparse matrix, which leaves out zeros.
+    Sparse {
+        /// Whether it also held NaN.
+        has_missing: bool,
+    },
+    /// As a data frame's categorical: each row's position in a list of levels.
+    Dictionary {
+        /// The type of the levels.
+        level_type: LevelType,
+        /// The list, with any levels that no row had.
+        levels: Vec<String>,
+    },
+}
+
+/// The type of a data frame's levels, by NumPy's names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs)]
+pub enum LevelType {
+    Text,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Uint8,
+    Uint16,
+    Uint32,
+    Uint64,
 }
 
 /// One feature of a model.

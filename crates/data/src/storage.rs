@@ -2,47 +2,11 @@
 //! export has to know.
 
 use lossmith_base::{Cluster, Result};
-use serde::{Deserialize, Serialize};
 
 use crate::gather::gather_values;
 use crate::levels::Levels;
 use crate::matching::Source;
-use crate::{Column, FeatureInfo, Features, MAX_BINS, Schema};
-
-/// How a feature was stored, if not as plain numbers or text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Storage {
-    /// In a sparse matrix, which leaves out zeros.
-    Sparse {
-        /// Whether it also held NaN.
-        has_missing: bool,
-    },
-    /// As a data frame's categorical: each row's position in a list of levels.
-    Dictionary {
-        /// The type of the levels.
-        level_type: LevelType,
-        /// The list, with any levels that no row had.
-        levels: Vec<String>,
-    },
-}
-
-/// The type of a data frame's levels, by NumPy's names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[expect(missing_docs)]
-pub enum LevelType {
-    Text,
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Uint8,
-    Uint16,
-    Uint32,
-    Uint64,
-}
+use crate::{Column, FeatureInfo, Features, LevelType, MAX_BINS, Schema, Storage};
 
 impl Features<'_> {
     /// Says which columns are a data frame's categoricals, by the type of their levels. An export to XGBoost then
