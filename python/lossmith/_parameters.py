@@ -1,5 +1,6 @@
 """The constructor that all estimators share."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import wraps
@@ -151,3 +152,9 @@ class Parameters(BaseEstimator):
         """A function is pickled as its formula: a lambda works, and loading needs no user code."""
         state = super().__getstate__()
         return {**state, "loss": Loss(self.loss)} if callable(self.loss) else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A parameter that came after the release that made the pickle gets its default."""
+        parameters = inspect.signature(type(self).__init__).parameters.values()
+        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        super().__setstate__(defaults | state)
