@@ -4,8 +4,8 @@
 
 use libfuzzer_sys::fuzz_target;
 use lossmith_autodiff::Graph;
-use lossmith_losses::{Loss, Shape};
 use lossmith_losses::Link;
+use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Cluster, Objective, ObjectiveError, Order, Rows};
 
 /// Larger graphs are within the limits, but would leave time for few inputs.

@@ -1,4 +1,4 @@
-//! Any file is refused, or is a model that predicts, explains, saves and exports.
+//! Any file, in either form, is refused, or is a model that predicts, explains, saves and exports.
 
 #![no_main]
 
@@ -6,15 +6,20 @@ use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 use lossmith_booster::{Column, Dataset, FeatureInfo, FeatureKind, Features, Model};
 use lossmith_export::{ExportOptions, Format};
 use serde_json::{Value, json};
+use twox_hash::XxHash64;
 
 /// Enough rows that they are binned and routed in vectors, with some left over.
 const ROWS: usize = 70;
 const NUMBERS: [f64; 7] = [0.0, 0.4, -1.5, 2.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
 
 fuzz_target!(|bytes: &[u8]| {
-    let Ok(model) = Model::from_json(bytes) else { return };
-    let saved = model.to_json();
-    assert_eq!(Model::from_json(&saved).expect("a saved model opens").to_json(), saved);
+    let Ok(model) = Model::from_bytes(bytes).or_else(|_| Model::from_bytes(resealed(bytes))) else { return };
+    let (binary, json) = (model.to_bytes(), model.to_json());
+    let from_binary = Model::from_bytes(&binary).expect("the binary form opens");
+    assert!(from_binary.to_bytes() == binary && from_binary.to_json() == json);
+    let from_json = Model::from_json(&json).expect("the JSON opens");
+    // JSON takes a checkpoint's state of `null` for no checkpoint.
+    assert!(from_json.to_json() == json || json.ends_with("\"checkpoint\":null}}\n"));
     model.dump().to_string();
     for format in [Format::Xgboost, Format::Onnx] {
         let _ = format.export(&model, ExportOptions { unbounded: true, ..ExportOptions::default() });
@@ -37,6 +42,13 @@ fuzz_target!(|bytes: &[u8]| {
     let _ = model.mean_loss(&Dataset::new(table, vec![1.0; ROWS]));
 });
 
+/// A binary file with the length and checksum that its changed body needs, as a forger would give it.
+fn resealed(bytes: &[u8]) -> Vec<u8> {
+    let Some((header, body)) = bytes.split_at_checked(32) else { return Vec::new() };
+    [&header[..16], &(body.len() as u64).to_le_bytes(), &XxHash64::oneshot(0, body).to_le_bytes(), body]
+        .concat()
+}
+
 fn table_for(model: &Model) -> Features<'static> {
     let column = |(at, info): (usize, &FeatureInfo)| match info.kind {
         FeatureKind::Category => Column::from_text((0..ROWS).map(|row| info.levels.get(row % 11))),
@@ -50,6 +62,7 @@ fn table_for(model: &Model) -> Features<'static> {
 }
 
 // Most changes of bytes only break the JSON, so two mutations in three change one value instead.
+// A binary file has its bytes changed.
 fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     let mut state = u64::from(seed);
     let mut below = |count: usize| {

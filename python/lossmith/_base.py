@@ -335,7 +335,10 @@ class LossmithModel(Explaining):
         return json.loads(self._fitted.history())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model, with its loss, as JSON. A failure leaves any earlier file as it was."""
+        """Writes the model, with its loss, in the compact binary form, or as JSON if the name ends in `.json`.
+
+        A failure leaves any earlier file as it was.
+        """
         self._fitted.save(path)
 
     @classmethod

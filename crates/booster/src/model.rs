@@ -56,7 +56,12 @@ impl Model {
         lossmith_model::Model::from_json(json)?.try_into()
     }
 
-    /// Reads a model from a file.
+    /// Reads a model in either form: what `to_bytes` or `to_json` wrote.
+    pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
+        lossmith_model::Model::from_bytes(bytes)?.try_into()
+    }
+
+    /// Reads a model from a file, in either form.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         lossmith_model::Model::load(path)?.try_into()
     }

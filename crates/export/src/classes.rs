@@ -1,6 +1,6 @@
 //! A classifier's export gives what `predict_proba` does: probabilities, in the sorted order of the classes.
 
-use lossmith_booster::{Classes, Model};
+use lossmith_model::{Classes, Model};
 
 use crate::ExportOptions;
 use crate::transform::{Standard, Transform};

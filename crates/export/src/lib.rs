@@ -27,7 +27,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use lossmith_booster::{Classes, FeatureInfo, Model, write_file};
+use lossmith_model::{AsModel, Classes, FeatureInfo, Model, write_file};
 use serde_json::json;
 
 use crate::classes::Probabilities;
@@ -85,7 +85,8 @@ pub enum ExportError {
 
 impl Format {
     /// The model in this format.
-    pub fn export(self, model: &Model, options: ExportOptions) -> Result<Exported, ExportError> {
+    pub fn export(self, model: &impl AsModel, options: ExportOptions) -> Result<Exported, ExportError> {
+        let model = model.as_model();
         let exported = match self {
             Self::Xgboost => xgboost::export(model, options),
             Self::Onnx => onnx::export(model, options),
@@ -103,7 +104,7 @@ impl Format {
 
 impl Exported {
     /// Writes the file. A failure leaves any earlier file as it was.
-    pub fn save(&self, path: impl AsRef<Path>) -> lossmith_booster::Result<()> {
+    pub fn save(&self, path: impl AsRef<Path>) -> lossmith_model::Result<()> {
         write_file(path.as_ref(), &self.bytes)
     }
 }

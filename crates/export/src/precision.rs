@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lossmith_booster::{Effect, Model, Rule, Term, Tree};
+use lossmith_model::{Effect, Model, Rule, Term, Tree};
 
 /// The sizes that an `f32` holds with all its digits, and with room for sums.
 const FLOAT_RANGE: Range<f64> = 1e-30..1e30;

@@ -1,8 +1,8 @@
 //! Recognises the transforms from scores to predictions that formats have names for.
 
 use lossmith_autodiff::{Binary, Graph, Node, NodeId, Unary};
-use lossmith_booster::Model;
 use lossmith_losses::Source;
+use lossmith_model::Model;
 
 /// A transform of all of a row's scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

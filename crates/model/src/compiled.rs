@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lossmith_base::threads::{by_piece, pieces, span_len, spans};
+use lossmith_base::threads::{BLOCK, by_piece, by_span, pieces, spans};
 use lossmith_data::bins::{BinColumns, ColumnStore, FeatureBins};
 use lossmith_data::{Aligned, FeatureKind, MAX_BINS, Schema};
 use rayon::prelude::*;
@@ -19,8 +19,10 @@ pub struct Compiled {
     pub(crate) bins: Vec<FeatureBins>,
     /// The features that some tree reads.
     used: Vec<usize>,
-    /// For each term that is a tree, its route and its leaf values.
-    trees: Vec<Option<(Route, Vec<f64>)>>,
+    /// One for each run of trees with the same splits.
+    routes: Vec<Route>,
+    /// For each term that is a tree, its position among `routes` and its leaf values.
+    trees: Vec<Option<(usize, Vec<f64>)>>,
 }
 
 impl Compiled {
@@ -45,15 +47,18 @@ impl Compiled {
             }
         };
         let bins: Vec<FeatureBins> = schema.features.iter().zip(thresholds).map(feature_bins).collect();
-        let compile = |term: &Term| {
-            term.as_tree().filter(|_| fits).map(|tree| (Route::new(tree, &bins), tree.leaf_values()))
-        };
-        let trees: Vec<_> = terms.iter().map(compile).collect();
-        let mut used: Vec<usize> =
-            trees.iter().flatten().flat_map(|(route, _)| route.features.iter().copied()).collect();
+        let (mut routes, mut trees) = (Vec::new(), Vec::with_capacity(terms.len()));
+        for run in terms.chunk_by(Term::has_splits_of) {
+            let route = run[0].as_tree().filter(|_| fits).map(|tree| {
+                routes.push(Route::new(tree, &bins));
+                routes.len() - 1
+            });
+            trees.extend(run.iter().map(|term| Some((route?, term.as_tree()?.leaf_values()))));
+        }
+        let mut used: Vec<usize> = routes.iter().flat_map(|route| route.features.iter().copied()).collect();
         used.sort_unstable();
         used.dedup();
-        Self { bins, used, trees }
+        Self { bins, used, routes, trees }
     }
 
     /// Adds the terms in `range` to flat `scores`, on the current thread pool if `parallel`.
@@ -73,13 +78,17 @@ impl Compiled {
         let scores = by_piece(scores.chunks_mut(rows.max(1)).map(|output| (output, block_len)), blocks.len());
         let add = |store: &mut ColumnStore, (block, mut scores): (Range<usize>, Vec<&mut [f64]>)| {
             store.fill(&self.bins, features, block.clone());
-            let (mut leaves, mut columns) = (vec![0; block.len()], Vec::new());
+            let (mut leaves, mut columns, mut routed) = (vec![0; block.len()], Vec::new(), None);
             for at in range.clone() {
                 let scores = &mut *scores[at % outputs];
                 if let Some((route, values)) = &self.trees[at] {
-                    columns.clear();
-                    columns.extend(route.features.iter().map(|&feature| store.column(&self.bins, feature)));
-                    route.leaves(&columns, 0, &mut leaves);
+                    if routed.replace(route) != Some(route) {
+                        let route = &self.routes[*route];
+                        columns.clear();
+                        columns
+                            .extend(route.features.iter().map(|&feature| store.column(&self.bins, feature)));
+                        route.leaves(&columns, 0, &mut leaves);
+                    }
                     add_leaf_values(values, &leaves, scores);
                 } else {
                     block.clone().zip(scores).for_each(|(row, score)| {
@@ -103,25 +112,49 @@ impl Compiled {
     }
 }
 
+impl Term {
+    /// The term's value in every row.
+    pub fn values(&self, features: &[Aligned], rows: usize) -> Vec<f64> {
+        (0..rows)
+            .into_par_iter()
+            .with_min_len(BLOCK)
+            .map(|row| self.value(|feature| features[feature].get(row)))
+            .collect()
+    }
+}
+
 /// Adds one term to one output's scores, for a table that is binned already. With `on_bins`, the term is a tree
 /// whose thresholds are edges of those bins.
 pub fn add_term(columns: &BinColumns, term: &Term, on_bins: bool, scores: &mut [f64]) {
-    let Some(tree) = term.as_tree().filter(|_| on_bins) else {
-        return scores
-            .iter_mut()
-            .zip(term.values(&columns.sources, columns.rows))
-            .for_each(|(score, value)| *score += value);
-    };
-    let (route, values) = (Route::new(tree, &columns.bins), tree.leaf_values());
-    columns.with_columns(&route.features, |bins| {
-        spans(columns.rows).into_par_iter().zip(scores.par_chunks_mut(span_len(columns.rows))).for_each(
-            |(span, scores)| {
+    add_round(columns, std::slice::from_ref(term), on_bins, scores);
+}
+
+/// The same for one term of each output, and flat `scores`. Trees with the same splits are routed once.
+pub fn add_round(columns: &BinColumns, terms: &[Term], on_bins: bool, mut scores: &mut [f64]) {
+    let rows = columns.rows;
+    for run in terms.chunk_by(|a, b| on_bins && a.has_splits_of(b)) {
+        let scores = scores.split_off_mut(..run.len() * rows).expect("each term has its scores");
+        let Some(tree) = run[0].as_tree().filter(|_| on_bins) else {
+            let values = run[0].values(&columns.sources, rows);
+            scores.iter_mut().zip(values).for_each(|(score, value)| *score += value);
+            continue;
+        };
+        let route = Route::new(tree, &columns.bins);
+        let values: Vec<_> = run.iter().filter_map(Term::as_tree).map(Tree::leaf_values).collect();
+        columns.with_columns(&route.features, |bins| {
+            spans(rows).into_par_iter().zip(by_span(scores, rows)).for_each(|(span, mut scores)| {
                 let mut leaves = [0; 2048];
-                for (block, scores) in pieces(span, leaves.len()).zip(scores.chunks_mut(leaves.len())) {
+                for block in pieces(span.clone(), leaves.len()) {
                     route.leaves(bins, block.start, &mut leaves[..block.len()]);
-                    add_leaf_values(&values, &leaves, scores);
+                    for (values, scores) in values.iter().zip(&mut scores) {
+                        add_leaf_values(
+                            values,
+                            &leaves,
+                            &mut scores[block.start - span.start..][..block.len()],
+                        );
+                    }
                 }
-            },
-        );
-    });
+            });
+        });
+    }
 }

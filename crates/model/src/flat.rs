@@ -8,7 +8,7 @@ use crate::{Node, Rule, Term, Tree};
 const GROUP: usize = 32;
 
 /// One node. A row goes on to `left` if its input's key is at most the threshold's, and else to the node after it.
-/// A leaf has the bits of its value in place of a threshold.
+/// In place of a threshold a leaf has the bits of its value, or if it serves several terms, where their values start.
 #[derive(Clone, Copy, Debug)]
 struct PackedNode {
     threshold: u64,
@@ -16,7 +16,15 @@ struct PackedNode {
     left: u32,
 }
 
-/// As many terms as are walked together.
+/// Neighbouring terms of one round that have the same splits, and so take one walk.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    term: usize,
+    output: usize,
+    len: usize,
+}
+
+/// As many runs as are walked together.
 #[derive(Clone, Copy, Debug)]
 struct Group {
     roots: [u32; GROUP],
@@ -26,28 +34,33 @@ struct Group {
 
 /// A model's trees in one array. Their inputs are 0, on which leaves lead to themselves, and then each feature's
 /// key twice: as it is, where NaN goes right, and with NaN as 0.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Flat {
     packed: Vec<PackedNode>,
     inputs: usize,
     /// For each node that tests a category, the levels that go left. Empty if the model has none.
     sets: Vec<Option<Box<[bool]>>>,
     groups: Vec<Group>,
+    runs: Vec<Run>,
+    /// For each leaf of each run of several terms, the value of every term.
+    values: Vec<f64>,
     /// A term that is not a tree has a single leaf here.
     only_trees: bool,
 }
 
 impl Flat {
-    pub fn new(terms: &[Term]) -> Self {
+    pub fn new(terms: &[Term], outputs: usize) -> Self {
         let only_trees = terms.iter().all(|term| term.as_tree().is_some());
-        let mut flat =
-            Self { packed: Vec::new(), inputs: 1, sets: Vec::new(), groups: Vec::new(), only_trees };
-        let stump = [Node { branch: None, value: 0.0, cover: 0.0 }];
-        for terms in terms.chunks(GROUP) {
+        let mut flat = Self { inputs: 1, only_trees, ..Self::default() };
+        let runs: Vec<_> =
+            terms.chunks(outputs).flat_map(|round| round.chunk_by(Term::has_splits_of)).collect();
+        for runs in runs.chunks(GROUP) {
             let (mut roots, mut depth) = ([0; GROUP], 0);
-            for (root, term) in roots.iter_mut().zip(terms) {
+            for (root, run) in roots.iter_mut().zip(runs) {
                 *root = u32::try_from(flat.packed.len()).expect("a model in memory has fewer nodes");
-                depth = depth.max(flat.push(term.as_tree().map_or(&stump[..], Tree::nodes)));
+                depth = depth.max(flat.push(run));
+                let term = flat.runs.last().map_or(0, |last| last.term + last.len);
+                flat.runs.push(Run { term, output: term % outputs, len: run.len() });
             }
             flat.groups.push(Group { roots, depth });
         }
@@ -57,8 +70,10 @@ impl Flat {
         flat
     }
 
-    /// Adds a tree, and returns its depth.
-    fn push(&mut self, nodes: &[Node]) -> usize {
+    /// Adds the tree of a run, and returns its depth.
+    fn push(&mut self, run: &[Term]) -> usize {
+        let stump = [Node { branch: None, value: 0.0, cover: 0.0 }];
+        let nodes = run[0].as_tree().map_or(&stump[..], Tree::nodes);
         let (root, mut depths) = (self.packed.len(), vec![0; nodes.len()]);
         for (at, node) in nodes.iter().enumerate() {
             let (mut packed, mut set) =
@@ -76,6 +91,9 @@ impl Flat {
                         set = Some(all.map(|level| levels.binary_search(&level).is_ok()).collect());
                     }
                 }
+            } else if run.len() > 1 {
+                packed.threshold = self.values.len() as u64;
+                self.values.extend(run.iter().filter_map(Term::as_tree).map(|tree| tree.nodes()[at].value));
             }
             self.packed.push(packed);
             self.sets.push(set);
@@ -88,7 +106,7 @@ impl Flat {
         vec![0; self.inputs | 1]
     }
 
-    /// Adds the first `terms` of the model to one row's scores.
+    /// Adds the `terms` of the model's first rounds to one row's scores.
     pub fn add(&self, terms: &[Term], row: &[f64], inputs: &mut [u64], scores: &mut [f64]) {
         inputs[0] = 0;
         fearless_simd::dispatch!(lossmith_base::simd::level(), _simd => {
@@ -96,10 +114,14 @@ impl Flat {
                 *both = [to_key(value), if value.is_nan() { 0 } else { to_key(value) }];
             }
         });
-        let mut output = 0;
-        for (&Group { roots, depth }, terms) in self.groups.iter().zip(terms.chunks(GROUP)) {
+        let is_used = |run: &Run| run.term < terms.len();
+        let runs = match self.runs.last().is_some_and(is_used) {
+            true => &self.runs[..],
+            false => &self.runs[..self.runs.partition_point(is_used)],
+        };
+        for (&Group { roots, depth }, runs) in self.groups.iter().zip(runs.chunks(GROUP)) {
             let mut positions = roots;
-            let walking = &mut positions.as_chunks_mut().0[..terms.len().div_ceil(4)];
+            let walking = &mut positions.as_chunks_mut().0[..runs.len().div_ceil(4)];
             if self.sets.is_empty() {
                 self.descend(walking, depth, inputs, |_, node, key| key > node.threshold);
             } else {
@@ -108,16 +130,21 @@ impl Flat {
                     None => key > node.threshold,
                 });
             }
-            let leaves =
-                positions[..terms.len()].iter().map(|&at| f64::from_bits(self.packed[at as usize].threshold));
+            let leaves = positions[..runs.len()].iter().map(|&at| self.packed[at as usize].threshold);
             if let ([score], true) = (&mut *scores, self.only_trees) {
                 // A single sum stays in a register.
-                *score = leaves.fold(*score, |score, value| score + value);
+                *score = leaves.fold(*score, |score, leaf| score + f64::from_bits(leaf));
                 continue;
             }
-            for (term, leaf) in terms.iter().zip(leaves) {
-                scores[output] += if self.only_trees { leaf } else { term.value(|feature| row[feature]) };
-                output = if output + 1 == scores.len() { 0 } else { output + 1 };
+            for (&Run { term, output, len }, leaf) in runs.iter().zip(leaves) {
+                if len > 1 {
+                    let values = &self.values[leaf as usize..][..len];
+                    scores[output..].iter_mut().zip(values).for_each(|(score, value)| *score += value);
+                } else if self.only_trees {
+                    scores[output] += f64::from_bits(leaf);
+                } else {
+                    scores[output] += terms[term].value(|feature| row[feature]);
+                }
             }
         }
     }

@@ -1,24 +1,56 @@
 //! A trained lossmith model: what it holds, its file, and prediction. Nothing here trains.
+//!
+//! ```
+//! use lossmith_model::{Model, Result};
+//!
+//! fn price(file: &[u8], area: f64, age: f64) -> Result<f64> {
+//!     let model = Model::from_bytes(file)?;
+//!     Ok(model.row_predictor().predict(&[area, age])?[0])
+//! }
+//! ```
+//!
+//! That much needs no feature, and builds for WebAssembly. All three features are on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `json` | The JSON form of the file |
+//! | `save` | `Model::save` |
+//! | `tables` | Prediction of whole tables, on several threads |
 
+pub mod any_float;
+mod check;
 mod classes;
+#[cfg(feature = "tables")]
 mod compiled;
 mod file;
 mod flat;
 mod linear;
 mod model;
+#[cfg(feature = "tables")]
 mod predict;
+#[cfg(feature = "tables")]
+mod probabilities;
+#[cfg(feature = "tables")]
 pub mod route;
+mod row;
 mod term;
 mod tree;
 pub mod unlinked;
 
 pub use classes::likeliest;
-pub use compiled::{Compiled, add_term};
-pub use file::{FORMAT_VERSION, any_float, write_atomically, write_file};
+#[cfg(feature = "save")]
+pub use file::save::{write_atomically, write_file};
+pub use file::{FORMAT_VERSION, Opaque};
 pub use linear::{Effect, Linear};
 pub use lossmith_base::{Error, Result};
-pub use lossmith_data::{Classes, Column, FeatureInfo, FeatureKind, Features, Schema};
-pub use model::{Bounds, Importance, Model, Opaque, Stored, clamp, link_of};
-pub use predict::{Predictor, RowPredictor, Stages};
+pub use lossmith_data::{Classes, FeatureInfo, FeatureKind, LevelType, Roles, Schema, Storage};
+pub use model::{AsModel, Bounds, Importance, Model, Stored, clamp, link_of};
+pub use row::RowPredictor;
 pub use term::Term;
 pub use tree::{Branch, MAX_DEPTH, MAX_LEAVES, Node, Rule, Tree};
+#[cfg(feature = "tables")]
+pub use {
+    compiled::{Compiled, add_round, add_term},
+    lossmith_data::{Column, Features},
+    predict::{Predictor, Stages},
+};

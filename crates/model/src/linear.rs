@@ -47,6 +47,14 @@ impl Linear {
             .fold(self.intercept, |sum, (feature, effect)| sum + effect.of(value(feature)))
     }
 
+    pub(crate) fn is_finite(&self) -> bool {
+        let is_finite = |effect: &Effect| match effect {
+            Effect::Line { slope, centre } => slope.is_finite() && centre.is_finite(),
+            Effect::Levels(effects) => effects.iter().all(|effect| effect.is_finite()),
+        };
+        self.intercept.is_finite() && self.effects.iter().all(is_finite)
+    }
+
     /// Multiplies every value.
     pub fn scale(&mut self, factor: f64) {
         self.intercept *= factor;

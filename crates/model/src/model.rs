@@ -1,34 +1,16 @@
 //! What a model holds.
 
+use std::ops::Deref;
 use std::sync::OnceLock;
 
 use lossmith_base::{Error, Result};
-use lossmith_data::{Classes, Features, Roles, Schema, UnseenLevels};
+use lossmith_data::{Classes, Roles, Schema};
 use lossmith_losses::{Constants, Link, Loss, Program, Shape, Source};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use crate::{Compiled, Term, any_float, file, flat};
+use crate::{Opaque, Term, any_float, check, file, flat};
 
-/// JSON that training keeps in a model's file. Nothing in this crate reads it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Opaque(Box<RawValue>);
-
-impl Opaque {
-    /// Holds `value`, which must have only text for keys.
-    pub fn new(value: &impl Serialize) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("the value has only text for keys"))
-    }
-
-    /// The value, or why it is no `T`.
-    pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(self.0.get()).map_err(|cause| Error::Model(cause.to_string()))
-    }
-}
-
-/// Everything that a model file holds.
+/// Everything that a model file holds. Both forms of the file name these fields, so a further one needs only a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stored {
     /// The loss's formula.
@@ -40,6 +22,7 @@ pub struct Stored {
     /// A classifier's classes.
     pub classes: Option<Classes>,
     /// The features.
+    #[serde(with = "file::schema")]
     pub schema: Schema,
     /// The columns that were no features.
     pub roles: Roles,
@@ -58,6 +41,7 @@ pub struct Stored {
     /// The size of the fixed noise that is added to scores before a loss is taken, where equal scores have none.
     pub jitter: f64,
     /// Round by round, one term for each output.
+    #[serde(with = "file::terms")]
     pub terms: Vec<Term>,
     /// How training went.
     pub history: Opaque,
@@ -153,8 +137,27 @@ pub struct Model {
     pub(crate) program: Program,
     pub(crate) link: Link,
     pub(crate) constants: Constants,
-    pub(crate) compiled: OnceLock<Compiled>,
+    #[cfg(feature = "tables")]
+    pub(crate) compiled: OnceLock<crate::Compiled>,
     pub(crate) flat: OnceLock<flat::Flat>,
+}
+
+/// A [`Model`], or anything that dereferences to one in any number of steps, as a model that training returns does.
+pub trait AsModel {
+    /// The model.
+    fn as_model(&self) -> &Model;
+}
+
+impl AsModel for Model {
+    fn as_model(&self) -> &Model {
+        self
+    }
+}
+
+impl<T: Deref<Target: AsModel>> AsModel for T {
+    fn as_model(&self) -> &Model {
+        self.deref().as_model()
+    }
 }
 
 /// How a feature's importance is counted.
@@ -176,9 +179,9 @@ impl Model {
     /// Checks every index and length, so that nothing later needs to.
     pub fn new(stored: Stored) -> Result<Self> {
         let loss = Loss::from_formula(&stored.loss)?;
-        file::check_sizes(&stored).map_err(Error::Model)?;
+        check::check_sizes(&stored).map_err(Error::Model)?;
         let program = loss.program(stored.shape())?;
-        file::check_against(&stored, &program).map_err(Error::Model)?;
+        check::check_against(&stored, &program).map_err(Error::Model)?;
         let constants = stored.constants();
         Ok(Self {
             link: link_of(&program),
@@ -186,6 +189,7 @@ impl Model {
             loss,
             program,
             constants,
+            #[cfg(feature = "tables")]
             compiled: OnceLock::new(),
             flat: OnceLock::new(),
         })
@@ -300,10 +304,5 @@ impl Model {
             }
         }
         totals
-    }
-
-    /// The features in which many of a table's rows have a level that training never saw, and so count as missing.
-    pub fn unseen_levels(&self, features: &Features) -> Result<Vec<UnseenLevels>> {
-        self.schema().unseen_levels(features)
     }
 }

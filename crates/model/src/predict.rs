@@ -1,16 +1,14 @@
-//! Prediction: of a table, of a table after each round, and of one row.
+//! Prediction: of a table, and of a table after each round.
 
 use std::borrow::Cow;
 
 use lossmith_base::threads::{Interrupt, thread_count, with_threads};
 use lossmith_base::{Error, Result};
 use lossmith_data::bins::BinColumns;
-use lossmith_data::{Features, loss_column, offset_scores};
-use lossmith_losses::LinkScratch;
+use lossmith_data::{Features, UnseenLevels, loss_column, offset_scores};
 use ndarray::{Array1, Array2, Axis};
 
-use crate::flat::Flat;
-use crate::{Compiled, Model, Term, add_term};
+use crate::{Compiled, Model, Term, add_round};
 
 /// Below this many rows, walking the trees on raw values is faster than binning.
 const FEW_ROWS: usize = 24;
@@ -33,41 +31,13 @@ impl Model {
         Predictor { model: self, rounds: self.rounds(), n_jobs: 0 }
     }
 
-    /// Prediction of one row at a time.
-    pub fn row_predictor(&self) -> RowPredictor<'_> {
-        let (scores, predictions) = (vec![0.0; self.outputs()], vec![0.0; self.link.names().len()]);
-        let inputs = self.flat().scratch();
-        RowPredictor {
-            model: self,
-            flat: self.flat(),
-            link: (!self.link.is_identity()).then(|| self.link.scratch()),
-            inputs,
-            scores,
-            predictions,
-        }
-    }
-
-    /// The loss's columns that prediction needs, in the order in which [`RowPredictor`] takes them. A comparison
-    /// with a level, such as `sex == "Female"`, counts as a column of 1 or 0.
-    pub fn prediction_columns(&self) -> impl Iterator<Item = &str> {
-        self.link.columns().iter().map(|&at| self.program.columns[at].as_str())
+    /// The features in which many of a table's rows have a level that training never saw, and so count as missing.
+    pub fn unseen_levels(&self, features: &Features) -> Result<Vec<UnseenLevels>> {
+        self.schema().unseen_levels(features)
     }
 
     pub(crate) fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
-    }
-
-    fn flat(&self) -> &Flat {
-        self.flat.get_or_init(|| Flat::new(self.terms()))
-    }
-
-    fn require_offset(&self, given: bool) -> Result<()> {
-        if given || !self.uses_offset() {
-            return Ok(());
-        }
-        Err(Error::Data(
-            "the model was trained with an offset (base margin), so it needs one here too".into(),
-        ))
     }
 
     /// Flat scores before the first round.
@@ -251,9 +221,10 @@ impl Iterator for Stages<'_, '_> {
     fn next(&mut self) -> Option<Self::Item> {
         let (model, first) = (self.model, self.rounds.next()? * self.model.outputs());
         let added = with_threads(self.threads, || {
-            for (scores, at) in self.scores.chunks_mut(self.columns.rows.max(1)).zip(first..) {
-                add_term(&self.columns, &model.terms()[at], model.compiled().routes(at), scores);
-            }
+            let mut round = first..first + model.outputs();
+            let (terms, on_bins) =
+                (&model.terms()[round.clone()], round.any(|at| model.compiled().routes(at)));
+            add_round(&self.columns, terms, on_bins, &mut self.scores);
             Ok(())
         });
         let mut scores = self.scores.clone();
@@ -262,70 +233,5 @@ impl Iterator for Stages<'_, '_> {
             Some(columns) => model.apply_link(scores, columns),
             None => Ok(by_rows(scores, model.outputs())),
         }))
-    }
-}
-
-/// Predicts one row at a time, on the calling thread and without allocating.
-///
-/// A row has one number for each feature, in the order of [`Model::schema`]. A category is its level's position in
-/// [`FeatureInfo::levels`](crate::FeatureInfo::levels), and NaN is missing.
-#[derive(Debug)]
-pub struct RowPredictor<'m> {
-    model: &'m Model,
-    flat: &'m Flat,
-    /// `None` where predictions are the raw scores.
-    link: Option<LinkScratch>,
-    inputs: Vec<u64>,
-    scores: Vec<f64>,
-    predictions: Vec<f64>,
-}
-
-impl RowPredictor<'_> {
-    /// The predictions of a model that needs neither an offset nor columns.
-    pub fn predict(&mut self, row: &[f64]) -> Result<&[f64]> {
-        self.predict_with(row, &[], &[])
-    }
-
-    /// The predictions, given the offset (empty, or one for each output) and [`Model::prediction_columns`].
-    pub fn predict_with(&mut self, row: &[f64], offset: &[f64], columns: &[f64]) -> Result<&[f64]> {
-        let model = self.model;
-        if columns.len() != model.link.columns().len() {
-            let names = model.prediction_columns().collect::<Vec<_>>().join(", ");
-            return Err(Error::Data(format!(
-                "prediction needs the columns [{names}], but {} were given",
-                columns.len()
-            )));
-        }
-        self.raw(row, offset)?;
-        match &mut self.link {
-            Some(link) => {
-                model.link.apply_one(link, &self.scores, columns, &model.constants, &mut self.predictions)
-            }
-            None => self.predictions.copy_from_slice(&self.scores),
-        }
-        if self.predictions.iter().any(|value| value.is_nan()) {
-            return Err(Error::Data(format!(
-                "the prediction is NaN, with offset {offset:?} and columns {columns:?}"
-            )));
-        }
-        Ok(&self.predictions)
-    }
-
-    /// The raw scores, given the offset (empty, or one for each output).
-    pub fn raw(&mut self, row: &[f64], offset: &[f64]) -> Result<&[f64]> {
-        let (model, features) = (self.model, self.model.schema().features.len());
-        model.require_offset(!offset.is_empty())?;
-        if row.len() != features || ![0, model.outputs()].contains(&offset.len()) {
-            let (found, offsets, outputs) = (row.len(), offset.len(), model.outputs());
-            return Err(Error::Data(format!(
-                "the row has {found} features and {offsets} offsets, but the model has {features} features and {outputs} outputs"
-            )));
-        }
-        for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
-            *score = offset.get(output).unwrap_or(&0.0) + base;
-        }
-        self.flat.add(model.terms(), row, &mut self.inputs, &mut self.scores);
-        model.stored.clamp(&mut self.scores);
-        Ok(&self.scores)
     }
 }

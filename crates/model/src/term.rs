@@ -1,6 +1,4 @@
-use lossmith_base::threads::BLOCK;
-use lossmith_data::{Aligned, FeatureKind, Schema};
-use rayon::prelude::*;
+use lossmith_data::{FeatureKind, Schema};
 use serde::{Deserialize, Serialize};
 
 use crate::{Effect, Linear, Rule, Tree};
@@ -24,6 +22,11 @@ impl Term {
         }
     }
 
+    /// Whether both terms are trees with the [same splits](Tree::has_splits_of).
+    pub fn has_splits_of(&self, other: &Self) -> bool {
+        self.as_tree().zip(other.as_tree()).is_some_and(|(tree, other)| tree.has_splits_of(other))
+    }
+
     /// The term's value, given a row's value of each feature.
     #[inline]
     pub fn value(&self, value: impl Fn(usize) -> f64) -> f64 {
@@ -31,15 +34,6 @@ impl Term {
             Self::Tree(tree) => tree.nodes()[tree.leaf(value)].value,
             Self::Linear(linear) => linear.value(value),
         }
-    }
-
-    /// The term's value in every row.
-    pub fn values(&self, features: &[Aligned], rows: usize) -> Vec<f64> {
-        (0..rows)
-            .into_par_iter()
-            .with_min_len(BLOCK)
-            .map(|row| self.value(|feature| features[feature].get(row)))
-            .collect()
     }
 
     /// Multiplies every value.
@@ -51,7 +45,8 @@ impl Term {
         }
     }
 
-    /// Checks that the term reads only features and levels that exist, each as what it is.
+    /// Checks that the term reads only features and levels that exist, each as what it is, and that its
+    /// coefficients are finite.
     pub fn check(&self, schema: &Schema) -> Result<(), String> {
         let levels = |feature: usize| match schema.features.get(feature) {
             Some(info) => Ok((info.kind == FeatureKind::Category).then_some(info.levels.len())),
@@ -74,6 +69,9 @@ impl Term {
                 };
                 require(fits, branch.feature)
             }),
+            Self::Linear(linear) if !linear.is_finite() => {
+                Err("one of its coefficients is not finite".into())
+            }
             Self::Linear(linear) => linear.effects.iter().enumerate().try_for_each(|(feature, effect)| {
                 require(matches!(effect, Effect::Levels(_)) == levels(feature)?.is_some(), feature)
             }),

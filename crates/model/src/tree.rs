@@ -77,7 +77,7 @@ impl TryFrom<Vec<Node>> for Tree {
         if !(1..2 * MAX_LEAVES).contains(&nodes.len()) {
             return Err(format!("a tree has {} nodes; it may have 1 to {}", nodes.len(), 2 * MAX_LEAVES - 1));
         }
-        let mut depths = vec![None; nodes.len()];
+        let mut depths: Vec<Option<u8>> = vec![None; nodes.len()];
         depths[0] = Some(0);
         for (at, node) in nodes.iter().enumerate() {
             let depth = depths[at].ok_or_else(|| format!("node {at} of a tree has no parent"))?;
@@ -88,7 +88,7 @@ impl TryFrom<Vec<Node>> for Tree {
             if branch.left <= at || branch.left >= nodes.len() - 1 {
                 return Err(format!("node {at} of a tree has a child out of range, or in a cycle"));
             }
-            if depth == MAX_DEPTH {
+            if usize::from(depth) == MAX_DEPTH {
                 return Err(format!("a tree is deeper than {MAX_DEPTH}"));
             }
             if depths[branch.left..][..2].iter_mut().any(|child| child.replace(depth + 1).is_some()) {
@@ -121,6 +121,22 @@ impl Tree {
     /// The nodes that split.
     pub fn branches(&self) -> impl Iterator<Item = &Branch> {
         self.nodes.iter().filter_map(|node| node.branch.as_ref())
+    }
+
+    /// Whether both trees have the same splits at the same nodes, so that any row reaches the same leaf in both.
+    pub fn has_splits_of(&self, other: &Self) -> bool {
+        let same = |a: &Branch, b: &Branch| {
+            (a.feature, a.missing_left, a.left) == (b.feature, b.missing_left, b.left)
+                && match (&a.rule, &b.rule) {
+                    (Rule::AtMost(a), Rule::AtMost(b)) => a.to_bits() == b.to_bits(),
+                    (a, b) => a == b,
+                }
+        };
+        self.nodes.len() == other.nodes.len()
+            && self.nodes.iter().zip(&other.nodes).all(|(a, b)| match (&a.branch, &b.branch) {
+                (Some(a), Some(b)) => same(a, b),
+                (a, b) => a.is_none() && b.is_none(),
+            })
     }
 
     /// The position of the leaf that a row reaches, given its value of each feature.

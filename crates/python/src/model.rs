@@ -9,7 +9,7 @@ use numpy::prelude::*;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 
 use crate::error::exception;
 use crate::loss::PyLoss;
@@ -19,6 +19,13 @@ use crate::table::Table;
 /// A trained model.
 #[pyclass(frozen, name = "Model", module = "lossmith._core")]
 pub struct PyModel(pub Model);
+
+/// A model as a pickle holds it. Those of release 0.1.0 hold JSON.
+#[derive(FromPyObject)]
+enum Saved {
+    Bytes(PyBackedBytes),
+    Json(PyBackedStr),
+}
 
 /// What is asked of a model for each row.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,8 +70,12 @@ impl Output {
 #[pymethods]
 impl PyModel {
     #[new]
-    fn from_json(py: Python, json: &str) -> PyResult<Self> {
-        py.detach(|| Model::from_json(json)).map(Self).map_err(exception)
+    fn new(py: Python, saved: Saved) -> PyResult<Self> {
+        let bytes: &[u8] = match &saved {
+            Saved::Bytes(bytes) => bytes,
+            Saved::Json(json) => json.as_bytes(),
+        };
+        py.detach(|| Model::from_bytes(bytes)).map(Self).map_err(exception)
     }
 
     #[staticmethod]
@@ -80,8 +91,8 @@ impl PyModel {
         py.detach(|| self.0.to_json())
     }
 
-    fn __getnewargs__(&self, py: Python) -> (String,) {
-        (self.to_json(py),)
+    fn __getnewargs__(&self, py: Python) -> (Vec<u8>,) {
+        (py.detach(|| self.0.to_bytes()),)
     }
 
     #[getter]

@@ -27,6 +27,22 @@ fn ctrl_c_keeps_the_trees_and_resuming_gives_the_unbroken_model() {
 }
 
 #[test]
+fn each_file_has_the_form_that_its_name_asks_for() {
+    let folder = Folder::new();
+    let line = format!("{TRAIN} --n-estimators 9");
+    folder.ok(&format!("{line} --checkpoint c.lossmith --checkpoint-every 4 -o m.json"));
+    folder.ok(&format!("{line} --resume c.lossmith -o m.lossmith"));
+    let bytes = |name| std::fs::read(folder.path(name)).unwrap();
+    assert!(bytes("c.lossmith") == folder.model("c.lossmith").to_bytes());
+    assert!(bytes("m.lossmith") == folder.model("m.json").to_bytes());
+    assert!(folder.ok(&format!("{line} -o -")) == folder.read("m.json"));
+
+    folder.ok(&format!("{line} --init-model m.json -o a.json"));
+    folder.ok(&format!("{line} --init-model m.lossmith -o b.json"));
+    assert!(folder.model("b.json").rounds() == 18 && bytes("a.json") == bytes("b.json"));
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_loses_no_model() {
     let folder = Folder::new();
     for line in

@@ -8,12 +8,17 @@ use serde_json::Value;
 
 use crate::support::Folder;
 
-fn saved_models(version: u32) -> Vec<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/saved_models/v{version}"));
-    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let models: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "json")).collect();
-    assert!(!models.is_empty());
-    models
+/// The models of every version, in both forms. The binary form of version 1 came later, and has a folder of its own.
+fn saved_models() -> Vec<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/saved_models");
+    let folders = (1..=FORMAT_VERSION).map(|version| format!("v{version}")).chain(["v1-binary".into()]);
+    let in_folder = |folder: String| {
+        let files = fs::read_dir(root.join(folder)).unwrap().map(|entry| entry.unwrap().path());
+        let models: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end != "csv")).collect();
+        assert!(!models.is_empty());
+        models
+    };
+    folders.flat_map(in_folder).collect()
 }
 
 /// The place of the first value of `old` that `new` lacks or has changed.
@@ -31,17 +36,21 @@ fn lost(old: &Value, new: &Value) -> Option<String> {
 
 #[test]
 fn saving_again_loses_nothing() {
-    for path in (1..=FORMAT_VERSION).flat_map(saved_models) {
-        let old: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
-        let new: Value = serde_json::from_str(&Model::load(&path).unwrap().to_json()).unwrap();
-        assert_eq!(lost(&old["model"], &new["model"]), None, "{}", path.display());
+    for path in saved_models() {
+        // A binary model has its twin in JSON beside it.
+        let old: Value = serde_json::from_slice(&fs::read(path.with_extension("json")).unwrap()).unwrap();
+        let model = Model::load(&path).unwrap();
+        for model in [Model::from_bytes(model.to_bytes()).unwrap(), model] {
+            let new: Value = serde_json::from_str(&model.to_json()).unwrap();
+            assert_eq!(lost(&old["model"], &new["model"]), None, "{}", path.display());
+        }
     }
 }
 
 #[test]
 fn predictions_stay_the_same() {
     let folder = Folder::new();
-    for path in (1..=FORMAT_VERSION).flat_map(saved_models) {
+    for path in saved_models() {
         let rows = path.with_file_name("rows.csv");
         let found = folder.ok(&format!("predict '{}' '{}'", path.display(), rows.display()));
         let expected = fs::read_to_string(path.with_extension("csv")).unwrap();

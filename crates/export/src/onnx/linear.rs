@@ -1,6 +1,6 @@
 //! All linear terms, merged into one effect for each feature.
 
-use lossmith_booster::{Effect, Model, Term};
+use lossmith_model::{Effect, Model, Term};
 
 use super::builder::{Builder, Value};
 use super::proto::{Tensor, element};

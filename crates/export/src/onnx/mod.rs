@@ -7,8 +7,8 @@ mod linear;
 mod proto;
 mod trees;
 
-use lossmith_booster::{FeatureKind, Model};
 use lossmith_losses::Source;
+use lossmith_model::{FeatureKind, Model};
 use prost::Message;
 
 use self::builder::{Builder, ML_DOMAIN, Value};

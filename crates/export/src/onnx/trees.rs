@@ -1,6 +1,6 @@
 //! All trees, as one `TreeEnsemble` operator.
 
-use lossmith_booster::{Model, Rule, Tree};
+use lossmith_model::{Model, Rule, Tree};
 
 use super::builder::{Builder, ML_DOMAIN, Value};
 use super::proto::{Attribute, Tensor};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use lossmith_booster::{FeatureInfo, LevelType, Storage};
+use lossmith_model::{FeatureInfo, LevelType, Storage};
 use serde_json::{Value, json};
 
 /// One feature's levels as XGBoost is to know them.

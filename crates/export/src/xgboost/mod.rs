@@ -6,7 +6,7 @@ mod tree;
 
 use std::collections::BTreeMap;
 
-use lossmith_booster::{FeatureInfo, FeatureKind, Model, Node, Term, Tree};
+use lossmith_model::{FeatureInfo, FeatureKind, Model, Node, Term, Tree};
 use serde::Serialize;
 use serde_json::{Value, json};
 

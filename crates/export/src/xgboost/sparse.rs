@@ -1,6 +1,6 @@
 //! An entry that a sparse matrix leaves out is 0 to us, and missing to XGBoost.
 
-use lossmith_booster::{Branch, FeatureInfo, Model, Storage, Tree};
+use lossmith_model::{Branch, FeatureInfo, Model, Storage, Tree};
 
 /// For each feature, whether XGBoost's missing values are to go where 0 goes.
 pub(super) fn missing_is_zero(

@@ -1,6 +1,6 @@
 //! One tree in XGBoost's parallel arrays.
 
-use lossmith_booster::{Branch, Rule, Tree};
+use lossmith_model::{Branch, Rule, Tree};
 use serde::Serialize;
 use serde_json::{Value, json};
 

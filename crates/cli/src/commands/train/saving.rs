@@ -14,7 +14,7 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct SavingArgs {
-    /// The model file to write
+    /// The model file to write: JSON if its name ends in .json or is -, and else the compact binary form
     #[arg(short, long, value_name = "MODEL")]
     output: PathBuf,
     /// Save the model so far to this file every 30 seconds, for --resume
@@ -65,8 +65,9 @@ impl<'a> Saver<'a> {
 
     /// Saves the rounds of an interrupted fit: as the checkpoint, or else beside the model file.
     pub fn keep_unfinished(self, model: &Model) -> Result<()> {
-        let model_path = if let Output::File(path) = &self.output { path } else { Path::new("model") };
-        let beside = |copies: usize| model_path.with_extension("partial.".repeat(copies) + "json");
+        let model_path = name(&self.output);
+        let beside =
+            |copies: usize| model_path.with_extension("partial.".repeat(copies) + &ending(model_path));
         let free = (1..).map(beside).find(|path| is_free(path)).unwrap_or_default();
         let file = self.checkpoint.unwrap_or(Output::File(free));
         write_or_rescue(&file, model)?;
@@ -83,15 +84,26 @@ fn is_free(path: &Path) -> bool {
     !path.exists() || (path.is_file() && Model::load(path).is_ok_and(|model| model.is_checkpoint()))
 }
 
+/// The name that decides a model's form. Standard output gets JSON, since it may be a terminal.
+fn name(output: &Output) -> &Path {
+    if let Output::File(path) = output { path } else { Path::new("model.json") }
+}
+
+/// The extension of a file that stands in for this one, and so has its form.
+fn ending(path: &Path) -> String {
+    path.extension().map_or("lossmith".into(), |ending| ending.to_string_lossy().into())
+}
+
 fn write(output: &Output, model: &Model) -> Result<()> {
-    output.write(|file| Ok(file.write_all(model.to_json().as_bytes())?))
+    output.write(|file| Ok(file.write_all(&model.to_bytes_for(name(output)))?))
 }
 
 /// Where the disk has filled up during the fit, the temporary folder may still take the model.
 fn write_or_rescue(output: &Output, model: &Model) -> Result<()> {
     let rescue = || -> Result<PathBuf> {
-        let mut file = tempfile::Builder::new().prefix("lossmith-").suffix(".json").tempfile()?;
-        file.write_all(model.to_json().as_bytes())?;
+        let suffix = format!(".{}", ending(name(output)));
+        let mut file = tempfile::Builder::new().prefix("lossmith-").suffix(&suffix).tempfile()?;
+        file.write_all(&model.to_bytes_for(suffix))?;
         Ok(file.keep()?.1)
     };
     write(output, model).map_err(|error| match rescue() {

@@ -1,0 +1,48 @@
+//! The JSON form, for people and other programs to read.
+
+use lossmith_base::Result;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::{FOREIGN, FORMAT_VERSION, binary, check_version};
+use crate::{Model, Stored};
+
+const FORMAT: &str = "lossmith";
+
+#[derive(Serialize, Deserialize)]
+struct File<M> {
+    format: String,
+    version: u32,
+    model: M,
+}
+
+impl Model {
+    /// The model as JSON. The same training gives the same bytes, at any number of threads.
+    pub fn to_json(&self) -> String {
+        let file = File { format: FORMAT.into(), version: FORMAT_VERSION, model: &self.stored };
+        serde_json::to_string(&file).expect("a model has only string keys") + "\n"
+    }
+
+    /// Reads what [`Model::to_json`] wrote.
+    pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
+        Self::from_file(read(json.as_ref()))
+    }
+}
+
+fn read(json: &[u8]) -> Result<Stored, String> {
+    if binary::is_binary(json) {
+        return Err("it is in the binary form, not JSON; `from_bytes` reads both".into());
+    }
+    let damaged = |cause: serde_json::Error| match cause.is_eof() {
+        true => format!("the file is cut short: {cause}"),
+        false => cause.to_string(),
+    };
+    let header: File<Option<IgnoredAny>> = serde_json::from_slice(json).map_err(|cause| {
+        if cause.is_data() || cause.column() == 1 { FOREIGN.into() } else { damaged(cause) }
+    })?;
+    if header.format != FORMAT {
+        return Err(format!("its format is `{}`, version {}", header.format, header.version));
+    }
+    check_version(header.version)?;
+    Ok(serde_json::from_slice::<File<Stored>>(json).map_err(damaged)?.model)
+}

@@ -1,0 +1,6 @@
+//! Models that are built node by node, so that they have shapes that training seldom or never gives.
+
+mod binary;
+mod damage;
+mod prediction;
+mod support;
