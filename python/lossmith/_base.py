@@ -348,9 +348,9 @@ class LossmithModel(Explaining):
     @classmethod
     def _from_model(cls, model: _core.Model) -> Self:
         estimator = cls()._adopt(model)
-        return estimator.set_params(
-            **{**estimator._history()["params"], "n_jobs": None, "loss": estimator.loss_}
-        )
+        # `set_params` would inspect the constructor, which takes longer than opening a small model.
+        vars(estimator).update(estimator._history()["params"], n_jobs=None, loss=estimator.loss_)
+        return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

@@ -77,14 +77,15 @@ impl TryFrom<Vec<Node>> for Tree {
         if !(1..2 * MAX_LEAVES).contains(&nodes.len()) {
             return Err(format!("a tree has {} nodes; it may have 1 to {}", nodes.len(), 2 * MAX_LEAVES - 1));
         }
+        let is_in_range = |node: &Node| node.value.is_finite() & (0.0..f64::INFINITY).contains(&node.cover);
+        if let Some(at) = nodes.iter().position(|node| !is_in_range(node)) {
+            return Err(format!("node {at} of a tree has a value or cover that is out of range"));
+        }
+        let orphan = |at: usize| format!("node {at} of a tree has no parent");
         let mut depths: Vec<Option<u8>> = vec![None; nodes.len()];
         depths[0] = Some(0);
-        for (at, node) in nodes.iter().enumerate() {
-            let depth = depths[at].ok_or_else(|| format!("node {at} of a tree has no parent"))?;
-            if !(node.value.is_finite() && node.cover.is_finite() && node.cover >= 0.0) {
-                return Err(format!("node {at} of a tree has a value or cover that is out of range"));
-            }
-            let Some(branch) = &node.branch else { continue };
+        for (at, branch) in numbered_branches(&nodes) {
+            let depth = depths[at].ok_or_else(|| orphan(at))?;
             if branch.left <= at || branch.left >= nodes.len() - 1 {
                 return Err(format!("node {at} of a tree has a child out of range, or in a cycle"));
             }
@@ -102,8 +103,24 @@ impl TryFrom<Vec<Node>> for Tree {
                 return Err(format!("node {at} of a tree has a malformed rule"));
             }
         }
-        Ok(Self { nodes })
+        depths.iter().position(Option::is_none).map_or(Ok(Self { nodes }), |at| Err(orphan(at)))
     }
+}
+
+/// The branches and their positions. They are picked out of a bit mask, since the processor cannot guess which
+/// node is one, and its wrong guesses would take most of the time of opening a model.
+fn numbered_branches(nodes: &[Node]) -> impl Iterator<Item = (usize, &Branch)> {
+    let (mut chunks, mut first, mut mask) = (nodes.chunks(64).enumerate(), 0, 0u64);
+    std::iter::from_fn(move || {
+        while mask == 0 {
+            let (number, chunk) = chunks.next()?;
+            first = 64 * number;
+            mask = chunk.iter().rfold(0, |mask, node| mask << 1 | u64::from(node.branch.is_some()));
+        }
+        let at = first + mask.trailing_zeros() as usize;
+        mask &= mask - 1;
+        Some((at, nodes[at].branch.as_ref()?))
+    })
 }
 
 impl From<Tree> for Vec<Node> {
@@ -120,7 +137,7 @@ impl Tree {
 
     /// The nodes that split.
     pub fn branches(&self) -> impl Iterator<Item = &Branch> {
-        self.nodes.iter().filter_map(|node| node.branch.as_ref())
+        numbered_branches(&self.nodes).map(|(_, branch)| branch)
     }
 
     /// Whether both trees have the same splits at the same nodes, so that any row reaches the same leaf in both.

@@ -108,22 +108,17 @@ impl SplitFeatures {
     }
 
     /// The nodes, with 0 for each gain, value and cover. Every child exists, but they need not form a tree.
-    pub fn unpack(&self, packed: PackedSplits) -> Result<Vec<Node>, String> {
+    pub fn unpack(&self, packed: PackedSplits, positions: &mut Positions) -> Result<Vec<Node>, String> {
         const UNEVEN: &str = "the lists of a tree's splits do not match in length";
         let PackedSplits { branches: Bytes(bits), features, thresholds, levels, children } = packed;
         let (splits, count) = (features.len(), 2 * features.len() + 1);
         require(bits.len() == count.div_ceil(8) && [0, splits].contains(&children.len()), UNEVEN)?;
-        require(thresholds.len() + levels.len() == splits, UNEVEN)?;
+        positions.fill(count, |at| bits[at / 8] >> (at % 8) & 1 == 1);
+        require(positions.branches.len() == splits && thresholds.len() + levels.len() == splits, UNEVEN)?;
         require(children.iter().all(|&pair| usize::from(pair) < splits), "a tree has a child out of range")?;
-        let (mut features, mut thresholds) = (features.into_iter().enumerate(), thresholds.into_iter());
-        let mut levels = levels.into_iter();
-        let mut nodes = Vec::with_capacity(count);
-        for at in 0..count {
-            if bits[at / 8] >> (at % 8) & 1 == 0 {
-                nodes.push(Node { branch: None, value: 0.0, cover: 0.0 });
-                continue;
-            }
-            let (split, code) = features.next().ok_or(UNEVEN)?;
+        let (mut thresholds, mut levels) = (thresholds.into_iter(), levels.into_iter());
+        let mut nodes: Vec<_> = (0..count).map(|_| Node { branch: None, value: 0.0, cover: 0.0 }).collect();
+        for (split, (&at, code)) in positions.branches.iter().zip(features).enumerate() {
             let of = self.0.get(code as usize / 2).ok_or("a tree has a feature out of range")?;
             let rule = if of.thresholds.is_empty() {
                 let mut levels = levels.next().ok_or(UNEVEN)?;
@@ -134,10 +129,31 @@ impl SplitFeatures {
                 Rule::AtMost(*of.thresholds.get(position).ok_or("a tree has a threshold out of range")?)
             };
             let left = 2 * children.get(split).map_or(split, |&pair| pair.into()) + 1;
-            let branch = Branch { feature: of.feature, rule, missing_left: code % 2 == 1, left, gain: 0.0 };
-            nodes.push(Node { branch: Some(branch), value: 0.0, cover: 0.0 });
+            nodes[at].branch =
+                Some(Branch { feature: of.feature, rule, missing_left: code % 2 == 1, left, gain: 0.0 });
         }
-        require(features.len() == 0, UNEVEN)?;
         Ok(nodes)
+    }
+}
+
+/// Which nodes of the tree that was last unpacked are branches, and which are leaves. Loops over these lists have no
+/// test for the processor to guess.
+#[derive(Default)]
+pub struct Positions {
+    pub branches: Vec<usize>,
+    pub leaves: Vec<usize>,
+}
+
+impl Positions {
+    fn fill(&mut self, nodes: usize, is_branch: impl Fn(usize) -> bool) {
+        self.branches.resize(nodes, 0);
+        self.leaves.resize(nodes, 0);
+        let mut branches = 0;
+        for at in 0..nodes {
+            (self.branches[branches], self.leaves[at - branches]) = (at, at);
+            branches += usize::from(is_branch(at));
+        }
+        self.branches.truncate(branches);
+        self.leaves.truncate(nodes - branches);
     }
 }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::bytes::Floats;
-use super::splits::{PackedFeatures, PackedSplits, SplitFeatures};
+use super::splits::{PackedFeatures, PackedSplits, Positions, SplitFeatures};
 use crate::check::require;
 use crate::{Branch, Linear, Node, Rule, Term, Tree};
 
@@ -68,11 +68,11 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Ter
     }
     let packed = PackedTerms::deserialize(deserializer)?;
     let features = SplitFeatures::unpacked(&packed.features);
-    let mut terms = Vec::with_capacity(packed.terms.len());
+    let (mut terms, mut positions) = (Vec::with_capacity(packed.terms.len()), Positions::default());
     for (at, term) in packed.terms.into_iter().enumerate() {
         let term = match term {
             PackedTerm::Tree(tree) => {
-                unpack(*tree, terms.last().and_then(Term::as_tree), &features).map(Term::Tree)
+                unpack(*tree, terms.last().and_then(Term::as_tree), &features, &mut positions).map(Term::Tree)
             }
             PackedTerm::Linear(linear) => Ok(Term::Linear(linear.into_owned())),
         };
@@ -115,33 +115,56 @@ fn pack(tree: &Tree, before: Option<&Tree>, features: &SplitFeatures) -> PackedT
     }
 }
 
-fn unpack(packed: PackedTree, before: Option<&Tree>, features: &SplitFeatures) -> Result<Tree, String> {
-    let mut tree = match packed.splits {
+/// `positions` are those of `before`, and become this tree's.
+fn unpack(
+    packed: PackedTree,
+    before: Option<&Tree>,
+    features: &SplitFeatures,
+    positions: &mut Positions,
+) -> Result<Tree, String> {
+    let mut nodes = match packed.splits {
         Some(splits) => {
             require(packed.gains.is_some() && packed.covers.is_some(), "a tree lacks its gains or covers")?;
-            Tree { nodes: features.unpack(splits)? }
+            features.unpack(splits, positions)?
         }
-        None => before.filter(|before| may_be_shared(before)).ok_or("a tree lacks its splits")?.clone(),
+        None => {
+            let before = before.filter(|before| may_be_shared(before)).ok_or("a tree lacks its splits")?;
+            before.nodes().iter().map(|node| Node { value: 0.0, ..node.clone() }).collect()
+        }
     };
-    let (nodes, leaves) = (tree.nodes.len(), tree.nodes.len().div_ceil(2));
+    let Positions { branches, leaves } = positions;
     if let Some(gains) = &packed.gains {
-        require(gains.values().len() == nodes - leaves, "a tree does not have one gain for each branch")?;
-        let branches = tree.nodes.iter_mut().filter_map(|node| node.branch.as_mut());
-        branches.zip(gains.values()).for_each(|(branch, gain)| branch.gain = gain);
-    }
-    match packed.covers.as_ref().map(Floats::values) {
-        Some(covers) if covers.len() == leaves => tree.set_leaf_covers(covers),
-        Some(covers) => {
-            require(covers.len() == nodes, "a tree does not have one cover for each leaf or node")?;
-            tree.nodes.iter_mut().zip(covers).for_each(|(node, cover)| node.cover = cover);
+        require(gains.values().len() == branches.len(), "a tree does not have one gain for each branch")?;
+        for (&at, gain) in branches.iter().zip(gains.values()) {
+            nodes[at].branch.iter_mut().for_each(|branch| branch.gain = gain);
         }
-        None => {}
     }
-    let mut values = packed.values.values();
-    let only_leaves = values.len() == leaves;
-    require(only_leaves || values.len() == nodes, "a tree does not have one value for each leaf or node")?;
-    for node in &mut tree.nodes {
-        node.value = if only_leaves && node.branch.is_some() { 0.0 } else { values.next().unwrap_or(0.0) };
+    set(&mut nodes, leaves, &packed.values, |node| &mut node.value)?;
+    if let Some(covers) = &packed.covers {
+        set(&mut nodes, leaves, covers, |node| &mut node.cover)?;
+        let summed = if covers.values().len() == leaves.len() { &branches[..] } else { &[] };
+        for &at in summed.iter().rev() {
+            if let Some(&Branch { left, .. }) = nodes[at].branch.as_ref() {
+                nodes[at].cover = nodes[left].cover + nodes[left + 1].cover;
+            }
+        }
     }
-    Tree::try_from(tree.nodes)
+    Tree::try_from(nodes)
+}
+
+/// Sets a field of each leaf or of each node, whichever there are so many `numbers` for.
+fn set(
+    nodes: &mut [Node],
+    leaves: &[usize],
+    numbers: &Floats,
+    field: impl Fn(&mut Node) -> &mut f64,
+) -> Result<(), String> {
+    let numbers = numbers.values();
+    if numbers.len() == leaves.len() {
+        leaves.iter().zip(numbers).for_each(|(&at, number)| *field(&mut nodes[at]) = number);
+    } else {
+        require(numbers.len() == nodes.len(), "a tree does not have a value and a cover for each leaf")?;
+        nodes.iter_mut().zip(numbers).for_each(|(node, number)| *field(node) = number);
+    }
+    Ok(())
 }
