@@ -131,15 +131,15 @@ pub fn add_term(columns: &BinColumns, term: &Term, on_bins: bool, scores: &mut [
 
 /// The same for one term of each output, and flat `scores`. Trees with the same splits are routed once.
 pub fn add_round(columns: &BinColumns, terms: &[Term], on_bins: bool, mut scores: &mut [f64]) {
-    let rows = columns.rows;
+    let rows = columns.rows();
     for run in terms.chunk_by(|a, b| on_bins && a.has_splits_of(b)) {
         let scores = scores.split_off_mut(..run.len() * rows).expect("each term has its scores");
         let Some(tree) = run[0].as_tree().filter(|_| on_bins) else {
-            let values = run[0].values(&columns.sources, rows);
+            let values = run[0].values(columns.sources(), rows);
             scores.iter_mut().zip(values).for_each(|(score, value)| *score += value);
             continue;
         };
-        let route = Route::new(tree, &columns.bins);
+        let route = Route::new(tree, columns.bins());
         let values: Vec<_> = run.iter().filter_map(Term::as_tree).map(Tree::leaf_values).collect();
         columns.with_columns(&route.features, |bins| {
             spans(rows).into_par_iter().zip(by_span(scores, rows)).for_each(|(span, mut scores)| {

@@ -82,9 +82,10 @@ impl Model {
 fn single(table: Array2<f64>) -> Result<Array1<f64>> {
     match table.ncols() {
         1 => Ok(table.remove_axis(Axis(1))),
-        columns => Err(Error::Data(format!(
-            "the model gives {columns} values a row; `Model::predictor` returns them all"
-        ))),
+        columns => Err(Error::SeveralOutputs {
+            count: columns,
+            message: format!("the model gives {columns} values a row; `Model::predictor` returns them all"),
+        }),
     }
 }
 

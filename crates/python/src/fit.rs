@@ -54,12 +54,15 @@ pub fn fit(
     on_round: Option<Py<PyAny>>,
     exchange: Option<Bound<PyAny>>,
 ) -> PyResult<PyModel> {
+    let table = table.read(params.py());
+    let validation: Vec<_> =
+        validation.iter().map(|(name, table)| (name.as_str(), table.get().read(params.py()))).collect();
     let (py, booster, data) = (params.py(), booster(params)?, table.dataset()?);
     let (interrupt, (events, inbox)) = (AtomicBool::new(false), channel());
     let training = booster.training(loss.map(|loss| &loss.0), data).classifier(classify);
     let mut training = training.cluster(cluster(exchange)?).interrupt(&interrupt);
     for (name, table) in &validation {
-        training = training.validation(name, table.get().dataset()?);
+        training = training.validation(*name, table.dataset()?);
     }
     training = training
         .metrics(metrics.into_iter().map(|metric| to_metric(metric, &events)).collect::<PyResult<Vec<_>>>()?);

@@ -59,8 +59,8 @@ impl<'a> Monitor<'a> {
         let metrics =
             |history: &History| history.curves.iter().map(|curve| curve.metric.clone()).collect::<Vec<_>>();
         if metrics(earlier) != metrics(&self.history) {
-            return Err(Error::Data(
-                "cannot resume: the checkpoint was made with other validation sets or metrics".into(),
+            return Err(Error::Checkpoint(
+                "the checkpoint was made with other validation sets or metrics".into(),
             ));
         }
         self.history

@@ -88,7 +88,7 @@ impl<'a> Problem<'a> {
         let matrix = spec.grows_trees().then(bin).transpose()?;
         let mut binned = Vec::new();
         for table in &validation {
-            let bins = matrix.as_ref().map_or_else(Vec::new, |matrix| matrix.columns.bins.clone());
+            let bins = matrix.as_ref().map_or_else(Vec::new, |matrix| matrix.columns.bins().to_vec());
             let features = schema.align(table.features())?;
             binned.push((table, BinColumns::new(table.shard.rows, bins, features, Interrupt::default())));
         }
@@ -144,7 +144,7 @@ impl<'a> Problem<'a> {
     pub fn fold(&'a self, fold: &Fold) -> Result<Part<'a>> {
         let [train, test] = [&fold.train, &fold.test].map(|rows| self.data.source.positions(rows));
         if train.is_empty() || test.is_empty() {
-            return Err(Error::Data("every weight on one side of a fold is zero".into()));
+            return Err(Error::Split("every weight on one side of a fold is zero".into()));
         }
         self.part(Some(train.into()), Some(test.into()))
     }
@@ -180,7 +180,9 @@ fn objective(spec: &Spec, loss: &Loss, classes: Option<&Classes>) -> Result<Obje
     let objective = Objective::new(loss, shape)?;
     if let Some(earlier) = spec.earlier.filter(|earlier| earlier.outputs() != objective.outputs()) {
         let (had, has) = (earlier.outputs(), objective.outputs());
-        return Err(Error::Data(format!("the earlier model has {had} outputs, but this loss has {has}")));
+        return Err(Error::InitModel(format!(
+            "the earlier model has {had} outputs, but this loss has {has}"
+        )));
     }
     Ok(match spec.derivatives.clone() {
         Some(derivatives) => objective.with_derivatives(derivatives)?,

@@ -5,10 +5,11 @@
 
 use std::cmp::Ordering;
 
+use lossmith_base::Result;
 use serde::Deserialize;
 use twox_hash::XxHash64;
 
-use super::{FOREIGN, FORMAT_VERSION, check_version};
+use super::{FOREIGN, FORMAT_VERSION, check_version, unusable};
 use crate::Stored;
 
 /// No text starts with its first byte, and a transfer that changes line ends breaks its last.
@@ -31,36 +32,36 @@ pub fn write(stored: &Stored) -> Vec<u8> {
     [SIGNATURE, &FORMAT_VERSION.to_le_bytes(), &length.to_le_bytes(), &checksum(&body), &body].concat()
 }
 
-pub fn read(bytes: &[u8]) -> Result<Stored, String> {
+pub fn read(bytes: &[u8]) -> Result<Stored> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(body(bytes)?);
     reader.set_max_depth(MAX_NESTING);
-    Stored::deserialize(&mut reader).map_err(|cause| cause.to_string())
+    Stored::deserialize(&mut reader).map_err(unusable)
 }
 
 /// What follows the header, if the header vouches for it.
-fn body(bytes: &[u8]) -> Result<&[u8], String> {
-    const IN_HEADER: &str = "the file is cut short, within its header";
-    let Some(rest) = bytes.strip_prefix(SIGNATURE) else {
-        return Err(match bytes {
-            _ if SIGNATURE.starts_with(bytes) => IN_HEADER,
-            _ if bytes.starts_with(SIGNATURE.trim_ascii_end()) => {
-                "its line ends were changed, as happens to a binary file that is copied as text"
-            }
-            _ => FOREIGN,
+fn body(bytes: &[u8]) -> Result<&[u8]> {
+    let cut_short = || unusable("the file is cut short, within its header");
+    let rest = match bytes.strip_prefix(SIGNATURE) {
+        Some(rest) => rest,
+        None if SIGNATURE.starts_with(bytes) => return Err(cut_short()),
+        None if bytes.starts_with(SIGNATURE.trim_ascii_end()) => {
+            return Err(unusable(
+                "its line ends were changed, as happens to a binary file that is copied as text",
+            ));
         }
-        .into());
+        None => return Err(unusable(FOREIGN)),
     };
-    let (version, rest) = rest.split_first_chunk().ok_or(IN_HEADER)?;
+    let (version, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
     check_version(u32::from_le_bytes(*version))?;
-    let (length, rest) = rest.split_first_chunk().ok_or(IN_HEADER)?;
-    let (expected, body) = rest.split_first_chunk().ok_or(IN_HEADER)?;
+    let (length, rest) = rest.split_first_chunk().ok_or_else(cut_short)?;
+    let (expected, body) = rest.split_first_chunk().ok_or_else(cut_short)?;
     let (found, length) = (body.len() as u64, u64::from_le_bytes(*length));
     match found.cmp(&length) {
-        Ordering::Less => Err(format!("the file is cut short: {} bytes are missing", length - found)),
-        Ordering::Greater => Err(format!("the file has {} bytes after its end", found - length)),
-        Ordering::Equal if checksum(body) != *expected => {
-            Err("the file is damaged: its checksum is wrong".into())
+        Ordering::Less => {
+            Err(unusable(format!("the file is cut short: {} bytes are missing", length - found)))
         }
-        Ordering::Equal => Ok(body),
+        Ordering::Greater => Err(unusable(format!("the file has {} bytes after its end", found - length))),
+        Ordering::Equal if checksum(body) == *expected => Ok(body),
+        Ordering::Equal => Err(unusable("the file is damaged: its checksum is wrong")),
     }
 }

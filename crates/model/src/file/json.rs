@@ -4,7 +4,7 @@ use lossmith_base::Result;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{FOREIGN, FORMAT_VERSION, binary, check_version};
+use super::{FOREIGN, FORMAT_VERSION, binary, check_version, unusable};
 use crate::{Model, Stored};
 
 const FORMAT: &str = "lossmith";
@@ -25,23 +25,23 @@ impl Model {
 
     /// Reads what [`Model::to_json`] wrote.
     pub fn from_json(json: impl AsRef<[u8]>) -> Result<Self> {
-        Self::from_file(read(json.as_ref()))
+        Self::from_file(read(json.as_ref())?)
     }
 }
 
-fn read(json: &[u8]) -> Result<Stored, String> {
+fn read(json: &[u8]) -> Result<Stored> {
     if binary::is_binary(json) {
-        return Err("it is in the binary form, not JSON; `from_bytes` reads both".into());
+        return Err(unusable("it is binary, not JSON; `from_bytes` reads both forms"));
     }
     let damaged = |cause: serde_json::Error| match cause.is_eof() {
-        true => format!("the file is cut short: {cause}"),
-        false => cause.to_string(),
+        true => unusable(format!("the file is cut short: {cause}")),
+        false => unusable(cause),
     };
     let header: File<Option<IgnoredAny>> = serde_json::from_slice(json).map_err(|cause| {
-        if cause.is_data() || cause.column() == 1 { FOREIGN.into() } else { damaged(cause) }
+        if cause.is_data() || cause.column() == 1 { unusable(FOREIGN) } else { damaged(cause) }
     })?;
     if header.format != FORMAT {
-        return Err(format!("its format is `{}`, version {}", header.format, header.version));
+        return Err(unusable(format!("its format is `{}`, version {}", header.format, header.version)));
     }
     check_version(header.version)?;
     Ok(serde_json::from_slice::<File<Stored>>(json).map_err(damaged)?.model)

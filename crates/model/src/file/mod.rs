@@ -32,13 +32,12 @@ impl Model {
     /// Reads a model in either form. JSON needs the feature `json`.
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Result<Self> {
         match bytes.as_ref() {
-            bytes if binary::is_binary(bytes) => Self::from_file(binary::read(bytes)),
+            bytes if binary::is_binary(bytes) => Self::from_file(binary::read(bytes)?),
             #[cfg(feature = "json")]
             bytes => Self::from_json(bytes),
             #[cfg(not(feature = "json"))]
-            _ => Err(Error::Model(
-                "it is not in the binary form. Reading JSON needs the feature `json` of lossmith-model"
-                    .into(),
+            _ => Err(unusable(
+                "it is not in the binary form. Reading JSON needs the feature `json` of lossmith-model",
             )),
         }
     }
@@ -47,27 +46,26 @@ impl Model {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::from_bytes(std::fs::read(path).map_err(|source| Error::File { path: path.into(), source })?)
-            .map_err(|error| match error {
-                Error::Model(problem) => Error::Model(format!("{}: {problem}", path.display())),
-                other => other,
-            })
+            .map_err(|error| error.in_model_file(path))
     }
 
-    fn from_file(stored: Result<Stored, String>) -> Result<Self> {
-        Self::new(stored.map_err(Error::Model)?).map_err(|error| match error {
-            Error::Loss(cause) => Error::Model(cause.to_string()),
+    fn from_file(stored: Stored) -> Result<Self> {
+        Self::new(stored).map_err(|error| match error {
+            Error::Loss(cause) => unusable(cause),
             other => other,
         })
     }
 }
 
 /// The version is read first, since a newer model may not have the shape of this one.
-fn check_version(version: u32) -> Result<(), String> {
+fn check_version(version: u32) -> Result<()> {
     match version {
-        0 => Err("it has format version 0, which does not exist".into()),
+        0 => Err(unusable("it has format version 0, which does not exist")),
         1..=FORMAT_VERSION => Ok(()),
-        _ => Err(format!(
-            "it has format version {version}, from a newer lossmith; this one reads up to {FORMAT_VERSION}. Upgrade lossmith"
-        )),
+        _ => Err(Error::NewerFormat { path: None, version, newest: FORMAT_VERSION }),
     }
+}
+
+fn unusable(problem: impl ToString) -> Error {
+    Error::Model(problem.to_string())
 }
