@@ -334,7 +334,7 @@ class LossmithModel(Explaining):
         return json.loads(self._fitted.history())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model, with its loss, in the compact binary form, or as JSON if the name ends in `.json`.
+        """Writes the model and its loss in the compact binary form, or as JSON if the name ends in `.json`.
 
         A failure leaves any earlier file as it was.
         """
