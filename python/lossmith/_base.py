@@ -349,7 +349,7 @@ class LossmithModel(Explaining):
     def _from_model(cls, model: _core.Model) -> Self:
         estimator = cls()._adopt(model)
         # `set_params` would inspect the constructor, which takes longer than opening a small model.
-        vars(estimator).update(estimator._history()["params"], n_jobs=None, loss=estimator.loss_)
+        estimator.__dict__.update(estimator._history()["params"], n_jobs=None, loss=estimator.loss_)
         return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
