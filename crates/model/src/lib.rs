@@ -9,7 +9,7 @@
 //! }
 //! ```
 //!
-//! That much needs no feature, and builds for WebAssembly. All three features are on by default.
+//! That much needs no feature. All three features are on by default.
 //!
 //! | Feature | Adds |
 //! |---|---|
