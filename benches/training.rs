@@ -27,7 +27,7 @@ fn main() -> anyhow::Result<()> {
         return Ok(());
     };
     let (train, test, loss) = (files::read(train, "y")?, files::read(test, "y")?, Loss::new(loss)?);
-    let booster = Params::default().build()?;
+    let booster = Params::default().n_estimators(100).build()?;
     let (fit, model) = best_time(|| booster.fit(&loss, &train))?;
     let (predict, _) = best_time(|| model.predictor().raw(test.features()))?;
     println!(r#"{{"fit": {fit}, "predict": {predict}}}"#);

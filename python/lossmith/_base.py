@@ -361,7 +361,10 @@ class LossmithModel(Explaining):
         return json.loads(self._fitted.history())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model, with its loss, as JSON. A failure leaves any earlier file as it was."""
+        """Writes the model and its loss in the compact binary form, or as JSON if the name ends in `.json`.
+
+        A failure leaves any earlier file as it was.
+        """
         self._fitted.save(path)
 
     @classmethod
@@ -372,9 +375,9 @@ class LossmithModel(Explaining):
     @classmethod
     def _from_model(cls, model: _core.Model) -> Self:
         estimator = cls()._adopt(model)
-        return estimator.set_params(
-            **{**estimator._history()["params"], "n_jobs": None, "loss": estimator.loss_}
-        )
+        # `set_params` would inspect the constructor, which takes longer than opening a small model.
+        estimator.__dict__.update(estimator._history()["params"], n_jobs=None, loss=estimator.loss_)
+        return estimator
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

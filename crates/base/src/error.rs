@@ -7,8 +7,6 @@ use lossmith_autodiff::{TooLarge, TraceError};
 use lossmith_losses::LossError;
 use lossmith_suggest::did_you_mean;
 
-use crate::ExchangeError;
-
 /// Everything that lossmith can refuse. A field named `message` holds the whole text.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -211,6 +209,7 @@ pub enum Error {
         source: std::io::Error,
     },
     /// The system would not start the threads.
+    #[cfg(feature = "tables")]
     #[error("cannot start threads: {0}")]
     Threads(#[from] rayon::ThreadPoolBuildError),
     /// The loss does not parse, or does not fit the labels.
@@ -229,8 +228,9 @@ pub enum Error {
     #[error(transparent)]
     Table(Cause),
     /// The workers of a cluster could not exchange their sums.
+    #[cfg(feature = "tables")]
     #[error(transparent)]
-    Exchange(#[from] ExchangeError),
+    Exchange(#[from] crate::ExchangeError),
 }
 
 /// The error of a crate that builds on this one. `downcast_ref` gives its own type.

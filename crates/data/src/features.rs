@@ -2,25 +2,10 @@ use std::collections::HashSet;
 
 use lossmith_base::{Error, Result};
 use ndarray::{Array2, ArrayBase, ArrayView2, Axis, Data, Ix2};
-use serde::{Deserialize, Serialize};
 
 use crate::matching::Aside;
 use crate::take::Chosen;
-use crate::{Cell, Column, LevelOrder, LevelType};
-
-/// What a feature's values stand for. The model remembers it, so that new files are read the same way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FeatureKind {
-    /// A number.
-    Number,
-    /// False or true, as 0 or 1.
-    Boolean,
-    /// Seconds since 1970, UTC.
-    Time,
-    /// A category.
-    Category,
-}
+use crate::{Cell, Column, FeatureKind, LevelOrder, LevelType};
 
 /// The columns that a model predicts from: an array of any layout, a sparse matrix, or named columns.
 ///

@@ -8,15 +8,14 @@ use serde_transcode::transcode;
 
 use crate::Model;
 
-/// A text format gets the fields of the JSON file. A binary one gets the file's bytes, since such a format may not
+/// A text format gets the fields of the JSON file. A binary one gets the binary file's bytes, since such a format may not
 /// be able to leave a field out or to say what type it has.
 impl Serialize for Model {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let json = self.to_json();
         if serializer.is_human_readable() {
-            transcode(&mut serde_json::Deserializer::from_str(&json), serializer)
+            transcode(&mut serde_json::Deserializer::from_str(&self.to_json()), serializer)
         } else {
-            serializer.serialize_bytes(json.as_bytes())
+            serializer.serialize_bytes(&self.to_bytes())
         }
     }
 }
@@ -44,6 +43,6 @@ impl Visitor<'_> for FileBytes {
     }
 
     fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Model, E> {
-        Model::from_json(bytes).map_err(E::custom)
+        Model::from_bytes(bytes).map_err(E::custom)
     }
 }

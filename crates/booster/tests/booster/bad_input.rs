@@ -80,5 +80,5 @@ fn a_wrong_parameter_is_named() {
         &at_fit(Params::default().monotone_constraints(Monotone::ByPosition(vec![1]))),
         &["1 entries for 4 features"],
     );
-    assert_mentions(&at_fit(Params::default().early_stopping_rounds(5)), &["validation set"]);
+    assert_mentions(&at_fit(Params::default().n_estimators(9).early_stopping_rounds(5)), &["validation set"]);
 }

@@ -87,7 +87,7 @@ fn levels_match_by_name_and_an_unseen_one_is_missing() {
     let (names, labels) = ([Some("b"), Some("d"), Some("a"), Some("c"), None], [1.0, 7.0, 4.0, -2.0, 30.0]);
     let y = Array1::from_shape_fn(500, |row| labels[row % 5]);
     let model =
-        fit_with(Params::default(), "squared", &Dataset::new(towns((0..500).map(|row| names[row % 5])), &y));
+        fit_with(rounds(100), "squared", &Dataset::new(towns((0..500).map(|row| names[row % 5])), &y));
     let found =
         model.predict(towns([Some("c"), Some("new"), Some("a"), None, Some("d"), Some("b")])).unwrap();
     assert_close(&found, &[-2.0, 30.0, 4.0, 30.0, 7.0, 1.0], 0.01, "prediction");
@@ -98,7 +98,7 @@ fn a_level_is_known_as_another_program_spells_it() {
     let (names, labels) = ([" Private", "30", "True", "a", "a ", "007"], [1.0, 7.0, 4.0, -2.0, 30.0, 9.0]);
     let y = Array1::from_shape_fn(700, |row| labels.get(row % 7).copied().unwrap_or(-9.0));
     let model = fit_with(
-        Params::default(),
+        rounds(100),
         "squared",
         &Dataset::new(towns((0..700).map(|row| names.get(row % 7).copied())), &y),
     );
@@ -128,7 +128,7 @@ fn errors_with_and_without_levels(levels: usize, spread: f64) -> [f64; 2] {
     let ((train, y), (test, y_test)) = (make(3), make(4));
     [5, 4].map(|width| {
         let model = fit_with(
-            Params::default(),
+            rounds(100),
             "squared",
             &Dataset::new(Features::from_columns(6000, train[..width].to_vec()), &y),
         );

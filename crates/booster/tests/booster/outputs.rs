@@ -41,7 +41,7 @@ fn a_class_of_three_rows_has_finite_leaves_without_a_penalty() {
             .map(|(row, &y)| Some(if row < 3 { "rare" } else { ["low", "high"][y as usize] })),
     );
     let data = Dataset::new(&x, labels);
-    let model = fit_with(Params::default().reg_lambda(0.0).min_child_weight(0.0), "softmax", &data);
+    let model = fit_with(rounds(100).reg_lambda(0.0).min_child_weight(0.0), "softmax", &data);
     assert!(raw(&model, &x).iter().all(|score| score.abs() < 100.0));
     assert_eq!(model.evaluate(&data, &[Metric::Accuracy]).unwrap(), [1.0]);
     assert_eq!(model.classes().unwrap().name(model.likeliest_classes(&predictions(&model, &x))[0]), "rare");

@@ -157,7 +157,7 @@ fn every_loss_comes_near_its_optimum_without_a_warning() {
                 _ => Metric::Loss,
             };
             let score = |model: &Model, data| model.evaluate(data, std::slice::from_ref(&metric)).unwrap()[0];
-            let model = fit_with(Params::default(), name, &train);
+            let model = fit_with(rounds(100), name, &train);
             let best = score(&fit_with(rounds(0), name, &known), &known_new);
             let constant = score(&fit_with(rounds(0), name, &train), &new);
             // 0 is the optimum, and 1 is having learned nothing. Far below 0, the optimum would be wrong.

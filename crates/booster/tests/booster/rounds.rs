@@ -131,7 +131,7 @@ fn a_callback_can_stop_the_fit() {
     let stop_at_three = |round: &lossmith_booster::Round| {
         if round.done() == 3 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    let booster = Params::default().build().unwrap();
+    let booster = Params::default().n_estimators(100).build().unwrap();
     let model =
         booster.training(&loss("squared"), &Dataset::new(&x, &y)).on_round(stop_at_three).run().unwrap();
     assert_eq!((model.rounds(), model.history().stop), (3, Stop::Callback));

@@ -92,7 +92,7 @@ fn a_ninth_quantile_does_not_harm_the_other_eight() {
 fn a_column_of_meaningless_levels_does_little_harm() {
     let ((x, y), (x_new, truth)) = (regression(3000, 7), table(3000, 8, |signal, _| signal));
     for text in ["squared", "absolute"] {
-        let model = fit_with(Params::default(), text, &Dataset::new(with_meaningless_levels(&x, 500, 1), &y));
+        let model = fit_with(rounds(100), text, &Dataset::new(with_meaningless_levels(&x, 500, 1), &y));
         let error =
             mean_absolute_error(&model.predict(with_meaningless_levels(&x_new, 500, 2)).unwrap(), &truth);
         assert_below(
@@ -149,7 +149,7 @@ fn a_kink_that_rows_share_costs_little() {
     let data = Dataset::new(&x, &y)
         .with_column("day", (0..2000).map(|row| f64::from(row / 100)).collect::<Vec<_>>());
     for text in ["r^2 + 100*abs(mean(r))", "r^2 + sqrt(mean(mean(r, by=day)^2))"] {
-        let errors = fit_with(Params::default(), text, &data).predict(&x).unwrap() - &y;
+        let errors = fit_with(rounds(100), text, &data).predict(&x).unwrap() - &y;
         assert_below(errors.pow2().mean().unwrap(), 0.12, text);
     }
 }

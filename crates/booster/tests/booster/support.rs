@@ -73,7 +73,7 @@ pub fn fit_with(params: Params, text: &str, data: &Dataset) -> Model {
 }
 
 pub fn fit(text: &str, x: &Array2<f64>, y: &Array1<f64>) -> Model {
-    fit_with(Params::default(), text, &Dataset::new(x, y))
+    fit_with(rounds(100), text, &Dataset::new(x, y))
 }
 
 pub fn refusal(text: &str, data: &Dataset) -> String {

@@ -111,7 +111,7 @@ fn a_loss_of_probabilities_predicts_them() {
     let (x, y) = table(4000, 12, |signal, random| f64::from(random.uniform() < chance(signal)));
     let (data, expected) = (Dataset::new(&x, &y), x.rows().into_iter().map(signal).map(chance).collect());
     for text in ["-where(y == 1, log(f), log(1 - f))", "-xlogy(y, f) - xlogy(1 - y, 1 - f)"] {
-        let booster = Params::default().build().unwrap();
+        let booster = Params::default().n_estimators(100).build().unwrap();
         let model = booster.training(&loss(text), &data).classifier(true).run().unwrap();
         assert!(mean_absolute_error(&model.predict(&x).unwrap(), &expected) < 0.07, "{text}");
     }
