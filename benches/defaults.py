@@ -11,18 +11,30 @@ import json
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import tables
 
 
-def read(path):
-    X = pd.read_csv(path)
+def million():
+    """A generated table whose training rows are a million."""
+    table, _ = tables.generate("dense", 1_500_000, 20, "squared")
+    return pd.DataFrame(table.X).assign(y=table.y)
+
+
+def shuffled(path):
+    return pd.read_csv(path).sample(frac=1, random_state=0)
+
+
+def divide(X):
     y = X.pop(X.columns[-1])
     classify = not pd.api.types.is_numeric_dtype(y)
     y = pd.factorize(y, sort=True)[0] if classify else y.to_numpy(float)
-    X = X.astype({name: float if pd.api.types.is_numeric_dtype(X[name]) else "category" for name in X})
+    X = X.astype({name: "category" for name in X if not pd.api.types.is_numeric_dtype(X[name])})
+    X = X.astype({name: float for name in X if X[name].dtype == bool})
     X.columns = [f"x{at}" for at in range(X.shape[1])]
     cut = 2 * len(y) // 3
     return X.iloc[:cut], y[:cut], X.iloc[cut:], y[cut:], classify
@@ -98,8 +110,8 @@ def file_size(model):
         return path.stat().st_size
 
 
-def measure(library, path):
-    X, y, X_test, y_test, classify = read(path)
+def measure(library, read):
+    X, y, X_test, y_test, classify = divide(read())
     model, prepare, fitting, predicting = LIBRARIES[library](X, classify)
     X, X_test = (prepare(X), prepare(X_test)) if prepare else (X, X_test)
     _, fit_time = timed(lambda: model.fit(X, y, **fitting))
@@ -133,25 +145,30 @@ def main():
     parser.add_argument(
         "--keep", type=Path, help="a JSON file that keeps the other libraries' results between runs"
     )
+    parser.add_argument("--large", type=Path, help="a large table to measure too, with a generated million rows")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    paths = {path.name.removesuffix(".csv.gz"): path for path in sorted(arguments.tables.glob("*.csv.gz"))}
+    paths = sorted(arguments.tables.glob("*.csv.gz"))
+    sources = {path.name.removesuffix(".csv.gz"): partial(pd.read_csv, path) for path in paths}
+    groups = {"All tables": list(sources), "Tables kept out of tuning": list(sources)[2::3]}
+    if arguments.large:
+        sources |= {arguments.large.name: partial(shuffled, arguments.large), "million": million}
     kept = json.loads(arguments.keep.read_text()) if arguments.keep and arguments.keep.exists() else {}
     results = {}
     for library in dict.fromkeys(["catboost", *arguments.libraries]):
         found = {} if library == "lossmith" else kept.setdefault(library, {})
-        for name in paths.keys() - found.keys():
-            found[name] = measure(library, paths[name])
+        for name in sources.keys() - found.keys():
+            found[name] = measure(library, sources[name])
             if arguments.keep:
                 arguments.keep.write_text(json.dumps(kept))
-        results[library] = pd.DataFrame(found).T.loc[list(paths)]
+        results[library] = pd.DataFrame(found).T.loc[list(sources)]
 
     ratios = {
         library: found / results["catboost"] for library, found in results.items() if library != "catboost"
     }
     print(f"Over CatBoost's:\n{pd.concat(ratios, axis=1).round(3).to_string()}")
-    for title, names in [("All tables", list(paths)), ("Tables kept out of tuning", list(paths)[2::3])]:
+    for title, names in groups.items():
         summary = pd.DataFrame({library: summarise(each.loc[names]) for library, each in ratios.items()}).T
         print(f"\n{title}, as geometric means:\n{summary.to_string(float_format='{:.3f}'.format)}")
 

@@ -324,8 +324,8 @@ class LossmithModel(Explaining):
         for scored in [chosen, *chosen["variants"]] if chosen else []:
             scored["held_out_score"] = float(scored["held_out_score"])
         leading = max(chosen["variants"], key=lambda each: each["weight"]) if chosen else history["params"]
-        names = ["learning_rate", "max_depth", "subsample", "colsample_bynode"]
-        own = {name: leading[name] for name in names}
+        names = ["learning_rate", "max_depth", "colsample_bynode", "threshold_share"]
+        own = {name: leading.get(name, 1.0) for name in names}
         return {"automatic": bool(chosen), "n_estimators": self.n_estimators_, **own, **chosen}
 
     @property

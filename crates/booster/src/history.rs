@@ -96,8 +96,6 @@ pub struct VariantSettings {
     pub learning_rate: f64,
     /// The greatest depth of its trees.
     pub max_depth: usize,
-    /// The share of the rows that a round was fitted to.
-    pub subsample: f64,
     /// The share of the features that a split could use.
     pub colsample_bynode: f64,
     /// The share of their thresholds that it could use.

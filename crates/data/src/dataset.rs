@@ -2,10 +2,10 @@ use lossmith_base::{Cluster, Error, Result};
 use lossmith_losses::Loss;
 
 use crate::features::check_row_limit;
-use crate::take::Chosen;
 use crate::labels::any_text;
 use crate::roles::within_log;
 use crate::shard::keep_rows;
+use crate::take::Chosen;
 use crate::{Classes, Column, FeatureRef, Features, LevelOrder, Partition, Roles, Weighted, numeric};
 
 impl Roles {

@@ -10,12 +10,13 @@ use crate::histogram::{Histograms, Line};
 use crate::scan::{Cut, Window, best_cuts};
 use crate::split::{Split, SplitEvaluator, TileSums, Totals};
 use crate::table::{BinMatrix, FeatureSlot, Part, Tile};
-use crate::{Regularisation, TreeSettings};
+use crate::{Regularisation, TreeSettings, tuning};
 
 /// A node's position in its tree, and what follows from that.
 pub(crate) struct NodeContext {
     pub evaluator: SplitEvaluator,
     pub depth: usize,
+    /// The number of its rows that splits are searched on.
     rows: f64,
     /// What a split at random is expected to gain here, where splits are pruned.
     noise: f64,
@@ -233,27 +234,19 @@ impl Search<'_> {
         }
     }
 
-    /// A random run of each feature's thresholds, which covers `threshold_share` of the node's rows.
+    /// For each feature, a random run of its thresholds that covers `threshold_share` of the node's curvature. Rounds
+    /// then cut a slope in many places, and their sum is smoother than the same best cut again and again.
     fn window(&self, tile: &Tile, context: &NodeContext) -> Window {
-        static KNOBS: std::sync::LazyLock<[f64; 3]> = std::sync::LazyLock::new(|| {
-            [("WB", 3.0), ("WC", 0.0), ("WN", 0.0)]
-                .map(|(n, d)| std::env::var(n).map_or(d, |t| t.parse().unwrap()))
-        });
-        let knobs = *KNOBS;
-        let (mut window, total) = (Window::default(), context.evaluator.totals.pair.curvature());
-        for (lane, &feature) in
-            tile.features.iter().enumerate().filter(|_| self.settings.threshold_share < 1.0)
-        {
-            let width = self
-                .settings
-                .threshold_share
-                .max(knobs[0] / self.matrix.columns.bins()[feature].count() as f64)
-                .max(knobs[1] * self.matrix.layout().commonest_shares[feature])
-                .max(knobs[2] / context.rows);
+        let (mut window, share) = (Window::default(), self.settings.threshold_share);
+        let total = context.evaluator.totals.pair.curvature();
+        for (lane, &feature) in tile.features.iter().enumerate().filter(|_| share < 1.0) {
+            let bins = self.matrix.columns.bins()[feature].count() as f64;
+            let width = share.max(tuning::FEWEST_THRESHOLDS / bins.min(context.rows));
             if width < 1.0 {
+                // The run may hang over either end, so that every threshold is as likely to be in it.
                 let start = (1.0 + width) * context.key.with(5).with(feature as u64).uniform() - width;
-                (window.left[lane], window.right[lane]) =
-                    ((start * total) as i32, ((1.0 - start - width) * total) as i32);
+                window.left[lane] = (start * total) as i32;
+                window.right[lane] = ((1.0 - start - width) * total) as i32;
             }
         }
         window

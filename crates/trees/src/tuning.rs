@@ -4,3 +4,5 @@
 pub(crate) const HEAVIEST_ROW: f64 = 100.0;
 /// How much more a category's level is shrunk where rows' curvatures are uneven.
 pub(crate) const UNEVEN_LEVELS: f64 = 0.6;
+/// A random run of thresholds is widened until it holds about this many.
+pub(crate) const FEWEST_THRESHOLDS: f64 = 3.0;

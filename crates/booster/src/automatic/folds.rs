@@ -8,14 +8,13 @@ use lossmith_losses::Loss;
 
 use super::linear_start::linear_start;
 use super::runs::each_run;
-use super::tuning::env;
+use super::tuning::FOLDS;
 use super::{UNSCORED, variants};
 use crate::prepared::Prepared;
 use crate::train::{Fit, Head, Part, Problem};
 
 /// With fewer rows than this, held-out ones tell nothing.
 const FEWEST_ROWS: usize = 16;
-const FOLDS: usize = 4;
 /// Forward in time, the rows are cut into one part more than this, and the last parts are held out in turn.
 const TIME_FOLDS: usize = 9;
 /// Folds are added until they hold out this many raw scores.
@@ -80,7 +79,7 @@ impl<'a> Folds<'a> {
         } else if is_large {
             splitting.holdout(&data, share, seed).map(|fold| vec![fold])
         } else {
-            let most = if is_time { TIME_FOLDS } else { env("FOLDS", FOLDS as f64) as usize };
+            let most = if is_time { TIME_FOLDS } else { FOLDS };
             let fewer = |found: Result<_>, count| found.or_else(|_| splitting.folds(&data, count, seed));
             (2..most)
                 .rev()
@@ -111,7 +110,7 @@ impl<'a> Folds<'a> {
 /// The last folds, as many as hold out enough.
 fn enough(mut folds: Vec<Fold>, problem: &Problem) -> Vec<Fold> {
     let each = folds[0].test.len() * problem.objective.outputs().div_ceil(4);
-    let wanted = ENOUGH_SCORES.div_ceil(each).min(env("FOLDS", FOLDS as f64) as usize);
+    let wanted = ENOUGH_SCORES.div_ceil(each).min(FOLDS);
     folds.split_off(folds.len().saturating_sub(wanted))
 }
 

@@ -10,7 +10,6 @@ use lossmith_data::bins::{BinColumn, FeatureBins};
 use lossmith_model::Term;
 
 use super::effect_tree::effect_tree;
-use super::tuning::env;
 use crate::batch::copy_of;
 use crate::step::solve_positive_definite;
 use crate::train::{Fit, Head, Part, add_terms};
@@ -207,7 +206,8 @@ impl Design {
     /// The effects that minimise the penalised quadratic which has this weighted gradient and curvature at `effects`.
     fn solve(&self, mut effects: Effects, mut gradient: Vec<f64>, curvature: &[f64]) -> Option<Effects> {
         let (size, total) = (effects.slopes.len(), curvature.iter().sum::<f64>());
-        let ridge = env("RIDGE", 1.0) * total / self.rows as f64;
+        // One row's worth, which only keeps collinear numbers apart.
+        let ridge = total / self.rows as f64;
         let mut matrix = self.gram(curvature);
         (1..size).for_each(|at| matrix[at * size + at] += ridge);
         let curvatures: Vec<Vec<f64>> =
@@ -309,7 +309,7 @@ fn shrunken_effects(effects: &[f64], gradients: &[f64], curvatures: &[f64], nois
     let signal: f64 = filled.map(|level| pull(level).powi(2) / curvatures[level] - noise).sum();
     let variance = signal / curvatures.iter().sum::<f64>();
     let effect = |level: usize| match variance > 0.0 && curvatures[level] > 0.0 {
-        true => pull(level) / (curvatures[level] + env("EB", 1.0) * noise / variance),
+        true => pull(level) / (curvatures[level] + noise / variance),
         false => 0.0,
     };
     (0..effects.len()).map(effect).collect()

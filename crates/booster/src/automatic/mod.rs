@@ -29,7 +29,7 @@ use crate::model::Model;
 use crate::train::{Callback, Fit, Metrics, Problem, plain};
 
 /// The most runs that train side by side.
-pub(crate) const MOST_RUNS: usize = 16;
+pub(crate) const MOST_RUNS: usize = variants::MOST_VARIANTS * tuning::FOLDS;
 /// Runs are scored now and then, and not after every round.
 static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
 

@@ -9,7 +9,7 @@ use super::assemble::{Member, finished, mean_model};
 use super::folds::Folds;
 use super::judge::{Cost, Judge, Snapshot};
 use super::runs::{Clock, each_run, resume_run, start_run};
-use super::tuning::env;
+use super::tuning;
 use super::variants::{Variant, variants};
 use crate::batch::bounded;
 use crate::history::{FitWarning, History, Settings, Stop, VariantSettings};
@@ -73,11 +73,11 @@ impl<'a> Race<'a> {
     pub fn new(folds: &'a Folds<'a>) -> Result<Self> {
         let (problem, trials) = (folds.problem, &folds.trials);
         let rate = if folds.is_refitted {
-            env("RATE", 0.15)
-        } else if problem.data.shard.total_rows < 100_000 {
-            env("FRATE", 0.05)
+            tuning::RACE_RATE
+        } else if problem.data.shard.total_rows < tuning::MANY_ROWS {
+            tuning::FINAL_RATE
         } else {
-            env("LRATE", 0.1)
+            tuning::LARGE_TABLE_RATE
         };
         let variants = variants(problem, rate, trials.iter().any(|trial| trial.linear.is_some()));
         let runs =
@@ -144,19 +144,18 @@ impl<'a> Race<'a> {
                 standing.best = now;
             }
             let (rate, best) = (candidate.variant.params.rate(), standing.best[0].rounds);
-            let patience =
-                problem.spec.params.early_stopping_rounds.unwrap_or(
-                    (env("PAT", 1.5) / rate) as usize + (best as f64 * env("PATS", 0.15)) as usize,
-                );
-            standing.is_running =
-                rounds - best < patience && (rounds as f64) < (env("MOST", 150.0) / rate).min(10_000.0);
+            let patience = problem.spec.params.early_stopping_rounds.unwrap_or(
+                (tuning::PATIENCE / rate) as usize + (best as f64 * tuning::PATIENCE_SHARE) as usize,
+            );
+            standing.is_running = rounds - best < patience
+                && (rounds as f64) < (tuning::FURTHEST / rate).min(tuning::MOST_ROUNDS);
         }
         let leading = self.leading_cost();
         for Candidate { standing, variant, .. } in &mut self.candidates {
-            let is_early = (rounds as f64) * variant.params.rate() < env("EARLY", 3.0);
+            let is_early = (rounds as f64) * variant.params.rate() < tuning::DROP_FROM;
             let gap = standing.cost().value - leading.value;
             let is_behind = standing.cost().outside == leading.outside
-                && gap > env("DROP", 1.0) * standing.progress(rounds);
+                && gap > tuning::DROP_GAP * standing.progress(rounds);
             standing.is_running &= is_early || !is_behind;
         }
         Ok(())
@@ -191,7 +190,7 @@ impl<'a> Race<'a> {
     /// Adds the candidate that helps most, a few times over (Caruana's ensemble selection).
     pub fn blend(&self) -> Result<Blend> {
         let mut blend = Blend { picks: Vec::new(), cost: Cost::default() };
-        for _ in 0..env("PICKS", 4.0) as usize {
+        for _ in 0..tuning::PICKS {
             let with = |next: usize| {
                 let picks = [&blend.picks[..], &[next]].concat();
                 let means: Vec<Snapshot> =
@@ -287,7 +286,6 @@ impl<'a> Race<'a> {
                 n_estimators: standing.best[0].rounds,
                 learning_rate: variant.params.rate(),
                 max_depth: variant.params.max_depth.unwrap_or_default(),
-                subsample: trees.subsample,
                 colsample_bynode: trees.colsample_bynode,
                 threshold_share: trees.threshold_share,
                 min_child_weight: variant.params.min_child_weight,

@@ -9,7 +9,7 @@ use super::assemble::{Member, mean_model};
 use super::judge::Snapshot;
 use super::race::{Blend, Race};
 use super::runs::{Clock, each_run, resume_run, start_run};
-use super::tuning::env;
+use super::tuning;
 use crate::history::{FitWarning, History};
 use crate::model::Model;
 use crate::train::{Fit, Head, Part};
@@ -24,12 +24,8 @@ impl<'a> Refit<'a> {
     pub fn new(whole: &'a Part<'a>, linear: Option<&'a Head>, race: &Race, blend: Blend) -> Result<Self> {
         let start = |(at, &pick): (usize, &usize)| {
             let (variant, best) = (&race.candidates[pick].variant, &race.candidates[pick].standing.best[0]);
-            // More rows bear more fitting.
-            let distance = env("MORE", 1.2) * best.rounds as f64 * variant.params.rate();
-            let rate = whole.problem.spec.params.learning_rate.unwrap_or(
-                (env("RR", 0.1) * (distance / 20.0).powf(env("RP", 0.3)))
-                    .clamp(env("RMIN", 0.05), env("RMAX", 0.2)),
-            );
+            let (distance, rate) = tuning::refit_plan(best.rounds as f64 * variant.params.rate());
+            let rate = whole.problem.spec.params.learning_rate.unwrap_or(rate);
             let params =
                 variant.params.clone().learning_rate(rate).n_estimators((distance / rate).ceil() as usize);
             start_run(whole, linear.filter(|_| variant.starts_linear), &params, super::MOST_RUNS + at, false)

@@ -1,6 +1,5 @@
 //! The settings that race.
 
-use super::tuning::env;
 use crate::params::Params;
 use crate::train::Problem;
 
@@ -10,6 +9,27 @@ const LINEAR_DEPTH: usize = 8;
 const MOST_LINEAR_OUTPUTS: usize = 4;
 /// Past this many raw scores, memory is kept by racing only two variants.
 const MANY_SCORES: usize = 5_000_000;
+
+/// What a variant takes for the settings that the caller leaves out.
+struct Recipe {
+    name: &'static str,
+    depth: usize,
+    colsample_bynode: f64,
+    threshold_share: f64,
+    /// Whether splits that noise could explain are refused.
+    is_pruned: bool,
+    starts_linear: bool,
+}
+
+/// From the most often useful. They differ in kind, so that their errors differ and a blend gains.
+#[rustfmt::skip]
+const RECIPES: [Recipe; 4] = [
+    Recipe { name: "deep",    depth: 9, colsample_bynode: 1.0, threshold_share: 0.05, is_pruned: true,  starts_linear: false },
+    Recipe { name: "linear",  depth: 6, colsample_bynode: 0.6, threshold_share: 0.2,  is_pruned: true,  starts_linear: true },
+    Recipe { name: "exact",   depth: 6, colsample_bynode: 0.3, threshold_share: 1.0,  is_pruned: false, starts_linear: false },
+    Recipe { name: "random",  depth: 6, colsample_bynode: 0.5, threshold_share: 0.05, is_pruned: false, starts_linear: false },
+];
+pub(super) const MOST_VARIANTS: usize = RECIPES.len();
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Variant {
@@ -35,31 +55,23 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
     let given = problem.spec.params;
     let features = problem.features.len() as f64;
     let samples_features = given.colsample_bytree.or(given.colsample_bylevel).is_some();
-    let variant = |name, depth: usize, share: f64, is_pruned: bool, subsample: f64, starts_linear: bool| {
+    let variant = |recipe: &Recipe| {
         // A split has a choice of two features at least.
-        let share = if samples_features { 1.0 } else { share.max(env("LEAST", 2.01) / features).min(1.0) };
+        let share =
+            if samples_features { 1.0 } else { recipe.colsample_bynode.max(2.01 / features).min(1.0) };
         let params = Params {
             learning_rate: given.learning_rate.or(Some(rate)),
-            max_depth: given.max_depth.or(Some(depth)),
+            max_depth: given.max_depth.or(Some(recipe.depth)),
             colsample_bynode: given.colsample_bynode.or(Some(share)),
-            subsample: given.subsample.or(Some(subsample)),
-            min_child_weight: given.min_child_weight.or((!is_pruned).then_some(0.0)),
+            threshold_share: given.threshold_share.or(Some(recipe.threshold_share)),
+            min_child_weight: given.min_child_weight.or((!recipe.is_pruned).then_some(0.0)),
             early_stopping_rounds: None,
             ..given.clone()
         };
-        Variant { name, params, starts_linear: starts_linear && has_linear_start }
+        let starts_linear = recipe.starts_linear && has_linear_start;
+        let name = if recipe.starts_linear == starts_linear { recipe.name } else { "medium" };
+        Variant { name, params, starts_linear }
     };
-    let text = std::env::var("V").unwrap_or("9,0.4,1,1,0;6,0.4,1,1,1;6,0.3,0,1,0;4,0.2,1,1,0".into());
-    let all: Vec<Variant> = text
-        .split(';')
-        .map(|v| {
-            let n: Vec<f64> = v.split(',').map(|x| x.parse().unwrap()).collect();
-            let mut v =
-                variant(String::leak(v.to_owned()), n[0] as usize, n[1], n[2] > 0.0, n[3], n[4] > 0.0);
-            v.params.threshold_share = n.get(5).copied();
-            v
-        })
-        .collect();
     let scores = problem.data.shard.total_rows * problem.objective.outputs();
     // On a cluster every round waits for the network, so runs cost more than they do on one machine.
     let most = if !problem.spec.cluster.is_local() {
@@ -67,10 +79,10 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
     } else if scores > MANY_SCORES {
         2
     } else {
-        all.len()
+        MOST_VARIANTS
     };
     let mut distinct: Vec<Variant> = Vec::new();
-    for variant in all.into_iter().take(most) {
+    for variant in RECIPES.iter().take(most).map(variant) {
         if distinct
             .iter()
             .all(|known| (&known.params, known.starts_linear) != (&variant.params, variant.starts_linear))

@@ -143,11 +143,11 @@ parameters! {
     min_child_samples: usize = 1, set from usize;
     /// The largest leaf value before the learning rate; 0 sets no limit.
     max_delta_step: f64 = 0.0, set from f64;
-    /// The share of rows that each round is fitted to; left out, it is automatic, or with `n_estimators` 1.
+    /// The share of rows that each round is fitted to; left out, all.
     subsample: Option<f64> = None, set from f64;
-    /// The share of features that each tree may use; left out, it is automatic, or with `n_estimators` 1.
+    /// The share of features that each tree may use; left out, all.
     colsample_bytree: Option<f64> = None, set from f64;
-    /// The share of the tree's features that each level may use; left out, it is automatic, or with `n_estimators` 1.
+    /// The share of the tree's features that each level may use; left out, all.
     colsample_bylevel: Option<f64> = None, set from f64;
     /// The share of the level's features that each split may use; left out, it is automatic, or with `n_estimators` 1.
     colsample_bynode: Option<f64> = None, set from f64;

@@ -19,7 +19,7 @@ pub(crate) use class_link::with_class_link;
 pub(crate) use fit::{Fit, after, require_resumable};
 use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Cluster, Result};
-use lossmith_data::{Dataset, Fold};
+use lossmith_data::{Dataset, Fold, Splitting};
 use lossmith_losses::{Loss, OneOrMany};
 use lossmith_objective::HandWritten;
 use lossmith_trees::Learner;
@@ -189,10 +189,14 @@ impl<'a> Training<'a> {
         self.spec.loss(self.loss.as_ref())
     }
 
-    /// The rows that `validation_fraction` holds out, and the others.
-    pub fn holdout(&self) -> Result<Option<Fold>> {
+    /// The rows that `validation_fraction` holds out, and how they are chosen.
+    pub fn holdout(&self) -> Result<Option<(Fold, Splitting)>> {
+        if self.spec.params.validation_fraction.is_none() {
+            return Ok(None);
+        }
         let loss = self.loss()?;
-        self.spec.holdout(&self.spec.classified(&loss)?, &loss)
+        let data = self.spec.classified(&loss)?;
+        Ok(self.spec.holdout(&data, &loss)?.map(|fold| (fold, self.spec.splitting(&data, &loss))))
     }
 
     /// Trains.

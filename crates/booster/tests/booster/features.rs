@@ -1,6 +1,6 @@
 //! Kinds of feature: missing, infinite, rare, categorical and sparse.
 
-use lossmith_booster::{Column, Dataset, Features, Params};
+use lossmith_booster::{Column, Dataset, Features};
 use ndarray::{Array1, Array2, ShapeBuilder, array};
 
 use crate::support::*;

@@ -1,6 +1,6 @@
 //! Several outputs, learned constants and coupled rows.
 
-use lossmith_booster::{Column, Dataset, Metric, Model, Params};
+use lossmith_booster::{Column, Dataset, Metric, Model};
 use ndarray::{Array1, Array2};
 
 use crate::support::*;

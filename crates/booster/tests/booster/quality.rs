@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lossmith_booster::{Dataset, Metric, Model, Params};
+use lossmith_booster::{Dataset, Metric, Model};
 use lossmith_losses::catalogue;
 use ndarray::Array2;
 

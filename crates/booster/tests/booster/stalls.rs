@@ -1,6 +1,6 @@
 //! Losses and labels on which plain Newton steps stop far short: uneven curvature, caps, jumps and ties.
 
-use lossmith_booster::{Dataset, Features, Params};
+use lossmith_booster::{Dataset, Features};
 use lossmith_losses::Loss;
 use ndarray::Array1;
 

@@ -17,7 +17,7 @@ fn bad_usage_names_its_cause() {
         ("--target city --class-order Ulm,Köln", "`Bonn` is not in the given order"),
         ("--target price --max-depth deep", "whole number"),
         ("--target price --valid-fraction 20", "between 0 and 1"),
-        ("--target price --early-stopping-rounds 5", "--valid"),
+        ("--target price --n-estimators 9 --early-stopping-rounds 5", "validation_fraction"),
         ("--target price --weight city", "text"),
         ("--target price --valid houses.csv --metric auc", "classes"),
     ] {

@@ -45,9 +45,12 @@ fn each_file_has_the_form_that_its_name_asks_for() {
 #[test]
 fn a_closed_pipe_is_no_error_and_loses_no_model() {
     let folder = Folder::new();
-    for line in
-        [&format!("{TRAIN} -o m.json"), "predict m.json houses.csv", "evaluate m.json houses.csv", "losses"]
-    {
+    for line in [
+        &format!("{TRAIN} --n-estimators 100 -o m.json"),
+        "predict m.json houses.csv",
+        "evaluate m.json houses.csv",
+        "losses",
+    ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let status =
@@ -61,7 +64,7 @@ fn a_closed_pipe_is_no_error_and_loses_no_model() {
 #[cfg(target_os = "linux")]
 fn a_full_disk_is_an_error_and_the_model_is_rescued() {
     let folder = Folder::new();
-    let (_, messages) = folder.run(&format!("{TRAIN} -o /dev/full"), 2);
+    let (_, messages) = folder.run(&format!("{TRAIN} --n-estimators 100 -o /dev/full"), 2);
     let rescued = messages.split_once("the model is in ").unwrap().1.trim().trim_end_matches(" instead");
     assert_eq!(folder.model(rescued).rounds(), 100);
     folder.refuses(&format!("predict '{rescued}' houses.csv -o /dev/full"), "No space left");
@@ -75,7 +78,7 @@ fn a_write_that_stops_halfway_leaves_the_earlier_file_and_no_other() {
     let mut limited = Command::new("sh");
     limited.args([
         "-c",
-        &format!("ulimit -f 2; exec \"$0\" {TRAIN} -o m.json"),
+        &format!("ulimit -f 2; exec \"$0\" {TRAIN} --n-estimators 100 -o m.json"),
         env!("CARGO_BIN_EXE_lossmith"),
     ]);
     let output = limited.current_dir(folder.path("")).env("TMPDIR", folder.path("")).output().unwrap();

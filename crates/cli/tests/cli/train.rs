@@ -44,7 +44,8 @@ fn every_parameter_is_an_option() {
     folder
         .ok(&format!("{TRAIN} --n-estimators 3 --max_depth 2 --learning-rate .5 --base-score -4 -o m.json"));
     let expected = Params::default().n_estimators(3).max_depth(2).learning_rate(0.5).base_score(-4.0);
-    assert_eq!(folder.model("m.json").history().params, expected);
+    let expected = expected.subsample(1.0).colsample_bytree(1.0).colsample_bylevel(1.0).colsample_bynode(1.0);
+    assert_eq!(folder.model("m.json").history().params, expected.threshold_share(1.0));
 }
 
 #[test]
@@ -86,10 +87,10 @@ fn several_targets_keep_their_names() {
 }
 
 #[test]
-fn early_stopping_keeps_the_best_round_of_the_first_metric() {
+fn early_stopping_keeps_the_best_round_of_the_last_metric() {
     let folder = Folder::new();
     let options =
-        "--valid-fraction 0.3 --metric mae --metric rmse --early-stopping-rounds 5 --n-estimators 900";
+        "--valid-fraction 0.3 --metric rmse --metric mae --early-stopping-rounds 5 --n-estimators 900";
     folder.ok(&format!("{TRAIN} {options} -o m.json"));
     let model = folder.model("m.json");
     let errors = &model.history().curves.iter().find(|curve| curve.metric == "mae").unwrap().values;

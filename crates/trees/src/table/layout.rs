@@ -72,8 +72,6 @@ impl Part {
 pub(crate) struct Layout {
     pub parts: Vec<Part>,
     pub commonest_bins: Vec<u16>,
-    /// The share of the rows that has each feature's commonest value.
-    pub commonest_shares: Vec<f64>,
     /// The work of adding one row to a histogram, in additions.
     pub row_cost: usize,
 }
@@ -99,7 +97,6 @@ impl Layout {
             row_cost += LIST_COST + listed.iter().map(|&at| 1.0 - saving(at)).sum::<f64>();
         }
         let commonest_bins = plans.iter().map(|plan| plan.commonest_bin).collect();
-        let commonest_shares = plans.iter().map(|plan| plan.commonest_share).collect();
-        Self { parts, commonest_bins, commonest_shares, row_cost: row_cost as usize }
+        Self { parts, commonest_bins, row_cost: row_cost as usize }
     }
 }

@@ -69,7 +69,10 @@ impl Train {
             training = training.validation(VALID, &valid.data);
         }
         let holdout = training.holdout().map_err(|error| problem.locate(error))?;
-        holdout.iter().for_each(|fold| say(format_args!("holding out {} rows", fold.test.len())));
+        let holdout = holdout.map(|(fold, splitting)| {
+            say(format_args!("holding out {} rows ({splitting})", fold.test.len()));
+            fold
+        });
         let (training, bar) = (training.interrupt(&interrupt), progress::bar(0));
         let is_watched = !bar.is_hidden() || saver.has_checkpoints();
         let watch = |round: &Round| {
