@@ -46,6 +46,8 @@ pub(super) struct Folds<'a> {
     pub trials: Vec<Trial<'a>>,
     /// Whether the folds only choose, and the model is then trained on all rows.
     pub is_refitted: bool,
+    /// Whether each fold learns from earlier rows than it is judged on.
+    pub go_forward: bool,
     pub description: String,
 }
 
@@ -62,6 +64,7 @@ impl<'a> Folds<'a> {
                 problem,
                 trials: trials(vec![problem.whole()?])?,
                 is_refitted: false,
+                go_forward: false,
                 description: name.clone(),
             }));
         }
@@ -103,7 +106,13 @@ impl<'a> Folds<'a> {
             count => format!("{count} {splitting} folds"),
         };
         // Forward in time, no fold has learned from the latest rows.
-        Ok(Some(Self { problem, trials, is_refitted: is_time || !is_large, description }))
+        Ok(Some(Self {
+            problem,
+            trials,
+            is_refitted: is_time || !is_large,
+            go_forward: is_time,
+            description,
+        }))
     }
 }
 

@@ -68,7 +68,7 @@ impl<'a, 'c> Progress<'a, 'c> {
         self.curve.values.resize(done, race.best_score());
         // A race is taken to go on for half as long again, and a refit to take twice the race's rounds.
         let racing = if race.is_over() { race.rounds() } else { 20 + done + done / 2 };
-        let total = racing + refit.map_or(2 * racing * usize::from(race.is_refitted()), Refit::rounds);
+        let total = racing + refit.map_or(2 * racing * usize::from(race.folds.is_refitted), Refit::rounds);
         let curve = &self.curve;
         let round = Round {
             done,

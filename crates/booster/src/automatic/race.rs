@@ -13,6 +13,7 @@ use super::tuning;
 use super::variants::{Variant, variants};
 use crate::batch::bounded;
 use crate::history::{FitWarning, History, Settings, Stop, VariantSettings};
+use crate::metric::Metric;
 use crate::model::Model;
 use crate::train::Fit;
 
@@ -60,7 +61,7 @@ pub(super) struct SavedRace {
 }
 
 pub(super) struct Race<'a> {
-    folds: &'a Folds<'a>,
+    pub folds: &'a Folds<'a>,
     pub candidates: Vec<Candidate<'a>>,
     pub judge: Judge<'a>,
     /// The cost before the first round.
@@ -108,10 +109,6 @@ impl<'a> Race<'a> {
 
     pub fn rounds(&self) -> usize {
         self.rounds
-    }
-
-    pub fn is_refitted(&self) -> bool {
-        self.folds.is_refitted
     }
 
     pub fn is_over(&self) -> bool {
@@ -182,9 +179,22 @@ impl<'a> Race<'a> {
         Blend { picks: vec![candidate], cost: self.candidates[candidate].standing.cost() }
     }
 
-    /// The blend's held-out loss, if that is the judge.
-    pub fn held_out_loss(&self, blend: &Blend) -> Option<f64> {
-        matches!(self.judge.metric, crate::Metric::Loss).then(|| self.judge.score(blend.cost))
+    /// A training loss that a refit of this blend should not exceed: halfway from the folds' to their held-out loss,
+    /// and a little of what they gained. It is infinite if the judge is another metric.
+    pub fn worst_expected_loss(&self, blend: &Blend) -> f64 {
+        let (held_out, runs) = (self.judge.score(blend.cost), self.members(blend));
+        if !matches!(self.judge.metric, Metric::Loss) {
+            return f64::INFINITY;
+        }
+        let at_best = |run: &Member| {
+            run.fit.monitor.history.curves[0]
+                .values
+                .get(run.snapshot.rounds.wrapping_sub(1))
+                .copied()
+                .unwrap_or(held_out)
+        };
+        let training = runs.iter().map(at_best).sum::<f64>() / runs.len() as f64;
+        training.midpoint(held_out.max(training)) + 0.02 * (self.judge.score(self.opening) - held_out).abs()
     }
 
     /// Adds the candidate that helps most, a few times over (Caruana's ensemble selection).
@@ -214,13 +224,18 @@ impl<'a> Race<'a> {
         blend.picks.iter().any(|&pick| self.candidates[pick].variant.starts_linear)
     }
 
-    /// The mean of the blend's runs on all folds, each as it was at its best.
-    pub fn mean_model(&self, blend: &Blend) -> Stored {
-        let members = blend.picks.iter().flat_map(|&pick| {
+    /// The blend's runs on all folds, each as it was at its best.
+    fn members(&self, blend: &Blend) -> Vec<Member<'_>> {
+        let of_pick = |&pick: &usize| {
             let Candidate { fits, standing, .. } = &self.candidates[pick];
             fits.iter().zip(&standing.best).map(|(fit, snapshot)| Member { fit, snapshot })
-        });
-        mean_model(self.folds.problem, &members.collect::<Vec<_>>())
+        };
+        blend.picks.iter().flat_map(of_pick).collect()
+    }
+
+    /// Their mean.
+    pub fn mean_model(&self, blend: &Blend) -> Stored {
+        mean_model(self.folds.problem, &self.members(blend))
     }
 
     /// The best model so far, of a fit that must stop.
@@ -235,7 +250,8 @@ impl<'a> Race<'a> {
         self.model(&self.blend()?, stop, Vec::new())
     }
 
-    fn model(&self, blend: &Blend, stop: Stop, warnings: Vec<FitWarning>) -> Result<Model> {
+    /// The mean of the folds' runs, as a finished model.
+    pub fn model(&self, blend: &Blend, stop: Stop, warnings: Vec<FitWarning>) -> Result<Model> {
         self.finish(self.mean_model(blend), blend, History { stop, warnings, ..self.history(blend) })
     }
 

@@ -10,7 +10,7 @@ use super::judge::Snapshot;
 use super::race::{Blend, Race};
 use super::runs::{Clock, each_run, resume_run, start_run};
 use super::tuning;
-use crate::history::{FitWarning, History};
+use crate::history::{FitWarning, History, Stop};
 use crate::model::Model;
 use crate::train::{Fit, Head, Part};
 
@@ -65,18 +65,30 @@ impl<'a> Refit<'a> {
             .try_for_each(|(fit, (model, history))| resume_run(fit, model, history))
     }
 
-    /// The mean of the runs, or one alone if they do not bear averaging.
+    /// The mean of the runs, unless it has turned out much worse than the folds did.
+    ///
+    /// On a loss that is not convex, runs can lie in different valleys with a ridge between them, or miss a valley that
+    /// the folds found. Then the best run alone, or the mean of the folds, takes its place.
     pub fn into_model(mut self, race: &Race) -> Result<Model> {
         let warnings = self.fits[0].warnings()?;
+        let training_loss =
+            |model: &Model| model.history().curves[0].values.last().copied().unwrap_or(f64::INFINITY);
         let mean = self.model(race, &self.blend, &self.fits, warnings.clone())?;
-        // Runs on a loss that is not convex can lie in different valleys, with a ridge between them.
-        let own = self.fits.iter().map(|fit| fit.state.loss()).sum::<f64>() / self.fits.len() as f64;
-        let most =
-            race.held_out_loss(&self.blend).map_or(f64::INFINITY, |held_out| own.midpoint(held_out.max(own)));
-        if mean.history().curves[0].values.last().is_none_or(|&loss| loss <= most + 1e-9 * most.abs()) {
+        if training_loss(&mean) <= race.worst_expected_loss(&self.blend) {
             return Ok(mean);
         }
-        self.model(race, &race.alone(self.blend.picks[0]), &self.fits[..1], warnings)
+        let by_loss =
+            |a: &usize, b: &usize| self.fits[*a].state.loss().total_cmp(&self.fits[*b].state.loss());
+        let best = (0..self.fits.len()).min_by(by_loss).unwrap_or_default();
+        let alone =
+            self.model(race, &race.alone(self.blend.picks[best]), &self.fits[best..=best], warnings.clone())?;
+        let of_folds = (!race.folds.go_forward)
+            .then(|| race.model(&self.blend, Stop::Finished, warnings))
+            .transpose()?;
+        let better = |best: Model, other: Model| {
+            if training_loss(&other) < training_loss(&best) { other } else { best }
+        };
+        Ok([alone].into_iter().chain(of_folds).fold(mean, better))
     }
 
     fn model(&self, race: &Race, blend: &Blend, fits: &[Fit], warnings: Vec<FitWarning>) -> Result<Model> {

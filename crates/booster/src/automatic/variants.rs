@@ -23,10 +23,11 @@ struct Recipe {
 
 /// From the most often useful. They differ in kind, so that their errors differ and a blend gains.
 #[rustfmt::skip]
-const RECIPES: [Recipe; 4] = [
+const RECIPES: [Recipe; 5] = [
     Recipe { name: "deep",    depth: 9, colsample_bynode: 1.0, threshold_share: 0.05, is_pruned: true,  starts_linear: false },
     Recipe { name: "linear",  depth: 6, colsample_bynode: 0.6, threshold_share: 0.2,  is_pruned: true,  starts_linear: true },
-    Recipe { name: "exact",   depth: 6, colsample_bynode: 0.3, threshold_share: 1.0,  is_pruned: false, starts_linear: false },
+    Recipe { name: "plain",   depth: 6, colsample_bynode: 1.0, threshold_share: 1.0,  is_pruned: true,  starts_linear: false },
+    Recipe { name: "narrow",  depth: 6, colsample_bynode: 0.3, threshold_share: 1.0,  is_pruned: false, starts_linear: false },
     Recipe { name: "random",  depth: 6, colsample_bynode: 0.5, threshold_share: 0.05, is_pruned: false, starts_linear: false },
 ];
 pub(super) const MOST_VARIANTS: usize = RECIPES.len();
