@@ -330,11 +330,11 @@ class LossmithModel(Explaining):
 
     @property
     def out_of_fold_(self) -> np.ndarray:
-        """Each training row's prediction by trees that did not see it, or NaN. A classifier's probabilities."""
+        """Each training row's prediction by trees that did not see it, or NaN."""
         if (predictions := getattr(self, "_out_of_fold", None)) is None:
             raise AttributeError(
-                "`out_of_fold_` comes from an automatic fit on one machine, and is not in a model's file. "
-                "Fit with `n_estimators` left out"
+                "`out_of_fold_` comes from an automatic fit on one machine and without `init_model`, and is "
+                "not in a model's file. Fit with `n_estimators` left out"
             )
         return predictions
 

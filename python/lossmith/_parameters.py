@@ -65,6 +65,7 @@ class Parameters(BaseEstimator):
         learning_rate: float | None = None,
         max_depth: int | None = None,
         max_leaves: int | None = None,
+        symmetric: bool | None = None,
         max_bin: int = 256,
         reg_lambda: float | None = None,
         reg_alpha: float = 0.0,
@@ -101,6 +102,7 @@ class Parameters(BaseEstimator):
         self.learning_rate = learning_rate
         self.max_depth = max_depth
         self.max_leaves = max_leaves
+        self.symmetric = symmetric
         self.max_bin = max_bin
         self.reg_lambda = reg_lambda
         self.reg_alpha = reg_alpha

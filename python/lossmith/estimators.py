@@ -103,6 +103,11 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         scores = self._by_class(scores, output)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
+    @property
+    def out_of_fold_(self) -> np.ndarray:
+        """Each training row's probabilities by trees that did not see it, or NaN."""
+        return self._by_class(super().out_of_fold_, "probabilities")
+
     def _by_class(self, values: np.ndarray, output: str) -> np.ndarray:
         """Results in the sorted order of the classes, which scikit-learn's metrics assume."""
         if output == "classes":

@@ -9,7 +9,8 @@ from sklearn import model_selection
 @pytest.fixture
 def table():
     random = np.random.default_rng(0)
-    X = random.normal(size=(600, 3))
+    # Every fold has each of these few values, so that its own bins are those of the whole table.
+    X = random.integers(-2, 3, size=(600, 3)).astype(float)
     return X, 3 * X[:, 0] + random.normal(size=600)
 
 

@@ -381,3 +381,15 @@ def test_a_function_that_needs_the_number_of_classes_takes_many(client, frame):
     ours = LossmithClassifier(smoothed, **SMALL).fit(parts[["a", "b"]], parts.label)
     local = lossmith.LossmithClassifier(smoothed, **SMALL).fit(frame[["a", "b"]], frame.label)
     assert_allclose(ours.predict_proba(frame), local.predict_proba(frame), atol=1e-6)
+
+
+def test_an_automatic_fit_stops_on_a_holdout_whoever_holds_the_rows(client, rng):
+    X = pd.DataFrame(rng.normal(size=(1200, 2)), columns=["a", "b"])
+    table = X.assign(y=X["a"] + rng.normal(size=1200))
+    models = []
+    for workers in (3, 2):
+        parts = spread(client, table, [100, 100, 700], workers)
+        models.append(LossmithRegressor().fit(parts[["a", "b"]], parts["y"]))
+    assert models[0].settings_["judged_on"] == "a shuffled holdout"
+    assert np.sqrt(np.mean((models[0].predict(X) - X["a"]) ** 2)) < 0.25
+    assert_allclose(models[0].predict(X), models[1].predict(X), atol=1e-6)

@@ -28,7 +28,7 @@ def expected_failures(estimator):
     [
         LossmithRegressor(),
         LossmithClassifier(),
-        LossmithRegressor(reg_lambda=1, min_child_weight=1),
+        LossmithRegressor(n_estimators=100, reg_lambda=1, min_child_weight=1),
         LossmithClassifier(step="newton"),
     ],
     expected_failed_checks=expected_failures,
@@ -46,7 +46,6 @@ def test_the_signature_has_every_parameter_with_its_default(kind):
     assert list(signature) == [
         "loss",
         *declared,
-        "validation_fraction",
         "eval_metric",
         "callbacks",
         "importance_type",

@@ -127,7 +127,10 @@ def test_importance_and_constraints(table):
         {"subsample": 0},
         {"step": "fast"},
         {"max_bin": object()},
-        {"early_stopping_rounds": 5},
+        {"early_stopping_rounds": 5, "n_estimators": 9},
+        {"time_limit": 0},
+        {"threshold_share": 2},
+        {"split": "random"},
         {"monotone_constraints": {"nothing": 1}},
     ],
     ids=str,
@@ -154,7 +157,7 @@ def test_the_seed_matters_and_the_threads_do_not(rng):
 def test_a_callback_sees_each_round_and_can_stop(split, capsys):
     X, y, *valid = split
     seen = []
-    model = LossmithRegressor(callbacks=[seen.append, lambda state: state.done == 4], verbose=True)
+    model = LossmithRegressor(n_estimators=100, callbacks=[seen.append, lambda state: state.done == 4], verbose=True)
     model.fit(X, y, eval_set=[valid])
     assert [state.scores["validation_0"]["loss"] for state in seen] == model.evals_result_["validation_0"][
         "loss"

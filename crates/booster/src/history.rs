@@ -43,6 +43,9 @@ pub struct History {
     pub params: Params,
     /// The rounds that came from an earlier model. The curves start after them.
     pub first_round: usize,
+    /// The learned constants that the fit began with after those rounds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first_learned: Vec<f64>,
     /// The training loss, then each metric of each validation set. They go on past the best round.
     pub curves: Vec<Curve>,
     /// With early stopping, the last round that the model keeps, counted from 0.
@@ -96,6 +99,8 @@ pub struct VariantSettings {
     pub learning_rate: f64,
     /// The greatest depth of its trees.
     pub max_depth: usize,
+    /// Whether they were symmetric.
+    pub symmetric: bool,
     /// The share of the features that a split could use.
     pub colsample_bynode: f64,
     /// The share of their thresholds that it could use.

@@ -182,6 +182,14 @@ impl Tree {
         leaves.zip(values).for_each(|(leaf, value)| leaf.value = *value);
     }
 
+    /// Multiplies the gain of every split.
+    pub fn scale_gains(&mut self, factor: f64) {
+        self.nodes
+            .iter_mut()
+            .filter_map(|node| node.branch.as_mut())
+            .for_each(|branch| branch.gain *= factor);
+    }
+
     /// Replaces the leaves' covers, and gives each branch the sum of its children's.
     pub fn set_leaf_covers(&mut self, covers: impl Iterator<Item = f64>) {
         let leaves = self.nodes.iter_mut().filter(|node| node.branch.is_none());

@@ -8,6 +8,7 @@ use crate::grow::{FoundSplit, Grower, OpenNode};
 use crate::histogram::Line;
 use crate::search::NodeContext;
 use crate::split::{Split, Totals};
+use crate::symmetric::LevelNode;
 
 /// Additions below which handing work to another thread costs more than it saves.
 const PARALLEL_WORK: usize = 40_000;
@@ -125,18 +126,30 @@ impl Grower<'_> {
         let mut candidates =
             self.search_parts(transpose(tasks).into_iter().flatten().collect(), contexts, moments, work)?;
         let count = batch.len();
+        let mut best_of = |at: usize, side: usize| {
+            candidates[at..]
+                .iter_mut()
+                .step_by(count)
+                .filter_map(|both| both[side].take())
+                .reduce(Split::better)
+        };
+        let mut splits: Vec<[Option<Split>; 2]> =
+            (0..count).map(|at| [0, 1].map(|side| best_of(at, side))).collect();
+        if self.search.settings.is_symmetric {
+            let both = batch.iter().zip(&mut splits).flat_map(|(siblings, splits)| {
+                splits.iter_mut().enumerate().map(|(side, split)| LevelNode {
+                    context: &siblings.contexts[side],
+                    histogram: siblings.parts.iter().map(|both| &both[side][..]).collect(),
+                    split,
+                })
+            });
+            self.search.share_split(both.collect());
+        }
 
         let mut open = Vec::new();
-        for (at, Siblings { parent, first_is_left, contexts, segments, parts }) in
-            batch.into_iter().enumerate()
+        for (Siblings { parent, first_is_left, contexts, segments, parts }, [first, second]) in
+            batch.into_iter().zip(splits)
         {
-            let [first, second] = [0, 1].map(|side| {
-                candidates[at..]
-                    .iter_mut()
-                    .step_by(count)
-                    .filter_map(|both| both[side].take())
-                    .reduce(Split::better)
-            });
             let histograms =
                 <[Vec<_>; 2]>::from(parts.into_iter().map(<(_, _)>::from).collect::<(Vec<_>, Vec<_>)>());
             let nodes = contexts

@@ -74,6 +74,9 @@ impl Grower<'_> {
     pub fn grow(&self, segments: Vec<Segment>, totals: Totals) -> Result<Tree> {
         let mut found = Vec::new();
         let mut open = self.open_root(segments, totals, &mut found)?;
+        while self.search.settings.is_symmetric && !open.is_empty() {
+            open = self.expand(open, &mut found)?;
+        }
         if self.max_leaves.is_none() {
             self.grow_all(std::mem::take(&mut open), &mut found)?;
         }

@@ -15,6 +15,7 @@ mod scan;
 mod search;
 mod settings;
 mod split;
+mod symmetric;
 mod table;
 mod temper;
 mod tree_learner;

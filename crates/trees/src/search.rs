@@ -18,8 +18,8 @@ pub(crate) struct NodeContext {
     pub depth: usize,
     /// The number of its rows that splits are searched on.
     rows: f64,
-    /// What a split at random is expected to gain here, where splits are pruned.
-    noise: f64,
+    /// What a split at random is expected to gain here, where splits are pruned or shared.
+    pub noise: f64,
     /// The gain of the root's split, and that as a multiple of the root's noise. Both are 0 at the root.
     root_gain: f64,
     root_strength: f64,
@@ -31,7 +31,7 @@ pub(crate) struct NodeContext {
 }
 
 impl NodeContext {
-    fn allows(&self, feature: usize) -> bool {
+    pub fn allows(&self, feature: usize) -> bool {
         self.allowed.as_ref().is_none_or(|allowed| allowed[feature])
     }
 }
@@ -86,8 +86,8 @@ impl Search<'_> {
             evaluator.unevenness =
                 (1.0 - evaluator.noise * rows / moments.ratios as f64).max(0.0) * curvature / rows;
         }
+        context.noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
         if let Some(pruning) = self.regularisation.pruning {
-            context.noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
             let most = pruning.share_of_root.map_or(f64::INFINITY, |share| {
                 context.root_gain.min(share * context.root_strength * context.noise)
             });
@@ -290,7 +290,7 @@ impl Search<'_> {
     }
 }
 
-fn tile_sums<'a>(part: &Part, tile: &Tile, buffer: &'a [Line]) -> TileSums<'a> {
+pub(crate) fn tile_sums<'a>(part: &Part, tile: &Tile, buffer: &'a [Line]) -> TileSums<'a> {
     let (pairs, counts) = buffer.split_at(part.lines());
     TileSums { pairs: &pairs[tile.lines.clone()], counts: counts.get(tile.lines.clone()).unwrap_or_default() }
 }

@@ -16,6 +16,8 @@ pub struct TreeSettings {
     pub max_depth: usize,
     /// If given, trees grow best split first, up to so many leaves.
     pub max_leaves: Option<usize>,
+    /// Whether the nodes of a level share one split.
+    pub is_symmetric: bool,
     /// The fewest rows in a leaf.
     pub min_child_samples: usize,
     /// The share of the rows that have weight in a round.

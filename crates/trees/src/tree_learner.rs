@@ -103,6 +103,7 @@ impl<'a> TreeLearner<'a> {
         let needs = match slopes.regularisation.pruning {
             _ if settings.measures_noise_by_node && self.most_levels > 0 => Needs::Ratios,
             Some(_) => Needs::Squares,
+            None if settings.is_symmetric => Needs::Squares,
             None => Needs::Rows,
         };
         let measures_noise_once = self.most_levels > 0 && !settings.measures_noise_by_node;

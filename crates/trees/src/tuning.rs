@@ -6,3 +6,5 @@ pub(crate) const HEAVIEST_ROW: f64 = 100.0;
 pub(crate) const UNEVEN_LEVELS: f64 = 0.6;
 /// A random run of thresholds is widened until it holds about this many.
 pub(crate) const FEWEST_THRESHOLDS: f64 = 3.0;
+/// In a symmetric tree, a node splits on a feature that cannot be shared if that gains this many times the noise more.
+pub(crate) const OWN_SPLIT_NOISE: f64 = 13.0;

@@ -16,6 +16,26 @@ pub(super) struct Member<'m> {
     pub snapshot: &'m Snapshot,
 }
 
+/// Whole rounds that have one weight in the mean.
+struct Run<'m> {
+    terms: &'m [Term],
+    is_start: bool,
+    rate: f64,
+    weight: f64,
+}
+
+impl Run<'_> {
+    /// A gain is that of a full step. It becomes that of the step which was taken, so that runs at any rates add up.
+    fn share_of(&self, term: &Term) -> Term {
+        let (mut term, rate) = (term.clone(), self.rate.min(1.0));
+        term.scale(self.weight);
+        if let Term::Tree(tree) = &mut term {
+            tree.scale_gains(self.weight * rate * (2.0 - rate));
+        }
+        term
+    }
+}
+
 /// The mean of the members' raw scores. One may be listed several times.
 ///
 /// Their linear starts come first. Their own rounds are then dealt in step, so that the model's first rounds are
@@ -23,31 +43,35 @@ pub(super) struct Member<'m> {
 pub(super) fn mean_model(problem: &Problem, members: &[Member]) -> Stored {
     let (outputs, share) = (problem.objective.outputs(), 1.0 / members.len() as f64);
     let inherited = problem.inherited.as_ref().map_or(0, |head| head.terms.len());
-    // Each round, with how far its run has come there, and its weight. Those that members have in common are merged.
-    let mut lists: Vec<(&[Term], f64, f64)> = Vec::new();
+    // What members have in common is merged.
+    let mut runs: Vec<Run> = Vec::new();
     for Member { fit, snapshot } in members {
-        let linear = fit.head.map_or(&[][..], |head| &head.terms[inherited..]);
-        for (terms, pace) in [(linear, 0.0), (&fit.model.terms[..snapshot.rounds * outputs], 1.0)] {
-            match lists.iter_mut().find(|(known, ..)| std::ptr::eq(*known, terms)) {
-                Some((.., weight)) => *weight += share,
-                None => lists.push((terms, pace, share)),
+        let linear = Run {
+            terms: fit.head.map_or(&[], |head| &head.terms[inherited..]),
+            is_start: true,
+            rate: 1.0,
+            weight: share,
+        };
+        let (terms, rate) =
+            (&fit.model.terms[..snapshot.rounds * outputs], fit.monitor.history.params.rate());
+        for run in [linear, Run { terms, is_start: false, rate, weight: share }] {
+            match runs.iter_mut().find(|known| std::ptr::eq(known.terms, run.terms)) {
+                Some(known) => known.weight += share,
+                None => runs.push(run),
             }
         }
     }
-    let mut rounds: Vec<(f64, &[Term], f64)> = Vec::new();
-    for (terms, pace, weight) in lists {
-        let progress = |round: usize| pace * ((round + 1) * outputs) as f64 / terms.len() as f64;
-        rounds
-            .extend(terms.chunks(outputs).enumerate().map(|(round, terms)| (progress(round), terms, weight)));
+    // Each round, with how far its run has come there.
+    let mut rounds: Vec<(f64, &[Term], &Run)> = Vec::new();
+    for run in &runs {
+        let progress =
+            |round: usize| f64::from(!run.is_start) * ((round + 1) * outputs) as f64 / run.terms.len() as f64;
+        rounds.extend(
+            run.terms.chunks(outputs).enumerate().map(|(round, terms)| (progress(round), terms, run)),
+        );
     }
     rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let scaled = |term: &Term, weight: f64| {
-        let mut term = term.clone();
-        term.scale(weight);
-        term
-    };
-    let terms =
-        rounds.iter().flat_map(|&(_, terms, weight)| terms.iter().map(move |term| scaled(term, weight)));
+    let terms = rounds.iter().flat_map(|&(_, terms, run)| terms.iter().map(|term| run.share_of(term)));
 
     let first = &members[0].fit.model;
     // Written about the first member's, so that equal base scores stay exact.
@@ -82,8 +106,8 @@ pub(super) fn finished(problem: &Problem, model: Stored, history: History) -> Re
         monitor.record(&model, loss[0])?;
     }
     let mut history = monitor.history;
-    if let Some(watched) = history.curves[1..].rchunks(metrics.list.len()).next() {
-        let watched = &watched[history.params.early_stopping_rounds.map_or(0, |_| metrics.watched)];
+    let judge = problem.spec.judge()[0].to_string();
+    if let Some(watched) = history.curves[1..].iter().rfind(|curve| curve.metric == judge) {
         (history.best_iteration, history.best_score) =
             ((model.terms.len() / outputs).checked_sub(1), watched.values.last().copied());
     }

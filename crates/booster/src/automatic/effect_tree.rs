@@ -16,14 +16,14 @@ struct Leaf {
 }
 
 /// The tree that gives each bin about its effect. `weights` are those of the training rows in each bin,
-/// and `curvature` is that of a unit of weight. Missing and unseen values go with the bin `anchor`.
+/// and the gains of its splits add up to `gain`. Missing and unseen values go with the bin `anchor`.
 pub(super) fn effect_tree(
     feature: usize,
     bins: &FeatureBins,
     effects: &[f64],
     weights: &[f64],
     anchor: usize,
-    curvature: f64,
+    gain: f64,
 ) -> Tree {
     let leaves = if bins.is_categorical() {
         level_leaves(effects, weights)
@@ -56,13 +56,16 @@ pub(super) fn effect_tree(
             Rule::AtMost(bins.upper_edge(leaves[middle - 1].bins[0] as u16))
         };
         let square = |range: &Range<usize>| total(range).powi(2) / weight(range).max(f64::MIN_POSITIVE);
-        let gain = curvature * (square(&sides[0]) + square(&sides[1]) - square(&range)).max(0.0);
+        let gain = (square(&sides[0]) + square(&sides[1]) - square(&range)).max(0.0);
         let branch =
             Branch { feature, rule, missing_left: sides[0].contains(&anchor), left: queue.len(), gain };
         nodes.push(Node { branch: Some(branch), value: 0.0, cover: weight(&range) });
         queue.extend(sides);
     }
-    Tree::try_from(nodes).expect("halving gives a sound tree")
+    let mut tree = Tree::try_from(nodes).expect("halving gives a sound tree");
+    let own: f64 = tree.branches().map(|branch| branch.gain).sum();
+    tree.scale_gains(if own > 0.0 { gain / own } else { 0.0 });
+    tree
 }
 
 /// A leaf for each bin of a number that has rows. The missing ones weigh on the anchor's.

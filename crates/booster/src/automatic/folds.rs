@@ -10,11 +10,13 @@ use super::linear_start::linear_start;
 use super::runs::each_run;
 use super::tuning::FOLDS;
 use super::{UNSCORED, variants};
+use crate::batch::bounded;
+use crate::metric::Scorer;
 use crate::prepared::Prepared;
 use crate::train::{Fit, Head, Part, Problem};
 
 /// With fewer rows than this, held-out ones tell nothing.
-const FEWEST_ROWS: usize = 16;
+const FEWEST_ROWS: f64 = 15.5;
 /// Forward in time, the rows are cut into one part more than this, and the last parts are held out in turn.
 const TIME_FOLDS: usize = 9;
 /// Folds are added until they hold out this many raw scores.
@@ -32,12 +34,14 @@ pub(super) struct Trial<'a> {
     pub part: Part<'a>,
     /// The linear model of the part's training rows, if there is one.
     pub linear: Option<Head>,
+    /// The validation set that judges, where the part holds no rows out.
+    pub given: Option<usize>,
 }
 
 impl<'a> Trial<'a> {
     pub fn held_out(&self) -> &Prepared<'a> {
-        let last_set = || self.part.problem.validation.last().map(|(table, _)| *table);
-        self.part.held_out.as_ref().or_else(last_set).expect("a trial has rows to be judged on")
+        let given = || Some(self.part.problem.validation[self.given?].0);
+        self.part.held_out.as_ref().or_else(given).expect("a trial has rows to be judged on")
     }
 }
 
@@ -59,16 +63,16 @@ impl<'a> Folds<'a> {
 
     fn divide(problem: &'a Problem<'a>) -> Result<Option<Self>> {
         let (spec, shard) = (problem.spec, &problem.data.shard);
-        if let Some((name, _)) = spec.validation.last() {
+        if let Some(at) = judging_set(problem)? {
             return Ok(Some(Self {
                 problem,
-                trials: trials(vec![problem.whole()?])?,
+                trials: trials(vec![problem.whole()?], Some(at))?,
                 is_refitted: false,
                 go_forward: false,
-                description: name.clone(),
+                description: spec.validation[at].0.clone(),
             }));
         }
-        if shard.total_rows < FEWEST_ROWS {
+        if effective_rows(problem.data)? < FEWEST_ROWS {
             return Ok(None);
         }
         let data = problem.data.source.data().view().with_classes(problem.blank.classes.clone());
@@ -90,7 +94,7 @@ impl<'a> Folds<'a> {
                 .map(|folds| enough(folds, problem))
         };
         let folds = match folds {
-            Err(Error::Split(_)) if spec.params.split.is_none() => return Ok(None),
+            Err(Error::Split(_)) => return Ok(None),
             found => found.map_err(|error| problem.data.source.renumber(error))?,
         };
 
@@ -100,7 +104,7 @@ impl<'a> Folds<'a> {
             .map(|fold| problem.part(rows(&fold.train), rows(&fold.test)))
             .collect::<Result<Vec<_>>>()?;
         parts.retain(|part| part.held_out.iter().chain([&part.data]).all(|side| side.shard.total_rows > 0));
-        let trials = trials(parts)?;
+        let trials = trials(parts, None)?;
         let description = match trials.len() {
             1 => format!("a {splitting} holdout"),
             count => format!("{count} {splitting} folds"),
@@ -123,19 +127,41 @@ fn enough(mut folds: Vec<Fold>, problem: &Problem) -> Vec<Fold> {
     folds.split_off(folds.len().saturating_sub(wanted))
 }
 
-/// The parts that training can start on. One may lack the rows that give the loss a minimum, such as a rare class's.
-fn trials(parts: Vec<Part>) -> Result<Vec<Trial>> {
+/// The last validation set that is not the training table itself, which people pass to see its metrics.
+fn judging_set(problem: &Problem) -> Result<Option<usize>> {
+    let differs = |(table, _): &(&Prepared, _)| f64::from(table.rows.labels != problem.data.rows.labels);
+    let mut differ: Vec<f64> = problem.validation.iter().map(differs).collect();
+    problem.spec.cluster.max(&mut differ)?;
+    Ok(differ.iter().rposition(|&differs| differs > 0.0))
+}
+
+/// The number of equal weights that would give a mean as precise as these do (Kish).
+fn effective_rows(data: &Prepared) -> Result<f64> {
+    let share = |row: usize| data.rows.weight(row) / data.shard.total_weight;
+    Ok(1.0 / data.shard.cluster.sum_one((0..data.shard.rows).map(|row| share(row).powi(2)).sum())?)
+}
+
+/// The parts that can be trained and judged. One may lack the rows that give the loss a minimum or the metric a value,
+/// such as a rare class's.
+fn trials(parts: Vec<Part>, given: Option<usize>) -> Result<Vec<Trial>> {
     let Some(problem) = parts.first().map(|part| part.problem) else { return Ok(Vec::new()) };
-    let start = |part| match Fit::new(part, problem.inherited.as_ref(), problem.spec.params, &UNSCORED, 0) {
-        Ok(fit) if variants::allow_linear_start(problem) => linear_start(fit).map(Some),
-        Ok(_) => Ok(Some(None)),
-        Err(error @ (Error::Interrupted | Error::Exchange(_))) => Err(error),
-        Err(_) => Ok(None),
+    let start = |part: &Part| {
+        let fit = Fit::new(part, problem.inherited.as_ref(), problem.spec.params, &UNSCORED, 0..0)?;
+        if let Some(table) = fit.monitor.tables.first() {
+            let mut scorer = Scorer::new(problem.objective, &problem.link, table.data, problem.spec.judge())?;
+            scorer.score(&fit.model, &bounded(&fit.model.bounds, &table.scores))?;
+        }
+        if variants::allow_linear_start(problem) { linear_start(fit) } else { Ok(None) }
     };
-    let starts = each_run(problem, parts.iter().collect(), start)?;
-    Ok(parts
-        .into_iter()
-        .zip(starts)
-        .filter_map(|(part, linear)| Some(Trial { part, linear: linear? }))
-        .collect())
+    let starts = each_run(problem, parts.iter().collect(), |part| Ok(start(part)))?;
+    let (mut trials, mut unjudged) = (Vec::new(), None);
+    for (part, start) in parts.into_iter().zip(starts) {
+        match start {
+            Ok(linear) => trials.push(Trial { part, linear, given }),
+            Err(error @ (Error::Interrupted | Error::Exchange(_))) => return Err(error),
+            Err(error @ Error::Metric { .. }) => unjudged = Some(error),
+            Err(_) => {}
+        }
+    }
+    unjudged.filter(|_| trials.is_empty()).map_or(Ok(trials), Err)
 }

@@ -96,21 +96,19 @@ pub(super) struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    /// The judge is the loss, unless the caller has asked for early stopping on a metric. `starts` has a run of each trial.
+    /// `starts` has a run of each trial.
     pub fn new(folds: &'a Folds<'a>, starts: &[Fit]) -> Result<Self> {
-        let (problem, metrics) = (folds.problem, &folds.problem.spec.metrics);
-        let at = problem.spec.params.early_stopping_rounds.map_or(0, |_| metrics.watched);
+        let (problem, metric) = (folds.problem, folds.problem.spec.judge());
         let total: f64 = folds.trials.iter().map(|trial| trial.held_out().shard.total_weight).sum();
         let mut trials = Vec::new();
         for (trial, start) in folds.trials.iter().zip(starts) {
-            let scorer =
-                Scorer::new(problem.objective, &problem.link, trial.held_out(), &metrics.list[at..=at])?;
+            let scorer = Scorer::new(problem.objective, &problem.link, trial.held_out(), metric)?;
             trials.push((
                 Mutex::new((scorer, start.model.clone())),
                 trial.held_out().shard.total_weight / total,
             ));
         }
-        Ok(Self { metric: &metrics.list[at], trials })
+        Ok(Self { metric: &metric[0], trials })
     }
 
     fn sign(&self) -> f64 {
@@ -122,7 +120,8 @@ impl<'a> Judge<'a> {
         snapshots.iter().enumerate().map(|(trial, snapshot)| self.part(trial, snapshot)).sum()
     }
 
-    fn part(&self, trial: usize, snapshot: &Snapshot) -> Result<Cost> {
+    /// One trial's part of that.
+    pub fn part(&self, trial: usize, snapshot: &Snapshot) -> Result<Cost> {
         let (scoring, share) = &self.trials[trial];
         let (scorer, model) = &mut *scoring.lock().unwrap_or_else(PoisonError::into_inner);
         snapshot.apply_to(model);

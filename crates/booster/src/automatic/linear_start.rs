@@ -4,13 +4,14 @@
 //! fitted to any loss by a few Newton steps on the step rule's curvature, and only through the features' bins.
 
 use lossmith_base::Result;
-use lossmith_base::simd::dot;
+use lossmith_base::simd::{dot, weighted_sum};
 use lossmith_base::threads::{BLOCK, pieces};
 use lossmith_data::bins::{BinColumn, FeatureBins};
 use lossmith_model::Term;
 
 use super::effect_tree::effect_tree;
 use crate::batch::copy_of;
+use crate::prepared::Prepared;
 use crate::step::solve_positive_definite;
 use crate::train::{Fit, Head, Part, add_terms};
 
@@ -87,7 +88,7 @@ pub(super) fn linear_start(mut fit: Fit) -> Result<Option<Head>> {
     }
     let bins = problem.matrix.as_ref().map_or(&[][..], |matrix| matrix.columns.bins());
     let curvatures: Vec<f64> = state.units.iter().map(|units| units.curvature).collect();
-    let terms = design.trees(&effects, bins, &curvatures);
+    let terms = design.trees(&effects, bins, &curvatures, &part.data);
     if steps == 0 || terms.is_empty() {
         return Ok(None);
     }
@@ -272,8 +273,28 @@ impl Design {
     }
 
     /// A round for each feature that has an effect. The first holds the intercepts too.
-    fn trees(&self, outputs: &[Effects], bins: &[FeatureBins], curvatures: &[f64]) -> Vec<Term> {
-        let mut terms = Vec::new();
+    ///
+    /// Correlated effects can cancel, so a tree's gain is not its own variance, but its covariance with the whole.
+    fn trees(
+        &self,
+        outputs: &[Effects],
+        bins: &[FeatureBins],
+        curvatures: &[f64],
+        data: &Prepared,
+    ) -> Vec<Term> {
+        let centred = |(effects, curvature): (&Effects, &f64)| {
+            let mut scores = vec![0.0; self.rows];
+            self.add(effects, &mut scores);
+            let mean =
+                weighted_sum(&scores, data.rows.weights.as_deref(), |score| score) / data.shard.total_weight;
+            scores
+                .iter()
+                .enumerate()
+                .map(|(row, score)| curvature * data.rows.weight(row) * (score - mean))
+                .collect()
+        };
+        let (wholes, mut terms): (Vec<Vec<f64>>, _) =
+            (outputs.iter().zip(curvatures).map(centred).collect(), Vec::new());
         for (at, regressor) in self.numbers.iter().chain(&self.categories).enumerate() {
             let table = |effects: &Effects| match at.checked_sub(self.numbers.len()) {
                 Some(category) => effects.levels[category].clone(),
@@ -284,7 +305,8 @@ impl Design {
                 continue;
             }
             let is_first = terms.is_empty();
-            for ((mut table, effects), &curvature) in tables.into_iter().zip(outputs).zip(curvatures) {
+            for ((mut table, effects), whole) in tables.into_iter().zip(outputs).zip(&wholes) {
+                let gain = dot(&table, &regressor.sums(whole)).max(0.0);
                 table.iter_mut().filter(|_| is_first).for_each(|effect| *effect += effects.slopes[0]);
                 let Regressor { feature, weights, anchor, .. } = regressor;
                 terms.push(Term::Tree(effect_tree(
@@ -293,7 +315,7 @@ impl Design {
                     &table,
                     weights,
                     *anchor,
-                    curvature,
+                    gain,
                 )));
             }
         }

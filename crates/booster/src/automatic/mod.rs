@@ -36,14 +36,14 @@ static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
 pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>) -> Result<Model> {
     let (spec, whole) = (problem.spec, problem.whole()?);
     // What is wrong with the loss or the table shows on all rows, and is not blamed on a fold.
-    Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0)?.require_monotone()?;
+    Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0..0)?.require_monotone()?;
     let Some(folds) = Folds::new(problem)? else { return plain(problem, callback) };
     let mut race = Race::new(&folds)?;
     let saved = Saved::of(problem)?;
-    let is_resumed = race.resume(saved.race)?;
-    let mut progress =
-        Progress::new(problem, began, callback, &race, if is_resumed { saved.progress } else { Vec::new() });
+    saved.race.map(|saved| race.resume(saved)).transpose()?;
+    let mut progress = Progress::new(problem, began, callback, &race, saved.progress);
 
+    let mut stop = Stop::Finished;
     while !race.is_over() {
         let rounds = progress.next_pause(race.next_judging());
         race.advance(&progress.clock, rounds)?;
@@ -52,29 +52,37 @@ pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>)
         }
         match progress.report(rounds, &race, None)? {
             Some(Stop::Interrupted) => return progress.interrupted(&race, None),
-            Some(stop) => return race.cut_short(stop),
+            Some(reason) => {
+                stop = reason;
+                race.call_off()?;
+            }
             None => {}
         }
     }
     let blend = race.blend()?;
-    if !folds.is_refitted {
-        return race.into_model(&blend);
+    match stop {
+        Stop::Finished if !folds.is_refitted => return race.into_model(&blend),
+        Stop::Finished => {}
+        // Time was kept for the refit, since no fold has the latest rows.
+        Stop::TimeLimit if folds.go_forward => {}
+        _ => return race.model(&blend, stop, Vec::new()),
     }
+    progress.clock.begin_refit();
 
     let linear = match race.chose_linear_start(&blend) {
-        true => linear_start(Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0)?)?,
+        true => linear_start(Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0..0)?)?,
         false => None,
     };
     let mut refit = Refit::new(&whole, linear.as_ref(), &race, blend)?;
-    refit.resume(if is_resumed { &saved.refit } else { &[] })?;
+    refit.resume(&saved.refit)?;
     while !refit.is_over() {
         let rounds = progress.next_pause(race.rounds() + refit.rounds());
         refit.advance(&progress.clock, rounds.saturating_sub(race.rounds()))?;
         match progress.report(rounds, &race, Some(&refit))?.filter(|_| !refit.is_over()) {
             Some(Stop::Interrupted) => return progress.interrupted(&race, Some(&refit)),
-            Some(stop) => return race.cut_short(stop),
+            Some(reason) => return refit.cut_short(&race, reason),
             None => {}
         }
     }
-    refit.into_model(&race)
+    refit.into_model(&race, stop)
 }

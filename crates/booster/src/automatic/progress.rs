@@ -48,9 +48,10 @@ impl<'a, 'c> Progress<'a, 'c> {
         race: &Race,
         values: Vec<f64>,
     ) -> Self {
-        let table = problem.spec.validation.last().map_or(HOLDOUT, |(name, _)| name).to_owned();
+        let table =
+            race.folds.trials[0].given.map_or(HOLDOUT, |at| &problem.spec.validation[at].0).to_owned();
         let curve = Curve { table, metric: race.judge.metric.to_string(), values };
-        Self { clock: Clock { spec: problem.spec, began }, callback, curve }
+        Self { clock: Clock::new(problem.spec, began, race.folds.go_forward), callback, curve }
     }
 
     /// The round to train up to, on the way to `last`. A run that goes on without a pause stays in the cache.

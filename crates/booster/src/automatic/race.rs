@@ -1,6 +1,6 @@
 //! Variants train side by side on every fold, until each has stopped improving or has fallen behind.
 
-use lossmith_base::Result;
+use lossmith_base::{Error, Result};
 use lossmith_model::Stored;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
@@ -89,7 +89,7 @@ impl<'a> Race<'a> {
                 trial.linear.as_ref().filter(|_| variant.starts_linear),
                 &variant.params,
                 at,
-                true,
+                trial.given,
             )
         })?;
         let judge = Judge::new(folds, &fits)?;
@@ -131,9 +131,15 @@ impl<'a> Race<'a> {
     pub fn judge(&mut self) -> Result<()> {
         self.rounds = self.next_judging();
         let (problem, rounds) = (self.folds.problem, self.rounds);
+        let running = self.candidates.iter().filter(|candidate| candidate.standing.is_running);
+        let runs = running.flat_map(|candidate| candidate.fits.iter().enumerate()).collect();
+        let mut scored = each_run(problem, runs, |(trial, fit)| {
+            let now = Snapshot::of(fit);
+            Ok((self.judge.part(trial, &now)?, now))
+        })?;
         for candidate in self.candidates.iter_mut().filter(|candidate| candidate.standing.is_running) {
-            let now: Vec<Snapshot> = candidate.fits.iter().map(Snapshot::of).collect();
-            let cost = self.judge.cost(&now)?;
+            let (parts, now): (Vec<Cost>, Vec<Snapshot>) = scored.drain(..candidate.fits.len()).unzip();
+            let cost: Cost = parts.into_iter().sum();
             let standing = &mut candidate.standing;
             let is_better = cost < standing.cost();
             standing.costs.push((rounds, if is_better { cost } else { standing.cost() }));
@@ -224,11 +230,14 @@ impl<'a> Race<'a> {
         blend.picks.iter().any(|&pick| self.candidates[pick].variant.starts_linear)
     }
 
-    /// The blend's runs on all folds, each as it was at its best.
+    /// The blend's runs on all folds, each as it was at its best. Forward in time, only the last fold is up to date.
     fn members(&self, blend: &Blend) -> Vec<Member<'_>> {
         let of_pick = |&pick: &usize| {
             let Candidate { fits, standing, .. } = &self.candidates[pick];
-            fits.iter().zip(&standing.best).map(|(fit, snapshot)| Member { fit, snapshot })
+            fits.iter()
+                .zip(&standing.best)
+                .skip(if self.folds.go_forward { fits.len() - 1 } else { 0 })
+                .map(|(fit, snapshot)| Member { fit, snapshot })
         };
         blend.picks.iter().flat_map(of_pick).collect()
     }
@@ -238,16 +247,15 @@ impl<'a> Race<'a> {
         mean_model(self.folds.problem, &self.members(blend))
     }
 
-    /// The best model so far, of a fit that must stop.
-    pub fn cut_short(&mut self, stop: Stop) -> Result<Model> {
-        if self
-            .candidates
-            .iter()
-            .any(|candidate| candidate.standing.is_running && candidate.fits[0].rounds() > self.rounds)
-        {
+    /// Ends the race where it stands.
+    pub fn call_off(&mut self) -> Result<()> {
+        let is_unjudged =
+            |candidate: &Candidate| candidate.standing.is_running && candidate.fits[0].rounds() > self.rounds;
+        if self.candidates.iter().any(is_unjudged) {
             self.judge()?;
         }
-        self.model(&self.blend()?, stop, Vec::new())
+        self.candidates.iter_mut().for_each(|candidate| candidate.standing.is_running = false);
+        Ok(())
     }
 
     /// The mean of the folds' runs, as a finished model.
@@ -264,8 +272,10 @@ impl<'a> Race<'a> {
     /// Gives a model of this blend its curves and the blend's held-out predictions.
     pub fn finish(&self, model: Stored, blend: &Blend, history: History) -> Result<Model> {
         let mut model = finished(self.folds.problem, model, history)?;
-        model.out_of_fold =
-            self.folds.problem.spec.cluster.is_local().then(|| self.out_of_fold(blend, &model));
+        // An earlier model may have seen the held-out rows.
+        let problem = self.folds.problem;
+        model.out_of_fold = (problem.spec.cluster.is_local() && problem.inherited.is_none())
+            .then(|| self.out_of_fold(blend, &model));
         Ok(model)
     }
 
@@ -302,6 +312,7 @@ impl<'a> Race<'a> {
                 n_estimators: standing.best[0].rounds,
                 learning_rate: variant.params.rate(),
                 max_depth: variant.params.max_depth.unwrap_or_default(),
+                symmetric: trees.is_symmetric,
                 colsample_bynode: trees.colsample_bynode,
                 threshold_share: trees.threshold_share,
                 min_child_weight: variant.params.min_child_weight,
@@ -329,15 +340,16 @@ impl<'a> Race<'a> {
         }
     }
 
-    /// Goes to where a checkpoint stopped, and says whether it did. One of another release's race is passed over.
-    pub fn resume(&mut self, saved: Option<SavedRace>) -> Result<bool> {
+    /// Goes to where a checkpoint stopped.
+    pub fn resume(&mut self, saved: SavedRace) -> Result<()> {
         let (candidates, trials) = (self.candidates.len(), self.folds.trials.len());
-        let fits = |saved: &SavedRace| {
-            let is_whole = |standing: &Standing| standing.best.len() == trials;
-            (saved.standings.len(), saved.fits.len()) == (candidates, candidates * trials)
-                && saved.standings.iter().all(is_whole)
-        };
-        let Some(saved) = saved.filter(fits) else { return Ok(false) };
+        if (saved.standings.len(), saved.fits.len()) != (candidates, candidates * trials)
+            || saved.standings.iter().any(|standing| standing.best.len() != trials)
+        {
+            return Err(Error::Checkpoint(
+                "the checkpoint was made with other held-out rows, or by another release".into(),
+            ));
+        }
         self.rounds = saved.rounds;
         for ((candidate, mut standing), models) in
             self.candidates.iter_mut().zip(saved.standings).zip(saved.fits.chunks(trials))
@@ -353,6 +365,6 @@ impl<'a> Race<'a> {
             }
             candidate.standing = standing;
         }
-        Ok(true)
+        Ok(())
     }
 }

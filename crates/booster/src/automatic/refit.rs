@@ -28,7 +28,7 @@ impl<'a> Refit<'a> {
             let rate = whole.problem.spec.params.learning_rate.unwrap_or(rate);
             let params =
                 variant.params.clone().learning_rate(rate).n_estimators((distance / rate).ceil() as usize);
-            start_run(whole, linear.filter(|_| variant.starts_linear), &params, super::MOST_RUNS + at, false)
+            start_run(whole, linear.filter(|_| variant.starts_linear), &params, super::MOST_RUNS + at, None)
         };
         let fits = each_run(whole.problem, blend.picks.iter().enumerate().collect(), start)?;
         Ok(Self { blend, fits })
@@ -69,30 +69,49 @@ impl<'a> Refit<'a> {
     ///
     /// On a loss that is not convex, runs can lie in different valleys with a ridge between them, or miss a valley that
     /// the folds found. Then the best run alone, or the mean of the folds, takes its place.
-    pub fn into_model(mut self, race: &Race) -> Result<Model> {
+    pub fn into_model(mut self, race: &Race, stop: Stop) -> Result<Model> {
         let warnings = self.fits[0].warnings()?;
         let training_loss =
             |model: &Model| model.history().curves[0].values.last().copied().unwrap_or(f64::INFINITY);
-        let mean = self.model(race, &self.blend, &self.fits, warnings.clone())?;
+        let mean = self.model(race, &self.blend, &self.fits, stop, warnings.clone())?;
         if training_loss(&mean) <= race.worst_expected_loss(&self.blend) {
             return Ok(mean);
         }
         let by_loss =
             |a: &usize, b: &usize| self.fits[*a].state.loss().total_cmp(&self.fits[*b].state.loss());
         let best = (0..self.fits.len()).min_by(by_loss).unwrap_or_default();
-        let alone =
-            self.model(race, &race.alone(self.blend.picks[best]), &self.fits[best..=best], warnings.clone())?;
-        let of_folds = (!race.folds.go_forward)
-            .then(|| race.model(&self.blend, Stop::Finished, warnings))
-            .transpose()?;
+        let alone = self.model(
+            race,
+            &race.alone(self.blend.picks[best]),
+            &self.fits[best..=best],
+            stop,
+            warnings.clone(),
+        )?;
+        let of_folds =
+            (!race.folds.go_forward).then(|| race.model(&self.blend, stop, warnings)).transpose()?;
         let better = |best: Model, other: Model| {
             if training_loss(&other) < training_loss(&best) { other } else { best }
         };
         Ok([alone].into_iter().chain(of_folds).fold(mean, better))
     }
 
-    fn model(&self, race: &Race, blend: &Blend, fits: &[Fit], warnings: Vec<FitWarning>) -> Result<Model> {
-        let mut history = History { warnings, ..race.history(blend) };
+    /// The best model so far: the refit if it has come most of the way, and else the folds' mean.
+    pub fn cut_short(&self, race: &Race, stop: Stop) -> Result<Model> {
+        match self.fits.iter().all(|fit| 3 * fit.rounds() >= 2 * planned_rounds(fit)) {
+            true => self.model(race, &self.blend, &self.fits, stop, Vec::new()),
+            false => race.model(&self.blend, stop, Vec::new()),
+        }
+    }
+
+    fn model(
+        &self,
+        race: &Race,
+        blend: &Blend,
+        fits: &[Fit],
+        stop: Stop,
+        warnings: Vec<FitWarning>,
+    ) -> Result<Model> {
+        let mut history = History { stop, warnings, ..race.history(blend) };
         if let Some(settings) = &mut history.settings {
             settings.refitted = true;
             for (fit, &pick) in fits.iter().zip(&blend.picks) {

@@ -36,17 +36,16 @@ pub(super) fn each_run<T: Send, U: Send>(
 }
 
 /// Starts a run with random draws of its own `number`. It follows the `linear` start, unless the loss cannot be
-/// trained from there.
+/// trained from there. It keeps the scores of the validation set that is `given`.
 pub(super) fn start_run<'a>(
     part: &'a Part<'a>,
     linear: Option<&'a Head>,
     params: &Params,
     number: usize,
-    is_judged: bool,
+    given: Option<usize>,
 ) -> Result<Fit<'a>> {
     let params = params.clone().random_state(Key(params.random_state).with(number as u64).0);
-    let first_table = part.problem.validation.len().saturating_sub(is_judged.into());
-    let start = |head| Fit::new(part, head, &params, &UNSCORED, first_table);
+    let start = |head| Fit::new(part, head, &params, &UNSCORED, given.map_or(0..0, |at| at..at + 1));
     linear.and_then(|_| start(linear).ok()).map_or_else(|| start(part.problem.inherited.as_ref()), Ok)
 }
 
@@ -62,15 +61,26 @@ pub(super) fn resume_run(fit: &mut Fit, model: &Stored, history: &History) -> Re
 /// Says when training must pause.
 pub(super) struct Clock<'a> {
     pub spec: &'a Spec<'a>,
-    pub began: Instant,
+    began: Instant,
+    /// The share of `time_limit` at which it is out of time.
+    share: f64,
 }
 
-impl Clock<'_> {
+impl<'a> Clock<'a> {
+    /// With `must_refit`, half of the time is kept for that.
+    pub fn new(spec: &'a Spec<'a>, began: Instant, must_refit: bool) -> Self {
+        Self { spec, began, share: if must_refit { TRAINING_SHARE / 2.0 } else { TRAINING_SHARE } }
+    }
+
+    pub fn begin_refit(&mut self) {
+        self.share = TRAINING_SHARE;
+    }
+
     pub fn is_out_of_time(&self) -> bool {
         self.spec
             .params
             .time_limit
-            .is_some_and(|limit| self.began.elapsed().as_secs_f64() > TRAINING_SHARE * limit)
+            .is_some_and(|limit| self.began.elapsed().as_secs_f64() > self.share * limit)
     }
 
     /// Trains up to so many rounds. Workers, whose clocks differ, make them all.

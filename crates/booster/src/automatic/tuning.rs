@@ -19,10 +19,10 @@ pub(super) const PATIENCE_SHARE: f64 = 0.15;
 /// No variant goes further than this distance, or makes more than so many rounds.
 pub(super) const FURTHEST: f64 = 150.0;
 pub(super) const MOST_ROUNDS: f64 = 10_000.0;
-/// From this distance on, a variant is dropped if it trails the leader by this share of what it has gained in the
+/// From this distance on, a variant is dropped if it trails the leader by this many times what it has gained in the
 /// second half of its rounds.
 pub(super) const DROP_FROM: f64 = 3.0;
-pub(super) const DROP_GAP: f64 = 0.5;
+pub(super) const DROP_GAP: f64 = 1.0;
 
 // The blend and the refit.
 

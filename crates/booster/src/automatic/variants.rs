@@ -18,18 +18,28 @@ struct Recipe {
     threshold_share: f64,
     /// Whether splits that noise could explain are refused.
     is_pruned: bool,
+    is_symmetric: bool,
     starts_linear: bool,
 }
 
 /// From the most often useful. They differ in kind, so that their errors differ and a blend gains.
-#[rustfmt::skip]
-const RECIPES: [Recipe; 5] = [
-    Recipe { name: "deep",    depth: 9, colsample_bynode: 1.0, threshold_share: 0.05, is_pruned: true,  starts_linear: false },
-    Recipe { name: "linear",  depth: 6, colsample_bynode: 0.6, threshold_share: 0.2,  is_pruned: true,  starts_linear: true },
-    Recipe { name: "plain",   depth: 6, colsample_bynode: 1.0, threshold_share: 1.0,  is_pruned: true,  starts_linear: false },
-    Recipe { name: "narrow",  depth: 6, colsample_bynode: 0.3, threshold_share: 1.0,  is_pruned: false, starts_linear: false },
-    Recipe { name: "random",  depth: 6, colsample_bynode: 0.5, threshold_share: 0.05, is_pruned: false, starts_linear: false },
+const RECIPES: [Recipe; 6] = [
+    Recipe { name: "deep", depth: 9, threshold_share: 0.05, ..PLAIN },
+    Recipe { name: "symmetric", is_symmetric: true, ..PLAIN },
+    Recipe { name: "linear", colsample_bynode: 0.6, threshold_share: 0.2, starts_linear: true, ..PLAIN },
+    PLAIN,
+    Recipe { name: "narrow", colsample_bynode: 0.3, is_pruned: false, ..PLAIN },
+    Recipe { name: "random", colsample_bynode: 0.5, threshold_share: 0.05, is_pruned: false, ..PLAIN },
 ];
+const PLAIN: Recipe = Recipe {
+    name: "plain",
+    depth: 6,
+    colsample_bynode: 1.0,
+    threshold_share: 1.0,
+    is_pruned: true,
+    is_symmetric: false,
+    starts_linear: false,
+};
 pub(super) const MOST_VARIANTS: usize = RECIPES.len();
 
 #[derive(Clone, PartialEq)]
@@ -47,7 +57,11 @@ pub(super) fn allow_linear_start(problem: &Problem) -> bool {
         || params.max_leaves.is_some_and(|leaves| leaves > 0)
         || params.min_child_samples > 1
         || params.min_child_weight.is_some_and(|weight| weight > 0.0)
-        || params.min_split_loss + params.reg_alpha + params.max_delta_step > 0.0;
+        || params.reg_lambda.unwrap_or(0.0)
+            + params.min_split_loss
+            + params.reg_alpha
+            + params.max_delta_step
+            > 0.0;
     !limits_trees && problem.spec.cluster.is_local() && problem.objective.outputs() <= MOST_LINEAR_OUTPUTS
 }
 
@@ -66,6 +80,7 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
             colsample_bynode: given.colsample_bynode.or(Some(share)),
             threshold_share: given.threshold_share.or(Some(recipe.threshold_share)),
             min_child_weight: given.min_child_weight.or((!recipe.is_pruned).then_some(0.0)),
+            symmetric: given.symmetric.or(Some(recipe.is_symmetric)),
             early_stopping_rounds: None,
             ..given.clone()
         };
@@ -83,7 +98,9 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
         MOST_VARIANTS
     };
     let mut distinct: Vec<Variant> = Vec::new();
-    for variant in RECIPES.iter().take(most).map(variant) {
+    let is_possible =
+        |recipe: &&Recipe| !recipe.is_symmetric || given.symmetric.unwrap_or(given.has_levels());
+    for variant in RECIPES.iter().filter(is_possible).take(most).map(variant) {
         if distinct
             .iter()
             .all(|known| (&known.params, known.starts_linear) != (&variant.params, variant.starts_linear))

@@ -134,7 +134,7 @@ impl<'a> CrossValidation<'a> {
         }
         let validate = |(loss, data): (&Loss, _)| {
             let spec = Spec { data, metrics: metrics.clone(), ..spec.clone() };
-            if spec.is_automatic() && self.params.early_stopping_rounds.is_none() {
+            if spec.is_automatic() {
                 return self.validate_automatic(&spec, loss, &folds, &splitting);
             }
             Problem::solve(&spec, &spec.loss(Some(loss))?, |problem| {
@@ -153,19 +153,17 @@ impl<'a> CrossValidation<'a> {
         splitting: &Splitting,
     ) -> Result<Validated> {
         let mut result = Validated::new(splitting, &spec.metrics.list);
-        let inner = Some(splitting.clone()).filter(|splitting| !matches!(splitting, Splitting::Given(_)));
-        let params = Params {
-            split: inner.filter(|_| self.splitting.is_some()).or(spec.params.split.clone()),
-            ..spec.params.clone()
-        };
+        let inner = self.splitting.clone().filter(|splitting| !matches!(splitting, Splitting::Given(_)));
+        let params = Params { split: inner.or(self.params.split.clone()), ..self.params.clone() };
         let in_table = |rows: &[usize], error| match error {
             Error::Row { row, problem, .. } => Error::Row { table: "data".into(), row: rows[row], problem },
             other => other,
         };
         for fold in folds {
             let (train, test) = (spec.data.take(&fold.train)?, spec.data.take(&fold.test)?);
-            let own =
+            let mut own =
                 Spec { classify: spec.classify, interrupt: spec.interrupt, ..Spec::new(&params, &train) };
+            own.metrics.watch_last([spec.metrics.list[spec.metrics.watched].clone()]);
             let fit = |problem: &Problem| crate::automatic::fit(problem, Instant::now(), None);
             let model = Problem::solve(&own, &own.loss(Some(loss))?, fit)
                 .map_err(|error| in_table(&fold.train, error))?;
@@ -187,7 +185,7 @@ impl<'a> CrossValidation<'a> {
         let together = if self.params.early_stopping_rounds.is_some() { folds.len() } else { 1 };
         for folds in folds.chunks(together) {
             let parts = folds.iter().map(|fold| problem.fold(fold)).collect::<Result<Vec<Part>>>()?;
-            let start = |part| Fit::new(part, None, problem.spec.params, &problem.spec.metrics, 0);
+            let start = |part| Fit::new(part, None, problem.spec.params, &problem.spec.metrics, 0..0);
             let mut fits = parts.iter().map(start).collect::<Result<Vec<_>>>()?;
             fits[0].require_monotone()?;
             result.rounds = self.train(&mut fits, problem.spec, share)?;

@@ -14,6 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 const MAX_THREADS: i32 = 1024;
+/// A symmetric tree holds the histograms of a whole level.
+const MOST_SYMMETRIC_DEPTH: usize = 10;
 /// What a fit that is not automatic takes for the settings that are left out.
 const PLAIN_ROUNDS: usize = 100;
 const PLAIN_RATE: f64 = 0.1;
@@ -129,6 +131,8 @@ parameters! {
     max_depth: Option<usize> = None, set from usize;
     /// Grow leaf-wise, best split first, up to this many leaves; `max_depth` still holds.
     max_leaves: Option<usize> = None, set from usize;
+    /// Whether the nodes of a level share one split; left out, it is automatic, or with `n_estimators` false.
+    symmetric: Option<bool> = None, set from bool;
     /// The most bins of a numeric feature, the missing bin included.
     max_bin: usize = 256, set from usize;
     /// The L2 penalty on leaf values; left out, it follows the loss's own scale.
@@ -266,9 +270,15 @@ impl Params {
             colsample_bytree: all(self.colsample_bytree),
             colsample_bylevel: all(self.colsample_bylevel),
             colsample_bynode: all(self.colsample_bynode),
+            symmetric: self.symmetric.or(Some(false)),
             threshold_share: all(self.threshold_share),
             ..self.clone()
         }
+    }
+
+    /// Whether trees grow a level at a time, and so few that they can be symmetric.
+    pub(crate) fn has_levels(&self) -> bool {
+        self.max_leaves.unwrap_or(0) == 0 && (1..=MOST_SYMMETRIC_DEPTH).contains(&self.max_depth.unwrap_or(1))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -286,6 +296,11 @@ impl Params {
         let patience = self.early_stopping_rounds.unwrap_or(1);
         require("early_stopping_rounds", patience, patience > 0, "at least 1")?;
         require("n_jobs", self.n_jobs, self.n_jobs <= MAX_THREADS, &format!("at most {MAX_THREADS}"))?;
+        if self.symmetric == Some(true) && !self.has_levels() {
+            let problem =
+                format!("needs a `max_depth` from 1 to {MOST_SYMMETRIC_DEPTH}, and no `max_leaves`");
+            return Err(Error::parameter("symmetric", problem));
+        }
         let seconds = self.time_limit.unwrap_or(1.0);
         require("time_limit", seconds, seconds > 0.0 && seconds.is_finite(), "above 0 and finite")?;
         let share = self.validation_fraction.unwrap_or(0.5);

@@ -26,6 +26,7 @@ impl Params {
                 depth => depth,
             },
             max_leaves: self.max_leaves.filter(|&leaves| leaves > 0),
+            is_symmetric: self.symmetric.unwrap_or(false),
             min_child_samples: self.min_child_samples,
             subsample: self.subsample.unwrap_or(1.0),
             colsample_bytree: self.colsample_bytree.unwrap_or(1.0),

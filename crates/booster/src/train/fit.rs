@@ -1,5 +1,7 @@
 //! One boosting run, a round at a time.
 
+use std::ops::Range;
+
 use lossmith_base::scheduler::keep_awake;
 use lossmith_base::threads::Interrupt;
 use lossmith_base::{Error, Result};
@@ -47,13 +49,13 @@ pub(crate) struct Fit<'a> {
 
 impl<'a> Fit<'a> {
     /// Finds the start. After each round, `metrics` are taken on the part's held-out rows, or if it has none, on the
-    /// problem's validation sets from the one at `first_table`.
+    /// `given` ones of the problem's validation sets.
     pub fn new(
         part: &'a Part<'a>,
         head: Option<&'a Head>,
         params: &Params,
         metrics: &'a Metrics,
-        first_table: usize,
+        given: Range<usize>,
     ) -> Result<Self> {
         let (problem, data, spec) = (part.problem, &part.data, part.problem.spec);
         let mut evaluator = BatchEvaluator::new(&part.objective, &data.rows, &spec.cluster)?;
@@ -99,7 +101,7 @@ impl<'a> Fit<'a> {
         };
         let tables = match &part.held_out {
             Some(held_out) => vec![Validation::held_out(problem, held_out, &model.base_scores, head)?],
-            None => (first_table..problem.validation.len())
+            None => given
                 .map(|at| Validation::given(problem, at, &model.base_scores, head))
                 .collect::<Result<_>>()?,
         };

@@ -94,11 +94,15 @@ impl<'a> Problem<'a> {
 
         let inherit = |(earlier, rounds): (&crate::Model, usize)| {
             let is_same_loss = [loss, &formula].iter().any(|loss| loss.formula() == earlier.loss().formula());
+            // A checkpoint's own constants have moved on since its fit began.
+            let began_with = &earlier.history().first_learned;
+            let is_kept = spec.resumes && began_with.len() == earlier.constants().learned.len();
+            let learned = if is_kept { began_with } else { &earlier.constants().learned };
             let predictor = earlier.predictor().rounds(rounds).n_jobs(spec.params.n_jobs);
             Ok::<_, Error>(Head {
                 base_scores: earlier.base_scores().to_vec(),
                 terms: predictor.terms().to_vec(),
-                learned: is_same_loss.then(|| earlier.constants().learned.clone()),
+                learned: is_same_loss.then(|| learned.clone()),
                 scores: predictor.unbounded_scores(data.features())?,
             })
         };
@@ -165,6 +169,9 @@ impl<'a> Problem<'a> {
         History {
             params: Params { n_jobs: 0, ..params.clone() },
             first_round: head.map_or(0, |head| head.terms.len() / self.objective.outputs()),
+            first_learned: head.map_or_else(Vec::new, |head| {
+                head.learned.clone().unwrap_or_else(|| self.objective.initial_constants().learned)
+            }),
             curves: Vec::new(),
             best_iteration: None,
             best_score: None,

@@ -19,14 +19,12 @@ pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result
             "needs a validation set, or `validation_fraction`",
         ));
     }
-    if spec.params.time_limit.is_some() && !spec.is_automatic() {
-        return Err(Error::parameter(
-            "time_limit",
-            "is for an automatic fit: leave out `n_estimators`, `step` and `learner`",
-        ));
+    if spec.resumed().is_some_and(|earlier| earlier.settings().is_some()) {
+        return Err(Error::Checkpoint("the checkpoint is of an automatic fit, and this one is plain".into()));
     }
     let (part, params) = (problem.whole()?, spec.params.clone().n_estimators(total));
-    let mut fit = Fit::new(&part, problem.inherited.as_ref(), &params, &spec.metrics, 0)?;
+    let mut fit =
+        Fit::new(&part, problem.inherited.as_ref(), &params, &spec.metrics, 0..problem.validation.len())?;
     fit.require_monotone()?;
     if let Some(earlier) = spec.resumed() {
         fit.resume(earlier.stored(), earlier.history())?;

@@ -161,6 +161,12 @@ impl<'a> Spec<'a> {
         !is_plain && self.params.step == Step::Auto && self.grows_trees()
     }
 
+    /// What an automatic fit is judged by, as a list of one: the loss, unless early stopping on a metric was asked for.
+    pub fn judge(&self) -> &[Metric] {
+        let at = self.params.early_stopping_rounds.map_or(0, |_| self.metrics.watched);
+        &self.metrics.list[at..=at]
+    }
+
     pub fn grows_trees(&self) -> bool {
         self.learner.is_none() && self.params.learner == LearnerKind::Tree
     }
@@ -176,6 +182,10 @@ impl<'a> Spec<'a> {
         if let Some(name) = loss.columns().iter().find(|name| table.matching(name).is_none()) {
             // It may as well be a misspelt name of the formula's own, so the formula is shown.
             return Err(loss.missing_column(name, table.all_names()).into());
+        }
+        if self.params.time_limit.is_some() && !self.is_automatic() {
+            let problem = "is for an automatic fit: leave out `n_estimators`, `step` and `learner`";
+            return Err(Error::parameter("time_limit", problem));
         }
         if self.params.base_score.is_some() && self.earlier.is_some() && !self.resumes {
             return Err(Error::parameter(

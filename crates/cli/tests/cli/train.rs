@@ -45,7 +45,7 @@ fn every_parameter_is_an_option() {
         .ok(&format!("{TRAIN} --n-estimators 3 --max_depth 2 --learning-rate .5 --base-score -4 -o m.json"));
     let expected = Params::default().n_estimators(3).max_depth(2).learning_rate(0.5).base_score(-4.0);
     let expected = expected.subsample(1.0).colsample_bytree(1.0).colsample_bylevel(1.0).colsample_bynode(1.0);
-    assert_eq!(folder.model("m.json").history().params, expected.threshold_share(1.0));
+    assert_eq!(folder.model("m.json").history().params, expected.threshold_share(1.0).symmetric(false));
 }
 
 #[test]
