@@ -31,6 +31,7 @@ pub enum TraceError {
 struct Trace {
     id: u64,
     graph: Graph,
+    most_nodes: usize,
     fault: Option<TraceError>,
 }
 
@@ -90,7 +91,7 @@ impl Expr {
         TRACES.with_borrow_mut(|traces| {
             let Some(trace) = traces.last_mut() else { return Self(Handle::Stray) };
             let node = node.map(|operand| trace.place(operand));
-            let full = trace.graph.nodes().len() >= MAX_NODES;
+            let full = trace.graph.nodes().len() >= trace.most_nodes;
             let id = if full { trace.fail(TraceError::TooLarge) } else { trace.graph.insert(node) };
             Self(Handle::Node { trace: trace.id, id })
         })
@@ -159,9 +160,27 @@ impl Graph {
         inputs: u32,
         function: impl FnOnce(&[Expr]) -> Results,
     ) -> Result<(Graph, Vec<NodeId>), TraceError> {
+        Self::trace_within(MAX_NODES, inputs, function)
+    }
+
+    /// As [`trace`](Self::trace), for a program's own function, whose size only memory should limit.
+    pub(crate) fn trace_any_size<Results: IntoIterator<Item = Expr>>(
+        inputs: usize,
+        function: impl FnOnce(&[Expr]) -> Results,
+    ) -> Result<(Graph, Vec<NodeId>), TraceError> {
+        Self::trace_within(u32::MAX as usize, inputs.try_into().or(Err(TraceError::TooLarge))?, function)
+    }
+
+    fn trace_within<Results: IntoIterator<Item = Expr>>(
+        most_nodes: usize,
+        inputs: u32,
+        function: impl FnOnce(&[Expr]) -> Results,
+    ) -> Result<(Graph, Vec<NodeId>), TraceError> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        TRACES.with_borrow_mut(|traces| traces.push(Trace { id, graph: Graph::new(), fault: None }));
+        TRACES.with_borrow_mut(|traces| {
+            traces.push(Trace { id, graph: Graph::new(), most_nodes, fault: None })
+        });
         let _end = EndOfTrace;
         let inputs: Vec<Expr> = (0..inputs).map(Expr::input).collect();
         let results: Vec<Expr> = function(&inputs).into_iter().collect();
