@@ -1,8 +1,8 @@
 //! The expression graph: a flat vector in which children come before parents and no node occurs twice.
 
-use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 
+use crate::hash::HashMap;
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 
@@ -190,7 +190,7 @@ impl Graph {
         roots: &[NodeId],
         mut input: impl FnMut(&mut Graph, u32) -> NodeId,
     ) -> Vec<NodeId> {
-        let mut copies = HashMap::new();
+        let mut copies = HashMap::default();
         for id in from.reachable(roots) {
             let copy = match from.node(id) {
                 Node::Input(number) => input(self, number),
@@ -203,16 +203,20 @@ impl Graph {
 
     /// The nodes that `roots` need, themselves included, children before parents.
     pub fn reachable(&self, roots: &[NodeId]) -> Vec<NodeId> {
-        let mut needed = vec![false; roots.iter().map(|root| root.index() + 1).max().unwrap_or(0)];
+        // A bit for each node, so that a small part of a large graph is quickly found and listed in order.
+        let mut needed = vec![0_u64; roots.iter().map(|root| root.index() / 64 + 1).max().unwrap_or(0)];
+        let mark = |needed: &mut [u64], id: NodeId| needed[id.index() / 64] |= 1 << (id.index() % 64);
+        roots.iter().for_each(|&root| mark(&mut needed, root));
         let mut found = Vec::new();
-        let mut pending = roots.to_vec();
-        while let Some(id) = pending.pop() {
-            if !std::mem::replace(&mut needed[id.index()], true) {
+        for word in (0..needed.len()).rev() {
+            while let Some(bit) = needed[word].checked_ilog2() {
+                let id = NodeId(64 * word as u32 + bit);
+                needed[word] ^= 1 << bit;
                 found.push(id);
-                pending.extend(self.node(id).children());
+                self.node(id).children().for_each(|child| mark(&mut needed, child));
             }
         }
-        found.sort_unstable();
+        found.reverse();
         found
     }
 
@@ -234,17 +238,21 @@ impl Graph {
         values
     }
 
-    /// The values of `roots`, one number at a time.
+    /// The values of `roots`, one number at a time. Only what they need is computed, and an input past the end
+    /// of `inputs` is NaN.
     pub fn evaluate(&self, roots: &[NodeId], inputs: &[f64]) -> Vec<f64> {
-        let values = self.evaluate_all(inputs);
-        roots.iter().map(|root| values[root.index()]).collect()
+        self.evaluate_with(roots, |number| inputs.get(number as usize).copied().unwrap_or(f64::NAN))
     }
 
     /// The values of `roots` on any kind of number, such as duals. `input` gives each input by its number.
     pub fn evaluate_with<T: Real>(&self, roots: &[NodeId], mut input: impl FnMut(u32) -> T) -> Vec<T> {
         // The roots may need only a small part of a large graph.
         let order = self.reachable(roots);
-        let place = |id: NodeId| order.partition_point(|&earlier| earlier < id);
+        // Where the nodes before it are all needed, a node keeps its place.
+        let place = |id: NodeId| match order.get(id.index()) {
+            Some(&same) if same == id => id.index(),
+            _ => order.partition_point(|&earlier| earlier < id),
+        };
         let mut values: Vec<T> = Vec::with_capacity(order.len());
         for &id in &order {
             values.push(self.node(id).map(|child| values[place(child)]).apply(&mut input));

@@ -1,5 +1,8 @@
 //! Scalar automatic differentiation with formulas and a SIMD tape.
 //!
+//! [`gradient`], [`jacobian`] and [`hessian`] differentiate a function in one call, and a [`Compiled`] one serves
+//! an optimiser's loop or a likelihood over rows of data.
+//!
 //! Write a function against [`Real`], and it runs on `f64`, on [`Dual`] numbers and on [`Expr`], which
 //! records it as a [`Graph`]. A graph can also be read from a [`formula`]. Its derivatives are more nodes
 //! of the same graph, and a [`tape`] evaluates them over many rows at once.
@@ -29,6 +32,7 @@ mod expr;
 pub mod formula;
 mod gamma_difference;
 mod graph;
+mod hash;
 mod operators;
 mod primitive;
 mod range;
@@ -40,9 +44,11 @@ mod stabilize;
 pub mod tape;
 mod term;
 
-pub use compiled::{gradient, hessian, jacobian};
+pub use compiled::{
+    CompileError, Compiled, CompiledVector, NotPositiveDefinite, SparseMatrix, gradient, hessian, jacobian,
+};
 pub use differentiate::{BetweenKinks, Curvature, Derivatives, Mode, TooLarge};
-pub use dual::{Dual, derivative, second_derivative};
+pub use dual::{Dual, Dual2, derivative, second_derivative};
 pub use expr::{Expr, MAX_NODES, TraceError};
 pub use graph::{Graph, Node, NodeId};
 #[doc(hidden)]

@@ -1,5 +1,6 @@
 //! The operators of a [`Real`].
 
+use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 
 /// What may stand beside a [`Real`] in an operator. It is a detail of that trait.
@@ -57,29 +58,57 @@ pub(crate) fn remainder<T: Real>(a: T, b: T) -> T {
     a - b * (quotient.sign() * quotient.abs().floor())
 }
 
-/// Implements the arithmetic operators for a [`Real`] through its primitives.
+/// `+`, `-`, `*` and `/`, which a [`Real`] may carry out faster than through its primitives.
+pub(crate) trait Arithmetic: Real {
+    #[inline(always)]
+    fn with(self, op: Binary, other: Self) -> Self {
+        self.binary(op, other)
+    }
+
+    #[inline(always)]
+    fn with_constant(self, op: Binary, constant: f64) -> Self {
+        self.with(op, constant.into())
+    }
+
+    #[inline(always)]
+    fn negated(self) -> Self {
+        self.unary(Unary::Neg)
+    }
+
+    /// `constant op self`.
+    #[inline(always)]
+    fn after_constant(self, op: Binary, constant: f64) -> Self {
+        Self::from(constant).with(op, self)
+    }
+}
+
+/// Implements the arithmetic operators for a [`Real`]: through its primitives, or with `own` through its
+/// [`Arithmetic`].
 macro_rules! arithmetic {
     ([$($generics:tt)*] $type:ty) => {
-        $crate::operators::arithmetic!([$($generics)*] $type, Add add AddAssign add_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Add, b));
-        $crate::operators::arithmetic!([$($generics)*] $type, Sub sub SubAssign sub_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Sub, b));
-        $crate::operators::arithmetic!([$($generics)*] $type, Mul mul MulAssign mul_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Mul, b));
-        $crate::operators::arithmetic!([$($generics)*] $type, Div div DivAssign div_assign,
-            |a: $type, b| $crate::Real::binary(a, $crate::Binary::Div, b));
-        $crate::operators::arithmetic!([$($generics)*] $type, Rem rem RemAssign rem_assign,
-            $crate::operators::remainder::<$type>);
+        impl<$($generics)*> $crate::operators::Arithmetic for $type {}
+        $crate::operators::arithmetic!(own [$($generics)*] $type);
+    };
+    (own [$($generics:tt)*] $type:ty) => {
+        $crate::operators::arithmetic!([$($generics)*] $type, Add add AddAssign add_assign);
+        $crate::operators::arithmetic!([$($generics)*] $type, Sub sub SubAssign sub_assign);
+        $crate::operators::arithmetic!([$($generics)*] $type, Mul mul MulAssign mul_assign);
+        $crate::operators::arithmetic!([$($generics)*] $type, Div div DivAssign div_assign);
+        $crate::operators::arithmetic!([$($generics)*] $type, Rem rem RemAssign rem_assign, |a, b|
+            $crate::operators::remainder(a, b),
+            $crate::operators::remainder(a, b.into()),
+            $crate::operators::remainder(a.into(), b));
 
         impl<$($generics)*> std::ops::Neg for $type {
             type Output = Self;
-            #[inline]
+            #[inline(always)]
             fn neg(self) -> Self {
-                $crate::Real::unary(self, $crate::Unary::Neg)
+                $crate::operators::Arithmetic::negated(self)
             }
         }
 
         impl<$($generics)*> num_traits::One for $type {
+            #[inline(always)]
             fn one() -> Self {
                 1.0.into()
             }
@@ -90,55 +119,65 @@ macro_rules! arithmetic {
     };
     ([$($generics:tt)*] $type:ty, $fold:ident $fold_method:ident, $op:ident $method:ident, $empty:literal) => {
         impl<$($generics)*> std::iter::$fold for $type {
-            #[inline]
+            #[inline(always)]
             fn $fold_method<I: Iterator<Item = Self>>(terms: I) -> Self {
                 terms.reduce(std::ops::$op::$method).unwrap_or_else(|| $empty.into())
             }
         }
 
         impl<'term, $($generics)*> std::iter::$fold<&'term Self> for $type {
-            #[inline]
+            #[inline(always)]
             fn $fold_method<I: Iterator<Item = &'term Self>>(terms: I) -> Self {
                 terms.copied().$fold_method()
             }
         }
     };
-    ([$($generics:tt)*] $type:ty, $op:ident $method:ident $assign:ident $assign_method:ident, $apply:expr) => {
+    ([$($generics:tt)*] $type:ty, $op:ident $method:ident $assign:ident $assign_method:ident) => {
+        $crate::operators::arithmetic!([$($generics)*] $type, $op $method $assign $assign_method, |a, b|
+            $crate::operators::Arithmetic::with(a, $crate::Binary::$op, b),
+            $crate::operators::Arithmetic::with_constant(a, $crate::Binary::$op, b),
+            $crate::operators::Arithmetic::after_constant(b, $crate::Binary::$op, a));
+    };
+    ([$($generics:tt)*] $type:ty, $op:ident $method:ident $assign:ident $assign_method:ident,
+        |$a:ident, $b:ident| $both:expr, $constant_right:expr, $constant_left:expr) => {
         impl<$($generics)*> std::ops::$op for $type {
             type Output = Self;
-            #[inline]
+            #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                $apply(self, other)
+                let ($a, $b) = (self, other);
+                $both
             }
         }
 
         impl<$($generics)*> std::ops::$op<f64> for $type {
             type Output = Self;
-            #[inline]
+            #[inline(always)]
             fn $method(self, other: f64) -> Self {
-                $apply(self, other.into())
+                let ($a, $b) = (self, other);
+                $constant_right
             }
         }
 
         impl<$($generics)*> std::ops::$op<$type> for f64 {
             type Output = $type;
-            #[inline]
+            #[inline(always)]
             fn $method(self, other: $type) -> $type {
-                $apply(self.into(), other)
+                let ($a, $b) = (self, other);
+                $constant_left
             }
         }
 
         impl<$($generics)*> std::ops::$assign for $type {
-            #[inline]
+            #[inline(always)]
             fn $assign_method(&mut self, other: Self) {
-                *self = $apply(*self, other);
+                *self = std::ops::$op::$method(*self, other);
             }
         }
 
         impl<$($generics)*> std::ops::$assign<f64> for $type {
-            #[inline]
+            #[inline(always)]
             fn $assign_method(&mut self, other: f64) {
-                *self = $apply(*self, other.into());
+                *self = std::ops::$op::$method(*self, other);
             }
         }
     };

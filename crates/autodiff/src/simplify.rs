@@ -39,12 +39,20 @@ pub(crate) fn binary(op: Binary, a: Term, b: Term) -> Option<Term> {
         Binary::Div => divide(a, b),
         Binary::Pow => power(a, b),
         Binary::Min | Binary::Max => extreme(op, a, b),
+        Binary::Less | Binary::LessEqual | Binary::Equal => compare_opposites(op, a, b),
         Binary::And if a.is(0.0) || b.is(0.0) => Some(0.0.into()),
         Binary::And if b.is(1.0) && is_truth(a) => Some(a),
         Binary::And if a.is(1.0) && is_truth(b) => Some(b),
         Binary::NotEqual if b.is(0.0) && a.range().nonzero() => Some(1.0.into()),
         _ => None,
     }
+}
+
+/// Opposite multiples of one term, as in the pinball loss, compare as that term does with 0.
+fn compare_opposites(op: Binary, a: Term, b: Term) -> Option<Term> {
+    let ((p, x), (q, y)) = (a.factored(), b.factored());
+    let (left, right) = if p > 0.0 || op == Binary::Equal { (x, 0.0.into()) } else { (0.0.into(), x) };
+    (x == y && p * q < 0.0 && (p * q).is_finite()).then(|| left.binary(op, right))
 }
 
 fn is_truth(x: Term) -> bool {

@@ -4,12 +4,12 @@
 //! so that rules read as mathematics. Only the finished terms are copied back to the caller's graph.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 
 use num_traits::Zero;
 
 use crate::graph::{Graph, Node, NodeId};
+use crate::hash::{HashMap, HashSet};
 use crate::operators::{Operands, arithmetic};
 use crate::primitive::{Binary, Unary};
 use crate::range::Range;
@@ -152,7 +152,7 @@ pub(crate) fn reachable(roots: &[Term]) -> Vec<Term> {
 
 /// Rebuilds `roots` from the bottom up. `rule` gets each old term and its node over the new operands.
 pub(crate) fn rewrite(roots: &[Term], mut rule: impl FnMut(Term, Node<Term>) -> Term) -> Vec<Term> {
-    let mut rewritten: HashMap<Term, Term> = HashMap::new();
+    let mut rewritten: HashMap<Term, Term> = HashMap::default();
     for term in reachable(roots) {
         let new = rule(term, term.node().map(|child| rewritten[&child]));
         rewritten.insert(term, new);
@@ -189,7 +189,7 @@ impl Graph {
     }
 
     fn copy_terms(&mut self, results: &[Term]) -> Vec<NodeId> {
-        let mut copies: HashMap<Term, NodeId> = HashMap::new();
+        let mut copies: HashMap<Term, NodeId> = HashMap::default();
         for term in reachable(results) {
             let copy = self.insert(term.node().map(|child| copies[&child]));
             copies.insert(term, copy);

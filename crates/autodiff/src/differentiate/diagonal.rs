@@ -8,7 +8,7 @@
 //!
 //! Where the inputs are mixed throughout, the matrix fills up all the same. One input at a time is then cheaper.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use num_traits::Zero;
 
@@ -16,6 +16,7 @@ use super::Mode;
 use super::sweep::{Edge, adjoints, edges, jacobian, reverse};
 use crate::dual::Dual;
 use crate::graph::Node;
+use crate::hash::HashMap;
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::rules::{left_slope, right_slope, unary_slope};
@@ -140,8 +141,8 @@ impl Pairs {
 /// The diagonal, unless it takes more than `most_steps`. `order` is what `root` needs.
 fn push_edges(root: Term, order: &[Term], variables: &[Term], most_steps: usize) -> Option<Vec<Term>> {
     let spans = variables.iter().enumerate().map(|(k, &variable)| (variable, (k, k))).collect();
-    let mut pairs = Pairs { rows: HashMap::new(), spans, steps: 0 };
-    let mut operands: HashMap<Term, Vec<(Term, Edge)>> = HashMap::new();
+    let mut pairs = Pairs { rows: HashMap::default(), spans, steps: 0 };
+    let mut operands: HashMap<Term, Vec<(Term, Edge)>> = HashMap::default();
     for &term in order {
         let found = edges(term, |operand| pairs.spans.contains_key(&operand));
         let spans = found.iter().map(|(operand, _)| pairs.spans[operand]);
@@ -179,11 +180,11 @@ fn push_edges(root: Term, order: &[Term], variables: &[Term], most_steps: usize)
 
 /// How many terms each moving term adds up or chooses from. A shared part counts as one.
 fn sum_lengths(order: &[Term], operands: &HashMap<Term, Vec<(Term, Edge)>>) -> HashMap<Term, usize> {
-    let mut uses: HashMap<Term, usize> = HashMap::new();
+    let mut uses: HashMap<Term, usize> = HashMap::default();
     for (operand, _) in operands.values().flatten() {
         *uses.entry(*operand).or_default() += 1;
     }
-    let mut lengths: HashMap<Term, usize> = HashMap::new();
+    let mut lengths: HashMap<Term, usize> = HashMap::default();
     for (&term, found) in order.iter().filter_map(|term| Some((term, operands.get(term)?))) {
         let length = |(operand, _): &(Term, Edge)| {
             lengths.get(operand).filter(|_| uses[operand] == 1).copied().unwrap_or(1)

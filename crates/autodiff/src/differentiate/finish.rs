@@ -1,20 +1,21 @@
 //! The last rewrites before evaluation, which would get in the way of differentiating.
 
-use std::collections::{HashMap, HashSet};
-
 use crate::graph::Node;
+use crate::hash::{HashMap, HashSet};
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::term::{Term, reachable, rewrite};
 
-pub(super) fn for_evaluation(roots: &[Term]) -> Vec<Term> {
+/// `roots` are the derivatives of `function`, and may include it.
+pub(super) fn for_evaluation(roots: &[Term], function: &[Term]) -> Vec<Term> {
+    let roots = &super::polynomial::collect(roots, function);
     let present: HashSet<Term> = reachable(roots).into_iter().collect();
     // Of `x` and `-x`, the one that both sigmoids are computed from, if both occur.
     let shared = |x: Term| {
         let both = [x, -x].iter().all(|z| present.contains(&z.sigmoid()));
         both.then(|| Ord::min(x, -x))
     };
-    let mut lowered = HashMap::new();
+    let mut lowered = HashMap::default();
     rewrite(roots, |old, node| {
         let logistic = |x: Term| shared(x).map(|base| (base == x, lowered.get(&base).copied()));
         let new = match (old.node(), node) {

@@ -5,10 +5,10 @@
 //! for all of them. That gives a smooth function for each side, and the mean of the two sides' derivatives
 //! is right for a smooth function and the middle of a true kink.
 
-use std::collections::{HashMap, HashSet};
-
+use super::cusps;
 use super::sweep::{Tangents, moving};
 use crate::graph::Node;
+use crate::hash::{HashMap, HashSet};
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::rules::compare_moving;
@@ -28,6 +28,8 @@ pub(super) struct Kinks {
     variables: Vec<Term>,
     /// The terms with a tie to break, and the two operands that may tie.
     ties: Vec<(Term, Term, Term)>,
+    /// The numbers at whose zeros a root has to be expanded.
+    cusps: Vec<Term>,
     /// Whether a side's derivative can be infinite or undefined at a tie.
     singular: bool,
     /// For each `where` that stands for an `abs`, `min` or `max`, that operation.
@@ -50,16 +52,24 @@ impl Kinks {
             roots: roots.to_vec(),
             variables: variables.to_vec(),
             ties: order.iter().filter_map(tie).collect(),
+            cusps: cusps::expand(roots, |term| moving.contains(&term)).1,
             singular: order.iter().any(|term| moving.contains(term) && has_pole(*term)),
-            stand_ins: HashMap::new(),
+            stand_ins: HashMap::default(),
         }
     }
 
-    /// Whether the point lies on a tie, if there can be one.
+    /// Whether the point lies on a tie or a cusp, if there can be one.
     pub fn on_kink(&self) -> Option<Term> {
-        let mut seen = HashSet::new();
-        let distinct = self.ties.iter().filter(|&&(_, a, b)| seen.insert((Ord::min(a, b), Ord::max(a, b))));
-        distinct.map(|&(_, a, b)| a.equal(b)).reduce(Real::or)
+        let mut seen = HashSet::default();
+        let pairs = self
+            .ties
+            .iter()
+            .map(|&(_, a, b)| (a, b))
+            .chain(self.cusps.iter().map(|&base| (base, 0.0.into())));
+        pairs
+            .filter(|&(a, b)| seen.insert((Ord::min(a, b), Ord::max(a, b))))
+            .map(|(a, b)| a.equal(b))
+            .reduce(Real::or)
     }
 
     /// The mean over both sides of what `derive` makes of the roots.
@@ -67,11 +77,27 @@ impl Kinks {
         &mut self,
         derive: impl Fn(&[Term]) -> Result<Vec<Term>, E>,
     ) -> Result<Vec<Term>, E> {
-        if self.ties.is_empty() {
-            return derive(&self.roots);
-        }
-        let (ahead, behind) = (derive(&self.decide(Side::Ahead))?, derive(&self.decide(Side::Behind))?);
-        Ok(ahead.into_iter().zip(behind).map(|(a, b)| self.mean(a, b)).collect())
+        let sides = self.sides().iter().map(|side| derive(side)).collect::<Result<_, E>>()?;
+        Ok(self.mean_of(sides))
+    }
+
+    /// The smooth roots of both sides, or of one if there is no tie.
+    pub fn sides(&mut self) -> Vec<Vec<Term>> {
+        let sides = match self.ties.is_empty() {
+            true => vec![self.roots.clone()],
+            false => vec![self.decide(Side::Ahead), self.decide(Side::Behind)],
+        };
+        let expand = |side: Vec<Term>| {
+            let moving = moving(&reachable(&side), &self.variables);
+            cusps::expand(&side, |term| moving.contains(&term)).0
+        };
+        if self.cusps.is_empty() { sides } else { sides.into_iter().map(expand).collect() }
+    }
+
+    /// The mean of what has been derived from each of the [`sides`](Self::sides).
+    pub fn mean_of(&self, sides: Vec<Vec<Term>>) -> Vec<Term> {
+        let mean = |a: Vec<Term>, b: Vec<Term>| a.into_iter().zip(b).map(|(a, b)| self.mean(a, b)).collect();
+        sides.into_iter().reduce(mean).unwrap_or_default()
     }
 
     fn mean(&self, a: Term, b: Term) -> Term {
@@ -92,7 +118,7 @@ impl Kinks {
         let seeds: Vec<_> = self.variables.iter().enumerate().map(|(k, &x)| (x, rate(k).into())).collect();
         let mut tangents = Tangents::new(if side == Side::Neither { &[] } else { &seeds });
         let tied: HashSet<Term> = self.ties.iter().map(|&(term, ..)| term).collect();
-        let mut visited = HashSet::new();
+        let mut visited = HashSet::default();
         rewrite(&self.roots.clone(), |old, node| {
             if old.operand_of(Unary::Fixed).is_some() {
                 return old;
@@ -121,7 +147,7 @@ impl Kinks {
     /// Puts `abs`, `min` and `max` back once derivatives are taken. Their values are the same on both
     /// sides, so all that is computed from them is shared again.
     pub fn restore(&self, roots: &[Term]) -> Vec<Term> {
-        let mut restored: HashMap<Term, Term> = HashMap::new();
+        let mut restored: HashMap<Term, Term> = HashMap::default();
         rewrite(roots, |old, node| {
             let original =
                 self.stand_ins.get(&old).map(|op| op.map(|x| restored.get(&x).copied().unwrap_or(x)));

@@ -3,9 +3,12 @@
 //! Every function here takes the same steps: rewrite into stable forms, decide each kink for a step
 //! forward and a step back, differentiate the two smooth results, and take their mean.
 
+mod cusps;
 mod diagonal;
 mod finish;
 mod kinks;
+mod polynomial;
+mod sparse;
 mod sweep;
 
 use std::convert::Infallible;
@@ -16,6 +19,7 @@ use crate::stabilize::stabilize;
 use crate::term::Term;
 pub use diagonal::TooLarge;
 use kinks::{Kinks, Side};
+pub(crate) use sparse::{Sparse, Wanted};
 
 /// Up to this many inputs, forward mode makes the smaller graph.
 const FEW_INPUTS: usize = 3;
@@ -96,7 +100,7 @@ impl Graph {
                 all.extend(derive(&kinks.decide(Side::Neither))?);
                 all.push(on_kink);
             }
-            Ok(finish::for_evaluation(&kinks.restore(&all)))
+            Ok(finish::for_evaluation(&kinks.restore(&all), &roots))
         })?;
         let split = |nodes: &[NodeId]| (nodes[..inputs.len()].to_vec(), nodes[inputs.len()..].to_vec());
         let between_kinks = nodes[count..].split_last().map(|(&on_kink, cheap)| {

@@ -1,11 +1,11 @@
 //! Forward and reverse mode over terms whose branches are all decided.
 
-use std::collections::{HashMap, HashSet};
-
 use num_traits::Zero;
 
 use super::Mode;
+use super::cusps::as_cusp;
 use crate::graph::Node;
+use crate::hash::{HashMap, HashSet};
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::rules::{Slope, left_slope, right_slope, unary_slope};
@@ -24,6 +24,16 @@ impl Edge {
         match self {
             Self::Slope(slope) => slope.times(tangent),
             Self::If(condition) => condition.select(tangent, 0.0),
+        }
+    }
+
+    /// The `product` of this edge and a `rate` that may be infinite, but 0 where the slope is 0.
+    pub fn absorbing(self, rate: Term, product: Term) -> Term {
+        match self {
+            Self::Slope(slope) if slope.factor().as_constant().is_none() => {
+                slope.factor().select(product, slope.factor().scale(rate))
+            }
+            _ => product,
         }
     }
 
@@ -114,7 +124,10 @@ pub(super) fn adjoints(seeds: &[(Term, Term)], variables: &[Term]) -> HashMap<Te
     // slopes that made it 0 must absorb that.
     let is_guard = |term: &Term| term.operands_of(Binary::Scale).is_some_and(|(a, _)| moving.contains(&a));
     let guarded = order.iter().any(is_guard);
-    let mut adjoints: HashMap<Term, Term> = HashMap::new();
+    // Below a cusp the adjoint may be infinite. A slope of 0 absorbs that, as a tangent of 0 does in forward mode.
+    let bases: Vec<Term> = order.iter().filter_map(|&term| Some(as_cusp(term)?.0)).collect();
+    let steep: HashSet<Term> = reachable(&bases).into_iter().collect();
+    let mut adjoints: HashMap<Term, Term> = HashMap::default();
     for &(root, weight) in seeds {
         *adjoints.entry(root).or_insert_with(Term::zero) += weight;
     }
@@ -125,6 +138,7 @@ pub(super) fn adjoints(seeds: &[(Term, Term)], variables: &[Term]) -> HashMap<Te
                 Edge::Slope(Slope::Levelling(factor) | Slope::Twice(_, factor)) if guarded => {
                     factor.select(edge.backward(adjoint), 0.0)
                 }
+                _ if steep.contains(&term) => edge.absorbing(adjoint, edge.backward(adjoint)),
                 _ => edge.backward(adjoint),
             };
         }

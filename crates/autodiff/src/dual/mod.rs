@@ -1,13 +1,15 @@
 //! Dual numbers: forward mode without a graph.
 
 mod float;
+mod second;
 
 use num_traits::Zero;
 
-use crate::operators::{Operands, arithmetic};
+use crate::operators::{Arithmetic, Operands, arithmetic};
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::rules::{Slope, compare_moving, left_slope, right_slope, unary_slope};
+pub use second::Dual2;
 
 /// A value and its rate of change. Nest it, as in `Dual<Dual<f64>>`, for higher orders.
 ///
@@ -31,18 +33,27 @@ pub struct Dual<T = f64> {
 
 impl<T: Real> Dual<T> {
     /// A value that changes at the given rate.
+    #[inline(always)]
     pub fn new(value: T, tangent: T) -> Self {
         Self { value, tangent }
     }
 
     /// The variable to differentiate by.
+    #[inline(always)]
     pub fn variable(value: T) -> Self {
         Self::new(value, T::one())
     }
 
     /// A value that does not change.
+    #[inline(always)]
     pub fn constant(value: T) -> Self {
         Self::new(value, T::zero())
+    }
+
+    /// The chain rule, given the function's value.
+    #[inline(always)]
+    fn chain(self, op: Unary, value: T) -> Self {
+        Self::new(value, unary_slope(op, self.value, value).times(self.tangent))
     }
 
     #[inline(always)]
@@ -65,11 +76,9 @@ impl<T: Real> Real for Dual<T> {
                         .select(-self.tangent, self.tangent);
                 Self::new(self.value.abs(), tangent)
             }
-            _ => {
-                let value = self.value.unary(op);
-                let slope = if self.is_still() { Slope::Flat } else { unary_slope(op, self.value, value) };
-                Self::new(value, slope.times(self.tangent))
-            }
+            Unary::Neg => -self,
+            _ if self.is_still() => Self::constant(self.value.unary(op)),
+            _ => self.chain(op, self.value.unary(op)),
         }
     }
 
@@ -79,6 +88,7 @@ impl<T: Real> Real for Dual<T> {
         let compare = |op| compare_moving(op, (a, self.tangent), (b, other.tangent));
         let value = a.binary(op, b);
         match op {
+            Binary::Add | Binary::Sub | Binary::Mul | Binary::Div => self.with(op, other),
             Binary::Less | Binary::LessEqual => Self::constant(compare(op)),
             Binary::Min => Self::new(value, compare(Binary::Less).select(self.tangent, other.tangent)),
             Binary::Max => Self::new(value, compare(Binary::Less).select(other.tangent, self.tangent)),
@@ -100,6 +110,45 @@ impl<T: Real> Real for Dual<T> {
     fn as_constant(self) -> Option<f64> {
         self.value.as_constant().filter(|_| self.tangent.as_constant() == Some(0.0))
     }
+
+    // These are used so often, and their slopes are so cheap, that they do not ask whether they move.
+
+    #[inline(always)]
+    fn exp(self) -> Self {
+        let value = self.value.exp();
+        // Only a tangent that is not finite needs the guard, and the compiler often knows the tangent.
+        if self.tangent.as_constant().is_some_and(f64::is_finite) {
+            return Self::new(value, value * self.tangent);
+        }
+        rarely();
+        self.chain(Unary::Exp, value)
+    }
+
+    #[inline(always)]
+    fn ln(self) -> Self {
+        Self::new(self.value.ln(), self.tangent * self.value.recip())
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        self.chain(Unary::Sqrt, self.value.sqrt())
+    }
+
+    #[inline(always)]
+    fn square(self) -> Self {
+        Self::new(self.value.square(), self.value * self.tangent * 2.0)
+    }
+
+    #[inline(always)]
+    fn recip(self) -> Self {
+        1.0 / self
+    }
+
+    #[inline(always)]
+    fn scale(self, other: impl Into<Self>) -> Self {
+        let (a, b) = (self, other.into());
+        Self::new(a.value.scale(b.value), a.tangent.scale(b.value) + a.value.scale(b.tangent))
+    }
 }
 
 impl<T: Real> From<f64> for Dual<T> {
@@ -110,6 +159,7 @@ impl<T: Real> From<f64> for Dual<T> {
 }
 
 impl<T: Real> Zero for Dual<T> {
+    #[inline]
     fn zero() -> Self {
         0.0.into()
     }
@@ -119,12 +169,61 @@ impl<T: Real> Zero for Dual<T> {
     }
 }
 
-arithmetic!([T: Real] Dual<T>);
+/// The rules of these are those of the primitives, with only the guards that a finite value needs.
+impl<T: Real> Arithmetic for Dual<T> {
+    #[inline(always)]
+    fn with(self, op: Binary, other: Self) -> Self {
+        let (a, b) = (self.value, other.value);
+        match op {
+            Binary::Add => Self::new(a + b, self.tangent + other.tangent),
+            Binary::Sub => Self::new(a - b, self.tangent - other.tangent),
+            Binary::Mul => Self::new(a * b, self.tangent * b + a * other.tangent),
+            _ => {
+                let inverse = b.recip();
+                Self::new(a / b, (self.tangent - a * inverse.scale(other.tangent)) * inverse)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn with_constant(self, op: Binary, constant: f64) -> Self {
+        match op {
+            Binary::Add => Self::new(self.value + constant, self.tangent),
+            Binary::Sub => Self::new(self.value - constant, self.tangent),
+            Binary::Mul => Self::new(self.value * constant, self.tangent * constant),
+            _ => Self::new(self.value / constant, self.tangent / constant),
+        }
+    }
+
+    #[inline(always)]
+    fn negated(self) -> Self {
+        Self::new(-self.value, -self.tangent)
+    }
+
+    #[inline(always)]
+    fn after_constant(self, op: Binary, constant: f64) -> Self {
+        match op {
+            Binary::Add | Binary::Mul => self.with_constant(op, constant),
+            Binary::Sub => Self::new(constant - self.value, -self.tangent),
+            _ => {
+                let quotient = constant / self.value;
+                Self::new(quotient, -(quotient * self.value.recip().scale(self.tangent)))
+            }
+        }
+    }
+}
+
+arithmetic!(own [T: Real] Dual<T>);
 
 impl<T: Real> Operands for Dual<T> {
     type Constant = f64;
     type compare_with_less_and_choose_with_select = Dual<T::compare_with_less_and_choose_with_select>;
 }
+
+/// Marks a branch as seldom taken. The compiler then keeps it a branch, which costs less than a guard on each product.
+#[cold]
+#[inline(always)]
+fn rarely() {}
 
 /// The derivative of `function` at `x`; at a kink, the mean of both sides.
 ///

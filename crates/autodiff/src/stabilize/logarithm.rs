@@ -1,10 +1,10 @@
 //! Pushes `log` down to the exponentials that it undoes.
 
-use std::collections::HashMap;
 use std::f64::consts::{LN_2, SQRT_2};
 
 use super::sums::{complement, terms};
 use crate::graph::Node;
+use crate::hash::HashMap;
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
 use crate::term::Term;
@@ -27,7 +27,7 @@ pub(super) struct Logarithms {
 impl Logarithms {
     /// For a function of so many operations.
     pub fn new(operations: usize) -> Self {
-        Self { gains: HashMap::new(), sums: HashMap::new(), allowance: 2 * (MAX_TERMS + operations) }
+        Self { gains: HashMap::default(), sums: HashMap::default(), allowance: 2 * (MAX_TERMS + operations) }
     }
 
     /// `log(x)`, in the best form known.

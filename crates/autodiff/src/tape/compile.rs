@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use super::instruction::{First, Instruction, OPERANDS, Op, Second, Test};
 use super::lower::Value;
+use super::native::Source;
 
 /// A tape's instructions and what their slots hold: first the inputs, then the outputs, the constants and
 /// the registers.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Code {
     pub instructions: Vec<Instruction>,
     /// What runs instead on a block where `instructions` give up.
@@ -18,6 +19,8 @@ pub(super) struct Code {
     pub registers: usize,
     /// How many of them `instructions` use.
     pub usual_registers: usize,
+    /// What machine code is made from, if the tape can have any.
+    pub source: Option<Source>,
 }
 
 /// Code that computes `roots`, or in a block where `exception.0` is not 0 throughout, `exception.1`.
@@ -26,6 +29,9 @@ pub(super) fn compile(mut values: Vec<Value>, roots: &[usize], exception: Option
     let needed = [roots, &flag.map_or_else(Vec::new, |flag| bails(&mut values, flag))].concat();
     let mut code = Code { outputs: roots.len(), ..Code::default() };
     let slots = assign_fixed_slots(&values, &[&needed, fallback.unwrap_or_default()].concat(), &mut code);
+    let usual = (&needed[roots.len()..], roots);
+    let programs: Vec<_> = [usual].into_iter().chain(fallback.map(|roots| (&[][..], roots))).collect();
+    code.source = Source::new(&values, &code.inputs, &programs);
     if let Some(roots) = fallback {
         (code.fallback, code.registers) = allocate(values.clone(), roots, roots, slots.clone(), &code);
     }
@@ -129,7 +135,7 @@ fn assign_fixed_slots(values: &[Value], roots: &[usize], code: &mut Code) -> Vec
 }
 
 /// How often each value is read by the roots or by a value that they need.
-fn count_uses(values: &[Value], roots: &[usize]) -> Vec<usize> {
+pub(super) fn count_uses(values: &[Value], roots: &[usize]) -> Vec<usize> {
     let mut uses = vec![0; values.len()];
     for &root in roots {
         uses[root] += 1;

@@ -9,6 +9,11 @@ use super::math::{self, LANES, or_scalar, splat};
 /// The numbers of one vector.
 pub(super) type Lanes = [f64; LANES];
 
+/// A vector on a cache line of its own.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, align(64))]
+pub(super) struct Aligned(pub Lanes);
+
 /// Where a value lies during one block.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Slot {
@@ -164,9 +169,10 @@ unsafe fn execute_with<S: Simd>(
     true
 }
 
+/// Adding 0 gives every zero the same sign, so that machine code can often do without the comparison.
 #[inline(always)]
 fn scale<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
-    a.simd_eq(0.0).select(splat(a, 0.0), a * b)
+    a.simd_eq(0.0).select(splat(a, 0.0), a.mul_add(b, 0.0))
 }
 
 /// NaN if either is, on every platform.

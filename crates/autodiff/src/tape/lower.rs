@@ -3,11 +3,12 @@
 //! Primitives are split where their parts can be shared: `softplus(f)`, `sigmoid(f)` and `sigmoid(-f)` take
 //! one exponential between them, and the last two one division.
 
-use std::collections::HashMap;
 use std::f64::consts::{LN_2, SQRT_2};
 
 use super::instruction::{Op, Test};
+use super::math::ordinary::TANH_SATURATES;
 use crate::graph::{Graph, Node, NodeId};
+use crate::hash::HashMap;
 use crate::primitive::{Binary, Unary, has_exact_inverse};
 
 /// Constant powers up to this are taken by multiplying.
@@ -34,7 +35,7 @@ impl Value {
 /// The values that `roots` need, operands first, and the index of each root among them.
 pub(super) fn lower(graph: &Graph, roots: &[NodeId]) -> (Vec<Value>, Vec<usize>) {
     let mut builder = Builder::default();
-    let mut lowered: HashMap<NodeId, usize> = HashMap::new();
+    let mut lowered: HashMap<NodeId, usize> = HashMap::default();
     for id in graph.reachable(roots) {
         let value = match graph.node(id) {
             Node::Constant(number) => builder.constant(number),
@@ -127,8 +128,8 @@ impl Builder {
                 self.emit(Op::Add, &[positive_part, rest])
             }
             Unary::Log1mExp => self.log1m_exp(a),
-            Unary::Tanh => self.hyperbolic(Op::Tanh, a, Some(20.0)),
-            Unary::LogCosh => self.hyperbolic(Op::LogCosh, a, Some(20.0)),
+            Unary::Tanh => self.hyperbolic(Op::Tanh, a, Some(TANH_SATURATES)),
+            Unary::LogCosh => self.hyperbolic(Op::LogCosh, a, Some(TANH_SATURATES)),
             Unary::Sinh => self.hyperbolic(Op::Sinh, a, None),
             Unary::Cosh => self.hyperbolic(Op::Cosh, a, None),
             Unary::NormalCdf => self.normal(Op::NormalCdf, a),

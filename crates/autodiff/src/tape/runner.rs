@@ -5,8 +5,9 @@ use std::sync::Arc;
 use fearless_simd::Level;
 
 use super::compile::Code;
-use super::kernel::{Lanes, Slot, execute};
+use super::kernel::{Aligned, Lanes, Slot, execute};
 use super::math::LANES;
+use super::native::Native;
 
 /// The bytes that a block's inputs, outputs and registers should fit in.
 const CACHE_BYTES: usize = 32 << 10;
@@ -15,9 +16,11 @@ const BLOCK_VECTORS: std::ops::RangeInclusive<usize> = 16..=64;
 /// From this many vectors, a run's arrays are likely to come from memory. It takes the shortest blocks, so
 /// that the processor can compute while it waits for the next.
 const STREAMED_VECTORS: usize = 2048;
+/// The rows that are interpreted after machine code has stopped at once, as it will again if such rows are common.
+const ROWS_BEFORE_RETRY: usize = 1024;
 
 /// The values of one graph input.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Input<'a> {
     /// One number a row, read in place.
     Rows(&'a [f64]),
@@ -25,12 +28,8 @@ pub enum Input<'a> {
     Uniform(f64),
 }
 
-/// A vector on a cache line of its own.
-#[derive(Clone, Copy, Debug)]
-#[repr(C, align(64))]
-struct Aligned(Lanes);
-
-/// Runs a [`Tape`](super::Tape). It allocates only for a longer block of rows than all before.
+/// Runs a [`Tape`](super::Tape). It allocates only for a longer run than all before, and when it takes up machine
+/// code, which a run of fewer rows than a vector never does.
 #[derive(Debug)]
 pub struct Runner {
     code: Arc<Code>,
@@ -38,9 +37,12 @@ pub struct Runner {
     /// One vector for each input, output and constant, and then the registers. Inputs and outputs use
     /// theirs for uniform values and for the rows that do not fill a vector.
     memory: Vec<Aligned>,
+    /// The most rows that a run has had.
+    reserved: usize,
     /// The caller's inputs and outputs.
     arrays: Vec<Slot>,
     slots: Vec<Slot>,
+    native: Native,
 }
 
 // SAFETY: the pointers in `arrays` and `slots` are set anew by each run, and not used after it.
@@ -54,8 +56,16 @@ impl Runner {
         let mut memory = vec![Aligned([0.0; LANES]); arrays];
         memory.extend(code.constants.iter().map(|&constant| Aligned([constant; LANES])));
         let slots = Vec::with_capacity(memory.len() + code.registers);
-        let mut runner = Self { code, level, memory, arrays: Vec::with_capacity(arrays), slots };
-        runner.reserve(1);
+        let mut runner = Self {
+            code,
+            level,
+            memory,
+            reserved: 0,
+            arrays: Vec::with_capacity(arrays),
+            slots,
+            native: Native::default(),
+        };
+        runner.reserve(LANES);
         runner
     }
 
@@ -64,6 +74,7 @@ impl Runner {
     ///
     /// # Panics
     /// If the number of outputs is wrong, or an array does not have `len` values.
+    #[inline]
     pub fn run<'a, 'o>(
         &mut self,
         len: usize,
@@ -73,13 +84,15 @@ impl Runner {
         if len == 0 {
             return;
         }
-        let block = self.reserve(len.div_ceil(LANES));
+        if len > self.reserved {
+            self.reserve(len);
+        }
         let memory = self.memory.as_mut_ptr().cast::<Lanes>();
         self.arrays.clear();
         for (index, &number) in self.code.inputs.iter().enumerate() {
             self.arrays.push(match input(number) {
                 Input::Rows(values) => {
-                    assert_eq!(values.len(), len, "input {number} has the wrong length");
+                    assert!(values.len() == len, "input {number} has the wrong length");
                     Slot::rows(values.as_ptr().cast_mut().cast())
                 }
                 // SAFETY: `memory` starts with a vector for each input.
@@ -89,38 +102,51 @@ impl Runner {
                 },
             });
         }
-        for values in outputs {
-            assert_eq!(values.len(), len, "an output has the wrong length");
+        outputs.into_iter().for_each(|values| {
+            assert!(values.len() == len, "an output has the wrong length");
             self.arrays.push(Slot::rows(values.as_mut_ptr().cast()));
-        }
+        });
         assert_eq!(self.arrays.len(), self.code.inputs.len() + self.code.outputs, "wrong number of outputs");
-        // SAFETY: the arrays were checked above, and are borrowed until this function returns.
-        unsafe { self.run_arrays(memory, len, block) };
-    }
-
-    /// Chooses the vectors in a block, and makes room for registers of that size.
-    fn reserve(&mut self, vectors: usize) -> usize {
-        let code = &self.code;
-        let arrays = code.inputs.len() + code.outputs;
-        let fitting = CACHE_BYTES / size_of::<Lanes>() / (arrays + code.usual_registers).max(1);
-        let longest = fitting.clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end());
-        let block = match vectors {
-            STREAMED_VECTORS.. => *BLOCK_VECTORS.start(),
-            _ if vectors <= longest => vectors,
-            _ => vectors.div_ceil(vectors.div_ceil(longest)),
-        };
-        let needed = arrays + code.constants.len() + code.registers * block;
-        if self.memory.len() < needed {
-            self.memory.resize(needed, Aligned([0.0; LANES]));
+        let source = self.code.source.as_ref().filter(|_| len >= LANES);
+        if let Some(source) = source {
+            self.native.prepare(source, self.level, &self.arrays, len);
         }
-        block
+        // SAFETY: the arrays were checked above, and are borrowed until this function returns.
+        unsafe {
+            let done = if source.is_some() { self.native.run(&self.arrays, 0, len) } else { 0 };
+            if done < len {
+                self.interpret(memory, done, len);
+            }
+        }
     }
 
+    /// The most vectors in a block.
+    fn longest_block(&self) -> usize {
+        let slots = self.code.inputs.len() + self.code.outputs + self.code.usual_registers;
+        (CACHE_BYTES / size_of::<Lanes>() / slots.max(1)).clamp(*BLOCK_VECTORS.start(), *BLOCK_VECTORS.end())
+    }
+
+    /// Makes room for the registers of a run of up to `len` rows.
+    fn reserve(&mut self, len: usize) {
+        let (code, block) = (&self.code, self.longest_block().min(len.div_ceil(LANES)));
+        let needed = code.inputs.len() + code.outputs + code.constants.len() + code.registers * block;
+        self.memory.resize(needed, Aligned([0.0; LANES]));
+        self.reserved = len;
+    }
+
+    /// Interprets the rows from `done`, and offers those after each block to the machine code again.
+    ///
     /// # Safety
-    /// `memory` must be the start of `self.memory`, reserved for `block`. `self.arrays` must hold every input
-    /// and output, each valid for `len` values or uniform in its own vector of `memory`.
-    unsafe fn run_arrays(&mut self, memory: *mut Lanes, len: usize, block: usize) {
-        let Self { code, level, arrays, slots, .. } = self;
+    /// `memory` must be the start of `self.memory`, reserved for `len` rows. `self.arrays` must hold every input
+    /// and output, each valid for `len` values or uniform in its own vector of `memory`, and `self.native` must
+    /// be prepared for them if they fill a vector.
+    unsafe fn interpret(&mut self, memory: *mut Lanes, mut done: usize, len: usize) {
+        let block = match len.div_ceil(LANES) {
+            STREAMED_VECTORS.. => *BLOCK_VECTORS.start(),
+            vectors => vectors.div_ceil(vectors.div_ceil(self.longest_block())),
+        };
+        let Self { code, level, arrays, slots, native, .. } = self;
+        debug_assert!(arrays.len() + code.constants.len() + code.registers * block <= self.memory.len());
         let (inputs, fixed) = (0..code.inputs.len(), arrays.len() + code.constants.len());
         let outputs = inputs.end..arrays.len();
         let (whole, rest) = (len / LANES, len % LANES);
@@ -135,7 +161,9 @@ impl Runner {
         slots.extend((0..fixed).map(|index| Slot::uniform(spare(index))));
         slots.extend((0..code.registers).map(|register| Slot::rows(spare(fixed + register * block))));
 
-        for first in (0..whole).step_by(block) {
+        let mut retry = if done == 0 { ROWS_BEFORE_RETRY } else { 0 };
+        while done < whole * LANES {
+            let first = done / LANES;
             let vectors = block.min(whole - first);
             for (slot, &array) in slots.iter_mut().zip(arrays.iter()) {
                 *slot = Slot { start: advanced(array, first), step: array.step };
@@ -147,9 +175,14 @@ impl Runner {
                     let lanes = output.start.read();
                     std::slice::from_raw_parts_mut(output.start, vectors).fill(lanes);
                 }
+                done = (first + vectors) * LANES;
+                if done >= retry {
+                    let stop = native.run(arrays, done, len);
+                    (retry, done) = (if stop == done { done + ROWS_BEFORE_RETRY } else { 0 }, stop);
+                }
             }
         }
-        if rest == 0 {
+        if done == len {
             return;
         }
         // SAFETY: the arrays have `rest` more values, and each has a spare vector to hold them.

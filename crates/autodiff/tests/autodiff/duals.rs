@@ -54,3 +54,16 @@ fn a_trace_has_a_size_limit() {
     let result = Graph::trace(1, |x| [(0..1_000_001).fold(x[0], |sum, _| sum + x[0])]);
     assert_eq!(result.unwrap_err(), TraceError::TooLarge);
 }
+
+#[test]
+fn duals_stay_finite_past_an_overflow_and_beside_a_still_root() {
+    use lossmith_autodiff::{Dual2, Real};
+    fn function<T: Real>(x: T) -> T {
+        let (never, zero) = (T::from(f64::INFINITY), T::zero());
+        let overflows = 1.0 / (1.0 + (800.0 * x).exp()) + x / (1.0 + (800.0 * x).exp());
+        overflows + (-never * x).exp() + (zero.ln() * x).exp() + zero.xlogy(zero) + (x + zero.sqrt()).square()
+    }
+    let (first, second) = (function(Dual::variable(3.0)), function(Dual2::variable(3.0)));
+    assert_eq!([first.value, first.tangent, second_derivative(function, 3.0)], [9.0, 6.0, 2.0]);
+    assert_eq!([second.value, second.first, second.second], [9.0, 6.0, 2.0]);
+}

@@ -1,8 +1,8 @@
 //! Kinks and branches that are not taken.
 
-use lossmith_autodiff::{Curvature, Graph, Mode};
+use lossmith_autodiff::{Compiled, Curvature, Expr, Graph, Mode};
 
-use crate::derivatives;
+use crate::{close, derivatives};
 
 #[test]
 fn a_true_kink_gives_the_mean_of_both_sides() {
@@ -78,4 +78,37 @@ fn the_cheap_form_says_where_it_does_not_hold() {
 #[test]
 fn fixed_has_a_value_and_no_derivative() {
     assert_eq!(derivatives("f*fixed(abs(f)^2)", 3.0, 0.0), [27.0, 9.0, 0.0]);
+}
+
+#[test]
+fn every_way_is_right_where_a_root_is_zero() {
+    let inf = f64::INFINITY;
+    for (formula, expected) in [
+        ("cos(sqrt(f))", [-0.5, 1.0 / 12.0]),
+        ("3*f - cosh(2*sqrt(f + y))", [1.0, -4.0 / 3.0]),
+        ("log(cosh(sqrt(f)))", [0.5, -1.0 / 6.0]),
+        ("sqrt(f)*sin(sqrt(f))", [1.0, -1.0 / 3.0]),
+        ("(sqrt(f) - y)^2", [1.0, 0.0]),
+        ("exp(f)*cos(sqrt(f))", [0.5, 1.0 / 12.0]),
+        ("f^2*sqrt(f)", [0.0, 0.0]),
+        ("f*sqrt(f)", [0.0, inf]),
+        ("sqrt(f)", [inf, -inf]),
+        ("cos(sqrt(f*y))", [0.0, 0.0]),
+        ("sqrt(f*y)", [0.0, 0.0]),
+        ("cos(sqrt(f^2))", [0.0, -1.0]),
+    ] {
+        let (mut graph, root) = Graph::parse(formula, &["f", "y"]).unwrap();
+        let mut ways = vec![derivatives(formula, 0.0, 0.0)[1..].to_vec()];
+        for mode in [Mode::Forward, Mode::Reverse] {
+            let nodes = [graph.gradient(root, &[0], mode)[0], graph.hessian(root, &[0], mode)[0][0]];
+            ways.push(graph.evaluate(&nodes, &[0.0, 0.0]));
+        }
+        let function =
+            Compiled::new(1, |f| graph.evaluate_with(&[root], |k| [f[0], Expr::from(0.0)][k as usize])[0]);
+        ways.push(function.map(|it| vec![it.gradient(&[0.0])[0], it.hessian(&[0.0])[[0, 0]]]).unwrap());
+        assert!(
+            ways.iter().all(|way| close(way[0], expected[0]) && close(way[1], expected[1])),
+            "{formula}: {ways:?}"
+        );
+    }
 }

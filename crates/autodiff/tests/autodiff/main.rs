@@ -1,6 +1,7 @@
 //! Tests of the crate as its users see it.
 
 mod compile_errors;
+mod compiled;
 mod duals;
 mod formulas;
 mod functions;

@@ -1,7 +1,7 @@
 //! Every way to differentiate agrees on random graphs.
 
 use lossmith_autodiff::tape::{Input, Tape};
-use lossmith_autodiff::{Binary, Curvature, Dual, Graph, Mode, NodeId, Real, Unary};
+use lossmith_autodiff::{Binary, Compiled, Curvature, Dual, Dual2, Graph, Mode, NodeId, Real, Unary};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -104,6 +104,11 @@ proptest! {
             claims.extend(found.between_kinks.map(|cheap| (cheap.hessian, &hessian)));
             claims.extend([(vec![found.value], &value), (found.gradient, &gradient), (found.hessian, &hessian)]);
         }
+        let compiled = Compiled::new(4, |inputs| run(&steps, inputs)).unwrap();
+        prop_assert!(agree(&compiled.gradient(&point), &gradient, 1e-9));
+        prop_assert!(agree(compiled.hessian(&point).as_slice().unwrap(), &hessian, 1e-9));
+        let second = run(&steps, &[0, 1, 2, 3].map(|k| Dual2::new(point[k], f64::from(k == 1), 0.0)));
+        prop_assert!(agree(&[second.value, second.first, second.second], &[value[0], gradient[1], diagonal[1]], 1e-9));
         for (index, (nodes, expected)) in claims.into_iter().enumerate() {
             let found = graph.evaluate(&nodes, &point);
             prop_assert!(agree(&found, expected, 1e-9), "claim {index}: {found:?} for {expected:?}");

@@ -120,3 +120,21 @@ fn a_diagonal_of_many_inputs_mixed_throughout_is_refused() {
     let inputs: Vec<u32> = (0..1024).collect();
     assert_eq!(graph.derivatives(roots[0], &inputs, Curvature::Diagonal), Err(TooLarge));
 }
+
+#[test]
+fn a_polynomial_is_collected_but_never_multiplied_out() {
+    let (mut graph, root) = Graph::parse("u = x^2; u*(3 - u*(3 - u))", &["x"]).unwrap();
+    let found = graph.derivatives(root, &[0], Curvature::Diagonal).unwrap();
+    assert_eq!(graph.print(found.hessian[0], &["x"]), "(30*x^2 - 36)*x^2 + 6");
+    let (near, gap) = (1000.0 + 1.0 / 1024.0, 1.0 / 1024.0_f64);
+    let [_, slope, _] = crate::derivatives("f*(f - 1000)^4", near, 0.0);
+    assert!((slope / (gap.powi(4) + 4.0 * near * gap.powi(3)) - 1.0).abs() < 1e-14);
+}
+
+#[test]
+fn evaluating_computes_only_what_the_roots_need() {
+    let (graph, roots) = Graph::trace(2, |x| [x[1].exp(), x[0] + 1.0]).unwrap();
+    let only_first = |number| if number == 0 { 2.0 } else { panic!("input {number} is not needed") };
+    assert_eq!(graph.evaluate_with(&roots[1..], only_first), [3.0]);
+    assert_eq!(graph.evaluate(&roots[1..], &[2.0]), [3.0]);
+}

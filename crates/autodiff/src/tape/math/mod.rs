@@ -5,7 +5,9 @@
 
 mod elementary;
 mod gamma;
+pub(super) mod lanewise;
 mod normal;
+pub(super) mod ordinary;
 
 pub(super) use elementary::{cosh, log_cosh, pow, sinh, tanh};
 pub use elementary::{exp, expm1, log, log1p};
@@ -27,15 +29,15 @@ pub(super) fn splat<S: Simd>(like: f64x8<S>, value: f64) -> f64x8<S> {
 /// The polynomial with these coefficients, lowest first. Even and odd powers form two chains that the
 /// processor can overlap.
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(x: f64x8<S>, coefficients: &[f64; N]) -> f64x8<S> {
+fn polynomial<V: lanewise::Lanewise, const N: usize>(x: V, coefficients: &[f64; N]) -> V {
     let square = x * x;
-    let mut chains = [splat(x, coefficients[N - 1]), splat(x, coefficients[N - 2])];
+    let mut chains = [x.constant(coefficients[N - 1]), x.constant(coefficients[N - 2])];
     let mut power = N - 2;
     while power > 0 {
         power -= 1;
-        chains = [chains[1], chains[0].mul_add(square, coefficients[power])];
+        chains = [chains[1], chains[0].fma(square, x.constant(coefficients[power]))];
     }
-    chains[0].mul_add(x, chains[1])
+    chains[0].fma(x, chains[1])
 }
 
 /// `result` in the `covered` lanes, and `scalar` of the two arguments in the others.
