@@ -17,6 +17,7 @@ pub struct Rows<'a> {
 
 impl Rows<'_> {
     /// The number of rows.
+    #[inline]
     pub fn len(&self) -> usize {
         self.labels.iter().chain(&self.columns).chain(&self.weights).next().map_or(0, |array| array.len())
     }

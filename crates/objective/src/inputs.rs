@@ -33,6 +33,7 @@ pub(crate) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// All rows of a table, without reductions.
+    #[inline]
     pub fn new(
         variables: &'a [Variable],
         rows: &'a Rows<'a>,
@@ -43,6 +44,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// The values of an input in some rows.
+    #[inline(always)]
     pub fn get(&self, number: u32, range: Range<usize>) -> Input<'a> {
         match self.variables[number as usize] {
             Variable::Score(k) => Input::Rows(
@@ -65,6 +67,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// Runs a tape on some rows, on this thread.
+    #[inline]
     pub fn run<'o>(
         &self,
         runner: &mut Runner,
@@ -127,6 +130,7 @@ impl<'a> Inputs<'a> {
 }
 
 /// The arrays of `len` rows that an output-major array consists of.
+#[inline]
 pub(crate) fn split(values: &mut [f64], len: usize) -> impl Iterator<Item = &mut [f64]> {
-    values.chunks_exact_mut(len.max(1))
+    values.chunks_mut(len.max(1))
 }

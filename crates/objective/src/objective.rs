@@ -145,6 +145,7 @@ impl Objective {
     }
 
     /// Whether a row's loss depends on other rows.
+    #[inline]
     pub fn is_coupled(&self) -> bool {
         self.compiled.coupled
     }
