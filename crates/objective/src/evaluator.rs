@@ -31,6 +31,14 @@ impl Objective {
         SlopeEvaluator { objective: self.clone(), runner }
     }
 
+    /// The same with the value, which is the first array that it writes.
+    pub fn full_evaluator(&self) -> SlopeEvaluator {
+        SlopeEvaluator {
+            objective: self.clone(),
+            runner: self.compiled.tapes[Order::Hessian as usize].runner(),
+        }
+    }
+
     /// Writes the derived value, gradient and Hessian of the rows in `range` straight to `outputs`, on the
     /// calling thread. `scores` holds all rows. `outputs` has an array for the value, then one for each
     /// gradient and one for each Hessian.
@@ -49,6 +57,7 @@ impl Objective {
         self.row_inputs(rows, scores, constants).run(&mut runner, range, outputs);
     }
 
+    #[inline]
     fn row_inputs<'a>(
         &'a self,
         rows: &'a Rows<'a>,
@@ -60,7 +69,7 @@ impl Objective {
     }
 }
 
-/// Does the work of a hand-written objective, and leaves the value out. See [`Objective::slope_evaluator`].
+/// Does the work of a hand-written objective, into the caller's arrays. See [`Objective::slope_evaluator`].
 #[derive(Debug)]
 pub struct SlopeEvaluator {
     objective: Objective,
@@ -72,7 +81,13 @@ impl SlopeEvaluator {
     ///
     /// # Panics
     /// If the loss couples rows, or an array has the wrong length.
-    pub fn evaluate(&mut self, rows: &Rows, scores: &[f64], constants: &Constants, out: [&mut [f64]; 2]) {
+    pub fn evaluate<const N: usize>(
+        &mut self,
+        rows: &Rows,
+        scores: &[f64],
+        constants: &Constants,
+        out: [&mut [f64]; N],
+    ) {
         let outputs = out.into_iter().flat_map(|flat| split(flat, rows.len()));
         self.objective.row_inputs(rows, scores, constants).run(&mut self.runner, 0..rows.len(), outputs);
     }
