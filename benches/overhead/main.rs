@@ -1,10 +1,11 @@
 //! What automatic differentiation costs, for every catalogue loss.
 //!
-//! `cargo bench --bench overhead` runs criterion. `cargo bench --bench overhead -- table [ROWS] [LOSS…]`
-//! prints one table of times a row instead, and `-- training [LOSS…]` one of whole fits.
+//! `cargo bench --bench overhead` runs criterion. With a word after `--` it prints tables instead: `table [ROWS]
+//! [LOSS…]` for the tape, `duals [LOSS…]`, `functions` for those of many inputs, `training [LOSS…]`, or `all`.
 
 mod coupled;
 mod duals;
+mod functions;
 mod fused;
 mod methods;
 mod table;
@@ -26,14 +27,21 @@ fn main() {
     let (sizes, names): (Vec<&String>, Vec<&String>) =
         arguments.iter().skip(1).partition(|word| word.parse::<usize>().is_ok());
     let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| *wanted == name);
+    let mut sizes: Vec<usize> = sizes.iter().flat_map(|size| size.parse()).collect();
+    sizes.iter_mut().for_each(|len| *len = (*len).max(1).next_multiple_of(LANES));
+    let sizes = if sizes.is_empty() { &SIZES[..] } else { &sizes };
+    let tape = || sizes.iter().for_each(|&len| one_thread.install(|| table::print(len, wanted)));
     match arguments.first().map(String::as_str) {
-        Some("table") => {
-            let sizes: Vec<usize> = sizes.iter().flat_map(|size| size.parse()).collect();
-            for &len in if sizes.is_empty() { &SIZES[..] } else { &sizes } {
-                one_thread.install(|| table::print(len.max(1).next_multiple_of(LANES), wanted));
-            }
-        }
+        Some("table") => tape(),
+        Some("duals") => duals::print(sizes[0], wanted),
+        Some("functions") => functions::print(),
         Some("training") => training::print(wanted),
+        Some("all") => {
+            functions::print();
+            tape();
+            duals::print(sizes[0], wanted);
+            training::print(wanted);
+        }
         _ => {
             one_thread.install(|| {
                 let mut criterion = criterion();
@@ -64,13 +72,13 @@ fn criterion() -> Criterion {
 
 fn row_wise(criterion: &mut Criterion, len: usize) {
     for reference in references() {
-        let (rows, scores) = reference.sample(len, 1);
+        let problem = methods::Problem::new(&reference, len);
+        let mut out = problem.arrays();
         let mut group = criterion.benchmark_group(reference.name);
         group.throughput(Throughput::Elements(len as u64));
-        for (mut method, name) in methods::methods(&reference, &rows, &scores).into_iter().zip(methods::NAMES)
-        {
+        for (name, mut method) in problem.methods() {
             group.bench_function(BenchmarkId::new(name, len), |bencher| {
-                bencher.iter(|| method(&mut |found| _ = black_box(found)));
+                bencher.iter(|| method(black_box(&mut out)));
             });
         }
     }

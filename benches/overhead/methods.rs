@@ -1,110 +1,86 @@
-//! The ways of getting a gradient and a Hessian, each set up on the same rows.
+//! The ways of getting a gradient and a Hessian. All read the same arrays and write to the same arrays, since
+//! where an array happens to lie in a cache line changes the time.
 
-use lossmith_autodiff::tape::{Input, Tape};
-use lossmith_autodiff::{Mode, NodeId};
-use lossmith_losses::Source;
-use lossmith_objective::{Derivatives, Order, Rows};
+use std::borrow::Cow;
+use std::hint::black_box;
+
+use lossmith_objective::{Derivatives, Rows, compare_times};
 use lossmith_reference::{Reference, RowLoop};
 
-use crate::{duals, fused};
+use crate::fused;
 
-/// The methods, in the order of [`methods`]. Those named `+value` compute the loss's value too, as training does.
-pub const NAMES: [&str; 9] = [
-    "derived",
-    "by hand",
-    "duals",
-    "num-dual",
-    "forward",
-    "reverse",
-    "derived+value",
-    "fused",
-    "fused+value",
-];
+/// Evaluates all rows into its argument.
+pub type Method<'a> = Box<dyn FnMut(&mut Derivatives) + 'a>;
 
-/// Evaluates all rows, and hands the result to its argument.
-pub type Method<'a> = Box<dyn FnMut(&mut dyn FnMut(&Derivatives)) + 'a>;
+/// A loss, and the rows to time it on.
+pub struct Problem<'a> {
+    pub reference: &'a Reference,
+    rows: Rows<'static>,
+    scores: Vec<f64>,
+}
 
-/// Every method that the loss has. Each has been checked against the analytic derivatives.
-pub fn methods<'a>(reference: &'a Reference, rows: &'a Rows<'a>, scores: &'a [f64]) -> Vec<Method<'a>> {
-    let by_row = |derive: RowLoop| {
-        into_arrays(rows, scores, move |out| derive(rows, scores, &mut out.gradient, &mut out.hessian))
-    };
-    let mut methods = vec![
-        derived(reference, rows, scores),
-        into_arrays(rows, scores, |out| {
-            (reference.derivatives)(rows, scores, &mut out.gradient, &mut out.hessian)
-        }),
-        by_row(duals::derivatives::<duals::Ours>(reference.name)),
-        by_row(duals::derivatives::<duals::NumDual>(reference.name)),
-        one_mode(reference, rows, scores, Mode::Forward),
-        one_mode(reference, rows, scores, Mode::Reverse),
-        with_value(reference, rows, scores),
-    ];
-    let kernels = [fused::kernel::<false>(reference.name), fused::kernel::<true>(reference.name)];
-    methods.extend(
-        kernels
-            .into_iter()
-            .flatten()
-            .map(|kernel| into_arrays(rows, scores, move |out| kernel(scores, &rows.labels[0], out))),
-    );
-
-    let mut analytic = Vec::new();
-    methods[1](&mut |found| analytic = [&found.gradient[..], &found.hessian].concat());
-    for (method, name) in methods.iter_mut().zip(NAMES) {
-        method(&mut |found| {
-            let mut pairs = found.gradient.iter().chain(&found.hessian).zip(&analytic);
-            assert!(
-                pairs.all(|(a, b)| (a - b).abs() <= 1e-6 * (1.0 + b.abs())),
-                "{name} is wrong for {}",
-                reference.name
-            );
-        });
+impl<'a> Problem<'a> {
+    pub fn new(reference: &'a Reference, len: usize) -> Self {
+        let (rows, scores) = reference.sample(len, 1);
+        Self { reference, rows, scores }
     }
-    methods
-}
 
-fn into_arrays<'a>(rows: &Rows, scores: &[f64], mut fill: impl FnMut(&mut Derivatives) + 'a) -> Method<'a> {
-    let mut out =
-        Derivatives { value: vec![0.0; rows.len()], gradient: scores.to_vec(), hessian: scores.to_vec() };
-    Box::new(move |receive| {
-        fill(&mut out);
-        receive(&out);
-    })
-}
+    /// The methods that the loss has, by name. Those named `+value` compute the loss's value too, as training does.
+    pub fn methods(&self) -> Vec<(&'static str, Method<'_>)> {
+        let mut methods = vec![
+            ("derived", self.derived(false)),
+            ("by hand", self.by_row(&self.reference.derivatives)),
+            ("derived+value", self.derived(true)),
+        ];
+        let name = self.reference.name;
+        for (name, kernel) in
+            [("fused", fused::kernel(name)), ("fused+value", fused::kernel_with_value(name))]
+        {
+            if let Some(kernel) = kernel {
+                methods.push((name, Box::new(move |out| kernel(&self.scores, &self.rows.labels[0], out))));
+            }
+        }
+        methods.iter_mut().for_each(|(name, method)| self.check(name, method, true));
+        methods
+    }
 
-fn derived<'a>(reference: &Reference, rows: &Rows<'a>, scores: &'a [f64]) -> Method<'a> {
-    let ((objective, constants), mut extended) = (reference.objective(), rows.clone());
-    let mut evaluator = objective.precompute(&mut extended).slope_evaluator();
-    into_arrays(rows, scores, move |out| {
-        evaluator.evaluate(&extended, scores, &constants, [&mut out.gradient, &mut out.hessian]);
-    })
-}
+    pub fn by_row<'s>(&'s self, derive: &'s RowLoop) -> Method<'s> {
+        Box::new(|out| derive(&self.rows, &self.scores, &mut out.gradient, &mut out.hessian))
+    }
 
-fn with_value<'a>(reference: &Reference, rows: &Rows<'a>, scores: &'a [f64]) -> Method<'a> {
-    let ((objective, constants), mut rows) = (reference.objective(), rows.clone());
-    let mut evaluator = objective.precompute(&mut rows).evaluator(Order::Hessian);
-    Box::new(move |receive| receive(evaluator.evaluate(&rows, 0..rows.len(), scores, &constants)))
-}
+    /// Panics unless the method gives the analytic gradient, and the Hessian if it has one.
+    pub fn check(&self, name: &str, method: &mut Method, has_hessian: bool) {
+        let (mut found, mut analytic) = (self.arrays(), self.arrays());
+        method(&mut found);
+        self.by_row(&self.reference.derivatives)(&mut analytic);
+        let agree =
+            |a: &[f64], b: &[f64]| a.iter().zip(b).all(|(a, b)| (a - b).abs() <= 1e-6 * (1.0 + b.abs()));
+        let right = agree(&found.gradient, &analytic.gradient)
+            && (!has_hessian || agree(&found.hessian, &analytic.hessian));
+        assert!(right, "{name} is wrong for {}", self.reference.name);
+    }
 
-/// A plain tape of the gradient and Hessian, with both sweeps in one mode.
-fn one_mode<'a>(reference: &Reference, rows: &'a Rows<'a>, scores: &'a [f64], mode: Mode) -> Method<'a> {
-    let (objective, constants) = reference.objective();
-    let (mut program, len) = (objective.program().clone(), rows.len());
-    let inputs: Vec<u32> = (0..program.outputs()).filter_map(|k| program.input(Source::Score(k))).collect();
-    let mut roots: Vec<NodeId> = program.graph.gradient(program.value, &inputs, mode);
-    roots.extend(
-        program.graph.hessian(program.value, &inputs, mode).iter().enumerate().map(|(k, row)| row[k]),
-    );
-    let mut runner = Tape::new(&program.graph, &roots).runner();
-    into_arrays(rows, scores, move |out| {
-        let input = |number: u32| match program.sources[number as usize] {
-            Source::Score(k) => Input::Rows(&scores[k * len..][..len]),
-            Source::Label(k) => Input::Rows(&rows.labels[k]),
-            Source::Column(k) => Input::Rows(&rows.columns[k]),
-            Source::Learned(k) => Input::Uniform(constants.learned[k]),
-            Source::Statistic(k) => Input::Uniform(constants.statistics[k]),
-            Source::Aggregate(_) | Source::Other(_) => unreachable!("references are row-wise"),
-        };
-        runner.run(len, input, out.gradient.chunks_mut(len).chain(out.hessian.chunks_mut(len)));
-    })
+    /// The nanoseconds a row of each method.
+    pub fn time(&self, methods: &mut [Method]) -> Vec<f64> {
+        let mut out = self.arrays();
+        compare_times(self.rows.len(), methods.len(), |way| methods[way](black_box(&mut out)))
+    }
+
+    pub fn arrays(&self) -> Derivatives {
+        let [gradient, hessian] = [(); 2].map(|()| vec![0.0; self.scores.len()]);
+        Derivatives { value: vec![0.0; self.rows.len()], gradient, hessian }
+    }
+
+    fn derived(&self, with_value: bool) -> Method<'_> {
+        let [labels, columns] = [&self.rows.labels, &self.rows.columns]
+            .map(|arrays| arrays.iter().map(|array| Cow::Borrowed(&**array)).collect());
+        let ((objective, constants), mut rows) =
+            (self.reference.objective(), Rows { labels, columns, weights: None });
+        let objective = objective.precompute(&mut rows);
+        let (mut full, mut slopes) = (objective.full_evaluator(), objective.slope_evaluator());
+        Box::new(move |Derivatives { value, gradient, hessian }| match with_value {
+            true => full.evaluate(&rows, &self.scores, &constants, [value, gradient, hessian]),
+            false => slopes.evaluate(&rows, &self.scores, &constants, [gradient, hessian]),
+        })
+    }
 }

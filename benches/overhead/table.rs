@@ -1,15 +1,17 @@
 //! The quick mode: one table of best times, with ratios and their geometric means.
 
-use std::hint::black_box;
+use std::collections::HashMap;
 
-use lossmith_objective::{Order, nanoseconds_per_row};
+use lossmith_objective::Order;
 use lossmith_reference::references;
 
 use crate::coupled;
-use crate::methods::{NAMES, methods};
+use crate::methods::Problem;
 
-/// The losses that use no exponential, logarithm or power, the square root aside.
-const ALGEBRAIC: [&str; 14] = [
+const COLUMNS: [&str; 5] = ["derived", "by hand", "fused", "derived+value", "fused+value"];
+
+/// The losses whose derivatives use no exponential, logarithm or power, the square root aside.
+const PLAIN_ARITHMETIC: [&str; 16] = [
     "squared",
     "absolute",
     "quantile",
@@ -17,6 +19,8 @@ const ALGEBRAIC: [&str; 14] = [
     "huber",
     "adaptive_huber",
     "pseudo_huber",
+    "fair",
+    "cauchy",
     "tukey",
     "asymmetric_squared",
     "mape",
@@ -26,27 +30,26 @@ const ALGEBRAIC: [&str; 14] = [
     "multi_quantile",
 ];
 
+/// The nanoseconds a row of one loss, by method.
+type Times = HashMap<&'static str, f64>;
+
 pub fn print(len: usize, wanted: impl Fn(&str) -> bool) {
     println!("\nNanoseconds a row, {len} rows, one thread\n");
-    println!("| {:24}|{}", "loss", NAMES.map(|name| format!("{name:>14} |")).concat());
-    println!("|---|{}", "---:|".repeat(NAMES.len()));
-    let (mut transcendental, mut algebraic) = (Vec::new(), Vec::new());
+    println!("| {:26}|{}", "loss", COLUMNS.map(|name| format!("{name:>14} |")).concat());
+    println!("|---|{}", "---:|".repeat(COLUMNS.len()));
+    let (mut transcendental, mut plain) = (Vec::new(), Vec::new());
     for reference in references().iter().filter(|reference| wanted(reference.name)) {
-        let (rows, scores) = reference.sample(len, 1);
-        let times: Vec<f64> = methods(reference, &rows, &scores)
-            .iter_mut()
-            .map(|method| nanoseconds_per_row(len, || method(&mut |found| _ = black_box(found))))
-            .collect();
-        let cell = |method| times.get(method).map_or(format!("{:15}|", ""), |time| format!("{time:14.2} |"));
-        println!("| {:24}|{}", reference.name, (0..NAMES.len()).map(cell).collect::<String>());
-        if ALGEBRAIC.contains(&reference.name) { &mut algebraic } else { &mut transcendental }.push(times);
+        let problem = Problem::new(reference, len);
+        let (names, mut methods): (Vec<_>, Vec<_>) = problem.methods().into_iter().unzip();
+        let times: Times = names.into_iter().zip(problem.time(&mut methods)).collect();
+        let cell = |name| times.get(name).map_or(format!("{:15}|", ""), |time| format!("{time:14.2} |"));
+        println!("| {:26}|{}", format!("`{}`", reference.name), COLUMNS.map(cell).concat());
+        if PLAIN_ARITHMETIC.contains(&reference.name) { &mut plain } else { &mut transcendental }.push(times);
     }
     println!();
-    let all = [&transcendental[..], &algebraic].concat();
-    for (derived, fused) in [("derived", "fused"), ("derived+value", "fused+value")] {
-        print_mean(["by hand", derived], "losses with exp, log or pow", &transcendental);
-        print_mean(["by hand", derived], "other losses", &algebraic);
-        print_mean([derived, fused], "losses with a kernel", &all);
+    for pair in [["derived", "by hand"], ["derived", "fused"], ["derived+value", "fused+value"]] {
+        print_ratio(pair, "plain arithmetic", &plain);
+        print_ratio(pair, "with exp or log", &transcendental);
     }
     for name in coupled::NAMES.into_iter().filter(|name| wanted(name)) {
         let (objective, rows, scores) = coupled::problem(name, len);
@@ -56,12 +59,16 @@ pub fn print(len: usize, wanted: impl Fn(&str) -> bool) {
 }
 
 /// One method's time over another's, on those of the losses that have both.
-fn print_mean([above, below]: [&str; 2], what: &str, losses: &[Vec<f64>]) {
-    let time = |times: &[f64], method| times.get(NAMES.iter().position(|&name| name == method)?).copied();
+fn print_ratio([above, below]: [&str; 2], what: &str, losses: &[Times]) {
     let ratios: Vec<f64> =
-        losses.iter().filter_map(|times| Some(time(times, above)? / time(times, below)?)).collect();
+        losses.iter().filter_map(|times| Some(times.get(above)? / times.get(below)?)).collect();
+    print_mean(&format!("{above} / {below}, {what}"), &ratios);
+}
+
+pub fn print_mean(what: &str, ratios: &[f64]) {
     if !ratios.is_empty() {
         let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
-        println!("{above} / {below}, {what}: {mean:.2} (geometric mean of {})", ratios.len());
+        let worst = ratios.iter().copied().fold(0.0, f64::max);
+        println!("{what}: {mean:.2} (geometric mean of {}, at worst {worst:.2})", ratios.len());
     }
 }

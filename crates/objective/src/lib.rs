@@ -50,6 +50,6 @@ pub use hand_written::HandWritten;
 pub use lossmith_base::Cluster;
 pub use lossmith_losses::Constants;
 pub use objective::Objective;
-pub use overhead::{Overhead, nanoseconds_per_row};
+pub use overhead::{Overhead, compare_times, nanoseconds_per_row};
 pub use section::Section;
 pub use table::{BlockEvaluator, Blocks, TableEvaluator};

@@ -9,6 +9,7 @@ mod sample;
 pub mod several;
 pub mod single;
 
+use fearless_simd::{Level, dispatch};
 use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Constants, HandWritten, Objective, Rows};
 
@@ -20,10 +21,12 @@ pub const STATISTIC: f64 = 0.8;
 /// Writes the output-major gradient and Hessian diagonal of all rows, given the rows and their scores.
 pub type RowLoop = Box<dyn Fn(&Rows, &[f64], &mut [f64], &mut [f64]) + Send + Sync>;
 
-/// Compiles a function of one row's `K` scores and `D` labels and columns into a loop over rows.
-pub fn row_loop<const K: usize, const D: usize>(
+/// Compiles a function of one row's `K` scores and `D` labels and columns into a loop over rows. With `WIDE` it has
+/// the processor's widest instructions, as the tape has, and otherwise those of the build.
+pub fn row_loop<const WIDE: bool, const K: usize, const D: usize>(
     derivatives: impl Fn([f64; K], [f64; D]) -> [(f64, f64); K] + Send + Sync + 'static,
 ) -> RowLoop {
+    let level = Level::new();
     Box::new(move |rows, scores, gradient, hessian| {
         let len = rows.len();
         let mut arrays = rows.labels.iter().chain(&rows.columns);
@@ -32,14 +35,33 @@ pub fn row_loop<const K: usize, const D: usize>(
         let [gradient, hessian] = [gradient, hessian].map(|mut rest| {
             std::array::from_fn::<_, K, _>(|_| rest.split_off_mut(..len).expect("room for every output"))
         });
-        for row in 0..len {
-            let found =
-                derivatives(std::array::from_fn(|k| scores[k][row]), std::array::from_fn(|d| data[d][row]));
-            for k in 0..K {
-                (gradient[k][row], hessian[k][row]) = found[k];
-            }
+        if WIDE {
+            dispatch!(level, _simd => each_row(len, scores, data, gradient, hessian, &derivatives));
+        } else {
+            each_row(len, scores, data, gradient, hessian, &derivatives);
         }
     })
+}
+
+#[inline(always)]
+fn each_row<'a, 'o, const K: usize, const D: usize>(
+    len: usize,
+    mut scores: [&'a [f64]; K],
+    mut data: [&'a [f64]; D],
+    mut gradient: [&'o mut [f64]; K],
+    mut hessian: [&'o mut [f64]; K],
+    derivatives: &impl Fn([f64; K], [f64; D]) -> [(f64, f64); K],
+) {
+    // Once it knows the lengths, the compiler drops the bounds checks, which would hinder vectorising.
+    scores.iter_mut().chain(&mut data).for_each(|array| *array = &array[..len]);
+    gradient.iter_mut().chain(&mut hessian).for_each(|array| *array = &mut std::mem::take(array)[..len]);
+    for row in 0..len {
+        let found =
+            derivatives(std::array::from_fn(|k| scores[k][row]), std::array::from_fn(|d| data[d][row]));
+        for k in 0..K {
+            (gradient[k][row], hessian[k][row]) = found[k];
+        }
+    }
 }
 
 /// The gradient and Hessian of a loss with one score and one label, as a function of those.
@@ -103,7 +125,7 @@ impl Reference {
         Self {
             name,
             shape: Shape { labels: 1, classes },
-            derivatives: row_loop(derivatives),
+            derivatives: row_loop::<true, K, D>(derivatives),
             single: None,
             hand_written: None,
             outputs: K,

@@ -1,5 +1,4 @@
-use anyhow::{Result, bail, ensure};
-use lossmith::Loss;
+use anyhow::{Result, bail};
 use lossmith::losses::Shape;
 use lossmith::objective::{Cluster, Constants, Objective, Order, Rows};
 use lossmith::synthetic::Random;
@@ -49,7 +48,16 @@ impl Bench {
         let objective = Objective::new(&loss, shape)?;
         let sample = sample(&objective, self.rows as usize)?;
         if let (Some(gradient), Some(hessian)) = (&self.gradient, &self.hessian) {
-            return compare(&loss, &objective, [gradient, hessian], &sample);
+            let own = |formula: &str| {
+                anyhow::Ok(Objective::new(&loss.with_value(formula)?, objective.program().shape)?)
+            };
+            let Sample { rows, scores, constants } = &sample;
+            return print(objective.overhead_of_formulas(
+                rows,
+                scores,
+                constants,
+                [&own(gradient)?, &own(hessian)?],
+            )?);
         }
         let orders = [
             ("value", Order::Value),
@@ -62,35 +70,6 @@ impl Bench {
         }
         Ok(())
     }
-}
-
-/// The user's formulas run on tapes of their own, as the derived ones do.
-fn compare(loss: &Loss, objective: &Objective, formulas: [&str; 2], sample: &Sample) -> Result<()> {
-    let Sample { rows, scores, constants } = sample;
-    ensure!(
-        objective.outputs() == 1 && !objective.is_coupled(),
-        "--gradient and --hessian need a loss with one output and no coupled rows"
-    );
-    let mut own = Vec::new();
-    for formula in formulas {
-        let formula = Objective::new(&loss.with_value(formula)?, objective.program().shape)?;
-        ensure!(!formula.is_coupled(), "--gradient and --hessian cannot combine rows");
-        let mut rows = Rows { columns: Vec::new(), ..rows.clone() };
-        for name in &formula.program().columns {
-            let Some(place) = objective.program().columns.iter().position(|known| known == name) else {
-                bail!("`{name}` is in your derivatives, but the loss neither defines nor reads it");
-            };
-            rows.columns.push(sample.rows.columns[place].clone());
-        }
-        let mut constants = formula.initial_constants();
-        formula.refresh_statistics(&rows, scores, &mut constants, &Cluster::default())?;
-        own.push((formula.precompute(&mut rows).evaluator(Order::Value), rows, constants));
-    }
-    print(objective.overhead(rows, scores, constants, |gradient, hessian| {
-        for ((evaluator, rows, constants), result) in own.iter_mut().zip([gradient, hessian]) {
-            result.copy_from_slice(&evaluator.evaluate(rows, 0..rows.len(), scores, constants).value);
-        }
-    })?)
 }
 
 /// Rows on which the loss is finite.
