@@ -35,7 +35,9 @@ def main():
     arguments = parser.parse_args()
     found = []
     for title, (loss, names) in CASES.items():
-        parts = {name: tables.load(arguments.data, name).split([2 / 3, 1 / 3], arguments.seed) for name in names}
+        parts = {
+            name: tables.load(arguments.data, name).split([2 / 3, 1 / 3], arguments.seed) for name in names
+        }
         ratios = {name: ratio(loss, *both) for name, both in parts.items()}
         print(title, ", ".join(f"{name} {value:.3f}" for name, value in ratios.items()), flush=True)
         found += ratios.values()

@@ -145,7 +145,9 @@ def main():
     parser.add_argument(
         "--keep", type=Path, help="a JSON file that keeps the other libraries' results between runs"
     )
-    parser.add_argument("--large", type=Path, help="a large table to measure too, with a generated million rows")
+    parser.add_argument(
+        "--large", type=Path, help="a large table to measure too, with a generated million rows"
+    )
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
 

@@ -87,7 +87,9 @@ def test_both_exports_predict_the_same(linear, tmp_path):
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     levels = sorted(X["shop"].cat.categories)
     codes = X.assign(shop=X["shop"].astype(str).map(levels.index)).to_numpy(np.float32)
-    assert_allclose(session.run(None, {session.get_inputs()[0].name: codes})[0].ravel(), model.predict(X), atol=1e-4)
+    assert_allclose(
+        session.run(None, {session.get_inputs()[0].name: codes})[0].ravel(), model.predict(X), atol=1e-4
+    )
 
 
 def test_a_checkpoint_resumes_to_the_same_model(linear, tmp_path):
@@ -95,3 +97,10 @@ def test_a_checkpoint_resumes_to_the_same_model(linear, tmp_path):
     path = tmp_path / "checkpoint.lossmith"
     LossmithRegressor(callbacks=[Checkpoint(path, every=7), lambda state: state.done == 8]).fit(X, y)
     assert_array_equal(LossmithRegressor().fit(X, y, resume=path).predict(X), model.predict(X))
+
+
+def test_held_out_probabilities_are_in_the_order_of_the_classes(table):
+    X, _ = table
+    labels = pd.Series(pd.cut(X[:, 0], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"]))
+    model = LossmithClassifier().fit(X, labels)
+    assert np.mean(model.classes_[model.out_of_fold_.argmax(axis=1)] == labels) > 0.95

@@ -157,7 +157,9 @@ def test_the_seed_matters_and_the_threads_do_not(rng):
 def test_a_callback_sees_each_round_and_can_stop(split, capsys):
     X, y, *valid = split
     seen = []
-    model = LossmithRegressor(n_estimators=100, callbacks=[seen.append, lambda state: state.done == 4], verbose=True)
+    model = LossmithRegressor(
+        n_estimators=100, callbacks=[seen.append, lambda state: state.done == 4], verbose=True
+    )
     model.fit(X, y, eval_set=[valid])
     assert [state.scores["validation_0"]["loss"] for state in seen] == model.evals_result_["validation_0"][
         "loss"

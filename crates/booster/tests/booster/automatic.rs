@@ -213,6 +213,8 @@ fn it_goes_on_from_an_earlier_model_with_weights_and_an_offset() {
     let last = training_curve(&model)[model.rounds() - 4];
     assert_close(&[model.mean_loss(&data).unwrap()], &[last], 1e-12, "loss");
     assert!(last < first.mean_loss(&data).unwrap());
+    assert!(model.out_of_fold().is_none(), "the earlier model has seen the held-out rows");
+    let model = fit_with(automatic(), "poisson", &data);
     assert!(
         model.out_of_fold().unwrap().iter().enumerate().all(|(row, value)| value.is_nan() == (row % 3 == 0))
     );
@@ -263,4 +265,74 @@ fn cross_validation_scores_whole_automatic_fits() {
         model.mean_loss(&data.take(&fold.test).unwrap()).unwrap()
     });
     assert_eq!(result.scores[0].folds(), by_hand.collect::<Vec<_>>());
+}
+
+#[test]
+fn forward_in_time_a_fit_that_is_stopped_late_has_learned_from_the_latest_rows() {
+    let mut random = Random(14);
+    let x = Array2::from_shape_fn((1000, 1), |(row, _)| row as f64);
+    let y = x.column(0).mapv(|time| time / 100.0 + 0.1 * random.normal());
+    let stop = |round: &lossmith_booster::Round| {
+        if round.done() + 2 == round.total() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let booster = automatic().split(Splitting::Time(None)).build().unwrap();
+    let model = booster.training(&loss("squared"), &Dataset::new(&x, &y)).on_round(stop).run().unwrap();
+    assert_eq!(model.history().stop, Stop::Callback);
+    assert!((model.predict(&x).unwrap()[990] - 9.9).abs() < 0.2);
+}
+
+#[test]
+fn effects_that_cancel_are_not_important() {
+    let mut random = Random(15);
+    let mut x = Array2::from_shape_simple_fn((1500, 3), || random.normal());
+    x.rows_mut().into_iter().for_each(|mut row| row[1] = row[0] + 0.1 * row[1]);
+    // The last feature explains four fifths of the variance.
+    let y: Array1<f64> = x
+        .rows()
+        .into_iter()
+        .map(|row| 10.0 * (row[0] - row[1]) + 2.0 * row[2] + 0.3 * random.normal())
+        .collect();
+    let model = fit_with(automatic(), "squared", &Dataset::new(&x, &y));
+    let gains = model.importance(lossmith_booster::Importance::Gain);
+    assert!(model.settings().unwrap().variants[0].linear_start);
+    assert!((gains[2] / gains.iter().sum::<f64>() - 0.8).abs() < 0.1, "{gains:?}");
+}
+
+#[test]
+fn rows_that_cannot_judge_do_not() {
+    let (x, y) = regression(200, 16);
+    let (data, booster) = (Dataset::new(&x, &y), automatic().build().unwrap());
+    let model = booster.training(&loss("squared"), &data).validation("itself", &data).run().unwrap();
+    assert_eq!(model.settings().unwrap().judged_on, "4 shuffled folds");
+
+    let one_heavy =
+        data.clone().with_weights(Vec::from_iter((0..200).map(|row| if row == 0 { 1e4 } else { 1.0 })));
+    assert_eq!(fit_with(automatic(), "squared", &one_heavy).settings(), None);
+    let one_group = data.clone().with_column("group", vec![1.0; 200]);
+    assert_eq!(fit_with(automatic().split(Splitting::Grouped), "squared", &one_group).settings(), None);
+
+    let three = Array1::from_shape_fn(200, |row| f64::from(row < 3));
+    let (data, booster) = (Dataset::new(&x, &three), automatic().early_stopping_rounds(5).build().unwrap());
+    let model = booster.training(&loss("logistic"), &data).stopping_metric(Metric::Auc).run().unwrap();
+    assert_eq!(model.settings().unwrap().judged_on, "3 stratified folds");
+}
+
+#[test]
+fn a_fit_after_an_earlier_model_resumes_with_the_constants_that_it_began_with() {
+    let (x, y) = table(300, 17, |signal, random| {
+        let mean = (signal + random.normal()).exp();
+        random.poisson(mean)
+    });
+    let (data, loss) = (Dataset::new(&x, &y), loss("negative_binomial"));
+    let first = fit_with(rounds(3), "negative_binomial", &data);
+    for booster in [automatic(), rounds(20)].map(|params| params.build().unwrap()) {
+        let mut checkpoint = None;
+        let keep = |round: &lossmith_booster::Round| {
+            checkpoint = checkpoint.take().or((round.done() == 9).then(|| round.checkpoint().unwrap()));
+            ControlFlow::Continue(())
+        };
+        let whole = booster.training(&loss, &data).init_model(&first).on_round(keep).run().unwrap();
+        let resumed = booster.training(&loss, &data).resume(&checkpoint.unwrap()).run().unwrap();
+        assert_eq!(resumed.terms(), whole.terms());
+    }
 }

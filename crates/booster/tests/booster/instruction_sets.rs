@@ -15,8 +15,14 @@ fn every_instruction_set_trains_the_same_model() {
     let y = (&a * &draws(3) * 4.0 + draws(4)).floor();
     let features = Features::named([("a", (&a).into()), ("b", (&b).into()), ("city", city)]);
     let data = Dataset::new(&features, &y).with_weights(&weights);
-    for (loss, depth) in [("squared", 10), ("poisson", 4), ("quantile", 4)] {
-        let booster = Params::default().n_estimators(3).max_depth(depth).n_jobs(1).build().unwrap();
+    for (loss, depth) in [("squared", 10), ("poisson", 4), ("quantile", 4), ("huber", 5)] {
+        let booster = Params::default()
+            .symmetric(loss == "huber")
+            .n_estimators(3)
+            .max_depth(depth)
+            .n_jobs(1)
+            .build()
+            .unwrap();
         let fit = |level: usize| {
             choose_level(level);
             booster.fit(&Loss::new(loss).unwrap(), &data).unwrap().to_json()

@@ -11,6 +11,7 @@ mod curvature;
 mod explaining;
 mod features;
 mod forms;
+mod growth;
 mod hand_written;
 mod instruction_sets;
 mod laws;
