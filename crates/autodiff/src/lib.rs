@@ -25,6 +25,7 @@
 
 mod bessel;
 mod collect;
+#[cfg(feature = "compiled")]
 mod compiled;
 mod differentiate;
 mod dual;
@@ -44,6 +45,7 @@ mod stabilize;
 pub mod tape;
 mod term;
 
+#[cfg(feature = "compiled")]
 pub use compiled::{
     CompileError, Compiled, CompiledVector, NotPositiveDefinite, SparseMatrix, gradient, hessian, jacobian,
 };
