@@ -164,6 +164,7 @@ impl Graph {
     }
 
     /// As [`trace`](Self::trace), for a program's own function, whose size only memory should limit.
+    #[cfg(feature = "compiled")]
     pub(crate) fn trace_any_size<Results: IntoIterator<Item = Expr>>(
         inputs: usize,
         function: impl FnOnce(&[Expr]) -> Results,

@@ -19,6 +19,7 @@ use crate::stabilize::stabilize;
 use crate::term::Term;
 pub use diagonal::TooLarge;
 use kinks::{Kinks, Side};
+#[cfg(feature = "compiled")]
 pub(crate) use sparse::{Sparse, Wanted};
 
 /// Up to this many inputs, forward mode makes the smaller graph.

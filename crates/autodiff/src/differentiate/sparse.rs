@@ -21,6 +21,7 @@ type Matrix = BTreeMap<(usize, usize), Term>;
 /// What to take of some roots.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Wanted {
+    #[cfg_attr(not(feature = "compiled"), expect(dead_code))]
     Values,
     /// The values, and their derivatives.
     Jacobian,
@@ -35,6 +36,7 @@ pub(crate) struct Sparse {
     /// The values if they are wanted, and then the derivatives.
     pub nodes: Vec<NodeId>,
     /// Cheaper nodes that hold where a further one is 0.
+    #[cfg_attr(not(feature = "compiled"), expect(dead_code))]
     pub between_kinks: Option<(Vec<NodeId>, NodeId)>,
 }
 
