@@ -4,8 +4,8 @@
 //! for the first-level cache, with the widest vectors that the processor has. A row's result has the same
 //! bits wherever the row lies, and whatever its neighbours are.
 //!
-//! On x86-64 Linux, a tape that runs often is compiled to machine code, which gives the same bits. The
-//! environment variable `LOSSMITH_NO_JIT` turns that off.
+//! On x86-64 Linux, a tape that runs often is compiled to machine code, which gives the same bits. That takes the
+//! default feature `jit`, and the environment variable `LOSSMITH_NO_JIT` turns it off.
 //!
 //! ```
 //! use lossmith_autodiff::tape::{Input, Tape};
@@ -27,7 +27,13 @@ mod kernel;
 mod lower;
 pub mod math;
 #[cfg_attr(
-    not(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64", not(miri))),
+    not(all(
+        feature = "jit",
+        target_arch = "x86_64",
+        target_os = "linux",
+        target_pointer_width = "64",
+        not(miri)
+    )),
     path = "native/absent.rs"
 )]
 mod native;

@@ -1,4 +1,4 @@
-//! What stands for machine code on systems that have none: the interpreter does all rows.
+//! What stands for machine code in builds that have none: the interpreter does all rows.
 
 use fearless_simd::Level;
 

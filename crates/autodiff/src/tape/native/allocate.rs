@@ -154,9 +154,9 @@ impl Allocator {
             (Kind::Sqrt | Kind::Floor | Kind::Shift { .. }, &[a]) => {
                 let (source, target) = (self.in_register(a, all), self.target(task, all));
                 match kind {
-                    Kind::Shift { left } => self.code.shift(target, source, left, MANTISSA_BITS as u8),
-                    Kind::Floor => self.code.floor(target, Operand::Register(source)),
-                    _ => self.code.apply(Opcode::SQRT, target, 0, Operand::Register(source)),
+                    Kind::Shift { left } => self.code.shift(target, source, left, MANTISSA_BITS),
+                    Kind::Floor => self.code.floor(target, source),
+                    _ => self.code.sqrt(target, source),
                 }
             }
             (Kind::Binary(opcode), &[a, b]) => {

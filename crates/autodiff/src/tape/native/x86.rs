@@ -1,7 +1,11 @@
-//! The encodings of the few x86-64 instructions that a kernel needs.
+//! The few x86-64 instructions that a kernel needs, which iced-x86 encodes.
 //!
 //! A kernel is a function of the System V convention: `rdi` points to the arrays' slots, `rsi` to the table, `rdx`
 //! is the row, and `rcx` the last row at which a pass may start. It returns the row that it stopped at.
+
+use iced_x86::Code::{self, *};
+use iced_x86::Register::{self, K1, R8, RAX, RCX, RDI, RDX, RSI, YMM0, ZMM0};
+use iced_x86::{Encoder, IcedError, Instruction, MemoryOperand};
 
 use crate::tape::kernel::{Aligned, Slot};
 
@@ -24,43 +28,45 @@ impl Isa {
     }
 }
 
+/// Holds masks under AVX2, as `k1` does under AVX-512.
 const MASK_REGISTER: u8 = 15;
-/// `k1`, which holds masks under AVX-512.
-const K1: u8 = 1;
 
 /// The registers that hold the addresses of the first arrays: `r8` to `r15`. The others pass through `rax`.
 const ADDRESS_REGISTERS: usize = 8;
+const CACHE_LINE: usize = 64;
+/// The rounding control for `floor`: downwards, with no exception for an inexact result.
+const ROUND_DOWN: u32 = 0b1001;
 
-/// An instruction with the prefix `66`, by its map (1 is `0F`, 2 is `0F 38`, 3 is `0F 3A`) and its opcode.
+/// An operation on vectors, as an instruction of AVX2 and of AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Opcode(u8, u8);
+pub struct Opcode(Code, Code);
 
 impl Opcode {
-    pub const SQRT: Self = Self(1, 0x51);
-    pub const AND: Self = Self(1, 0x54);
-    pub const OR: Self = Self(1, 0x56);
-    pub const XOR: Self = Self(1, 0x57);
-    pub const ADD: Self = Self(1, 0x58);
-    pub const MUL: Self = Self(1, 0x59);
-    pub const SUB: Self = Self(1, 0x5c);
-    pub const DIV: Self = Self(1, 0x5e);
+    pub const AND: Self = Self(VEX_Vandpd_ymm_ymm_ymmm256, EVEX_Vandpd_zmm_k1z_zmm_zmmm512b64);
+    pub const OR: Self = Self(VEX_Vorpd_ymm_ymm_ymmm256, EVEX_Vorpd_zmm_k1z_zmm_zmmm512b64);
+    pub const XOR: Self = Self(VEX_Vxorpd_ymm_ymm_ymmm256, EVEX_Vxorpd_zmm_k1z_zmm_zmmm512b64);
+    pub const ADD: Self = Self(VEX_Vaddpd_ymm_ymm_ymmm256, EVEX_Vaddpd_zmm_k1z_zmm_zmmm512b64_er);
+    pub const MUL: Self = Self(VEX_Vmulpd_ymm_ymm_ymmm256, EVEX_Vmulpd_zmm_k1z_zmm_zmmm512b64_er);
+    pub const SUB: Self = Self(VEX_Vsubpd_ymm_ymm_ymmm256, EVEX_Vsubpd_zmm_k1z_zmm_zmmm512b64_er);
+    pub const DIV: Self = Self(VEX_Vdivpd_ymm_ymm_ymmm256, EVEX_Vdivpd_zmm_k1z_zmm_zmmm512b64_er);
     /// The first operand if it is less, and else the second. So too for `MAX`.
-    pub const MIN: Self = Self(1, 0x5d);
-    pub const MAX: Self = Self(1, 0x5f);
-    pub const ADD_BITS: Self = Self(1, 0xd4);
-    pub const SUB_BITS: Self = Self(1, 0xfb);
+    pub const MIN: Self = Self(VEX_Vminpd_ymm_ymm_ymmm256, EVEX_Vminpd_zmm_k1z_zmm_zmmm512b64_sae);
+    pub const MAX: Self = Self(VEX_Vmaxpd_ymm_ymm_ymmm256, EVEX_Vmaxpd_zmm_k1z_zmm_zmmm512b64_sae);
+    pub const ADD_BITS: Self = Self(VEX_Vpaddq_ymm_ymm_ymmm256, EVEX_Vpaddq_zmm_k1z_zmm_zmmm512b64);
+    pub const SUB_BITS: Self = Self(VEX_Vpsubq_ymm_ymm_ymmm256, EVEX_Vpsubq_zmm_k1z_zmm_zmmm512b64);
     /// `a * 2^b`. Only AVX-512 has it.
-    pub const SCALEF: Self = Self(2, 0x2c);
+    pub const SCALEF: Self = Self(INVALID, EVEX_Vscalefpd_zmm_k1z_zmm_zmmm512b64_er);
     /// Replaces `a` by what the table `b` lists for its class of number. Only AVX-512 has it.
-    pub const FIX_UP: Self = Self(3, 0x54);
-    const LOAD: Self = Self(1, 0x10);
-    const STORE: Self = Self(1, 0x11);
-    const SHIFT: Self = Self(1, 0x73);
-    const COMPARE: Self = Self(1, 0xc2);
-    const TEST: Self = Self(2, 0x0f);
-    const BLEND_BY_MASK: Self = Self(2, 0x65);
-    const ROUND: Self = Self(3, 0x09);
-    const BLEND_BY_VECTOR: Self = Self(3, 0x4b);
+    pub const FIX_UP: Self = Self(INVALID, EVEX_Vfixupimmpd_zmm_k1z_zmm_zmmm512b64_imm8_sae);
+    const SQRT: Self = Self(VEX_Vsqrtpd_ymm_ymmm256, EVEX_Vsqrtpd_zmm_k1z_zmmm512b64_er);
+    const ROUND: Self = Self(VEX_Vroundpd_ymm_ymmm256_imm8, EVEX_Vrndscalepd_zmm_k1z_zmmm512b64_imm8_sae);
+    const LOAD: Self = Self(VEX_Vmovupd_ymm_ymmm256, EVEX_Vmovupd_zmm_k1z_zmmm512);
+    const STORE: Self = Self(VEX_Vmovupd_ymmm256_ymm, EVEX_Vmovupd_zmmm512_k1z_zmm);
+    const SHIFT_LEFT: Self = Self(VEX_Vpsllq_ymm_ymm_imm8, EVEX_Vpsllq_zmm_k1z_zmmm512b64_imm8);
+    const SHIFT_RIGHT: Self = Self(VEX_Vpsrlq_ymm_ymm_imm8, EVEX_Vpsrlq_zmm_k1z_zmmm512b64_imm8);
+    const COMPARE: Self = Self(VEX_Vcmppd_ymm_ymm_ymmm256_imm8, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae);
+    const BLEND: Self = Self(VEX_Vblendvpd_ymm_ymm_ymmm256_ymm, EVEX_Vblendmpd_zmm_k1z_zmm_zmmm512b64);
+    const TEST_MASK: Self = Self(VEX_Vtestpd_ymm_ymmm256, VEX_Kortestb_kr_kr);
 
     pub fn commutes(self) -> bool {
         matches!(self, Self::AND | Self::OR | Self::XOR | Self::ADD | Self::MUL | Self::ADD_BITS)
@@ -68,7 +74,26 @@ impl Opcode {
 
     /// The fused multiply-add, or multiply-subtract, of this form.
     pub fn fused(form: Fused, subtracts: bool) -> Self {
-        Self(2, form as u8 + 2 * u8::from(subtracts))
+        match (form, subtracts) {
+            (Fused::TargetByOperand, false) => {
+                Self(VEX_Vfmadd132pd_ymm_ymm_ymmm256, EVEX_Vfmadd132pd_zmm_k1z_zmm_zmmm512b64_er)
+            }
+            (Fused::TargetByOperand, true) => {
+                Self(VEX_Vfmsub132pd_ymm_ymm_ymmm256, EVEX_Vfmsub132pd_zmm_k1z_zmm_zmmm512b64_er)
+            }
+            (Fused::TargetByRegister, false) => {
+                Self(VEX_Vfmadd213pd_ymm_ymm_ymmm256, EVEX_Vfmadd213pd_zmm_k1z_zmm_zmmm512b64_er)
+            }
+            (Fused::TargetByRegister, true) => {
+                Self(VEX_Vfmsub213pd_ymm_ymm_ymmm256, EVEX_Vfmsub213pd_zmm_k1z_zmm_zmmm512b64_er)
+            }
+            (Fused::RegisterByOperand, false) => {
+                Self(VEX_Vfmadd231pd_ymm_ymm_ymmm256, EVEX_Vfmadd231pd_zmm_k1z_zmm_zmmm512b64_er)
+            }
+            (Fused::RegisterByOperand, true) => {
+                Self(VEX_Vfmsub231pd_ymm_ymm_ymmm256, EVEX_Vfmsub231pd_zmm_k1z_zmm_zmmm512b64_er)
+            }
+        }
     }
 }
 
@@ -76,14 +101,14 @@ impl Opcode {
 #[derive(Clone, Copy)]
 pub enum Fused {
     /// `t * m + r`.
-    TargetByOperand = 0x98,
+    TargetByOperand,
     /// `t * r + m`.
-    TargetByRegister = 0xa8,
+    TargetByRegister,
     /// `r * m + t`.
-    RegisterByOperand = 0xb8,
+    RegisterByOperand,
 }
 
-/// A comparison. Those with `Not` hold where an operand is NaN.
+/// A comparison, by the immediate operand that asks `vcmppd` for it. Those with `Not` hold where an operand is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Predicate {
     Equal = 0x00,
@@ -110,155 +135,214 @@ pub enum Operand {
     Uniform(usize),
 }
 
+/// Evaluates `$instruction` with `$name` as the operand's register or as its place in memory, which differ in type.
+macro_rules! with_operand {
+    ($assembler:ident, $operand:expr, |$name:ident| $instruction:expr) => {
+        match $operand {
+            Operand::Register(number) => {
+                let $name = $assembler.vector(number);
+                $instruction
+            }
+            operand => {
+                let $name = $assembler.memory(operand);
+                $instruction
+            }
+        }
+    };
+}
+
 pub struct Assembler {
     pub isa: Isa,
     arrays: usize,
-    bytes: Vec<u8>,
-    /// The ends of the jumps to the exit, whose distances are not known yet.
+    encoder: Encoder,
+    /// The bytes so far, which is also the address of the next instruction.
+    len: usize,
+    /// The addresses of the jumps to the exit, whose own is not known yet.
     exits: Vec<usize>,
 }
 
 impl Assembler {
     /// Starts a function of this many arrays.
     pub fn new(isa: Isa, arrays: usize) -> Self {
-        // `endbr64`, for systems that check the targets of indirect calls.
-        let mut code = Self { isa, arrays, bytes: vec![0xf3, 0x0f, 0x1e, 0xfa], exits: Vec::new() };
-        code.saved_registers().for_each(|register| code.bytes.extend([0x41, 0x50 | register])); // push
-        for slot in 0..arrays.min(ADDRESS_REGISTERS) {
-            code.bytes.extend([0x4c, 0x8b, 0x87 | (slot as u8) << 3]); // mov r8 + slot, [rdi + …]
-            code.address_of(slot);
-        }
+        let mut code = Self { isa, arrays, encoder: Encoder::new(64), len: 0, exits: Vec::new() };
+        // For systems that check the targets of indirect calls.
+        code.emit(Ok(Instruction::with(Endbr64)));
+        code.saved_registers().for_each(|register| code.emit(Instruction::with1(Push_r64, register)));
+        (0..arrays.min(ADDRESS_REGISTERS)).for_each(|slot| code.load_address(R8 + slot as u32, slot));
         code
     }
 
-    /// Those of `r12` to `r15` that are used, which belong to the caller. They are counted from `r8`.
-    fn saved_registers(&self) -> std::ops::Range<u8> {
-        4..self.arrays.min(ADDRESS_REGISTERS) as u8
-    }
-
-    fn address_of(&mut self, slot: usize) {
-        debug_assert!(slot < self.arrays);
-        self.number((slot * size_of::<Slot>() + std::mem::offset_of!(Slot, start)) as isize);
-    }
-
-    /// `target = opcode(first, second)`. An instruction of one operand takes 0 for `first`.
+    /// `target = opcode(first, second)`.
     pub fn apply(&mut self, opcode: Opcode, target: u8, first: u8, second: Operand) {
-        self.encode(opcode, target, first, second, 0);
-        self.bytes.extend((opcode == Opcode::FIX_UP).then_some(0));
+        let (code, target, first) = (self.code(opcode), self.vector(target), self.vector(first));
+        let instruction = with_operand!(self, second, |second| match opcode {
+            // The 0 asks for no exceptions.
+            Opcode::FIX_UP => Instruction::with4(code, target, first, second, 0),
+            _ => Instruction::with3(code, target, first, second),
+        });
+        self.emit(instruction);
     }
 
     pub fn load(&mut self, target: u8, source: Operand) {
-        self.apply(Opcode::LOAD, target, 0, source);
+        let (code, target) = (self.code(Opcode::LOAD), self.vector(target));
+        let instruction = with_operand!(self, source, |source| Instruction::with2(code, target, source));
+        self.emit(instruction);
     }
 
     pub fn store(&mut self, target: Operand, source: u8) {
-        self.apply(Opcode::STORE, source, 0, target);
+        let target = self.memory(target);
+        self.emit(Instruction::with2(self.code(Opcode::STORE), target, self.vector(source)));
     }
 
-    pub fn floor(&mut self, target: u8, source: Operand) {
-        self.apply(Opcode::ROUND, target, 0, source);
-        self.bytes.push(0x09);
+    pub fn sqrt(&mut self, target: u8, source: u8) {
+        self.emit(Instruction::with2(self.code(Opcode::SQRT), self.vector(target), self.vector(source)));
     }
 
-    pub fn shift(&mut self, target: u8, source: u8, left: bool, bits: u8) {
-        self.apply(Opcode::SHIFT, if left { 6 } else { 2 }, target, Operand::Register(source));
-        self.bytes.push(bits);
+    pub fn floor(&mut self, target: u8, source: u8) {
+        let (target, source) = (self.vector(target), self.vector(source));
+        self.emit(Instruction::with3(self.code(Opcode::ROUND), target, source, ROUND_DOWN));
+    }
+
+    pub fn shift(&mut self, target: u8, source: u8, left: bool, bits: u32) {
+        let code = self.code(if left { Opcode::SHIFT_LEFT } else { Opcode::SHIFT_RIGHT });
+        self.emit(Instruction::with3(code, self.vector(target), self.vector(source), bits));
     }
 
     /// Sets the mask.
     pub fn compare(&mut self, predicate: Predicate, first: u8, second: Operand) {
-        self.apply(Opcode::COMPARE, if self.isa == Isa::Avx512 { K1 } else { MASK_REGISTER }, first, second);
-        self.bytes.push(predicate as u8);
+        let (code, mask, first) = (self.code(Opcode::COMPARE), self.mask(), self.vector(first));
+        let instruction = with_operand!(self, second, |second| Instruction::with4(
+            code,
+            mask,
+            first,
+            second,
+            predicate as u32
+        ));
+        self.emit(instruction);
     }
 
     /// `then` where the mask is set, else `otherwise`.
     pub fn blend(&mut self, target: u8, then: Operand, otherwise: u8) {
-        if self.isa == Isa::Avx512 {
-            return self.encode(Opcode::BLEND_BY_MASK, target, otherwise, then, K1);
-        }
-        self.apply(Opcode::BLEND_BY_VECTOR, target, otherwise, then);
-        self.bytes.push(MASK_REGISTER << 4);
+        let (code, target, otherwise) =
+            (self.code(Opcode::BLEND), self.vector(target), self.vector(otherwise));
+        let instruction = with_operand!(self, then, |then| match self.isa {
+            Isa::Avx2 => Instruction::with4(code, target, otherwise, then, self.mask()),
+            Isa::Avx512 =>
+                Instruction::with3(code, target, otherwise, then).map(|blend| masked(blend, false)),
+        });
+        self.emit(instruction);
     }
 
     /// `source` where the mask is set, else 0.
     pub fn keep_masked(&mut self, target: u8, source: u8) {
-        const ZEROING: u8 = 0x80;
-        match self.isa {
-            Isa::Avx512 => self.encode(Opcode::LOAD, target, 0, Operand::Register(source), K1 | ZEROING),
-            Isa::Avx2 => self.apply(Opcode::AND, target, source, Operand::Register(MASK_REGISTER)),
+        if self.isa == Isa::Avx2 {
+            return self.apply(Opcode::AND, target, source, Operand::Register(MASK_REGISTER));
         }
+        let copy = Instruction::with2(self.code(Opcode::LOAD), self.vector(target), self.vector(source));
+        self.emit(copy.map(|copy| masked(copy, true)));
     }
 
     /// Returns the current row if the mask is set in any lane.
     pub fn exit_if_any(&mut self) {
-        match self.isa {
-            Isa::Avx512 => self.bytes.extend([0xc5, 0xf9, 0x98, 0xc9]), // kortestb k1, k1
-            Isa::Avx2 => self.apply(Opcode::TEST, MASK_REGISTER, 0, Operand::Register(MASK_REGISTER)),
-        }
-        self.bytes.extend([0x0f, 0x85, 0, 0, 0, 0]); // jnz exit
-        self.exits.push(self.bytes.len());
+        self.emit(Instruction::with2(self.code(Opcode::TEST_MASK), self.mask(), self.mask()));
+        self.exits.push(self.len);
+        self.emit(Instruction::with_branch(Jne_rel32_64, 0));
     }
 
     /// The start of the loop, on a cache line of its own.
     pub fn start_loop(&mut self) -> usize {
-        self.bytes.resize(self.bytes.len().next_multiple_of(64), 0x90); // nop
-        self.bytes.len()
+        while !self.len.is_multiple_of(CACHE_LINE) {
+            self.emit(Ok(Instruction::with(Nopd)));
+        }
+        self.len
     }
 
     /// Ends the loop, which takes `rows` in each pass, and the function.
     pub fn finish(mut self, start: usize, rows: u8) -> Vec<u8> {
-        self.bytes.extend([0x48, 0x83, 0xc2, rows]); // add rdx, rows
-        self.bytes.extend([0x48, 0x39, 0xca, 0x0f, 0x86]); // cmp rdx, rcx; jbe start
-        self.number(start as isize - (self.bytes.len() + 4) as isize);
-        for &end in &self.exits {
-            let distance = (self.bytes.len() - end) as i32;
-            self.bytes[end - 4..end].copy_from_slice(&distance.to_le_bytes());
+        self.emit(Instruction::with2(Add_rm64_imm8, RDX, i32::from(rows)));
+        self.emit(Instruction::with2(Cmp_rm64_r64, RDX, RCX));
+        self.emit(Instruction::with_branch(Jbe_rel32_64, start as u64));
+        let exit = self.len;
+        self.saved_registers().rev().for_each(|register| self.emit(Instruction::with1(Pop_r64, register)));
+        self.emit(Instruction::with2(Mov_r64_rm64, RAX, RDX));
+        self.emit(Ok(Instruction::with(VEX_Vzeroupper)));
+        self.emit(Ok(Instruction::with(Retnq)));
+        let mut bytes = self.encoder.take_buffer();
+        for jump in std::mem::take(&mut self.exits) {
+            self.len = jump;
+            self.emit(Instruction::with_branch(Jne_rel32_64, exit as u64));
+            bytes[jump..self.len].copy_from_slice(&self.encoder.take_buffer());
         }
-        self.saved_registers().rev().for_each(|register| self.bytes.extend([0x41, 0x58 | register])); // pop
-        self.bytes.extend([0x48, 0x89, 0xd0, 0xc5, 0xf8, 0x77, 0xc3]); // mov rax, rdx; vzeroupper; ret
-        self.bytes
+        bytes
     }
 
-    fn number(&mut self, number: isize) {
-        self.bytes.extend(i32::try_from(number).expect("a kernel is small").to_le_bytes());
+    fn emit(&mut self, instruction: Result<Instruction, IcedError>) {
+        let encoded = instruction.and_then(|instruction| self.encoder.encode(&instruction, self.len as u64));
+        self.len += encoded.expect("the instruction set has this instruction with these operands");
     }
 
-    /// One vector instruction, with an EVEX or a VEX prefix. Both store the high bits of registers inverted.
-    fn encode(&mut self, opcode: Opcode, target: u8, first: u8, second: Operand, masking: u8) {
-        // The register that holds the last operand, or its address.
-        let last = match second {
-            Operand::Register(register) => register,
-            Operand::Table(_) => 0,
-            Operand::Rows(slot, _) | Operand::Uniform(slot) if slot < ADDRESS_REGISTERS => 8 + slot as u8,
-            Operand::Rows(slot, _) | Operand::Uniform(slot) => {
-                self.bytes.extend([0x48, 0x8b, 0x87]); // mov rax, [rdi + …]
-                self.address_of(slot);
-                0
-            }
-        };
-        let inverse = |register: u8, bit: u8| !register >> bit & 1;
-        let extensions = inverse(target, 3) << 7 | inverse(last, 4) << 6 | inverse(last, 3) << 5 | opcode.0;
-        let narrow = matches!(opcode, Opcode::TEST | Opcode::BLEND_BY_VECTOR);
-        let source = u8::from(!narrow) << 7 | (!first & 15) << 3 | 0b101;
-        match self.isa {
-            Isa::Avx512 => {
-                let length = 0b0100_0000 | inverse(first, 4) << 3;
-                self.bytes.extend([0x62, extensions | inverse(target, 4) << 4, source, length | masking]);
-            }
-            Isa::Avx2 => self.bytes.extend([0xc4, extensions, source]),
-        }
-        let target = (target & 7) << 3;
-        match second {
-            Operand::Register(_) => self.bytes.extend([opcode.1, 0xc0 | target | last & 7]),
-            Operand::Uniform(_) => self.bytes.extend([opcode.1, 0x44 | target, 0x20 | last & 7, 0]), // [address]
+    fn code(&self, Opcode(avx2, avx512): Opcode) -> Code {
+        if self.isa == Isa::Avx512 { avx512 } else { avx2 }
+    }
+
+    fn vector(&self, number: u8) -> Register {
+        (if self.isa == Isa::Avx512 { ZMM0 } else { YMM0 }) + u32::from(number)
+    }
+
+    fn mask(&self) -> Register {
+        if self.isa == Isa::Avx512 { K1 } else { self.vector(MASK_REGISTER) }
+    }
+
+    /// Those of `r12` to `r15` that are used, which belong to the caller.
+    fn saved_registers(&self) -> impl DoubleEndedIterator<Item = Register> + use<> {
+        (4..self.arrays.min(ADDRESS_REGISTERS) as u32).map(|number| R8 + number)
+    }
+
+    /// Where an operand lies. That may take an instruction, so the one that uses it must come next.
+    fn memory(&mut self, operand: Operand) -> MemoryOperand {
+        match operand {
             Operand::Table(entry) => {
-                self.bytes.extend([opcode.1, 0x86 | target]); // [rsi + …]
-                self.number((entry * size_of::<Aligned>()) as isize);
+                MemoryOperand::with_base_displ(RSI, (entry * size_of::<Aligned>()) as i64)
             }
-            Operand::Rows(_, ahead) => {
-                self.bytes.extend([opcode.1, 0x84 | target, 0xd0 | last & 7]); // [address + 8 rdx + …]
-                self.number((ahead * size_of::<f64>()) as isize);
+            Operand::Uniform(slot) => MemoryOperand::with_base(self.address(slot)),
+            Operand::Rows(slot, ahead) => {
+                let (base, row) = (self.address(slot), size_of::<f64>());
+                // The 1 lets the encoder take the shortest displacement that fits.
+                MemoryOperand::with_base_index_scale_displ_size(
+                    base,
+                    RDX,
+                    row as u32,
+                    (ahead * row) as i64,
+                    1,
+                )
             }
+            Operand::Register(_) => unreachable!("a register is not in memory"),
         }
     }
+
+    /// The register that holds the address of an array.
+    fn address(&mut self, slot: usize) -> Register {
+        debug_assert!(slot < self.arrays);
+        if slot < ADDRESS_REGISTERS {
+            return R8 + slot as u32;
+        }
+        self.load_address(RAX, slot);
+        RAX
+    }
+
+    fn load_address(&mut self, register: Register, slot: usize) {
+        let offset = slot * size_of::<Slot>() + std::mem::offset_of!(Slot, start);
+        self.emit(Instruction::with2(
+            Mov_r64_rm64,
+            register,
+            MemoryOperand::with_base_displ(RDI, offset as i64),
+        ));
+    }
+}
+
+/// Limits an instruction of AVX-512 to the lanes of the mask, and with `zeroing` sets the others to 0.
+fn masked(mut instruction: Instruction, zeroing: bool) -> Instruction {
+    instruction.set_op_mask(K1);
+    instruction.set_zeroing_masking(zeroing);
+    instruction
 }
