@@ -84,17 +84,22 @@ unsafe fn execute_with<S: Simd>(
         target.step = operands[0].step | operands[1].step | operands[2].step | operands[3].step;
         let (target, count) = (target.start, if target.step == 0 { 1 } else { vectors });
 
-        // A closure would lose the processor features of the dispatch, so the loop is a macro.
+        // A closure keeps the processor features of the dispatch only if it is always inlined.
         macro_rules! each {
             (|$($name:ident),+| $result:expr) => {{
                 let [$($name,)+ ..] = operands;
-                for vector in 0..count {
-                    // SAFETY: `vector < vectors`.
-                    let ($($name,)+) = unsafe { ($($name.load(simd, vector),)+) };
-                    let result: f64x8<S> = $result;
-                    // SAFETY: `vector < vectors`.
-                    unsafe { target.add(vector).write(result.to_array()) };
-                }
+                run_loop(
+                    #[inline(always)]
+                    || {
+                        for vector in 0..count {
+                            // SAFETY: `vector < vectors`.
+                            let ($($name,)+) = unsafe { ($($name.load(simd, vector),)+) };
+                            let result: f64x8<S> = $result;
+                            // SAFETY: `vector < vectors`.
+                            unsafe { target.add(vector).write(result.to_array()) };
+                        }
+                    },
+                )
             }};
         }
 
@@ -167,6 +172,14 @@ unsafe fn execute_with<S: Simd>(
         }
     }
     true
+}
+
+/// Runs the loop of one instruction. In WebAssembly each loop is a function of its own: with all of them in one,
+/// generating the code takes minutes and gigabytes.
+#[cfg_attr(target_family = "wasm", inline(never))]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
+fn run_loop(body: impl FnOnce()) {
+    body();
 }
 
 /// Adding 0 gives every zero the same sign, so that machine code can often do without the comparison.

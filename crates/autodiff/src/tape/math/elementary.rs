@@ -12,7 +12,7 @@ use super::ordinary::{power_of_two, split_exponential};
 use super::{or_scalar, splat};
 
 /// `e^x`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     if x.abs().simd_lt(EXP_LIMIT).all_true() {
         return ordinary::exp(x);
@@ -24,20 +24,20 @@ pub fn exp<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 }
 
 /// `e^x - 1`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn expm1<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     or_scalar(x.simd_lt(EXP_LIMIT), ordinary::expm1(x.max(EXPM1_SATURATES)), [x, x], &|x, _| x.exp_m1())
 }
 
 /// Replaces the lanes of `result` where `x` has no finite logarithm.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn with_log_limits<S: Simd>(x: f64x8<S>, result: f64x8<S>) -> f64x8<S> {
     let not_positive = x.simd_eq(0.0).select(splat(x, f64::NEG_INFINITY), splat(x, f64::NAN));
     x.simd_gt(0.0).select(x.simd_eq(f64::INFINITY).select(x, result), not_positive)
 }
 
 /// The natural logarithm.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let result = ordinary::log(x);
     if (x.simd_ge(f64::MIN_POSITIVE) & x.simd_le(f64::MAX)).all_true() {
@@ -48,7 +48,7 @@ pub fn log<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 }
 
 /// `log(1 + x)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log1p<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let result = ordinary::log1p(x);
     if (x.simd_gt(-1.0) & x.simd_lt(LOG1P_LIMIT)).all_true() {
@@ -58,7 +58,7 @@ pub fn log1p<S: Simd>(x: f64x8<S>) -> f64x8<S> {
 }
 
 /// `a^b`, given `log(a)`, which all powers of `a` share. The error grows with `|b log(a)|`, to 2e-13.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn pow<S: Simd>(a: f64x8<S>, b: f64x8<S>, log_a: f64x8<S>) -> f64x8<S> {
     let exponent = b * log_a;
     let ordinary = !exponent.is_nan() & a.is_sign_positive();
@@ -67,25 +67,25 @@ pub fn pow<S: Simd>(a: f64x8<S>, b: f64x8<S>, log_a: f64x8<S>) -> f64x8<S> {
 }
 
 /// `tanh(x)`, given `m = expm1(min(|x|, 20))`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn tanh<S: Simd>(x: f64x8<S>, m: f64x8<S>) -> f64x8<S> {
     ordinary::tanh(m).copysign(x)
 }
 
 /// `log(cosh(x))`, given `m = expm1(min(|x|, 20))`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log_cosh<S: Simd>(x: f64x8<S>, m: f64x8<S>) -> f64x8<S> {
     x.abs().simd_lt(TANH_SATURATES).select(log1p(ordinary::cosh_minus_one(m)), x.abs() - LN_2)
 }
 
 /// `sinh(x)`, given `m = expm1(|x|)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn sinh<S: Simd>(x: f64x8<S>, m: f64x8<S>) -> f64x8<S> {
     or_scalar(m.is_finite(), ((m + m / (m + 1.0)) * 0.5).copysign(x), [x, x], &|x, _| x.sinh())
 }
 
 /// `cosh(x)`, given `m = expm1(|x|)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn cosh<S: Simd>(x: f64x8<S>, m: f64x8<S>) -> f64x8<S> {
     or_scalar(m.is_finite(), (m / (m + 1.0) * m).mul_add(0.5, 1.0), [x, x], &|x, _| x.cosh())
 }

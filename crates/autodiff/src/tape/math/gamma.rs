@@ -25,7 +25,7 @@ const fn series_coefficients(order: u8) -> [f64; BERNOULLI.len()] {
 }
 
 /// The terms of the series that hold Bernoulli numbers, given `1 / z`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn series<S: Simd, const ORDER: u8>(inverse: f64x8<S>) -> f64x8<S> {
     let square = inverse * inverse;
     let lowest_power = [inverse, square, square * inverse][ORDER as usize];
@@ -33,7 +33,7 @@ fn series<S: Simd, const ORDER: u8>(inverse: f64x8<S>) -> f64x8<S> {
 }
 
 /// The product `x (x + 1) … (x + 7)` for order 0, and that derivative of its logarithm for the others.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn recurrence<S: Simd, const ORDER: u8>(x: f64x8<S>) -> f64x8<S> {
     // The factors pair up as (x + i)(x + 7 - i) = q + i (7 - i).
     let q = x * (x + 7.0);
@@ -49,13 +49,13 @@ fn recurrence<S: Simd, const ORDER: u8>(x: f64x8<S>) -> f64x8<S> {
     if ORDER == 1 { slope * sum } else { sum * 2.0 - slope * slope * ((a * a + b * b) + (c * c + d * d)) }
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn in_range<S: Simd>(x: f64x8<S>) -> mask64x8<S> {
     x.simd_gt(1e-30) & x.simd_lt(1e30)
 }
 
 /// The derivative of `lgamma` of order `ORDER`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log_gamma<S: Simd, const ORDER: u8>(x: f64x8<S>) -> f64x8<S> {
     let (small, zero) = (x.simd_lt(SHIFT), splat(x, 0.0));
     let z = small.select(x + SHIFT, x);
@@ -74,7 +74,7 @@ pub fn log_gamma<S: Simd, const ORDER: u8>(x: f64x8<S>) -> f64x8<S> {
 }
 
 /// [`log_gamma`] at `a + b` less that at `a`, with the leading terms subtracted by hand.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn gamma_difference<S: Simd, const ORDER: u8>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
     let small = a.min(a + b).simd_lt(SHIFT);
     let z = small.select(a + SHIFT, a);

@@ -36,37 +36,37 @@ pub trait Lanewise:
 }
 
 impl<S: Simd> Lanewise for f64x8<S> {
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn constant(self, value: f64) -> Self {
         Self::splat(self.simd, value)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn fma(self, factor: Self, term: Self) -> Self {
         self.mul_add(factor, term)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn fms(self, factor: Self, term: Self) -> Self {
         self.mul_sub(factor, term)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn add_bits(self, bits: u64) -> Self {
         Self::from_bits(self.to_bits() + bits)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn sub_bits(self, other: Self) -> Self {
         Self::from_bits(self.to_bits() - other.to_bits())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn to_exponent(self) -> Self {
         Self::from_bits(self.to_bits() << MANTISSA_BITS)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(target_family = "wasm"), inline(always))]
     fn exponent(self) -> Self {
         Self::from_bits(self.to_bits() >> MANTISSA_BITS)
     }

@@ -2,6 +2,10 @@
 //!
 //! A lane's result never depends on the other lanes. Where a function branches on the whole vector, both
 //! paths give an ordinary lane the same bits.
+//!
+//! A function gets the processor features of the dispatch only if it is always inlined. WebAssembly has no such
+//! features to pass on, and there each vector operation expands to so much scalar code that a copy for every call
+//! would take minutes to compile. So there the compiler decides.
 
 mod elementary;
 mod gamma;
@@ -21,14 +25,14 @@ use fearless_simd::{f64x8, mask64x8};
 pub const LANES: usize = 8;
 
 /// `value` in every lane of a vector like `like`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub(super) fn splat<S: Simd>(like: f64x8<S>, value: f64) -> f64x8<S> {
     f64x8::splat(like.simd, value)
 }
 
 /// The polynomial with these coefficients, lowest first. Even and odd powers form two chains that the
 /// processor can overlap.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn polynomial<V: lanewise::Lanewise, const N: usize>(x: V, coefficients: &[f64; N]) -> V {
     let square = x * x;
     let mut chains = [x.constant(coefficients[N - 1]), x.constant(coefficients[N - 2])];
@@ -41,7 +45,7 @@ fn polynomial<V: lanewise::Lanewise, const N: usize>(x: V, coefficients: &[f64; 
 }
 
 /// `result` in the `covered` lanes, and `scalar` of the two arguments in the others.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub(super) fn or_scalar<S: Simd>(
     covered: mask64x8<S>,
     result: f64x8<S>,

@@ -52,49 +52,49 @@ const ERF_SERIES: [f64; 12] = {
 };
 
 /// `normal_hazard_excess(-|x|)`: the `tail` argument of the other functions.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn normal_tail<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     let inverse = (x.abs() + 4.0).recip();
     polynomial(inverse.mul_add(-8.0, 1.0), &TAIL_SERIES) * inverse
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn log_density<S: Simd>(x: f64x8<S>) -> f64x8<S> {
     (x * -0.5).mul_sub(x, LOG_SQRT_TAU)
 }
 
 /// The probability beyond `|x|`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn beyond<S: Simd>(x: f64x8<S>, tail: f64x8<S>) -> f64x8<S> {
     exp(log_density(x)) / (x.abs() + tail)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn normal_cdf<S: Simd>(x: f64x8<S>, tail: f64x8<S>) -> f64x8<S> {
     let beyond = x.simd_eq(0.0).select(splat(x, 0.5), beyond(x, tail));
     x.simd_lt(0.0).select(beyond, splat(x, 1.0) - beyond)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log_normal_cdf<S: Simd>(x: f64x8<S>, tail: f64x8<S>) -> f64x8<S> {
     let left = x.simd_lt(0.0);
     let logarithm = log1p(left.select(tail - x - 1.0, -beyond(x, tail)));
     left.select(log_density(x) - logarithm, logarithm)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn normal_hazard<S: Simd>(x: f64x8<S>, tail: f64x8<S>) -> f64x8<S> {
     let (density, left_hazard) = (exp(log_density(x)), x.abs() + tail);
     x.simd_lt(0.0).select(left_hazard, density / (splat(x, 1.0) - density / left_hazard))
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn normal_hazard_excess<S: Simd>(x: f64x8<S>, tail: f64x8<S>, hazard: f64x8<S>) -> f64x8<S> {
     x.simd_lt(0.0).select(tail, hazard + x)
 }
 
 /// `erf(x)`, given `normal_cdf(x * sqrt(2))`, which loses its digits near 0.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn erf<S: Simd>(x: f64x8<S>, cdf: f64x8<S>) -> f64x8<S> {
     x.abs().simd_lt(0.5).select(polynomial(x * x, &ERF_SERIES) * x, cdf.mul_sub(2.0, 1.0))
 }

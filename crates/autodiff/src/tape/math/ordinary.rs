@@ -50,7 +50,7 @@ const LOG_SERIES: [f64; 7] = [
 ];
 
 /// Splits `e^x` into `2^k * (1 + m)`, and returns `k + ROUNDER` and `m`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn split_exponential<V: Lanewise>(x: V) -> (V, V) {
     let rounded = x.fma(x.constant(LOG2_E), x.constant(ROUNDER));
     let k = rounded - ROUNDER;
@@ -59,20 +59,20 @@ pub fn split_exponential<V: Lanewise>(x: V) -> (V, V) {
 }
 
 /// `2^k`, given `k + ROUNDER`, for `|k| <= 1022`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn power_of_two<V: Lanewise>(rounded: V) -> V {
     rounded.to_exponent().add_bits(ONE_BITS)
 }
 
 /// `e^x`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn exp<V: Lanewise>(x: V) -> V {
     let (rounded, m) = split_exponential(x);
     (m + 1.0) * power_of_two(rounded)
 }
 
 /// `e^x - 1`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn expm1<V: Lanewise>(x: V) -> V {
     let (rounded, m) = split_exponential(x);
     let scale = power_of_two(rounded);
@@ -81,7 +81,7 @@ pub fn expm1<V: Lanewise>(x: V) -> V {
 
 /// The exponent `k` that brings a positive normal `x / 2^k` nearest to 1: as a number, and in place in
 /// the exponent's bits.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn split_exponent<V: Lanewise>(x: V) -> (V, V) {
     let biased = x.add_bits(ONE_BITS - FRAC_1_SQRT_2.to_bits()).exponent();
     let k = biased.add_bits(ROUNDER.to_bits()) - (ROUNDER + 1023.0);
@@ -89,7 +89,7 @@ fn split_exponent<V: Lanewise>(x: V) -> (V, V) {
 }
 
 /// `log(2^k * (1 + f))`, for `1 + f` between `sqrt(1/2)` and `sqrt(2)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn join_logarithm<V: Lanewise>(k: V, f: V) -> V {
     let s = f / (f + 2.0);
     let square = s * s;
@@ -97,14 +97,14 @@ fn join_logarithm<V: Lanewise>(k: V, f: V) -> V {
 }
 
 /// The natural logarithm of a positive normal number.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log<V: Lanewise>(x: V) -> V {
     let (k, exponent) = split_exponent(x);
     join_logarithm(k, x.sub_bits(exponent) - 1.0)
 }
 
 /// `log(1 + x)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn log1p<V: Lanewise>(x: V) -> V {
     let (k, exponent) = split_exponent(x + 1.0);
     let inverse_scale = x.constant(1.0).sub_bits(exponent);
@@ -112,14 +112,14 @@ pub fn log1p<V: Lanewise>(x: V) -> V {
 }
 
 /// `tanh(|x|)`, given `m = expm1(|x|)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn tanh<V: Lanewise>(m: V) -> V {
     let doubled = m * (m + 2.0);
     doubled / (doubled + 2.0)
 }
 
 /// `cosh(x) - 1`, given `m = expm1(|x|)`.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 pub fn cosh_minus_one<V: Lanewise>(m: V) -> V {
     m * m / m.fma(m.constant(2.0), m.constant(2.0))
 }
