@@ -20,15 +20,45 @@ pub(super) struct Slot {
     pub start: *mut Lanes,
     /// The bytes from one vector to the next: 0 if the value is the same in all rows, and kept only once.
     pub step: usize,
+    /// The numbers that lie from `start` on.
+    #[cfg(debug_assertions)]
+    len: usize,
 }
 
 impl Slot {
-    pub fn rows(start: *mut Lanes) -> Self {
-        Self { start, step: size_of::<Lanes>() }
+    pub fn rows(start: *mut Lanes, len: usize) -> Self {
+        Self::new(start, size_of::<Lanes>(), len)
     }
 
     pub fn uniform(start: *mut Lanes) -> Self {
-        Self { start, step: 0 }
+        Self::new(start, 0, LANES)
+    }
+
+    fn new(start: *mut Lanes, step: usize, _len: usize) -> Self {
+        Self {
+            start,
+            step,
+            #[cfg(debug_assertions)]
+            len: _len,
+        }
+    }
+
+    /// The same values, from this vector on.
+    pub fn skip(mut self, vectors: usize) -> Self {
+        let bytes = vectors * self.step;
+        self.start = self.start.wrapping_byte_add(bytes);
+        #[cfg(debug_assertions)]
+        {
+            self.len = self.len.saturating_sub(bytes / size_of::<f64>());
+        }
+        self
+    }
+
+    /// In a debug build, panics unless the slot has this many rows. A uniform one needs one vector for any number.
+    #[inline(always)]
+    pub fn debug_assert_holds(self, _rows: usize) {
+        #[cfg(debug_assertions)]
+        assert!(self.len >= if self.step == 0 { LANES } else { _rows }, "a slot is too short");
     }
 
     /// # Safety
@@ -68,6 +98,7 @@ unsafe fn execute_with<S: Simd>(
     let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
     for &Instruction { op, operands: [a, b, c, d], target } in instructions {
         let operands = [slots[a as usize], slots[b as usize], slots[c as usize], slots[d as usize]];
+        operands.iter().for_each(|operand| operand.debug_assert_holds(vectors * LANES));
         if let Op::Bail(outcome) = op {
             let mut raised = mask64x8::splat(simd, false);
             for vector in 0..vectors {
@@ -82,6 +113,7 @@ unsafe fn execute_with<S: Simd>(
         }
         let target = &mut slots[target as usize];
         target.step = operands[0].step | operands[1].step | operands[2].step | operands[3].step;
+        target.debug_assert_holds(vectors * LANES);
         let (target, count) = (target.start, if target.step == 0 { 1 } else { vectors });
 
         // A closure keeps the processor features of the dispatch only if it is always inlined.
@@ -183,18 +215,18 @@ fn run_loop(body: impl FnOnce()) {
 }
 
 /// Adding 0 gives every zero the same sign, so that machine code can often do without the comparison.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn scale<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
     a.simd_eq(0.0).select(splat(a, 0.0), a.mul_add(b, 0.0))
 }
 
 /// NaN if either is, on every platform.
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn max<S: Simd>(a: f64x8<S>, b: f64x8<S>) -> f64x8<S> {
     (a.simd_gt(b) | a.is_nan()).select(a, b)
 }
 
-#[inline(always)]
+#[cfg_attr(not(target_family = "wasm"), inline(always))]
 fn by_lane<S: Simd>(a: f64x8<S>, b: f64x8<S>, scalar: &dyn Fn(f64, f64) -> f64) -> f64x8<S> {
     or_scalar(mask64x8::splat(a.simd, false), splat(a, 0.0), [a, b], scalar)
 }

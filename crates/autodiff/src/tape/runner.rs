@@ -93,10 +93,11 @@ impl Runner {
             self.arrays.push(match input(number) {
                 Input::Rows(values) => {
                     assert!(values.len() == len, "input {number} has the wrong length");
-                    Slot::rows(values.as_ptr().cast_mut().cast())
+                    Slot::rows(values.as_ptr().cast_mut().cast(), values.len())
                 }
                 // SAFETY: `memory` starts with a vector for each input.
                 Input::Uniform(value) => unsafe {
+                    debug_assert!(index < self.memory.len());
                     memory.add(index).write([value; LANES]);
                     Slot::uniform(memory.add(index))
                 },
@@ -104,7 +105,7 @@ impl Runner {
         }
         outputs.into_iter().for_each(|values| {
             assert!(values.len() == len, "an output has the wrong length");
-            self.arrays.push(Slot::rows(values.as_mut_ptr().cast()));
+            self.arrays.push(Slot::rows(values.as_mut_ptr().cast(), values.len()));
         });
         assert_eq!(self.arrays.len(), self.code.inputs.len() + self.code.outputs, "wrong number of outputs");
         let source = self.code.source.as_ref().filter(|_| len >= LANES);
@@ -151,7 +152,6 @@ impl Runner {
         let outputs = inputs.end..arrays.len();
         let (whole, rest) = (len / LANES, len % LANES);
         let spare = |index| memory.wrapping_add(index);
-        let advanced = |slot: Slot, by: usize| slot.start.wrapping_byte_add(by * slot.step);
         // SAFETY: the two uses below state why their slots are valid.
         let run_block = |slots: &mut [Slot], vectors| unsafe {
             execute(*level, &code.instructions, slots, vectors)
@@ -159,15 +159,18 @@ impl Runner {
         };
         slots.clear();
         slots.extend((0..fixed).map(|index| Slot::uniform(spare(index))));
-        slots.extend((0..code.registers).map(|register| Slot::rows(spare(fixed + register * block))));
+        slots.extend(
+            (0..code.registers).map(|register| Slot::rows(spare(fixed + register * block), block * LANES)),
+        );
 
         let mut retry = if done == 0 { ROWS_BEFORE_RETRY } else { 0 };
         while done < whole * LANES {
             let first = done / LANES;
             let vectors = block.min(whole - first);
             for (slot, &array) in slots.iter_mut().zip(arrays.iter()) {
-                *slot = Slot { start: advanced(array, first), step: array.step };
+                *slot = array.skip(first);
             }
+            slots[..arrays.len()].iter().for_each(|slot| slot.debug_assert_holds(vectors * LANES));
             // SAFETY: the arrays have `whole` vectors, the registers `block`, and no input is a target.
             unsafe {
                 run_block(slots, vectors);
@@ -185,10 +188,12 @@ impl Runner {
         if done == len {
             return;
         }
+        debug_assert!(rest > 0);
+        arrays.iter().for_each(|array| array.skip(whole).debug_assert_holds(rest));
         // SAFETY: the arrays have `rest` more values, and each has a spare vector to hold them.
         unsafe {
             for index in inputs.filter(|&index| arrays[index].step != 0) {
-                let values = advanced(arrays[index], whole).cast::<f64>();
+                let values = arrays[index].skip(whole).start.cast::<f64>();
                 spare(index).write(std::array::from_fn(|lane| values.add(lane.min(rest - 1)).read()));
             }
             for (index, slot) in slots[..arrays.len()].iter_mut().enumerate() {
@@ -196,7 +201,7 @@ impl Runner {
             }
             run_block(slots, 1);
             for index in outputs {
-                advanced(arrays[index], whole).cast::<f64>().copy_from(spare(index).cast(), rest);
+                arrays[index].skip(whole).start.cast::<f64>().copy_from(spare(index).cast(), rest);
             }
         }
     }

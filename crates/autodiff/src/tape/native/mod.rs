@@ -191,6 +191,7 @@ impl Native {
         let mut run = |(code, pass): &(Executable, usize), mut row: usize, end: usize| {
             let Some(last) = end.checked_sub(*pass).filter(|&last| last >= row) else { return row };
             debug_assert!(last + pass <= len && self.table.len() == kernel.table.len());
+            arrays.iter().for_each(|array| array.debug_assert_holds(last + pass));
             while row < end {
                 // SAFETY: the kernel was compiled for this processor, table and arrays, which hold `end` rows.
                 let stop = unsafe { code.call(arrays, &mut self.table, row.min(last), last) };
