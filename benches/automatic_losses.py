@@ -1,4 +1,4 @@
-"""Compares automatic settings with a plain fit of 100 rounds, on real tables and under other losses than the usual.
+"""Compares automatic settings with a plain fit of 100 rounds, on real tables and under six losses.
 
 Each figure is the automatic fit's test loss over the plain fit's, with a third of the rows held out.
 """

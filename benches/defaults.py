@@ -1,7 +1,7 @@
 """Compares default settings with those of other libraries: test loss, time, and the size of the model.
 
-Each table is a shuffled CSV file whose last column is the target, which is text for classes. The last third is
-held out. Every library gets one thread, and times are processor time. The loss is RMSE or log-loss.
+Each table is a shuffled CSV file whose last column is the target, which is text for classes. The last third
+is held out. Every library gets one thread, and times are processor time. The loss is RMSE or log-loss.
 
 Every third table, by name, was kept out of all tuning, and is also summed up apart.
 """

@@ -20,7 +20,7 @@ class Round:
     """A fit just after one of its rounds. A callback gets it, and may return `True` to end the fit."""
 
     done: int
-    """The rounds made so far, without those of an `init_model`. In one of an automatic fit, each run makes one."""
+    """The rounds made so far, without those of an `init_model`. An automatic fit's runs share each round."""
     total: int
     """`n_estimators`, or the rounds that an automatic fit now expects to have."""
     scores: dict[str, dict[str, float]]
