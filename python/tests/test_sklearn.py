@@ -52,8 +52,8 @@ def test_the_signature_has_every_parameter_with_its_default(kind):
         "verbose",
     ]
     assert all(name in kind.__doc__ for name in signature)
-    # `None` asks the core for its own default.
-    model = kind(**dict.fromkeys(declared)).fit([[0], [1]], [0, 1])
+    # `None` asks the core for its own default. With too few rows to judge on, it would record a plain fit's.
+    model = kind(**dict.fromkeys(declared)).fit([[0], [1]] * 20, [0, 1] * 20)
     defaults = json.loads(model._model.history())["params"] | {"n_jobs": None, "random_state": None}
     assert {name: signature[name] for name in declared} == defaults
     distinct = {name: object() for name in signature}

@@ -46,10 +46,13 @@ def test_metrics_are_names_formulas_and_functions(split, rng):
 )
 def test_early_stopping_watches_the_last_metric_in_its_direction(split, metric):
     X, y, X_valid, y_valid = split
-    model = LossmithClassifier(early_stopping_rounds=3, eval_metric=["logloss", metric])
-    model.fit(X, y > 0, eval_set=[(X_valid, y_valid > 0)])
-    assert model.best_score_ == max([*model.evals_result_["validation_0"].values()][-1])
-    assert model.best_score_ == pytest.approx(roc_auc_score(y_valid > 0, model.predict_proba(X_valid)[:, 1]))
+    automatic = LossmithClassifier(early_stopping_rounds=3, eval_metric=["logloss", metric])
+    plain = LossmithClassifier(**automatic.get_params() | {"n_estimators": 100})
+    for model in (automatic, plain):
+        model.fit(X, y > 0, eval_set=[(X_valid, y_valid > 0)])
+        area = roc_auc_score(y_valid > 0, model.predict_proba(X_valid)[:, 1])
+        assert model.best_score_ == pytest.approx(area)
+    assert plain.best_score_ == max([*plain.evals_result_["validation_0"].values()][-1])
 
 
 def test_many_classes_by_stages_rounds_and_single_rows(table):
