@@ -74,7 +74,10 @@ pub(super) fn linear_start(mut fit: Fit) -> Result<Option<Head>> {
         for _ in 0..4 {
             let mut scores = start.clone();
             scores.chunks_mut(rows).zip(&trial).for_each(|(scores, trial)| design.add(trial, scores));
-            if state.evaluator.total_loss(&state.constants, copy_of(&scores, rows))? < state.totals.loss {
+            // The trees find their own bounds from where they start, which must not be beyond a pole of the loss.
+            if *state.evaluator.bounded(&scores) == *scores
+                && state.evaluator.total_loss(&state.constants, copy_of(&scores, rows))? < state.totals.loss
+            {
                 state.scores.copy_from_slice(&scores);
                 if state.refresh(&*fit.rule).is_err() {
                     break;
