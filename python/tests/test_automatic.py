@@ -104,3 +104,18 @@ def test_held_out_probabilities_are_in_the_order_of_the_classes(table):
     labels = pd.Series(pd.cut(X[:, 0], [-9, -0.5, 0.5, 9], labels=["low", "mid", "high"]))
     model = LossmithClassifier().fit(X, labels)
     assert np.mean(model.classes_[model.out_of_fold_.argmax(axis=1)] == labels) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_going_on_from_clipped_scores_stays_on_the_right_side_of_a_pole(seed):
+    """A linear start, like a model with long steps, has sums below 0, where this loss is at its lowest."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 5, size=(3000, 2))
+    best = np.exp(1.2 * X[:, 0] + 0.8 * X[:, 1])
+    y, loss = best * rng.lognormal(0, 0.3, 3000), "(f - y)^2/(f*y)"
+    rough = LossmithRegressor(loss, n_estimators=20, learning_rate=1, max_depth=1).fit(X[:1000], y[:1000])
+    continued = LossmithRegressor(loss, n_estimators=300).fit(X, y, init_model=rough)
+    for model in (LossmithRegressor(loss).fit(X, y), continued):
+        found = model.predict(X)
+        assert found.min() > 0
+        assert np.mean((found - y) ** 2 / (found * y)) < 1.5 * np.mean((best - y) ** 2 / (best * y))

@@ -7,7 +7,7 @@ use lossmith_base::Result;
 use lossmith_base::simd::{dot, weighted_sum};
 use lossmith_base::threads::{BLOCK, pieces};
 use lossmith_data::bins::{BinColumn, FeatureBins};
-use lossmith_model::Term;
+use lossmith_model::{Stored, Term};
 
 use super::effect_tree::effect_tree;
 use crate::batch::copy_of;
@@ -74,10 +74,7 @@ pub(super) fn linear_start(mut fit: Fit) -> Result<Option<Head>> {
         for _ in 0..4 {
             let mut scores = start.clone();
             scores.chunks_mut(rows).zip(&trial).for_each(|(scores, trial)| design.add(trial, scores));
-            // The trees find their own bounds from where they start, which must not be beyond a pole of the loss.
-            if *state.evaluator.bounded(&scores) == *scores
-                && state.evaluator.total_loss(&state.constants, copy_of(&scores, rows))? < state.totals.loss
-            {
+            if state.evaluator.total_loss(&state.constants, copy_of(&scores, rows))? < state.totals.loss {
                 state.scores.copy_from_slice(&scores);
                 if state.refresh(&*fit.rule).is_err() {
                     break;
@@ -101,7 +98,14 @@ pub(super) fn linear_start(mut fit: Fit) -> Result<Option<Head>> {
         .map_or_else(|| whole.starting_scores(&fit.model.base_scores), |head| Ok(head.scores.clone()))?;
     add_terms(&problem.blank, &terms, &problem.features, &mut scores, whole.shard.rows);
     let terms = [inherited.map_or(&[][..], |head| &head.terms), &terms].concat();
-    Ok(Some(Head { base_scores: fit.model.base_scores, terms, learned: Some(fit.model.learned), scores }))
+    let Stored { base_scores, learned, .. } = fit.model;
+    Ok(Some(Head {
+        base_scores,
+        terms,
+        learned: Some(learned),
+        scores,
+        bounds: state.evaluator.bounds.clone(),
+    }))
 }
 
 impl Effects {

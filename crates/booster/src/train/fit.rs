@@ -17,7 +17,7 @@ use super::problem::Head;
 use super::review::{require_downhill, review};
 use super::validation::{Validation, add_terms};
 use super::{Metrics, Part};
-use crate::batch::{BatchEvaluator, copy_of};
+use crate::batch::{BatchEvaluator, bounded, copy_of};
 use crate::history::{FitWarning, History, Stop};
 use crate::linear::LinearLearner;
 use crate::model::Model;
@@ -87,6 +87,11 @@ impl<'a> Fit<'a> {
             }
             step => Box::new(Newton::new(&mut state, step == Step::Gradient)?),
         };
+        if let Some(head) = head.filter(|head| head.bounds.iter().any(Bounds::is_finite)) {
+            // The start saw clipped scores, but new terms add to the head's own sums.
+            state.scores.copy_from_slice(&data.pick(head.scores[..].into()));
+            state.refresh(&*rule)?;
+        }
         model.bounds = rule.bounds(&state)?;
         spec.interrupt.check()?;
 
@@ -259,7 +264,8 @@ fn origin(part: &Part, head: Option<&Head>, params: &Params) -> Result<Origin> {
         return Ok(Origin { offset, base_score: params.base_score, constants });
     };
     constants.learned = head.learned.clone().unwrap_or(constants.learned);
-    let offset = part.data.pick(head.scores[..].into()).into_owned();
+    // Unclipped, a score may lie beyond a pole of the loss, and the bounds would be found on the wrong side of it.
+    let offset = part.data.pick(bounded(&head.bounds, &head.scores)).into_owned();
     Ok(Origin { offset: Some(offset), base_score: Some(0.0), constants })
 }
 

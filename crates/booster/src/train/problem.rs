@@ -7,7 +7,7 @@ use lossmith_base::{Error, Result};
 use lossmith_data::bins::BinColumns;
 use lossmith_data::{Aligned, Classes, Fold, Weighted, require_levels};
 use lossmith_losses::{Link, Loss, Shape};
-use lossmith_model::{Opaque, Stored, Term, link_of};
+use lossmith_model::{Bounds, Opaque, Stored, Term, link_of};
 use lossmith_objective::Objective;
 use lossmith_trees::{BinMatrix, Constraints};
 
@@ -42,6 +42,8 @@ pub(crate) struct Head {
     pub learned: Option<Vec<f64>>,
     /// The flat scores that they give in the whole training table, offset included.
     pub scores: Vec<f64>,
+    /// What those scores were clipped to, before the loss saw them.
+    pub bounds: Vec<Bounds>,
 }
 
 /// The rows that a fit learns from, and those that it leaves for scoring. Many fits can have the same.
@@ -104,6 +106,7 @@ impl<'a> Problem<'a> {
                 terms: predictor.terms().to_vec(),
                 learned: is_same_loss.then(|| learned.clone()),
                 scores: predictor.unbounded_scores(data.features())?,
+                bounds: earlier.stored().bounds.clone(),
             })
         };
         let blank = Stored {
