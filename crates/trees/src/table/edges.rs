@@ -165,26 +165,35 @@ fn cut_into_cells(distinct: &[WeightedValue], cells: f64, keep_alike: bool) -> V
     }
     let (mut edges, mut filled, mut boundary, per_cell) = (Vec::new(), 0.0, 1.0, 1.0 / cell);
     let (mut alike_end, mut is_together) = (0, false);
-    for (at, item) in distinct.iter().enumerate() {
+    let mut middles = distinct.iter().enumerate().map(move |(at, item)| {
         let width = if item.weight * per_cell < 2.0 { item.weight * per_cell } else { 2.0 };
         // The nudge keeps a value whose middle is exactly on a boundary from falling by rounding.
         let middle = filled + width / 2.0 + 1e-7;
         filled += width;
-        if middle >= boundary && boundary < cells {
-            if let Some(before) = at.checked_sub(1).map(|before| distinct[before].value) {
-                if keep_alike && at >= alike_end && before as f32 == item.value as f32 {
-                    let alike = alike_around(distinct, at);
-                    (alike_end, is_together) = (alike.end, may_share_a_bin(&distinct[alike], cell));
-                }
-                if at < alike_end && is_together {
-                    continue;
-                }
-                edges.push(between(before, item.value));
+        (at, middle)
+    });
+    while boundary < cells {
+        let Some((at, middle)) = first_from(&mut middles, boundary) else { break };
+        if let Some(before) = at.checked_sub(1).map(|before| distinct[before].value) {
+            let value = distinct[at].value;
+            if keep_alike && at >= alike_end && before as f32 == value as f32 {
+                let alike = alike_around(distinct, at);
+                (alike_end, is_together) = (alike.end, may_share_a_bin(&distinct[alike], cell));
             }
-            boundary = middle.floor() + 1.0;
+            if at < alike_end && is_together {
+                continue;
+            }
+            edges.push(between(before, value));
         }
+        boundary = middle.floor() + 1.0;
     }
     edges
+}
+
+/// Inlined beside calls, the running sum behind `middles` is kept in memory, which makes the search three times slower.
+#[inline(never)]
+fn first_from(middles: &mut impl Iterator<Item = (usize, f64)>, boundary: f64) -> Option<(usize, f64)> {
+    middles.find(|&(_, middle)| middle >= boundary)
 }
 
 /// The values that single precision takes for the one at this position.
