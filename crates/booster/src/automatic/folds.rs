@@ -7,13 +7,13 @@ use lossmith_data::{Fold, Splitting};
 use lossmith_losses::Loss;
 
 use super::linear_start::linear_start;
-use super::runs::each_run;
+use super::runs::{each_run, first_start};
 use super::tuning::FOLDS;
-use super::{UNSCORED, variants};
+use super::variants;
 use crate::batch::bounded;
 use crate::metric::Scorer;
 use crate::prepared::Prepared;
-use crate::train::{Fit, Head, Part, Problem};
+use crate::train::{Head, Part, Problem};
 
 /// With fewer rows than this, held-out ones tell nothing.
 const FEWEST_ROWS: f64 = 15.5;
@@ -146,7 +146,7 @@ fn effective_rows(data: &Prepared) -> Result<f64> {
 fn trials(parts: Vec<Part>, given: Option<usize>) -> Result<Vec<Trial>> {
     let Some(problem) = parts.first().map(|part| part.problem) else { return Ok(Vec::new()) };
     let start = |part: &Part| {
-        let fit = Fit::new(part, problem.inherited.as_ref(), problem.spec.params, &UNSCORED, 0..0)?;
+        let fit = first_start(part)?;
         if let Some(table) = fit.monitor.tables.first() {
             let mut scorer = Scorer::new(problem.objective, &problem.link, table.data, problem.spec.judge())?;
             scorer.score(&fit.model, &bounded(&fit.model.bounds, &table.scores))?;

@@ -24,9 +24,10 @@ use self::linear_start::linear_start;
 use self::progress::{Progress, Saved};
 use self::race::Race;
 use self::refit::Refit;
+use self::runs::first_start;
 use crate::history::Stop;
 use crate::model::Model;
-use crate::train::{Callback, Fit, Metrics, Problem, plain};
+use crate::train::{Callback, Metrics, Problem, plain};
 
 /// The most runs that train side by side.
 pub(crate) const MOST_RUNS: usize = variants::MOST_VARIANTS * tuning::FOLDS;
@@ -36,7 +37,7 @@ static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
 pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>) -> Result<Model> {
     let (spec, whole) = (problem.spec, problem.whole()?);
     // What is wrong with the loss or the table shows on all rows, and is not blamed on a fold.
-    Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0..0)?.require_monotone()?;
+    first_start(&whole)?.require_monotone()?;
     let Some(folds) = Folds::new(problem)? else { return plain(problem, callback) };
     let mut race = Race::new(&folds)?;
     let saved = Saved::of(problem)?;
@@ -70,7 +71,7 @@ pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>)
     progress.clock.begin_refit();
 
     let linear = match race.chose_linear_start(&blend) {
-        true => linear_start(Fit::new(&whole, problem.inherited.as_ref(), spec.params, &UNSCORED, 0..0)?)?,
+        true => linear_start(first_start(&whole)?)?,
         false => None,
     };
     let mut refit = Refit::new(&whole, linear.as_ref(), &race, blend)?;

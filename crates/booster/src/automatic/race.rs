@@ -188,10 +188,10 @@ impl<'a> Race<'a> {
     /// A training loss that a refit of this blend should not exceed: halfway from the folds' to their held-out loss,
     /// and a little of what they gained. It is infinite if the judge is another metric.
     pub fn worst_expected_loss(&self, blend: &Blend) -> f64 {
-        let (held_out, runs) = (self.judge.score(blend.cost), self.members(blend));
         if !matches!(self.judge.metric, Metric::Loss) {
             return f64::INFINITY;
         }
+        let (held_out, runs) = (self.judge.score(blend.cost), self.members(blend));
         let at_best = |run: &Member| {
             run.fit.monitor.history.curves[0]
                 .values

@@ -35,6 +35,11 @@ pub(super) fn each_run<T: Send, U: Send>(
     }
 }
 
+/// A fit of this part with the caller's own settings, before its first round.
+pub(super) fn first_start<'a>(part: &'a Part<'a>) -> Result<Fit<'a>> {
+    Fit::new(part, part.problem.inherited.as_ref(), part.problem.spec.params, &UNSCORED, 0..0)
+}
+
 /// Starts a run with random draws of its own `number`. It follows the `linear` start, unless the loss cannot be
 /// trained from there. It keeps the scores of the validation set that is `given`.
 pub(super) fn start_run<'a>(
