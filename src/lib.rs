@@ -42,7 +42,7 @@ pub use lossmith_booster::{
 
 // Settings.
 pub use lossmith_booster::{
-    LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, ParamInfo, Params, SplitRows, Step,
+    LearnerKind, MAX_BINS, MAX_DEPTH, MAX_LEAVES, Monotone, MultiStrategy, ParamInfo, Params, SplitRows, Step,
 };
 
 // Training, and what it records.

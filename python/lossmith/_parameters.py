@@ -14,6 +14,8 @@ from .callbacks import Callback
 from .loss import Loss, LossLike
 from .metrics import MetricLike
 
+Directions = Sequence[int] | Mapping[str, int]
+
 _TRAINING_PARAMETERS = dict(_core.parameters())
 _OWN_PARAMETERS = {
     "loss": "A catalogue name, a formula, the path of a `.loss` file, a function or a `Loss`.",
@@ -66,6 +68,7 @@ class Parameters(BaseEstimator):
         max_depth: int | None = None,
         max_leaves: int | None = None,
         symmetric: bool | None = None,
+        multi_strategy: str | None = None,
         max_bin: int = 256,
         reg_lambda: float | None = None,
         reg_alpha: float = 0.0,
@@ -78,7 +81,7 @@ class Parameters(BaseEstimator):
         colsample_bylevel: float | None = None,
         colsample_bynode: float | None = None,
         threshold_share: float | None = None,
-        monotone_constraints: Sequence[int] | Mapping[str, int] | str | None = None,
+        monotone_constraints: Directions | Sequence[Directions] | str | None = None,
         interaction_constraints: Sequence[Sequence[int | str]] | str | None = None,
         categorical_features: Sequence[int | str] | None = None,
         also_features: Sequence[str] | None = None,
@@ -103,6 +106,7 @@ class Parameters(BaseEstimator):
         self.max_depth = max_depth
         self.max_leaves = max_leaves
         self.symmetric = symmetric
+        self.multi_strategy = multi_strategy
         self.max_bin = max_bin
         self.reg_lambda = reg_lambda
         self.reg_alpha = reg_alpha

@@ -53,6 +53,6 @@ pub use lossmith_model::{
 pub use lossmith_trees::{Learner, Penalty, Slopes};
 pub use metric::{Metric, Predicted, Scored};
 pub use model::{Model, Predictor};
-pub use params::{LearnerKind, Monotone, ParamInfo, Params, SplitRows, Step};
+pub use params::{LearnerKind, Monotone, MultiStrategy, ParamInfo, Params, SplitRows, Step};
 pub use prepared::loss_inputs;
 pub use train::{Booster, Round, Training};

@@ -101,3 +101,19 @@ pub(crate) const ESCAPE_SPLIT: f64 = 12.0;
 pub(crate) const ESCAPE_LEAF_ROWS: f64 = 30.0;
 /// A leaf's gain must be this many standard errors.
 pub(crate) const ESCAPE_ERRORS: f64 = 1.0;
+
+// One tree for all outputs.
+/// `reg_lambda` on the whole Hessian, in rows.
+pub(crate) const WHOLE_LAMBDA_ROWS: f64 = 8.0;
+/// From this many outputs, a plain fit shares its trees among classes, and tries that for other outputs.
+pub(crate) const MANY_OUTPUTS: usize = 32;
+/// Those go on sharing if the first tree gains this share of what their own trees would.
+pub(crate) const SHARED_GAIN: f64 = 0.5;
+/// `reg_lambda` and `min_child_weight` of its splits, for classes. Rows are those of the start.
+pub(crate) const SHARED_CLASS_ROWS: (f64, f64) = (1.0, 0.1);
+/// The channels of the sketch of many outputs' gradients.
+pub(crate) const SKETCH_CHANNELS: usize = 4;
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
+}

@@ -39,7 +39,7 @@ impl<'t> Plan<'t> {
 
 /// The depth below a node, and the most features that one path below it adds to those in `seen`.
 fn longest_paths(tree: &Tree, at: usize, seen: &mut Vec<usize>) -> (usize, usize) {
-    let Some(branch) = &tree.nodes()[at].branch else { return (0, 0) };
+    let Some(branch) = &tree.shape()[at].branch else { return (0, 0) };
     let new = !seen.contains(&branch.feature);
     seen.push(branch.feature);
     let [left, right] = [0, 1].map(|side| longest_paths(tree, branch.left + side, seen));
@@ -87,7 +87,7 @@ impl Walker {
         for step in self.path.iter_mut().filter(|step| step.points.len() < plan.points.len()) {
             step.points.resize(plan.points.len(), AtPoint { product: ones, sum: ones });
         }
-        if let Some(root) = &plan.tree.nodes()[0].branch {
+        if let Some(root) = &plan.tree.shape()[0].branch {
             Walk { level, plan, block, credits, walker: self }.visit(root, 0);
         }
     }
@@ -111,13 +111,13 @@ impl Walk<'_> {
         let (tree, points) = (self.plan.tree, self.plan.points);
         for (side, share) in crate::mean::shares(tree, branch).into_iter().enumerate() {
             let edge = Edge { depth, earlier, left: side == 0, share, points, rows: self.block.rows.len() };
-            let child = &tree.nodes()[branch.left + side];
+            let child = &tree.shape()[branch.left + side];
             self.walker.path[depth + 1].feature = Some(branch.feature);
             dispatch!(self.level, _ => edge.descend(&mut self.walker.path));
             if let Some(branch) = &child.branch {
                 self.visit(branch, depth + 1);
             }
-            let leaf = child.branch.is_none().then_some(child.value);
+            let leaf = child.branch.is_none().then(|| tree.value_at(branch.left + side));
             dispatch!(self.level, _ => edge.ascend(&mut self.walker.path, leaf, &mut self.credits[branch.feature]));
         }
     }

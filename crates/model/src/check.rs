@@ -43,8 +43,12 @@ pub(crate) fn check_against(stored: &Stored, program: &Program) -> Result<(), St
     if let Some(Classes::Numbers(classes)) = &stored.classes {
         require(classes.iter().all(|class| class.is_finite()), "one of its classes is not finite")?;
     }
-    let check = |(at, term): (usize, &Term)| {
-        term.check(&stored.schema).map_err(|problem| format!("term {at}: {problem}"))
+    let check = |(at, term): (usize, &Term)| match stored.terms[..at]
+        .last()
+        .is_some_and(|before| before.has_splits_of(term))
+    {
+        true => Ok(()),
+        false => term.check(&stored.schema).map_err(|problem| format!("term {at}: {problem}")),
     };
     stored.terms.iter().enumerate().try_for_each(check)
 }

@@ -29,7 +29,8 @@ impl Compiled {
     /// Compiles those of the terms that are trees.
     pub fn new(terms: &[Term], schema: &Schema) -> Self {
         let mut thresholds: Vec<Vec<f64>> = vec![Vec::new(); schema.features.len()];
-        for branch in terms.iter().filter_map(Term::as_tree).flat_map(Tree::branches) {
+        let distinct = terms.chunk_by(Term::has_splits_of).filter_map(|run| run[0].as_tree());
+        for branch in distinct.flat_map(Tree::branches) {
             if let Rule::AtMost(threshold) = branch.rule {
                 thresholds[branch.feature].extend((threshold < f64::INFINITY).then_some(threshold));
             }

@@ -2,7 +2,7 @@
 
 use lossmith_base::order_key::{from_key, to_key};
 
-use crate::{Node, Rule, Term, Tree};
+use crate::{Node, Rule, Term};
 
 /// Trees that are walked together.
 const GROUP: usize = 32;
@@ -73,7 +73,9 @@ impl Flat {
     /// Adds the tree of a run, and returns its depth.
     fn push(&mut self, run: &[Term]) -> usize {
         let stump = [Node { branch: None, value: 0.0, cover: 0.0 }];
-        let nodes = run[0].as_tree().map_or(&stump[..], Tree::nodes);
+        let nodes = run[0]
+            .as_tree()
+            .map_or(&stump[..], |tree| if run.len() > 1 { tree.shape() } else { tree.nodes() });
         let (root, mut depths) = (self.packed.len(), vec![0; nodes.len()]);
         for (at, node) in nodes.iter().enumerate() {
             let (mut packed, mut set) =
@@ -93,7 +95,7 @@ impl Flat {
                 }
             } else if run.len() > 1 {
                 packed.threshold = self.values.len() as u64;
-                self.values.extend(run.iter().filter_map(Term::as_tree).map(|tree| tree.nodes()[at].value));
+                self.values.extend(run.iter().filter_map(Term::as_tree).map(|tree| tree.value_at(at)));
             }
             self.packed.push(packed);
             self.sets.push(set);

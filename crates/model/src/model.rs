@@ -294,7 +294,7 @@ impl Model {
     /// Each feature's importance in the trees.
     pub fn importance(&self, kind: Importance) -> Vec<f64> {
         let mut totals = vec![0.0; self.schema().features.len()];
-        for node in self.terms().iter().filter_map(Term::as_tree).flat_map(|tree| tree.nodes()) {
+        for node in self.terms().iter().filter_map(Term::as_tree).flat_map(|tree| tree.shape()) {
             if let Some(branch) = &node.branch {
                 totals[branch.feature] += match kind {
                     Importance::Gain => branch.gain,

@@ -31,7 +31,7 @@ impl Term {
     #[inline]
     pub fn value(&self, value: impl Fn(usize) -> f64) -> f64 {
         match self {
-            Self::Tree(tree) => tree.nodes()[tree.leaf(value)].value,
+            Self::Tree(tree) => tree.value_at(tree.leaf(value)),
             Self::Linear(linear) => linear.value(value),
         }
     }

@@ -1,5 +1,7 @@
 //! Decision trees, as a model holds them.
 
+use std::sync::{Arc, OnceLock};
+
 use serde::{Deserialize, Serialize};
 
 /// The most leaves in one tree.
@@ -63,10 +65,28 @@ fn is_zero(value: &f64) -> bool {
 }
 
 /// A binary tree. The root is node 0, and children come after their parent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "Vec<Node>", into = "Vec<Node>")]
 pub struct Tree {
-    pub(crate) nodes: Vec<Node>,
+    /// The trees of several outputs may share these.
+    shape: Arc<Vec<Node>>,
+    /// What takes the place of their values.
+    own: Option<Box<OwnValues>>,
+}
+
+/// The values of a tree that shares its nodes. They take a ninth of the memory.
+#[derive(Clone, Debug)]
+struct OwnValues {
+    /// One for each node.
+    values: Vec<f64>,
+    /// The nodes with these values, made only if they are asked for.
+    nodes: OnceLock<Vec<Node>>,
+}
+
+impl PartialEq for Tree {
+    fn eq(&self, other: &Self) -> bool {
+        self.copy_nodes() == other.copy_nodes()
+    }
 }
 
 impl TryFrom<Vec<Node>> for Tree {
@@ -103,7 +123,10 @@ impl TryFrom<Vec<Node>> for Tree {
                 return Err(format!("node {at} of a tree has a malformed rule"));
             }
         }
-        depths.iter().position(Option::is_none).map_or(Ok(Self { nodes }), |at| Err(orphan(at)))
+        depths
+            .iter()
+            .position(Option::is_none)
+            .map_or(Ok(Self { shape: nodes.into(), own: None }), |at| Err(orphan(at)))
     }
 }
 
@@ -125,19 +148,64 @@ fn numbered_branches(nodes: &[Node]) -> impl Iterator<Item = (usize, &Branch)> {
 
 impl From<Tree> for Vec<Node> {
     fn from(tree: Tree) -> Self {
-        tree.nodes
+        tree.copy_nodes()
     }
 }
 
 impl Tree {
     /// The nodes.
     pub fn nodes(&self) -> &[Node] {
-        &self.nodes
+        self.own.as_ref().map_or(&self.shape, |own| own.nodes.get_or_init(|| self.copy_nodes()))
+    }
+
+    /// The nodes, but for their values, which may be another tree's. Unlike [`Tree::nodes`], it never copies them.
+    pub fn shape(&self) -> &[Node] {
+        &self.shape
+    }
+
+    /// The value of the node at this position.
+    #[inline]
+    pub fn value_at(&self, at: usize) -> f64 {
+        self.own.as_ref().map_or_else(|| self.shape[at].value, |own| own.values[at])
+    }
+
+    fn copy_nodes(&self) -> Vec<Node> {
+        self.shape
+            .iter()
+            .enumerate()
+            .map(|(at, node)| Node { value: self.value_at(at), ..node.clone() })
+            .collect()
+    }
+
+    /// A tree that shares this one's splits, gains and covers, and has these values in its leaves.
+    #[must_use]
+    pub fn with_leaf_values(&self, leaf_values: &[f64]) -> Self {
+        let mut values = vec![0.0; self.shape.len()];
+        self.leaves().zip(leaf_values).for_each(|(at, value)| values[at] = *value);
+        Self { shape: self.shape.clone(), own: Some(Box::new(OwnValues { values, nodes: OnceLock::new() })) }
+    }
+
+    /// Whether both trees have one shape in memory.
+    pub fn shares_shape_with(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.shape, &other.shape)
+    }
+
+    /// The nodes, once they are this tree's alone.
+    fn nodes_mut(&mut self) -> &mut Vec<Node> {
+        if self.own.is_some() {
+            *self = Self { shape: self.copy_nodes().into(), own: None };
+        }
+        Arc::make_mut(&mut self.shape)
+    }
+
+    /// A tree of one leaf, which rows of this weight reach.
+    pub fn stump(value: f64, cover: f64) -> Self {
+        Self { shape: vec![Node { branch: None, value, cover }].into(), own: None }
     }
 
     /// The nodes that split.
     pub fn branches(&self) -> impl Iterator<Item = &Branch> {
-        numbered_branches(&self.nodes).map(|(_, branch)| branch)
+        numbered_branches(&self.shape).map(|(_, branch)| branch)
     }
 
     /// Whether both trees have the same splits at the same nodes, so that any row reaches the same leaf in both.
@@ -149,18 +217,19 @@ impl Tree {
                     (a, b) => a == b,
                 }
         };
-        self.nodes.len() == other.nodes.len()
-            && self.nodes.iter().zip(&other.nodes).all(|(a, b)| match (&a.branch, &b.branch) {
-                (Some(a), Some(b)) => same(a, b),
-                (a, b) => a.is_none() && b.is_none(),
-            })
+        let same_node = |(a, b): (&Node, &Node)| match (&a.branch, &b.branch) {
+            (Some(a), Some(b)) => same(a, b),
+            (a, b) => a.is_none() && b.is_none(),
+        };
+        self.shares_shape_with(other)
+            || (self.shape.len() == other.shape.len() && self.shape.iter().zip(other.shape()).all(same_node))
     }
 
     /// The position of the leaf that a row reaches, given its value of each feature.
     #[inline]
     pub fn leaf(&self, value: impl Fn(usize) -> f64) -> usize {
         let mut at = 0;
-        while let Some(branch) = &self.nodes[at].branch {
+        while let Some(branch) = &self.shape[at].branch {
             at = branch.child(value(branch.feature));
         }
         at
@@ -168,23 +237,27 @@ impl Tree {
 
     /// The positions of the leaves among the nodes. A leaf's number is its place in this list.
     pub fn leaves(&self) -> impl Iterator<Item = usize> {
-        (0..self.nodes.len()).filter(|&at| self.nodes[at].branch.is_none())
+        (0..self.shape.len()).filter(|&at| self.shape[at].branch.is_none())
     }
 
     /// The leaves' values, by their numbers.
     pub fn leaf_values(&self) -> Vec<f64> {
-        self.leaves().map(|at| self.nodes[at].value).collect()
+        self.leaves().map(|at| self.value_at(at)).collect()
     }
 
     /// Replaces the leaves' values.
     pub fn set_leaf_values(&mut self, values: &[f64]) {
-        let leaves = self.nodes.iter_mut().filter(|node| node.branch.is_none());
+        if self.own.is_some() {
+            *self = self.with_leaf_values(values);
+            return;
+        }
+        let leaves = self.nodes_mut().iter_mut().filter(|node| node.branch.is_none());
         leaves.zip(values).for_each(|(leaf, value)| leaf.value = *value);
     }
 
     /// Multiplies the gain of every split.
     pub fn scale_gains(&mut self, factor: f64) {
-        self.nodes
+        self.nodes_mut()
             .iter_mut()
             .filter_map(|node| node.branch.as_mut())
             .for_each(|branch| branch.gain *= factor);
@@ -192,11 +265,15 @@ impl Tree {
 
     /// Replaces the leaves' covers, and gives each branch the sum of its children's.
     pub fn set_leaf_covers(&mut self, covers: impl Iterator<Item = f64>) {
-        let leaves = self.nodes.iter_mut().filter(|node| node.branch.is_none());
-        leaves.zip(covers).for_each(|(leaf, cover)| leaf.cover = cover);
-        for at in (0..self.nodes.len()).rev() {
-            if let Some(branch) = &self.nodes[at].branch {
-                self.nodes[at].cover = self.nodes[branch.left].cover + self.nodes[branch.left + 1].cover;
+        let nodes = self.nodes_mut();
+        nodes
+            .iter_mut()
+            .filter(|node| node.branch.is_none())
+            .zip(covers)
+            .for_each(|(leaf, cover)| leaf.cover = cover);
+        for at in (0..nodes.len()).rev() {
+            if let Some(branch) = &nodes[at].branch {
+                nodes[at].cover = nodes[branch.left].cover + nodes[branch.left + 1].cover;
             }
         }
     }

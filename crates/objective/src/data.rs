@@ -43,6 +43,9 @@ pub enum Order {
     Gradient,
     /// The value, the gradient and the diagonal of the Hessian.
     Hessian,
+    /// Those and the rest of the Hessian. Only an [`Evaluator`](crate::Evaluator) has it, and only for an objective
+    /// that [has one](crate::Objective::has_whole_hessian).
+    WholeHessian,
 }
 
 /// The loss of some rows and its derivatives by their scores, not multiplied by the rows' weights.
@@ -57,6 +60,8 @@ pub struct Derivatives {
     pub gradient: Vec<f64>,
     /// The second derivative by each score.
     pub hessian: Vec<f64>,
+    /// The second derivative by each pair of scores: (1, 0), (2, 0), (2, 1), (3, 0) and so on.
+    pub cross: Vec<f64>,
 }
 
 /// The weighted mean loss and its derivatives by the learned constants.
@@ -77,12 +82,13 @@ impl Derivatives {
         self.value.resize(len, 0.0);
         self.gradient.resize(size(Order::Gradient), 0.0);
         self.hessian.resize(size(Order::Hessian), 0.0);
+        self.cross.resize(size(Order::WholeHessian) * (outputs - 1) / 2, 0.0);
     }
 
     /// One array for each output of a tape: the value, each gradient, each Hessian.
     pub(crate) fn arrays(&mut self) -> impl Iterator<Item = &mut [f64]> {
         let len = self.value.len();
-        [&mut self.value, &mut self.gradient, &mut self.hessian]
+        [&mut self.value, &mut self.gradient, &mut self.hessian, &mut self.cross]
             .into_iter()
             .flat_map(move |all| split(all, len))
     }

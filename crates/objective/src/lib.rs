@@ -40,6 +40,7 @@ mod statistics;
 mod symbols;
 mod table;
 mod validate;
+mod whole_hessian;
 
 pub use coupled::MOST_PAIRS;
 pub use curves::{CurveEvaluator, Curves, Frozen, Moving, PerRow};

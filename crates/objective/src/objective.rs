@@ -1,7 +1,7 @@
 //! A loss, stabilised, differentiated and compiled.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use lossmith_autodiff::tape::Tape;
 use lossmith_autodiff::{Binary, Curvature, Node, NodeId, Unary};
@@ -39,6 +39,8 @@ pub(crate) struct Compiled {
     pub shared_kinks: Vec<NodeId>,
     /// The first roots, by [`Order`].
     pub tapes: [Tape; 3],
+    /// The tape of [`Order::WholeHessian`], once it has been asked for.
+    pub whole_hessian: OnceLock<Option<Tape>>,
     /// The operand of each round statistic.
     pub statistics: Vec<(NodeId, Tape)>,
     pub domain: Option<Tape>,
@@ -83,6 +85,7 @@ impl Compiled {
             multipliers,
             shared_kinks,
             tapes,
+            whole_hessian: OnceLock::new(),
             statistics,
             domain,
             columns,
@@ -199,7 +202,10 @@ impl Objective {
 
     /// The tape for what `order` needs and is not written by hand.
     pub(crate) fn tape(&self, order: Order) -> &Tape {
-        &self.compiled.tapes[if self.by_hand.is_some() { Order::Value } else { order } as usize]
+        match order {
+            Order::WholeHessian => self.whole_hessian().expect("the caller has checked that there is one"),
+            _ => &self.compiled.tapes[if self.by_hand.is_some() { Order::Value } else { order } as usize],
+        }
     }
 
     pub(crate) fn with_compiled(&self, compiled: Compiled) -> Self {

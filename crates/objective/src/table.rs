@@ -195,7 +195,7 @@ impl TableEvaluator<'_> {
         let roots = match task {
             Task::Rows(Order::Value) => known[..1].to_vec(),
             Task::Rows(Order::Gradient) => known.clone(),
-            Task::Rows(Order::Hessian) => {
+            Task::Rows(Order::Hessian | Order::WholeHessian) => {
                 let diagonal = (0..self.objective.outputs()).map(|k| (k, k));
                 [known.clone(), Derivation::new(symbols, known[0]).hessian(layout.nesting(), diagonal)?]
                     .concat()

@@ -9,7 +9,7 @@ use lossmith_data::MAX_BINS;
 use lossmith_data::bins::FeatureBins;
 use lossmith_model::route::BinRule;
 
-use crate::split::{Split, SplitEvaluator, TileSums, Totals};
+use crate::split::{Split, SplitEvaluator, Totals};
 use crate::tuning;
 
 const POSITION_MASK: u64 = MAX_BINS.next_power_of_two() as u64 - 1;
@@ -24,10 +24,9 @@ pub(crate) struct Level {
     effect: f64,
 }
 
-/// The best division, if its gain exceeds `to_beat`. `levels` is working memory.
+/// The best division, if its gain exceeds `to_beat`. `cell` gives each bin's sums, and `levels` is working memory.
 pub(crate) fn best_set(
-    tile: TileSums,
-    lane: usize,
+    cell: impl Fn(usize) -> Totals,
     feature: usize,
     bins: usize,
     evaluator: &SplitEvaluator,
@@ -37,7 +36,7 @@ pub(crate) fn best_set(
     let total = evaluator.totals.pair;
     let mean = total.gradient() / total.curvature();
     let level = |bin| {
-        let totals = tile.cell(bin, lane);
+        let totals = cell(bin);
         let curvature = totals.pair.curvature();
         (curvature > 0.0).then(|| Level {
             bin,
@@ -103,8 +102,8 @@ pub(crate) fn best_set(
     }
 
     let (gain, side) = best.filter(|(gain, _)| *gain > to_beat)?;
-    let members = named_side(side, levels, tile, lane, evaluator);
-    let left = members.iter().fold(Totals::default(), |sum, &bin| sum.plus(tile.cell(bin, lane)));
+    let members = named_side(side, levels, &cell, evaluator);
+    let left = members.iter().fold(Totals::default(), |sum, &bin| sum.plus(cell(bin)));
     evaluator.admits(left).then(|| Split {
         feature,
         rule: BinRule::set(bins, members.into_iter()),
@@ -133,15 +132,14 @@ pub(crate) fn as_set(split: Split, bins: &FeatureBins, totals: Totals) -> Split 
 fn named_side(
     mut side: Vec<usize>,
     levels: &[Level],
-    tile: TileSums,
-    lane: usize,
+    cell: impl Fn(usize) -> Totals,
     evaluator: &SplitEvaluator,
 ) -> Vec<usize> {
     side.sort_unstable();
     let keep = if levels.iter().any(|level| level.bin == 0) {
         side[0] != 0
     } else {
-        2.0 * side.iter().map(|&bin| tile.cell(bin, lane).pair.curvature()).sum::<f64>()
+        2.0 * side.iter().map(|&bin| cell(bin).pair.curvature()).sum::<f64>()
             <= evaluator.totals.pair.curvature()
     };
     if keep {

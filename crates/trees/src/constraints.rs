@@ -8,10 +8,12 @@ use crate::Penalty;
 /// Monotone and interaction constraints, by the positions of features.
 #[derive(Clone, Debug, Default)]
 pub struct Constraints {
-    /// Each feature's direction, or `None` if all are free.
+    /// Each feature's direction, or `None` if all are free. Where outputs differ, it is that of the first to have one.
     pub directions: Option<Vec<i8>>,
     /// Sorted lists of the features that may share a path.
     groups: Option<Vec<Vec<usize>>>,
+    /// The constraints of a tree that outputs share, and then those of each output, or of all.
+    by_output: Vec<Self>,
 }
 
 /// Neighbouring levels that take one step.
@@ -22,10 +24,39 @@ struct Pool {
 }
 
 impl Constraints {
-    /// `directions` has 1, -1 or 0 for each feature. Each of the `groups` lists features that may share a path.
-    pub fn new(directions: Vec<i8>, mut groups: Option<Vec<Vec<usize>>>) -> Self {
+    /// `directions` has 1, -1 or 0 for each feature, in one list for each output or one for all. Each of the `groups`
+    /// lists features that may share a path.
+    pub fn new(directions: &[Vec<i8>], mut groups: Option<Vec<Vec<usize>>>) -> Self {
         groups.iter_mut().flatten().for_each(|group| group.sort_unstable());
-        Self { directions: directions.iter().any(|&direction| direction != 0).then_some(directions), groups }
+        let one = |directions: &Vec<i8>| Self {
+            directions: directions.iter().any(|&direction| direction != 0).then(|| directions.clone()),
+            groups: groups.clone(),
+            by_output: Vec::new(),
+        };
+        let by_output = [&Vec::new()].into_iter().chain(directions).map(one).collect();
+        Self { by_output, ..one(&Self::first_directions(directions)) }
+    }
+
+    /// For each feature, its first direction in any of the lists.
+    pub fn first_directions(lists: &[Vec<i8>]) -> Vec<i8> {
+        let first = |feature: usize| lists.iter().map(|list| list[feature]).find(|&direction| direction != 0);
+        (0..lists.first().map_or(0, Vec::len)).map(|feature| first(feature).unwrap_or(0)).collect()
+    }
+
+    /// The constraints on one output's trees, or on the splits of a tree that all share.
+    pub fn of_output(&self, output: Option<usize>) -> &Self {
+        let at = output.map_or(0, |output| if self.by_output.len() == 2 { 1 } else { 1 + output });
+        self.by_output.get(at).unwrap_or(self)
+    }
+
+    /// The constraints of a model that has only these outputs.
+    #[must_use]
+    pub fn select(&self, outputs: &[usize]) -> Self {
+        let features = self.directions.as_ref().map_or(0, Vec::len);
+        let own = |&output: &usize| {
+            self.of_output(Some(output)).directions.clone().unwrap_or_else(|| vec![0; features])
+        };
+        Self::new(&outputs.iter().map(own).collect::<Vec<_>>(), self.groups.clone())
     }
 
     /// The steps of an ordered category's levels that fit their sums of gradient and curvature best, among those
@@ -73,9 +104,9 @@ impl Constraints {
     /// constrained split is at most every leaf on its upper side. Clamping keeps the order within each side.
     pub fn enforce(&self, tree: &Tree, values: &mut [f64], weights: &[f64]) {
         let Some(directions) = &self.directions else { return };
-        let mut below: Vec<Vec<usize>> = vec![Vec::new(); tree.nodes().len()];
+        let mut below: Vec<Vec<usize>> = vec![Vec::new(); tree.shape().len()];
         tree.leaves().enumerate().for_each(|(leaf, at)| below[at].push(leaf));
-        for (at, node) in tree.nodes().iter().enumerate().rev() {
+        for (at, node) in tree.shape().iter().enumerate().rev() {
             let Some(branch) = &node.branch else { continue };
             let (mut lower, mut upper) =
                 (std::mem::take(&mut below[branch.left]), std::mem::take(&mut below[branch.left + 1]));

@@ -3,6 +3,7 @@
 use lossmith_base::scheduler::spread;
 use lossmith_base::{Cluster, Result};
 
+use crate::channels::ChannelSums;
 use crate::entries::{Moments, Segment};
 use crate::grow::{FoundSplit, Grower, OpenNode};
 use crate::histogram::Line;
@@ -111,6 +112,7 @@ impl Grower<'_> {
             segments.iter().fold(Moments::default(), |sum, segment| sum.plus(segment.moments))
         };
         let moments = batch.iter().flat_map(|siblings| siblings.segments.iter().map(add)).collect();
+        self.sum_channels(&mut batch)?;
         let (mut tasks, mut contexts) = (Vec::new(), Vec::new());
         for (siblings, Siblings { contexts: both, segments, parts, .. }) in batch.iter_mut().enumerate() {
             let task = |(part, buffers)| Task {
@@ -177,6 +179,21 @@ impl Grower<'_> {
         Ok(open)
     }
 
+    /// Gives siblings their own sums of the channels, in place of their parent's.
+    fn sum_channels(&self, batch: &mut [Siblings]) -> Result<()> {
+        let channels = self.search.channels;
+        if channels.count == 0 {
+            return Ok(());
+        }
+        let mut sums: Vec<ChannelSums> =
+            batch.iter().map(|siblings| channels.sum(&siblings.segments[0])).collect();
+        self.cluster.sum_integers(bytemuck::cast_slice_mut(&mut sums))?;
+        for (Siblings { contexts: [first, second], .. }, sums) in batch.iter_mut().zip(sums) {
+            (first.channels, second.channels) = (sums, second.channels.minus(sums));
+        }
+        Ok(())
+    }
+
     /// Builds and searches parts of histograms. In a narrow table each thread builds a piece of every one from its
     /// own rows, which then never have to move to another core's cache. In a wide table, each keeps to its parts.
     fn search_parts(
@@ -194,7 +211,13 @@ impl Grower<'_> {
             let build = |stretch: usize| {
                 tasks
                     .iter()
-                    .map(|task| self.histograms.build(task.part, &task.segments[stretch..=stretch]))
+                    .map(|task| {
+                        self.histograms.build(
+                            task.part,
+                            &task.segments[stretch..=stretch],
+                            self.search.channels,
+                        )
+                    })
                     .collect()
             };
             let pieces = transpose(spread((0..stretches).collect(), build));
@@ -202,7 +225,9 @@ impl Grower<'_> {
         }
         let complete = |task: &mut Task| {
             task.buffers[0] = match std::mem::take(&mut task.pieces) {
-                pieces if pieces.is_empty() => self.histograms.build(task.part, task.segments),
+                pieces if pieces.is_empty() => {
+                    self.histograms.build(task.part, task.segments, self.search.channels)
+                }
                 pieces => self.histograms.merge(task.part, pieces),
             };
         };
@@ -227,7 +252,9 @@ impl Grower<'_> {
     /// The cost of a node's histogram and its search, in additions.
     pub fn work(&self, segments: &[Segment]) -> usize {
         let layout = self.matrix.layout();
-        count(segments) * layout.row_cost + 8 * layout.parts.iter().map(|part| part.lines()).sum::<usize>()
+        let plane = count(segments) * layout.row_cost
+            + 8 * layout.parts.iter().map(|part| part.lines()).sum::<usize>();
+        plane * (1 + self.search.channels.planes())
     }
 
     pub fn is_wide(&self) -> bool {

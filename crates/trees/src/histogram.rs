@@ -5,6 +5,7 @@ use fearless_simd::dispatch;
 use lossmith_base::memory::Spares;
 use lossmith_base::simd::prefetch;
 
+use crate::channels::Channels;
 use crate::entries::Segment;
 use crate::table::{BinMatrix, LANES, LOOKAHEAD, PartRows, Tile};
 
@@ -32,7 +33,8 @@ impl Line {
 
 /// Builds the histograms of one table, a part at a time, and keeps their memory for reuse.
 ///
-/// A part's buffer holds its lines of pairs and then, where rows are counted, as many lines of counts.
+/// A part's buffer holds its lines of pairs and then, where rows are counted, as many lines of counts. For several
+/// outputs, as many follow for each plane of channels.
 pub(crate) struct Histograms<'a> {
     matrix: &'a BinMatrix<'a>,
     counts_rows: bool,
@@ -61,17 +63,25 @@ impl<'a> Histograms<'a> {
     }
 
     /// One part of the histogram of these rows.
-    pub fn build(&self, index: usize, segments: &[Segment]) -> Vec<Line> {
+    pub fn build(&self, index: usize, segments: &[Segment], channels: Channels) -> Vec<Line> {
         let (part, rows) = self.matrix.part(index);
         let mut buffer = self.spares[index].take();
         bytemuck::fill_zeroes(&mut buffer);
-        buffer.resize(part.lines() << u8::from(self.counts_rows), Line::default());
-        let (sums, counts) = buffer.split_at_mut(part.lines());
+        let (own, planes) = (part.lines() << u8::from(self.counts_rows), channels.planes());
+        buffer.resize(own + planes * part.lines(), Line::default());
+        let (sums, further) = buffer.split_at_mut(own);
+        let (sums, counts) = sums.split_at_mut(part.lines());
+        let mut addends = Vec::new();
         for Segment { entries, .. } in segments {
             for (run, pairs) in entries.rows.chunks(RUN).zip(entries.pairs.chunks(RUN)) {
                 accumulate(rows, run, pairs, sums);
                 if self.counts_rows {
                     accumulate(rows, run, &ONES, counts);
+                }
+                for (plane, lines) in further.chunks_mut(part.lines()).enumerate() {
+                    addends.clear();
+                    addends.extend(run.iter().map(|&row| channels.words[row as usize * planes + plane]));
+                    accumulate(rows, run, &addends, lines);
                 }
             }
         }

@@ -37,6 +37,14 @@ pub struct Slopes<'a> {
     pub gradient: &'a [f32],
     /// Each row's curvature, not multiplied by its weight. Under the `auto` step it is never negative.
     pub curvature: &'a [f32],
+    /// For a tree that several outputs share, the direction of each row's gradient: an array for each of at most
+    /// [`MOST_CHANNELS`](crate::MOST_CHANNELS) channels, whose squares add up to 1. `gradient` is then its length.
+    /// Only the built-in learner gets any.
+    #[doc(hidden)]
+    pub channels: &'a [f32],
+    /// The number of those channels, or 0.
+    #[doc(hidden)]
+    pub channel_count: usize,
     /// Each row's weight in this round.
     pub weights: Option<&'a [f64]>,
     /// The regularisation, in the units of `gradient` and `curvature`.
@@ -57,6 +65,15 @@ pub struct Slopes<'a> {
     pub shard: &'a Shard,
     /// Whether the learner should use several threads itself.
     pub parallel: bool,
+}
+
+impl Slopes<'_> {
+    /// The penalised Newton step of a leaf, in units of the raw score.
+    #[doc(hidden)]
+    pub fn step(&self, leaf: &LeafSums) -> f64 {
+        self.regularisation.of_leaf(leaf.curvature / leaf.rows).step(leaf.gradient, leaf.curvature)
+            * self.step_unit
+    }
 }
 
 /// The leaf of each training row, and each leaf's sums. Empty where the learner did not say.

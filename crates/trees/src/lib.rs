@@ -3,6 +3,7 @@
 //! A [`BinMatrix`] is a table, binned once. A [`TreeLearner`] fits a tree on it to each round's [`Slopes`].
 
 mod categorical;
+mod channels;
 mod constraints;
 mod entries;
 mod expand;
@@ -21,9 +22,10 @@ mod temper;
 mod tree_learner;
 mod tuning;
 
+pub use channels::MOST_CHANNELS;
 pub use constraints::Constraints;
 pub use learner::{LeafSums, Learner, Leaves, Slopes, WAYS};
 pub use penalty::{Penalty, Pruning, Regularisation, RowPenalty};
 pub use settings::{BinSettings, TreeSettings};
 pub use table::BinMatrix;
-pub use tree_learner::TreeLearner;
+pub use tree_learner::{TreeLearner, sum_by_leaf};

@@ -17,11 +17,72 @@ pub(crate) struct Cut {
     pub missing_left: bool,
 }
 
+impl Cut {
+    pub const NONE: Self = Self { gain: f32::NEG_INFINITY, bin: 1, missing_left: false };
+
+    #[inline(always)]
+    pub fn keep_better(best: &mut [Self; LANES], others: [Self; LANES]) {
+        for (best, other) in best.iter_mut().zip(others).filter(|(best, other)| other.gain > best.gain) {
+            *best = other;
+        }
+    }
+}
+
+/// The best threshold so far of each feature, among its odd bins and among its even ones.
+pub(crate) struct Leader<S: Simd> {
+    gains: f32x16<S>,
+    bins: i32x16<S>,
+    /// The bins that are seen next.
+    next: i32x16<S>,
+    missing_left: bool,
+}
+
+impl<S: Simd> Leader<S> {
+    #[inline(always)]
+    pub fn new(simd: S, missing_left: bool) -> Self {
+        let bins = i32x16::from_fn(simd, |lane| 1 + (lane / LANES) as i32);
+        Self { gains: f32x16::splat(simd, f32::NEG_INFINITY), bins, next: bins, missing_left }
+    }
+
+    /// Takes the gains of the next two bins.
+    #[inline(always)]
+    pub fn see(&mut self, gains: f32x16<S>) {
+        // Among equals, the bin nearest the side that missing values do not take, as in XGBoost.
+        let better = if self.missing_left { gains.simd_ge(self.gains) } else { gains.simd_gt(self.gains) };
+        // The next step waits for the maximum alone, and not for the comparison.
+        (self.gains, self.bins) = (gains.max(self.gains), better.select(self.next, self.bins));
+        self.next += 2;
+    }
+
+    #[inline(always)]
+    pub fn cuts(self) -> [Cut; LANES] {
+        let Self { gains, bins, missing_left, .. } = self;
+        std::array::from_fn(|lane| {
+            let other = lane + LANES;
+            let tie_won = gains[other] == gains[lane] && (bins[other] > bins[lane]) == missing_left;
+            let at = if gains[other] > gains[lane] || tie_won { other } else { lane };
+            Cut { gain: gains[at], bin: bins[at] as u16, missing_left }
+        })
+    }
+}
+
 /// For each feature, the least curvature on either side of a threshold that may be used.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Window {
     pub left: [i32; LANES],
     pub right: [i32; LANES],
+}
+
+impl Window {
+    /// The least curvature on the left and on the right, with `min_child_weight`, for two bins of each feature.
+    #[inline(always)]
+    pub fn least<S: Simd>(&self, simd: S, evaluator: &SplitEvaluator) -> (i32x16<S>, i32x16<S>) {
+        let least = i32x16::splat(simd, evaluator.penalty.min_child_weight.ceil() as i32);
+        (
+            i32x16::from_fn(simd, |lane| self.left[lane % LANES]).max(least),
+            i32x16::from_fn(simd, |lane| self.right[lane % LANES]).max(least),
+        )
+    }
 }
 
 /// `directions` holds each feature's monotone constraint, and is `None` if the model has none.
@@ -44,22 +105,20 @@ pub(crate) fn best_cuts<S: Simd>(
     } else {
         scan::<S, false, false>(simd, tile, evaluator, directions, window)
     };
-    if tile.pairs[0] != Line::default() {
+    if tile.has_missing() {
         let others = if plain {
             scan::<S, true, true>(simd, tile, evaluator, directions, window)
         } else {
             scan::<S, false, true>(simd, tile, evaluator, directions, window)
         };
-        for (best, other) in best.iter_mut().zip(others).filter(|(best, other)| other.gain > best.gain) {
-            *best = other;
-        }
+        Cut::keep_better(&mut best, others);
     }
     best
 }
 
 /// Running sums over two lines: the low and the high halves of both, side by side.
 #[inline(always)]
-fn advance<S: Simd>(simd: S, sum: &mut u64x8<S>, lines: &[Line; 2]) -> (i32x16<S>, i32x16<S>) {
+pub(crate) fn advance<S: Simd>(simd: S, sum: &mut u64x8<S>, lines: &[Line; 2]) -> (i32x16<S>, i32x16<S>) {
     let first = *sum + u64x8::load_array_ref(simd, &lines[0].0);
     *sum = first + u64x8::load_array_ref(simd, &lines[1].0);
     let (even, odd) = first.bitcast::<i32x16<S>>().deinterleave(sum.bitcast::<i32x16<S>>());
@@ -76,9 +135,7 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
 ) -> [Cut; LANES] {
     let (penalty, total) = (&evaluator.penalty, evaluator.totals.pair);
     let lambda = penalty.lambda.min(1e18) as f32;
-    let least = i32x16::splat(simd, penalty.min_child_weight.ceil() as i32);
-    let least_left = i32x16::from_fn(simd, |lane| window.left[lane % LANES]).max(least);
-    let least_right = i32x16::from_fn(simd, |lane| window.right[lane % LANES]).max(least);
+    let (least_left, least_right) = window.least(simd, evaluator);
     let (all_gradient, all_curvature) =
         (i32x16::splat(simd, total.gradient() as i32), i32x16::splat(simd, total.curvature() as i32));
     let mean = (total.gradient() / (total.curvature() + 2.0 * f64::from(lambda))) as f32;
@@ -89,9 +146,8 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
     let (mut pair_sum, mut count_sum) = (start(tile.pairs), start(tile.counts));
     let counts = tile.counts.get(1..).unwrap_or_default().as_chunks::<2>().0;
 
-    let mut bins = i32x16::from_fn(simd, |lane| 1 + (lane / LANES) as i32);
     let nothing = f32x16::splat(simd, f32::NEG_INFINITY);
-    let (mut best, mut best_bins) = (nothing, bins);
+    let mut leader = Leader::new(simd, MISSING_LEFT);
     for (at, lines) in tile.pairs[1..].as_chunks::<2>().0.iter().enumerate() {
         let (curvature, gradient) = advance(simd, &mut pair_sum, lines);
         let other_curvature = all_curvature - curvature;
@@ -115,18 +171,9 @@ fn scan<S: Simd, const PLAIN: bool, const MISSING_LEFT: bool>(
             valid &= ((right_step - left_step) * directions).simd_ge(0.0);
             left_gain + right_gain
         };
-        // Among equals, the bin nearest the side that missing values do not take, as in XGBoost.
-        let better = valid & if MISSING_LEFT { gain.simd_ge(best) } else { gain.simd_gt(best) };
-        // The next step waits for the maximum alone, and not for the comparison.
-        (best, best_bins) = (valid.select(gain, nothing).max(best), better.select(bins, best_bins));
-        bins += 2;
+        leader.see(valid.select(gain, nothing));
     }
-    std::array::from_fn(|lane| {
-        let other = lane + LANES;
-        let tie_won = best[other] == best[lane] && (best_bins[other] > best_bins[lane]) == MISSING_LEFT;
-        let at = if best[other] > best[lane] || tie_won { other } else { lane };
-        Cut { gain: best[at], bin: best_bins[at] as u16, missing_left: MISSING_LEFT }
-    })
+    leader.cuts()
 }
 
 /// The vector twin of [`SplitEvaluator::step`] and its gain. `curvature` includes the L2 penalty.

@@ -2,8 +2,10 @@
 
 use fearless_simd::{Simd, dispatch};
 use lossmith_base::random::Key;
+use lossmith_model::route::BinRule;
 
 use crate::categorical::{as_set, best_set};
+use crate::channels::{ChannelSums, Channels, best_channel_cuts, best_channel_set, channels_gain};
 use crate::constraints::{Constraints, sample_features};
 use crate::entries::{Moments, Needs};
 use crate::histogram::{Histograms, Line};
@@ -15,6 +17,8 @@ use crate::{Regularisation, TreeSettings, tuning};
 /// A node's position in its tree, and what follows from that.
 pub(crate) struct NodeContext {
     pub evaluator: SplitEvaluator,
+    /// For several outputs, the sums of its rows' channels.
+    pub channels: ChannelSums,
     pub depth: usize,
     /// The number of its rows that splits are searched on.
     rows: f64,
@@ -62,6 +66,7 @@ pub(crate) struct Search<'a> {
     pub evaluator: SplitEvaluator,
     pub regularisation: Regularisation,
     pub needs: Needs,
+    pub channels: Channels<'a>,
     /// The share of the table's rows that splits are searched on.
     pub drawn_share: f64,
     pub key: Key,
@@ -86,7 +91,11 @@ impl Search<'_> {
             evaluator.unevenness =
                 (1.0 - evaluator.noise * rows / moments.ratios as f64).max(0.0) * curvature / rows;
         }
-        context.noise = (moments.squares as f64 - gradient * gradient / rows).max(0.0) / curvature;
+        let (square, share) = match self.channels.count {
+            0 => (gradient * gradient, 1.0),
+            _ => (context.channels.square(), self.channels.noise_share()),
+        };
+        context.noise = share * (moments.squares as f64 - square / rows).max(0.0) / curvature;
         if let Some(pruning) = self.regularisation.pruning {
             let most = pruning.share_of_root.map_or(f64::INFINITY, |share| {
                 context.root_gain.min(share * context.root_strength * context.noise)
@@ -121,7 +130,7 @@ impl Search<'_> {
         let child = |side: usize| {
             self.context(evaluators[side], parent.depth + 1, parent.key.with(side as u64), path.clone())
         };
-        [0, 1].map(|side| NodeContext { root_gain, root_strength, ..child(side) })
+        [0, 1].map(|side| NodeContext { root_gain, root_strength, channels: parent.channels, ..child(side) })
     }
 
     fn context(&self, evaluator: SplitEvaluator, depth: usize, key: Key, path: Vec<usize>) -> NodeContext {
@@ -143,6 +152,7 @@ impl Search<'_> {
         });
         NodeContext {
             evaluator,
+            channels: ChannelSums::default(),
             depth,
             rows: 1.0,
             noise: 0.0,
@@ -177,14 +187,19 @@ impl Search<'_> {
         buffers: &mut [Vec<Line>; 2],
     ) -> [Option<Threshold>; 2] {
         let part = &self.matrix.layout().parts[index];
-        let totals = contexts[0].evaluator.totals;
+        let (totals, counted) = (contexts[0].evaluator.totals, usize::from(self.counts_rows()));
+        let total = |plane: usize| match plane {
+            0 => totals.pair.0,
+            _ if plane == counted => totals.count,
+            _ => contexts[0].channels.0[plane - 1 - counted],
+        };
         let mut found = [None; 2];
         for (at, tile) in part.tiles.iter().enumerate() {
             let [first, second] = buffers;
-            for (skip, total) in (0..first.len()).step_by(part.lines()).zip([totals.pair.0, totals.count]) {
+            for (plane, skip) in (0..first.len()).step_by(part.lines()).enumerate() {
                 let lines = skip + tile.lines.start..skip + tile.lines.end;
                 if part.listed {
-                    histograms.complete(tile, &mut first[lines.clone()], total);
+                    histograms.complete(tile, &mut first[lines.clone()], total(plane));
                 }
                 if let Some(second) = second.get_mut(lines.clone()) {
                     for (second, first) in second.iter_mut().zip(&first[lines]) {
@@ -198,7 +213,7 @@ impl Search<'_> {
                         simd,
                         at,
                         tile,
-                        tile_sums(part, tile, &buffers[side]),
+                        self.tile_sums(part, tile, &buffers[side]),
                         &contexts[side],
                         &mut found[side],
                     );
@@ -223,8 +238,11 @@ impl Search<'_> {
         let mut lanes =
             lanes.filter(|&(_, feature)| context.allows(feature) && bins[feature].is_ordered()).peekable();
         if lanes.peek().is_some() {
-            let cuts =
-                best_cuts(simd, sums, &context.evaluator, self.directions(tile), &self.window(tile, context));
+            let window = self.window(tile, context);
+            let cuts = match self.channels.count {
+                0 => best_cuts(simd, sums, &context.evaluator, self.directions(tile), &window),
+                _ => best_channel_cuts(simd, sums, context, &window),
+            };
             for (lane, feature) in lanes {
                 let threshold = Threshold { cut: cuts[lane], feature, tile: at, lane };
                 if threshold.beats(found.as_ref()) {
@@ -268,12 +286,12 @@ impl Search<'_> {
         buffer: &[Line],
     ) -> Option<Split> {
         let bins = self.matrix.columns.bins();
-        let sums = |tile: usize| tile_sums(part, &part.tiles[tile], buffer);
+        let sums = |tile: usize| self.tile_sums(part, &part.tiles[tile], buffer);
         let mut best = threshold.map(|Threshold { cut, feature, tile, lane }| {
             let centre = self.settings.centres_splits;
             let (rule, left) =
                 cut.resolve(sums(tile), lane, &context.evaluator, bins[feature].count(), centre);
-            let gain = context.evaluator.gain(left.pair.gradient(), left.pair.curvature());
+            let gain = self.gain(context, sums(tile), (feature, lane), &rule, left);
             as_set(Split { feature, rule, left, gain }, &bins[feature], context.evaluator.totals)
         });
         // Categories come last, since most can be ruled out cheaply once there is a gain to beat.
@@ -282,15 +300,48 @@ impl Search<'_> {
             if context.evaluator.can_split() && context.allows(feature) {
                 let (count, to_beat) =
                     (bins[feature].count(), best.as_ref().map_or(0.0, |best| best.gain.max(0.0)));
-                best = best_set(sums(tile), lane, feature, count, &context.evaluator, to_beat, &mut levels)
-                    .or(best);
+                let (tile, evaluator) = (sums(tile), &context.evaluator);
+                let found = match self.channels.count {
+                    0 => {
+                        best_set(|bin| tile.cell(bin, lane), feature, count, evaluator, to_beat, &mut levels)
+                    }
+                    _ => best_channel_set(tile, lane, (feature, count), context, to_beat),
+                };
+                best = found.or(best);
             }
         }
         best.filter(|split| context.evaluator.gains_enough(split.gain))
     }
-}
 
-pub(crate) fn tile_sums<'a>(part: &Part, tile: &Tile, buffer: &'a [Line]) -> TileSums<'a> {
-    let (pairs, counts) = buffer.split_at(part.lines());
-    TileSums { pairs: &pairs[tile.lines.clone()], counts: counts.get(tile.lines.clone()).unwrap_or_default() }
+    /// The exact gain of a rule on one feature of a tile, whose left side has these sums.
+    pub fn gain(
+        &self,
+        context: &NodeContext,
+        tile: TileSums,
+        (feature, lane): (usize, usize),
+        rule: &BinRule,
+        left: Totals,
+    ) -> f64 {
+        let bins = self.matrix.columns.bins()[feature].count();
+        match self.channels.count {
+            0 => context.evaluator.gain(left.pair.gradient(), left.pair.curvature()),
+            _ => channels_gain(tile, lane, rule, bins, context, left.pair.curvature()),
+        }
+    }
+
+    fn counts_rows(&self) -> bool {
+        self.evaluator.min_count > 0
+    }
+
+    #[inline(always)]
+    pub fn tile_sums<'b>(&self, part: &Part, tile: &Tile, buffer: &'b [Line]) -> TileSums<'b> {
+        let (own, channels) = buffer.split_at(part.lines() << u8::from(self.counts_rows()));
+        let (pairs, counts) = own.split_at(part.lines());
+        TileSums {
+            pairs: &pairs[tile.lines.clone()],
+            counts: counts.get(tile.lines.clone()).unwrap_or_default(),
+            channels: channels.get(tile.lines.start..).unwrap_or_default(),
+            plane_len: part.lines(),
+        }
+    }
 }

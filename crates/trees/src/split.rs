@@ -31,9 +31,19 @@ impl Totals {
 pub(crate) struct TileSums<'a> {
     pub pairs: &'a [Line],
     pub counts: &'a [Line],
+    /// For several outputs, the histogram from this tile's first line in the first plane of channels. Else empty.
+    pub channels: &'a [Line],
+    /// The lines from one plane to the next.
+    pub plane_len: usize,
 }
 
 impl TileSums<'_> {
+    /// Whether any of its features is missing in a row of the node.
+    #[inline(always)]
+    pub fn has_missing(&self) -> bool {
+        self.pairs[0] != Line::default()
+    }
+
     pub fn cell(&self, bin: usize, lane: usize) -> Totals {
         Totals {
             pair: GradientPair(self.pairs[bin].0[lane]),

@@ -4,14 +4,16 @@
 //! interaction that is too weak to stand out in any one node. A node takes its own split only where it cannot
 //! make the shared one, or where a feature that cannot be shared is clearly better.
 
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16};
 
 use crate::categorical::as_set;
+use crate::channels::scan_channels;
 use crate::entries::GradientPair;
 use crate::histogram::Line;
-use crate::scan::Cut;
-use crate::search::{NodeContext, Search, tile_sums};
-use crate::split::Split;
+use crate::scan::{Cut, Window};
+use crate::search::{NodeContext, Search};
+use crate::split::{Split, TileSums};
 use crate::table::{LANES, Tile};
 use crate::tuning;
 
@@ -65,8 +67,11 @@ impl Search<'_> {
                 gains.clear();
                 gains.resize(tile.lines.len(), [0.0; LANES]);
                 for node in nodes {
-                    let lines = &node.histogram[part][tile.lines.clone()];
-                    dispatch!(lossmith_base::simd::level(), _simd => add_gains(node.context, tile, lines, &mut gains));
+                    let sums = self.tile_sums(layout, tile, node.histogram[part]);
+                    dispatch!(lossmith_base::simd::level(), simd => match self.channels.count {
+                        0 => add_gains(node.context, tile, sums.pairs, &mut gains),
+                        _ => add_channel_gains(simd, node.context, tile, sums, &mut gains),
+                    });
                 }
                 for (lane, &feature) in
                     tile.features.iter().enumerate().filter(|(_, feature)| is_shareable(**feature))
@@ -89,11 +94,11 @@ impl Search<'_> {
     fn split_at(&self, shared: Shared, node: &LevelNode) -> Option<Split> {
         let (Shared { feature, bin, lane, .. }, evaluator) = (shared, &node.context.evaluator);
         let (part, bins) = (&self.matrix.layout().parts[shared.part], &self.matrix.columns.bins()[feature]);
-        let sums = tile_sums(part, &part.tiles[shared.tile], node.histogram[shared.part]);
+        let sums = self.tile_sums(part, &part.tiles[shared.tile], node.histogram[shared.part]);
         let split = |missing_left: bool| {
             let cut = Cut { gain: 0.0, bin, missing_left };
             let (rule, left) = cut.resolve(sums, lane, evaluator, bins.count(), self.settings.centres_splits);
-            let gain = evaluator.gain(left.pair.gradient(), left.pair.curvature());
+            let gain = self.gain(node.context, sums, (feature, lane), &rule, left);
             evaluator.admits(left).then_some(Split { feature, rule, left, gain })
         };
         let split = [false, true].into_iter().filter_map(split).reduce(Split::better)?;
@@ -129,4 +134,45 @@ fn add_gains(context: &NodeContext, tile: &Tile, lines: &[Line], gains: &mut [[f
             gains[lane] += allowed[lane] * if other > one { other } else { one };
         }
     }
+}
+
+/// The same for a tree of several outputs.
+#[inline(always)]
+fn add_channel_gains<S: Simd>(
+    simd: S,
+    context: &NodeContext,
+    tile: &Tile,
+    sums: TileSums,
+    gains: &mut [[f32; LANES]],
+) {
+    let whole =
+        (context.evaluator.totals.pair.curvature() + 2.0 * context.evaluator.penalty.lambda.min(1e18)) as f32;
+    let is_allowed =
+        |lane: usize| tile.features.get(lane % LANES).is_some_and(|&feature| context.allows(feature));
+    let allowed = f32x16::from_fn(simd, |lane| f32::from(is_allowed(lane)) * whole);
+    let (window, mut missing_left) = (Window::default(), Vec::new());
+    if sums.has_missing() {
+        scan_channels(
+            simd,
+            sums,
+            context,
+            (&window, true),
+            #[inline(always)]
+            |_, found| missing_left.push(found),
+        );
+    }
+    let gains = gains[1..].as_flattened_mut().as_chunks_mut::<{ 2 * LANES }>().0;
+    scan_channels(
+        simd,
+        sums,
+        context,
+        (&window, false),
+        #[inline(always)]
+        |at, mut found| {
+            if let Some(&other) = missing_left.get(at) {
+                found = found.max(other);
+            }
+            (f32x16::load_array(simd, gains[at]) + allowed * found.max(0.0)).store_array(&mut gains[at]);
+        },
+    );
 }

@@ -14,6 +14,7 @@ use lossmith_base::threads::{BLOCK, add_in_order, pieces, span_len, spans};
 use lossmith_model::route::Route;
 use lossmith_model::{Bounds, Term, Tree};
 
+use crate::channels::Channels;
 use crate::entries::{GradientPair, Needs, SegmentBuffer};
 use crate::grow::Grower;
 use crate::histogram::Histograms;
@@ -36,6 +37,8 @@ pub struct TreeLearner<'a> {
     most_levels: usize,
     /// For each tree that is being grown, by stretch of the table.
     buffers: Spares<Vec<SegmentBuffer>>,
+    /// The memory of a tree's channels.
+    words: Spares<Vec<u64>>,
 }
 
 impl std::fmt::Debug for TreeLearner<'_> {
@@ -78,10 +81,24 @@ impl<'a> TreeLearner<'a> {
         let histograms = Histograms::new(matrix, settings.min_child_samples > 1);
         let categorical = matrix.columns.bins().iter().filter(|bins| !bins.is_ordered());
         let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
-        Self { matrix, rows, settings, constraints, histograms, most_levels, buffers: Spares::new() }
+        Self {
+            matrix,
+            rows,
+            settings,
+            constraints,
+            histograms,
+            most_levels,
+            buffers: Spares::new(),
+            words: Spares::new(),
+        }
     }
 
-    fn find_splits<'b>(&self, slopes: &Slopes, buffers: &'b mut Vec<SegmentBuffer>) -> Result<Tree> {
+    fn find_splits<'b>(
+        &self,
+        slopes: &Slopes,
+        buffers: &'b mut Vec<SegmentBuffer>,
+        words: &mut Vec<u64>,
+    ) -> Result<Tree> {
         let (settings, cluster) = (self.settings, &slopes.shard.cluster);
         let (max_depth, max_leaves) = (settings.max_depth, settings.max_leaves);
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
@@ -107,9 +124,23 @@ impl<'a> TreeLearner<'a> {
             None => Needs::Rows,
         };
         let measures_noise_once = self.most_levels > 0 && !settings.measures_noise_by_node;
-        let draw = |(stretch, buffer): (Range<usize>, &'b mut SegmentBuffer)| {
-            let len = sampler.draw(stretch, &mut buffer.entries);
+        let channels = Channels { count: slopes.channel_count, words: &[] };
+        let table_row = |row: usize| match self.rows {
+            Some(rows) if row > 0 => rows.get(row).map_or(self.matrix.columns.rows(), |&row| row as usize),
+            _ => row,
+        };
+        words.resize(self.matrix.columns.rows() * channels.planes(), 0);
+        let mut rest = &mut words[..];
+        let with_words = |stretch: Range<usize>| {
+            let len = (table_row(stretch.end) - table_row(stretch.start)) * channels.planes();
+            (stretch, rest.split_off_mut(..len).expect("stretches do not overlap"))
+        };
+        let stretches: Vec<_> = stretches.into_iter().map(with_words).collect();
+        let draw = |((stretch, words), buffer): ((Range<usize>, &mut [u64]), &'b mut SegmentBuffer)| {
+            let (first, len) = (table_row(stretch.start), sampler.draw(stretch, &mut buffer.entries));
             let segment = buffer.segment(len, needs);
+            let place = |row: u32| self.rows.map_or(row, |rows| rows[row as usize]) as usize - first;
+            Channels::fill(&segment.entries, slopes.channels, rows, place, words);
             let sums = SampleSums {
                 pair: segment.entries.pairs.iter().fold(0, |sum, pair| pair.wrapping_add(sum)),
                 rows: len as u64,
@@ -152,7 +183,8 @@ impl<'a> TreeLearner<'a> {
             search: &Search {
                 matrix: self.matrix,
                 settings,
-                constraints: self.constraints,
+                constraints: self.constraints.of_output((channels.count == 0).then_some(slopes.output)),
+                channels: Channels { words, ..channels },
                 evaluator,
                 regularisation,
                 drawn_share,
@@ -188,15 +220,24 @@ impl<'a> TreeLearner<'a> {
                     }
                     dispatch!(lossmith_base::simd::level(), simd => add_rows(simd, slopes, block, leaves, &mut sums));
                 }
-                sums.iter()
-                    .map(|ways| ways.iter().fold(LeafSums::default(), |sum, way| sum.plus(way)))
-                    .collect()
+                merge_ways(&sums).collect()
             })
         });
         let mut sums = add_in_order(4 * count, parts.iter().map(|part| bytemuck::cast_slice(part)));
         slopes.shard.cluster.sum(&mut sums)?;
         Ok(bytemuck::pod_collect_to_vec(&sums))
     }
+}
+
+fn merge_ways(sums: &[[LeafSums; WAYS]]) -> impl Iterator<Item = LeafSums> {
+    sums.iter().map(|ways| ways.iter().fold(LeafSums::default(), |sum, way| sum.plus(way)))
+}
+
+/// This worker's sums in each leaf of a tree that was grown on other slopes, on the calling thread.
+pub fn sum_by_leaf(slopes: &Slopes, leaves: &Leaves) -> Vec<LeafSums> {
+    let (mut sums, rows) = (vec![[LeafSums::default(); WAYS]; leaves.sums.len()], 0..slopes.shard.rows);
+    dispatch!(lossmith_base::simd::level(), simd => add_rows(simd, slopes, rows, &leaves.of_rows, &mut sums));
+    merge_ways(&sums).collect()
 }
 
 /// Maps each span of rows with its part of `leaves`.
@@ -255,18 +296,16 @@ impl Learner for TreeLearner<'_> {
     }
 
     fn fit_with_leaves(&self, slopes: &Slopes, leaves: &mut Leaves) -> Result<Term> {
-        let mut buffers = self.buffers.take();
+        let (mut buffers, mut words) = (self.buffers.take(), self.words.take());
         let mut tree = match Tempered::new(slopes)? {
-            Some(tempered) => self.find_splits(&tempered.slopes(slopes), &mut buffers)?,
-            None => self.find_splits(slopes, &mut buffers)?,
+            Some(tempered) => self.find_splits(&tempered.slopes(slopes), &mut buffers, &mut words)?,
+            None => self.find_splits(slopes, &mut buffers, &mut words)?,
         };
         self.buffers.put(buffers);
+        self.words.put(words);
         let sums = self.sum_leaves(&tree, slopes, leaves)?;
-        let step = |leaf: &LeafSums| {
-            let penalty = slopes.regularisation.of_leaf(leaf.curvature / leaf.rows);
-            penalty.step(leaf.gradient, leaf.curvature) * slopes.step_unit
-        };
-        tree.set_leaf_values(&sums.iter().map(step).collect::<Vec<_>>());
+
+        tree.set_leaf_values(&sums.iter().map(|leaf| slopes.step(leaf)).collect::<Vec<_>>());
         tree.set_leaf_covers(sums.iter().map(|leaf| leaf.weight));
         leaves.sums = sums;
         Ok(Term::Tree(tree))

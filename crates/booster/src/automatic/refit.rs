@@ -24,7 +24,9 @@ impl<'a> Refit<'a> {
     pub fn new(whole: &'a Part<'a>, linear: Option<&'a Head>, race: &Race, blend: Blend) -> Result<Self> {
         let start = |(at, &pick): (usize, &usize)| {
             let (variant, best) = (&race.candidates[pick].variant, &race.candidates[pick].standing.best[0]);
-            let (distance, rate) = tuning::refit_plan(best.rounds as f64 * variant.params.rate());
+            let (distance, rate) =
+                tuning::refit_plan(best.rounds as f64 * variant.params.rate() / variant.pace);
+            let (distance, rate) = (distance * variant.pace, rate * variant.pace);
             let rate = whole.problem.spec.params.learning_rate.unwrap_or(rate);
             let params =
                 variant.params.clone().learning_rate(rate).n_estimators((distance / rate).ceil() as usize);

@@ -1,6 +1,6 @@
 //! The settings that race.
 
-use crate::params::Params;
+use crate::params::{MultiStrategy, Params};
 use crate::train::Problem;
 
 /// A linear start has trees of this depth.
@@ -48,6 +48,7 @@ pub(super) struct Variant {
     /// The caller's parameters, with this variant's in place of those left out.
     pub params: Params,
     pub starts_linear: bool,
+    pub pace: f64,
 }
 
 /// Whether a linear start keeps to what the caller has set.
@@ -74,19 +75,27 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
         // A split has a choice of two features at least.
         let share =
             if samples_features { 1.0 } else { recipe.colsample_bynode.max(2.01 / features).min(1.0) };
+        let shares = std::env::var("MS").unwrap_or_default().contains(recipe.name);
+        let strategy = (problem.objective.outputs() > 1).then_some(if shares {
+            MultiStrategy::MultiOutputTree
+        } else {
+            MultiStrategy::OneOutputPerTree
+        });
+        let pace = if shares { crate::tuning::knob("PACE", 1.0) } else { 1.0 };
         let params = Params {
-            learning_rate: given.learning_rate.or(Some(rate)),
+            learning_rate: given.learning_rate.or(Some(rate * pace)),
             max_depth: given.max_depth.or(Some(recipe.depth)),
             colsample_bynode: given.colsample_bynode.or(Some(share)),
             threshold_share: given.threshold_share.or(Some(recipe.threshold_share)),
             min_child_weight: given.min_child_weight.or((!recipe.is_pruned).then_some(0.0)),
             symmetric: given.symmetric.or(Some(recipe.is_symmetric)),
+            multi_strategy: given.multi_strategy.or(strategy),
             early_stopping_rounds: None,
             ..given.clone()
         };
         let starts_linear = recipe.starts_linear && has_linear_start;
         let name = if recipe.starts_linear == starts_linear { recipe.name } else { "medium" };
-        Variant { name, params, starts_linear }
+        Variant { name, params, starts_linear, pace }
     };
     let scores = problem.data.shard.total_rows * problem.objective.outputs();
     // On a cluster every round waits for the network, so runs cost more than they do on one machine.
@@ -98,8 +107,10 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
         MOST_VARIANTS
     };
     let mut distinct: Vec<Variant> = Vec::new();
-    let is_possible =
-        |recipe: &&Recipe| !recipe.is_symmetric || given.symmetric.unwrap_or(given.has_levels());
+    let is_possible = |recipe: &&Recipe| {
+        (!recipe.is_symmetric || given.symmetric.unwrap_or(given.has_levels()))
+            && !std::env::var("DROP").unwrap_or_default().contains(recipe.name)
+    };
     for variant in RECIPES.iter().filter(is_possible).take(most).map(variant) {
         if distinct
             .iter()

@@ -89,6 +89,7 @@ impl Probe<'_> {
         scores[own.clone()].fill(score);
         let found = self.table.evaluate(&scores, &self.best.constants, Order::Gradient)?;
         Ok(Derivatives {
+            cross: Vec::new(),
             value: found.value.clone(),
             gradient: found.gradient[own].to_vec(),
             hessian: Vec::new(),

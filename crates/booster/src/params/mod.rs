@@ -43,6 +43,16 @@ pub enum LearnerKind {
     Linear,
 }
 
+/// How the trees of a loss with several outputs are grown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MultiStrategy {
+    /// Each output has a tree of its own in every round.
+    OneOutputPerTree,
+    /// One tree a round has a value for every output in each leaf.
+    MultiOutputTree,
+}
+
 /// Which rows the search for splits looks at. Leaf values always come from every row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,12 +65,24 @@ pub enum SplitRows {
 
 /// The direction in which each feature may move the score: 1 up, -1 down, 0 either way.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = r#"expected a list such as [1, 0, -1], or a map such as {"age": 1}"#)]
+#[serde(
+    untagged,
+    expecting = r#"expected a list such as [1, 0, -1], a map such as {"age": 1}, or a list of those with one for each output"#
+)]
 pub enum Monotone {
     /// One direction for each feature, in order.
     ByPosition(Vec<i8>),
     /// Directions for the named features.
     ByName(BTreeMap<String, i8>),
+    /// A list or a map for each output. The other two forms bind every output.
+    ByOutput(Vec<Monotone>),
+}
+
+impl Monotone {
+    /// The list or map of each output, or the one of all.
+    pub(crate) fn parts(&self) -> &[Self] {
+        if let Self::ByOutput(parts) = self { parts } else { std::slice::from_ref(self) }
+    }
 }
 
 /// The name and meaning of one parameter, for help texts and bindings.
@@ -133,6 +155,8 @@ parameters! {
     max_leaves: Option<usize> = None, set from usize;
     /// Whether the nodes of a level share one split; left out, it is automatic, or with `n_estimators` false.
     symmetric: Option<bool> = None, set from bool;
+    /// For several outputs, `one_output_per_tree` or `multi_output_tree`; left out, the one that suits the loss and the table.
+    multi_strategy: Option<MultiStrategy> = None, set from MultiStrategy;
     /// The most bins of a numeric feature, the missing bin included.
     max_bin: usize = 256, set from usize;
     /// The L2 penalty on leaf values; left out, it follows the loss's own scale.
@@ -157,7 +181,7 @@ parameters! {
     colsample_bynode: Option<f64> = None, set from f64;
     /// The share of each feature's thresholds that each split may use; left out, it is automatic, or with `n_estimators` 1.
     threshold_share: Option<f64> = None, set from f64;
-    /// Features that may only raise (1) or only lower (-1) the score, as a list or by name.
+    /// Features that may only raise (1) or only lower (-1) the score, as a list or by name, or one of those for each output.
     monotone_constraints: Option<Monotone> = None, set from Monotone;
     /// Lists of features; a path from root to leaf uses features of one list only.
     interaction_constraints: Option<Vec<Vec<FeatureRef>>> = None, set from Vec<Vec<FeatureRef>>;
@@ -329,11 +353,19 @@ impl Params {
             let value = value.unwrap_or(1.0);
             require(name, value, value > 0.0 && value <= 1.0, "above 0 and at most 1")?;
         }
-        let directions = match &self.monotone_constraints {
-            Some(Monotone::ByPosition(list)) => list.clone(),
-            Some(Monotone::ByName(map)) => map.values().copied().collect(),
-            None => Vec::new(),
-        };
+        let mut directions = Vec::new();
+        for part in self.monotone_constraints.iter().flat_map(Monotone::parts) {
+            match part {
+                Monotone::ByPosition(list) => directions.extend(list.iter().copied()),
+                Monotone::ByName(map) => directions.extend(map.values().copied()),
+                Monotone::ByOutput(_) => {
+                    return Err(Error::parameter(
+                        "monotone_constraints",
+                        "an output's entry must be one list or map",
+                    ));
+                }
+            }
+        }
         directions
             .iter()
             .try_for_each(|d| require("monotone_constraints", d, (-1..=1).contains(d), "-1, 0 or 1"))

@@ -51,7 +51,7 @@ impl Params {
         }
     }
 
-    pub(crate) fn constraints(&self, schema: &Schema) -> Result<Constraints> {
+    pub(crate) fn constraints(&self, schema: &Schema, outputs: usize) -> Result<Constraints> {
         let resolve = |group: &Vec<FeatureRef>| {
             group
                 .iter()
@@ -60,7 +60,14 @@ impl Params {
         };
         let lists = self.interaction_constraints.as_ref().filter(|groups| !groups.is_empty());
         let groups = lists.map(|groups| groups.iter().map(resolve).collect::<Result<_>>()).transpose()?;
-        let directions = self.directions(schema)?;
+        let lists = self.direction_lists(schema)?;
+        if matches!(self.monotone_constraints, Some(Monotone::ByOutput(_))) && lists.len() != outputs {
+            return Err(Error::parameter(
+                MONOTONE,
+                format!("has entries for {} outputs, but the loss has {outputs}", lists.len()),
+            ));
+        }
+        let directions = Constraints::first_directions(&lists);
         let mut constrained =
             schema.features.iter().zip(&directions).filter(|(_, direction)| **direction != 0);
         if let Some((info, _)) =
@@ -69,25 +76,34 @@ impl Params {
             let problem = format!("`{}` is categorical, and its levels have no order", info.name);
             return Err(Error::parameter(MONOTONE, problem));
         }
-        Ok(Constraints::new(directions, groups))
+        Ok(Constraints::new(&lists, groups))
     }
 
-    /// Each feature's direction as the parameters give it, whatever its kind.
+    /// Each feature's first direction in any output, as the parameters give it and whatever its kind.
     pub(crate) fn directions(&self, schema: &Schema) -> Result<Vec<i8>> {
-        let mut directions = vec![0; schema.features.len()];
-        match &self.monotone_constraints {
-            None => {}
-            Some(Monotone::ByPosition(list)) if list.len() == directions.len() => directions.clone_from(list),
-            Some(Monotone::ByPosition(list)) => {
-                let problem = format!("has {} entries for {} features", list.len(), directions.len());
-                return Err(Error::parameter(MONOTONE, problem));
-            }
-            Some(Monotone::ByName(map)) => {
-                for (name, &direction) in map {
-                    directions[schema.resolve(&name.as_str().into(), MONOTONE)?] = direction;
+        Ok(Constraints::first_directions(&self.direction_lists(schema)?))
+    }
+
+    /// One list for each output, or one for all.
+    fn direction_lists(&self, schema: &Schema) -> Result<Vec<Vec<i8>>> {
+        let list = |part: &Monotone| {
+            let mut directions = vec![0; schema.features.len()];
+            match part {
+                Monotone::ByPosition(list) if list.len() == directions.len() => directions.clone_from(list),
+                Monotone::ByPosition(list) => {
+                    let problem = format!("has {} entries for {} features", list.len(), directions.len());
+                    return Err(Error::parameter(MONOTONE, problem));
                 }
+                Monotone::ByName(map) => {
+                    for (name, &direction) in map {
+                        directions[schema.resolve(&name.as_str().into(), MONOTONE)?] = direction;
+                    }
+                }
+                Monotone::ByOutput(_) => unreachable!("the parameters have been checked"),
             }
-        }
-        Ok(directions)
+            Ok(directions)
+        };
+        let free = Monotone::ByName(Default::default());
+        self.monotone_constraints.as_ref().unwrap_or(&free).parts().iter().map(list).collect()
     }
 }

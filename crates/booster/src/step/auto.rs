@@ -6,15 +6,17 @@ use lossmith_objective::Section;
 use lossmith_trees::Regularisation;
 use serde::{Deserialize, Serialize};
 
-use super::line_search::{WarmStart, search_cells, search_together};
+use super::line_search::{WarmStart, search_cells, search_leaves, search_together};
 use super::penalties::{DefaultPenalty, RowCurvature, row_curvatures};
 use super::profile::{Profile, profiles};
 use super::sample::{Draw, Sample, range};
 use super::smoothing::{Smoothing, shared_widths};
 use super::state::Totals;
 use super::surrogate::Surrogate;
-use super::{Fitter, State, StepRule, escape};
+use super::whole_hessian::WholeHessian;
+use super::{Fitter, State, StepRule, escape, shared_tree};
 use crate::batch::Block;
+use crate::params::MultiStrategy;
 use crate::tuning;
 
 /// How often a step that raises the loss is cut to a quarter, before it is dropped.
@@ -31,7 +33,20 @@ pub(crate) struct Auto {
     is_coupled: bool,
     /// Whether the gradient is that of the value. With `fixed` or `rank` it is not, and the value may rise.
     is_conservative: bool,
+    sharing: Sharing,
     memory: Memory,
+}
+
+/// What the outputs have in common in a round.
+enum Sharing {
+    /// Each has a tree of its own.
+    Nothing,
+    /// They have one tree, and each takes its own step in a leaf.
+    Splits,
+    /// As `Splits`, unless the first round shows that the outputs have little in common.
+    SplitsOnTrial,
+    /// They have one tree, and a leaf's steps are solved for together.
+    Hessian(WholeHessian),
 }
 
 /// All that one round hands to the next, besides the scores and the constants.
@@ -45,6 +60,8 @@ struct Memory {
     /// The rounds until an escape is next tried, and the wait after that.
     escape_in: usize,
     escape_wait: usize,
+    /// The verdict on [`Sharing::SplitsOnTrial`].
+    is_worth_sharing: Option<bool>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,7 +75,23 @@ struct OutputMemory {
     warm_start: WarmStart,
 }
 
+impl Memory {
+    fn surrogates<'p>(&self, profiles: &'p [Profile], is_coupled: bool) -> Vec<Surrogate<'p>> {
+        self.outputs.iter().zip(profiles).map(|(own, profile)| own.surrogate(profile, is_coupled)).collect()
+    }
+}
+
 impl OutputMemory {
+    fn surrogate<'p>(&self, profile: &'p Profile, is_coupled: bool) -> Surrogate<'p> {
+        Surrogate {
+            profile,
+            smoothing: self.smoothing,
+            convexity: self.convexity,
+            least_distance: 0.0,
+            is_coupled,
+        }
+    }
+
     fn narrow(&mut self) {
         let factor = tuning::NARROWING.max(tuning::NARROWEST / self.narrowed);
         self.smoothing.narrow_corner(factor);
@@ -69,8 +102,13 @@ impl OutputMemory {
 
 impl Auto {
     /// Profiles the loss at the state's scores, and gives the state its bounds and first gradients. A quadratic loss
-    /// has no `sections`.
-    pub fn new(state: &mut State, sections: Option<Vec<Section>>, extrapolates: bool) -> Result<Self> {
+    /// has no `sections`. With no `strategy`, outputs share a tree if they stand in for each other.
+    pub fn new(
+        state: &mut State,
+        sections: Option<Vec<Section>>,
+        extrapolates: bool,
+        strategy: Option<MultiStrategy>,
+    ) -> Result<Self> {
         let (objective, is_quadratic) = (state.evaluator.objective, sections.is_none());
         let profiles = sections.map_or_else(
             || Ok(vec![Profile::plain(false)]),
@@ -97,6 +135,7 @@ impl Auto {
             gain: 0.0,
             escape_in: 1,
             escape_wait: 1,
+            is_worth_sharing: None,
         };
         let may_escape = escape::suits(objective) && profiles.iter().any(|profile| profile.section.is_some());
         let mut rule = Self {
@@ -107,34 +146,96 @@ impl Auto {
             is_quadratic,
             is_coupled: objective.is_coupled(),
             is_conservative: objective.is_conservative(),
+            sharing: Sharing::Nothing,
             memory,
         };
         state.begin(&rule, |unit| unit)?;
         rule.penalties = (0..objective.outputs())
             .map(|output| DefaultPenalty::new(state, &rule.profiles, output))
             .collect::<Result<_>>()?;
+        rule.sharing = rule.choose_sharing(state, strategy)?;
+        if matches!(rule.sharing, Sharing::Splits) {
+            rule.penalties.iter_mut().for_each(DefaultPenalty::share_tree);
+        }
+        if !rule.reads_gradients() {
+            // An escape moves one output at a time, which is of no use where each stands in for others.
+            rule.scouts = None;
+        }
         Ok(rule)
     }
 
-    fn surrogate_of(&self, output: usize) -> Surrogate<'_> {
-        let OutputMemory { smoothing, convexity, .. } = self.memory.outputs[output];
-        let profile = &self.profiles[output];
-        Surrogate { profile, smoothing, convexity, least_distance: 0.0, is_coupled: self.is_coupled }
+    fn choose_sharing(&self, state: &mut State, strategy: Option<MultiStrategy>) -> Result<Sharing> {
+        let objective = state.evaluator.objective;
+        if objective.outputs() == 1 || strategy == Some(MultiStrategy::OneOutputPerTree) {
+            return Ok(Sharing::Nothing);
+        }
+        // A class's score has rows of its own to follow, though it competes with the others.
+        let are_classes = objective.program().shape.classes == Some(objective.outputs())
+            && tuning::knob("DENSE", 0.0) == 0.0;
+        let interact = self.profiles.iter().any(|profile| profile.section.is_none() || profile.interacts());
+        Ok(match strategy {
+            _ if interact && !are_classes && objective.has_whole_hessian() => {
+                Sharing::Hessian(WholeHessian::new(state, &self.surrogates())?)
+            }
+            Some(_) => Sharing::Splits,
+            None if objective.outputs() < tuning::MANY_OUTPUTS => Sharing::Nothing,
+            None if are_classes => Sharing::Splits,
+            None => Sharing::SplitsOnTrial,
+        })
     }
 
-    fn gradient_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
+    fn surrogates(&self) -> Vec<Surrogate<'_>> {
+        self.memory.surrogates(&self.profiles, self.is_coupled)
+    }
+
+    fn surrogate_of(&self, output: usize) -> Surrogate<'_> {
+        self.memory.outputs[output].surrogate(&self.profiles[output], self.is_coupled)
+    }
+
+    /// Makes the state's directions those that the learner fits to the gradients.
+    fn fit_directions(&mut self, state: &mut State, fitter: &Fitter) -> Result<()> {
+        if let Sharing::Hessian(whole) = &mut self.sharing {
+            let surrogates = self.memory.surrogates(&self.profiles, self.is_coupled);
+            let penalty = self.penalties.iter().zip(&self.profiles).find(|(_, profile)| !profile.saturates);
+            return whole.fit(
+                state,
+                fitter,
+                &surrogates,
+                penalty.map_or(&self.penalties[0], |(penalty, _)| penalty),
+            );
+        }
         let are_steady = self.is_quadratic || self.profiles.iter().all(|profile| profile.saturates);
         if self.curvatures.is_empty() || !are_steady {
-            self.curvatures = row_curvatures(state)?;
+            let scales: Vec<_> = state
+                .units
+                .iter()
+                .zip(&state.totals.outputs)
+                .map(|(&units, totals)| (units, totals.magnitudes))
+                .collect();
+            self.curvatures = row_curvatures(state.data, [&state.gradient, &state.curvature], &scales)?;
         }
         let regularisation = |(output, &curvature): (usize, _)| Regularisation {
             is_even: self.profiles[output].smoothing != Smoothing::None,
             ..self.penalties[output].at(fitter.params, curvature)
         };
-        fitter.fit_gradients(
-            state,
-            &self.curvatures.iter().enumerate().map(regularisation).collect::<Vec<_>>(),
-        )?;
+        let regularisation: Vec<_> = self.curvatures.iter().enumerate().map(regularisation).collect();
+        if matches!(self.sharing, Sharing::Nothing) || self.memory.is_worth_sharing == Some(false) {
+            return fitter.fit_gradients(state, &regularisation);
+        }
+        let row_weight = state.data.shard.total_weight / state.data.shard.total_rows as f64;
+        let scale = |(penalty, &curvature): (&DefaultPenalty, _)| penalty.unit(curvature) / row_weight;
+        let scales: Vec<f64> = self.penalties.iter().zip(&self.curvatures).map(scale).collect();
+        shared_tree::fit_diagonal(state, fitter, &regularisation, &self.penalties[0], &scales)?;
+        if matches!(self.sharing, Sharing::SplitsOnTrial) && self.memory.is_worth_sharing.is_none() {
+            self.memory.is_worth_sharing =
+                Some(shared_tree::is_worth_sharing(state, fitter, &regularisation)?);
+            return self.fit_directions(state, fitter);
+        }
+        Ok(())
+    }
+
+    fn gradient_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
+        self.fit_directions(state, fitter)?;
         let mut has_rested = self.search(state, fitter, false)?;
         self.follow_excess(state, fitter.params.rate());
         let mut backtracks = 0;
@@ -174,6 +275,23 @@ impl Auto {
         if self.is_quadratic {
             return Ok(false);
         }
+        let outputs_interact =
+            self.profiles.iter().any(|profile| profile.section.is_none() || profile.interacts());
+        if outputs_interact && !self.is_coupled && state.share_leaves() {
+            let saturates = self.profiles.iter().all(|profile| profile.saturates);
+            let (mut warm_start, longest) =
+                (self.memory.together, if saturates { 1.0 } else { f64::INFINITY });
+            state
+                .directions
+                .iter_mut()
+                .for_each(|direction| direction.prepare_search(warm_start.length, f64::INFINITY, longest));
+            let rests = !insist && warm_start.rests();
+            if !rests {
+                search_leaves(state, &self.surrogates(), fitter.weights(), &mut warm_start)?;
+            }
+            self.memory.together = warm_start;
+            return Ok(rests);
+        }
         let (mut memory, mut searched, mut has_rested) = (self.memory.clone(), Vec::new(), false);
         for (output, (profile, direction)) in self.profiles.iter().zip(&mut state.directions).enumerate() {
             let warm_start = &mut memory.outputs[output].warm_start;
@@ -197,16 +315,12 @@ impl Auto {
                     .learn(state.directions[output].cells.iter().map(|cell| (cell.slope, cell.length)));
             }
         }
-        if self.is_coupled
-            || self.profiles.iter().any(|profile| profile.section.is_none() || profile.interacts())
-        {
+        if self.is_coupled || outputs_interact {
             if !insist && memory.together.rests() {
                 state.directions.iter_mut().for_each(|direction| direction.stretch(memory.together.length));
                 has_rested = true;
             } else {
-                let surrogates: Vec<_> =
-                    (0..self.profiles.len()).map(|output| self.surrogate_of(output)).collect();
-                search_together(state, &surrogates, fitter.weights(), &mut memory.together)?;
+                search_together(state, &self.surrogates(), fitter.weights(), &mut memory.together)?;
             }
         }
         self.memory = memory;
@@ -290,6 +404,11 @@ impl StepRule for Auto {
 
     fn round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
         self.escape_round(state, fitter)?.map_or_else(|| self.gradient_round(state, fitter), Ok)
+    }
+
+    fn reads_gradients(&self) -> bool {
+        // Smoothing follows the excess loss, which comes with the gradients.
+        !matches!(self.sharing, Sharing::Hessian(_)) || self.surrogates().iter().any(Surrogate::is_smoothed)
     }
 
     fn bounds(&self, state: &State) -> Result<Vec<Bounds>> {

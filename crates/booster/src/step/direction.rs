@@ -1,18 +1,20 @@
 //! A term as a change to the training rows' scores: the direction of a round's search.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use lossmith_base::Result;
 use lossmith_data::Aligned;
-use lossmith_model::Term;
 use lossmith_model::route::plus_leaf_values;
-use lossmith_trees::{Constraints, Leaves, Slopes, WAYS};
+use lossmith_model::{Term, Tree};
+use lossmith_trees::{Constraints, LeafSums, Leaves, Slopes, WAYS};
 
 /// One output's step in one round. It has a cell for each leaf, or a single cell if the learner gave no leaves.
 #[derive(Default)]
 pub(crate) struct Direction {
     term: Option<Term>,
-    pub(super) leaves: Leaves,
+    /// Outputs that share a tree share these.
+    pub(super) leaves: Arc<Leaves>,
     /// Where there are no leaves, each row's change, which the cell's step multiplies.
     changes: Vec<f64>,
     pub(super) cells: Vec<Cell>,
@@ -30,6 +32,29 @@ pub(super) struct Cell {
     pub penalty: f64,
     pub length: f64,
     pub longest: f64,
+    /// What it costs to move the cell from its step, beside the direction's other cells.
+    pub curvature: f64,
+}
+
+impl Cell {
+    /// The cell of a `step` that was fitted to these sums of the `slopes`.
+    fn new(step: f64, gradient: f64, curvature: f64, slopes: &Slopes) -> Self {
+        let unit = slopes.gradient_unit;
+        Self {
+            step,
+            slope: unit * gradient * step,
+            // The learner stopped where the penalty's slope cancels that of its quadratic model.
+            penalty: unit * (-gradient * step - curvature * step * step / slopes.step_unit).max(0.0),
+            length: 1.0,
+            longest: f64::INFINITY,
+            curvature: curvature.max(0.0),
+        }
+    }
+
+    pub fn of_leaf(leaf: &LeafSums, step: f64, slopes: &Slopes) -> Self {
+        let longest = (slopes.penalty.max_step * slopes.step_unit / step.abs()).min(f64::MAX);
+        Self { longest, ..Self::new(step, leaf.gradient, leaf.curvature, slopes) }
+    }
 }
 
 impl Direction {
@@ -45,23 +70,9 @@ impl Direction {
 
     /// Takes in what a learner has just fitted to `slopes`.
     pub(super) fn propose(&mut self, term: Term, slopes: &Slopes) -> Result<()> {
-        let unit = slopes.gradient_unit;
-        // The learner stopped where the penalty's slope cancels that of its quadratic model.
-        let cell = |step: f64, gradient: f64, curvature: f64, longest: f64| Cell {
-            step,
-            slope: unit * gradient * step,
-            penalty: unit * (-gradient * step - curvature * step * step / slopes.step_unit).max(0.0),
-            length: 1.0,
-            longest,
-        };
         if let (Term::Tree(tree), true) = (&term, self.has_leaves()) {
-            let most = slopes.penalty.max_step * slopes.step_unit;
             let leaves = self.leaves.sums.iter().zip(tree.leaf_values());
-            self.cells = leaves
-                .map(|(leaf, step)| {
-                    cell(step, leaf.gradient, leaf.curvature, (most / step.abs()).min(f64::MAX))
-                })
-                .collect();
+            self.cells = leaves.map(|(leaf, step)| Cell::of_leaf(leaf, step, slopes)).collect();
         } else {
             self.changes = term.values(slopes.features, slopes.shard.rows);
             let mut sums = [0.0; 2];
@@ -71,10 +82,16 @@ impl Direction {
                 sums[1] += change_by_weight * change * f64::from(slopes.curvature[row]);
             }
             slopes.shard.cluster.sum(&mut sums)?;
-            self.cells = vec![cell(1.0, sums[0], sums[1], f64::INFINITY)];
+            self.cells = vec![Cell::new(1.0, sums[0], sums[1], slopes)];
         }
         self.term = Some(term);
         Ok(())
+    }
+
+    /// Takes in this output's part of a tree that all share.
+    pub(super) fn share(&mut self, tree: &Tree, leaves: &Arc<Leaves>, cells: Vec<Cell>) {
+        (self.term, self.leaves, self.cells) =
+            (Some(Term::Tree(tree.with_leaf_values(&[]))), leaves.clone(), cells);
     }
 
     /// Gives every cell this `length`. None may go beyond `longest`, nor a leaf further than `radius`.
@@ -99,7 +116,7 @@ impl Direction {
             .collect();
         let mut term = self.term.clone().expect("a term has been proposed");
         if let (Term::Tree(tree), true) = (&mut term, self.has_leaves()) {
-            let weights: Vec<f64> = self.leaves.sums.iter().map(|leaf| leaf.curvature.max(0.0)).collect();
+            let weights: Vec<f64> = self.cells.iter().map(|cell| cell.curvature).collect();
             constraints.enforce(tree, &mut self.values, &weights);
             self.values.iter_mut().for_each(|value| *value *= rate);
             tree.set_leaf_values(&self.values);

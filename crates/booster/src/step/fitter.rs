@@ -1,5 +1,7 @@
 //! Has the learner fit a round's terms.
 
+use std::sync::Arc;
+
 use lossmith_base::random::Key;
 use lossmith_base::scheduler::threads;
 use lossmith_base::{Error, Result};
@@ -66,39 +68,53 @@ impl Fitter<'_> {
 
     /// Fits each output's direction to the state's gradients.
     pub(super) fn fit_gradients(&self, state: &mut State, regularisation: &[Regularisation]) -> Result<()> {
-        let rows = self.shard().rows;
         // With enough outputs, each thread takes whole trees. Workers must make their exchanges in one order.
         let side_by_side =
             threads() > 1 && self.shard().cluster.is_local() && regularisation.len() >= 2 * threads();
+        let mut directions = std::mem::take(&mut state.directions);
         let fit = |(output, direction): (usize, &mut Direction)| {
-            let target = Target {
-                output,
-                gradient: &state.gradient[output * rows..][..rows],
-                curvature: &state.curvature[output * rows..][..rows],
-                weights: self.weights(),
-                units: state.units[output],
-                magnitudes: state.totals.outputs[output].magnitudes,
-                regularisation: regularisation[output],
-            };
-            self.fit(direction, &target, !side_by_side)
+            self.fit(direction, &self.target(state, output, regularisation[output]), !side_by_side)
         };
-        if side_by_side {
-            state.directions.par_iter_mut().enumerate().with_max_len(1).try_for_each(fit)
+        let fitted = if side_by_side {
+            directions.par_iter_mut().enumerate().with_max_len(1).try_for_each(fit)
         } else {
-            state.directions.iter_mut().enumerate().try_for_each(fit)
+            directions.iter_mut().enumerate().try_for_each(fit)
+        };
+        state.directions = directions;
+        fitted
+    }
+
+    /// One output's gradients in the state.
+    pub(super) fn target<'t>(
+        &'t self,
+        state: &'t State,
+        output: usize,
+        regularisation: Regularisation,
+    ) -> Target<'t> {
+        let rows = self.shard().rows;
+        Target {
+            output,
+            gradient: &state.gradient[output * rows..][..rows],
+            curvature: &state.curvature[output * rows..][..rows],
+            weights: self.weights(),
+            units: state.units[output],
+            magnitudes: state.totals.outputs[output].magnitudes,
+            regularisation,
         }
     }
 
-    pub(super) fn fit(&self, direction: &mut Direction, target: &Target, parallel: bool) -> Result<()> {
+    pub(super) fn slopes<'t>(&'t self, target: &Target<'t>, parallel: bool) -> Slopes<'t> {
         let Target { units, magnitudes, .. } = *target;
         let regularisation = target.regularisation.scaled(1.0 / units.gradient, 1.0 / units.curvature);
-        let slopes = Slopes {
+        Slopes {
             round: self.round,
             output: target.output,
             schema: self.schema,
             features: self.features,
             gradient: target.gradient,
             curvature: target.curvature,
+            channels: &[],
+            channel_count: 0,
             weights: target.weights,
             penalty: regularisation.penalty,
             step_unit: units.gradient / units.curvature,
@@ -109,9 +125,13 @@ impl Fitter<'_> {
             curvature_magnitude: magnitudes.curvature / units.curvature,
             shard: self.shard(),
             parallel,
-        };
-        direction.leaves.sums.clear();
-        let term = self.learner.fit_with_leaves(&slopes, &mut direction.leaves)?;
+        }
+    }
+
+    pub(super) fn fit(&self, direction: &mut Direction, target: &Target, parallel: bool) -> Result<()> {
+        let (slopes, leaves) = (self.slopes(target, parallel), Arc::make_mut(&mut direction.leaves));
+        leaves.sums.clear();
+        let term = self.learner.fit_with_leaves(&slopes, leaves)?;
         if !direction.has_leaves() {
             let faulty = |problem| Error::Data(format!("the learner gave a faulty term: {problem}"));
             term.check(self.schema).map_err(faulty)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 use lossmith_base::Result;
-use lossmith_base::threads::BLOCK;
+use lossmith_base::threads::{BLOCK, add_in_order};
 use lossmith_objective::{CurveEvaluator, Order};
 use lossmith_trees::WAYS;
 use serde::{Deserialize, Serialize};
@@ -65,6 +65,15 @@ fn bracket(slope: f64, first: f64, longest: f64) -> Bracket {
     let tolerance =
         Tolerance { slope: tuning::SEARCH_LEVEL * slope.abs(), relative_width: 0.2, ..Tolerance::default() };
     Bracket::new(0.0, slope, first, longest, tolerance)
+}
+
+/// Whether some searches, which set out with these slopes, have enough left to find.
+fn is_worth_a_pass(pass: usize, brackets: &[Bracket], slope: impl Fn(usize) -> f64) -> bool {
+    let (open, gain) =
+        (|| (0..brackets.len()).filter(|&at| !brackets[at].is_done), |at: usize| -slope(at).min(0.0));
+    (pass < 3 && open().any(|at| brackets[at].low.at == 0.0))
+        || open().map(gain).sum::<f64>()
+            > tuning::SEARCH_OPEN_GAIN * (0..brackets.len()).map(gain).sum::<f64>()
 }
 
 /// Where each direction's cells lie in one list of them all.
@@ -147,14 +156,9 @@ pub(super) fn search_cells(
         .flatten()
         .for_each(|at| brackets[at] = bracket(cells[at].slope, cells[at].length, cells[at].longest));
     for pass in 0..tuning::SEARCH_PASSES {
-        let is_worth_a_pass = |own: Range<usize>| {
-            let (open, gain) =
-                (|| own.clone().filter(|&at| !brackets[at].is_done), |at: usize| -cells[at].slope.min(0.0));
-            (pass < 3 && open().any(|at| brackets[at].low.at == 0.0))
-                || open().map(gain).sum::<f64>()
-                    > tuning::SEARCH_OPEN_GAIN * own.clone().map(gain).sum::<f64>()
-        };
-        if !searched().any(is_worth_a_pass) {
+        if !searched()
+            .any(|own| is_worth_a_pass(pass, &brackets[own.clone()], |at| cells[own.start + at].slope))
+        {
             break;
         }
         for (at, slope) in slopes_at(&|at| brackets[at].trial, false)?.into_iter().enumerate() {
@@ -169,6 +173,62 @@ pub(super) fn search_cells(
     Ok(())
 }
 
+/// The slope of the penalised loss along each of all outputs' `cells`, when they have these lengths.
+fn joint_slopes(
+    state: &mut State,
+    surrogates: &[Surrogate],
+    weights: Option<&[f64]>,
+    cells: &[Cell],
+    lengths: &[f64],
+) -> Result<Vec<f64>> {
+    let (directions, places) = (&state.directions, places(&state.directions));
+    let steps = |own: &Range<usize>| own.clone().map(|at| cells[at].step * lengths[at]).collect();
+    let steps: Vec<Vec<f64>> = places.iter().map(steps).collect();
+    let visit = |block: &mut Block, sums: &mut [f64]| {
+        for (output, (direction, own)) in directions.iter().zip(&places).enumerate() {
+            surrogates[output].apply(block, output);
+            let part = block.part(output);
+            let slopes = &mut block.derivatives.gradient[part];
+            dispatch!(lossmith_base::simd::level(), _simd => {
+                slopes.iter_mut().zip(&block.derivatives.value).for_each(|(slope, loss)| *slope += 0.0 * loss);
+                direction.add_to_cells(block.rows.clone(), slopes, weights, &mut sums[WAYS * own.start..WAYS * own.end]);
+            });
+        }
+    };
+    let fill = stepped_scores(&state.scores, directions, &steps);
+    let sums = state.evaluator.sum((Order::Gradient, &state.constants), fill, WAYS * cells.len(), visit)?;
+    let penalties = cells.iter().zip(lengths).map(|(cell, length)| cell.penalty * length);
+    Ok(along_steps(&sums, cells).zip(penalties).map(|(slope, penalty)| slope + penalty).collect())
+}
+
+/// Searches each leaf of a shared tree along its step in all outputs. No row is in two leaves, so they do not interact.
+pub(super) fn search_leaves(
+    state: &mut State,
+    surrogates: &[Surrogate],
+    weights: Option<&[f64]>,
+    warm_start: &mut WarmStart,
+) -> Result<()> {
+    let cells: Vec<Cell> = all_cells(&mut state.directions).map(|cell| *cell).collect();
+    let leaves = state.directions[0].cells.len();
+    let by_leaf = |slopes: &[f64]| add_in_order(leaves, slopes.chunks(leaves));
+    let first = by_leaf(&cells.iter().map(|cell| cell.slope).collect::<Vec<_>>());
+    let mut brackets: Vec<Bracket> =
+        first.iter().zip(&cells).map(|(&slope, cell)| bracket(slope, cell.length, cell.longest)).collect();
+    for pass in 0..tuning::SEARCH_PASSES {
+        if !is_worth_a_pass(pass, &brackets, |leaf| first[leaf]) {
+            break;
+        }
+        let lengths: Vec<f64> = (0..cells.len()).map(|at| brackets[at % leaves].trial).collect();
+        let slopes = by_leaf(&joint_slopes(state, surrogates, weights, &cells, &lengths)?);
+        brackets.iter_mut().zip(slopes).for_each(|(bracket, slope)| bracket.see(0.0, slope));
+    }
+    all_cells(&mut state.directions)
+        .zip(brackets.iter().cycle())
+        .for_each(|(cell, bracket)| cell.length = bracket.estimate());
+    warm_start.learn(first.iter().copied().zip(brackets.iter().map(Bracket::estimate)));
+    Ok(())
+}
+
 /// Searches all cells of all outputs together, for a loss in which they are not independent. One common length usually
 /// does. If that is short, the rows share a stiff direction, and conjugate gradients turn the step to run along it.
 pub(super) fn search_together(
@@ -178,27 +238,7 @@ pub(super) fn search_together(
     warm_start: &mut WarmStart,
 ) -> Result<()> {
     let cells: Vec<Cell> = all_cells(&mut state.directions).map(|cell| *cell).collect();
-    let (directions, places) = (&state.directions, places(&state.directions));
-    let evaluate = |lengths: &[f64]| {
-        let steps = |own: &Range<usize>| own.clone().map(|at| cells[at].step * lengths[at]).collect();
-        let steps: Vec<Vec<f64>> = places.iter().map(steps).collect();
-        let visit = |block: &mut Block, sums: &mut [f64]| {
-            for (output, (direction, own)) in directions.iter().zip(&places).enumerate() {
-                surrogates[output].apply(block, output);
-                let part = block.part(output);
-                let slopes = &mut block.derivatives.gradient[part];
-                dispatch!(lossmith_base::simd::level(), _simd => {
-                    slopes.iter_mut().zip(&block.derivatives.value).for_each(|(slope, loss)| *slope += 0.0 * loss);
-                    direction.add_to_cells(block.rows.clone(), slopes, weights, &mut sums[WAYS * own.start..WAYS * own.end]);
-                });
-            }
-        };
-        let fill = stepped_scores(&state.scores, directions, &steps);
-        let sums =
-            state.evaluator.sum((Order::Gradient, &state.constants), fill, WAYS * cells.len(), visit)?;
-        let penalties = cells.iter().zip(lengths).map(|(cell, length)| cell.penalty * length);
-        Ok((0.0, along_steps(&sums, &cells).zip(penalties).map(|(slope, penalty)| slope + penalty).collect()))
-    };
+    let evaluate = |lengths: &[f64]| Ok((0.0, joint_slopes(state, surrogates, weights, &cells, lengths)?));
     // The first direction is the step as it stands.
     let softness: Vec<f64> =
         cells.iter().map(|cell| if cell.slope < 0.0 { cell.length / -cell.slope } else { 0.0 }).collect();

@@ -6,6 +6,7 @@ mod auto;
 mod bounds;
 mod direction;
 pub(crate) mod domain;
+mod eigen;
 pub(crate) mod escape;
 mod fitter;
 mod learned;
@@ -16,10 +17,12 @@ mod newton;
 mod penalties;
 pub(crate) mod profile;
 pub(crate) mod sample;
+mod shared_tree;
 pub(crate) mod smoothing;
 mod start;
 mod state;
 pub(crate) mod surrogate;
+mod whole_hessian;
 
 pub(crate) use auto::Auto;
 pub(crate) use direction::Direction;
@@ -41,6 +44,11 @@ pub(crate) trait StepRule: Send + Sync {
 
     /// Fits a term to each output, decides how far to follow them, and moves the state there.
     fn round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>>;
+
+    /// Whether a round needs the state's gradients, and does not take its own.
+    fn reads_gradients(&self) -> bool {
+        true
+    }
 
     /// The bounds of a model that has these training scores.
     fn bounds(&self, state: &State) -> Result<Vec<Bounds>> {

@@ -5,8 +5,9 @@ use lossmith_trees::{Pruning, Regularisation, RowPenalty};
 
 use super::profile::Profile;
 use super::sample::quantiles;
-use super::state::State;
+use super::state::{State, Units};
 use crate::params::Params;
+use crate::prepared::Prepared;
 use crate::tuning;
 
 /// The rows from which the curvatures of a light and a heavy row are estimated.
@@ -57,9 +58,27 @@ impl DefaultPenalty {
         })
     }
 
+    /// The penalty on the splits of a tree that all outputs share, if a row's weighted curvature is `unit` at the start.
+    pub fn of_shared_tree(&self, unit: f64) -> Self {
+        let saturates = self.fixed_curvature.is_some();
+        let (lambda, min_child) =
+            if saturates { tuning::SHARED_CLASS_ROWS } else { (tuning::LAMBDA_ROWS, tuning::CHILD_ROWS) };
+        Self { lambda, min_child, is_local: !saturates, fixed_curvature: saturates.then_some(unit) }
+    }
+
+    /// Drops the guard against a leaf that was split off for the noise of a few rows in this one output.
+    pub fn share_tree(&mut self) {
+        self.lambda = tuning::LAMBDA_ROWS;
+    }
+
+    /// The weighted curvature that stands for one row, in a round in which rows have this one.
+    pub fn unit(&self, curvature: RowCurvature) -> f64 {
+        self.fixed_curvature.unwrap_or(curvature.typical)
+    }
+
     /// The regularisation of a round in which a typical row has this weighted curvature.
     pub fn at(&self, params: &Params, curvature: RowCurvature) -> Regularisation {
-        let unit = self.fixed_curvature.unwrap_or(curvature.typical);
+        let unit = self.unit(curvature);
         let in_rows = RowPenalty {
             lambda: params.reg_lambda.is_none().then_some(self.lambda),
             min_child: params.min_child_weight.is_none().then_some(self.min_child),
@@ -88,21 +107,25 @@ pub(super) struct RowCurvature {
     typical: f64,
 }
 
-/// The curvature of each output's rows as they now are.
-pub(super) fn row_curvatures(state: &State) -> Result<Vec<RowCurvature>> {
-    let (shard, table) = (&state.data.shard, &state.data.rows);
+/// The curvature of each output's rows, from flat gradients and curvatures, and each output's units and magnitudes.
+pub(super) fn row_curvatures(
+    data: &Prepared,
+    slopes: [&[f32]; 2],
+    scales: &[(Units, Units)],
+) -> Result<Vec<RowCurvature>> {
+    let (shard, table) = (&data.shard, &data.rows);
     let rows = shard.sample(SAMPLE_ROWS);
-    let outputs = 0..state.units.len();
+    let outputs = 0..scales.len();
     let of_row = |&row: &usize| {
         outputs.clone().map(move |output| {
-            [&state.gradient, &state.curvature]
-                .map(|all| table.weight(row) * f64::from(all[output * shard.rows + row]))
+            slopes.map(|all| table.weight(row) * f64::from(all[output * shard.rows + row]))
         })
     };
     let all = shard.cluster.gather(&rows.iter().flat_map(of_row).collect::<Vec<[f64; 2]>>())?.concat();
     let curvature = |output: usize| {
         let own = || all[output..].iter().step_by(outputs.len()).filter(|[_, curvature]| *curvature > 0.0);
-        let mean = state.totals.outputs[output].magnitudes.curvature / shard.total_rows as f64;
+        let (units, magnitudes) = scales[output];
+        let mean = magnitudes.curvature / shard.total_rows as f64;
         let mut found = quantiles(
             own().map(|&[_, curvature]| (curvature, 1.0)),
             [tuning::LIGHT_QUANTILE, tuning::HEAVY_QUANTILE],
@@ -113,8 +136,7 @@ pub(super) fn row_curvatures(state: &State) -> Result<Vec<RowCurvature>> {
         {
             found[0] = found[0].min(gaining);
         }
-        let [light, heavy] =
-            [0, 1].map(|at| found.get(at).map_or(mean, |found| found * state.units[output].curvature));
+        let [light, heavy] = [0, 1].map(|at| found.get(at).map_or(mean, |found| found * units.curvature));
         RowCurvature { light, heavy, typical: mean.min(heavy) }
     };
     Ok(outputs.clone().map(curvature).collect())

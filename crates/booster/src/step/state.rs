@@ -117,6 +117,11 @@ impl<'a> State<'a> {
         self.totals.loss / self.data.shard.total_weight
     }
 
+    /// Whether the directions are those of one tree for several outputs.
+    pub(super) fn share_leaves(&self) -> bool {
+        matches!(&self.directions[..], [first, second, ..] if std::sync::Arc::ptr_eq(&first.leaves, &second.leaves))
+    }
+
     pub fn own_scores(&self, output: usize) -> &[f64] {
         &self.scores[output * self.data.shard.rows..][..self.data.shard.rows]
     }
@@ -145,12 +150,17 @@ impl<'a> State<'a> {
 
     /// Fixes the step that is to be tried, as this share of each cell's, and returns the terms that it stands for.
     pub fn settle(&mut self, fitter: &Fitter, rate: f64) -> Vec<Term> {
-        self.directions.iter_mut().map(|direction| direction.settle(rate, fitter.constraints)).collect()
+        let constraints = |output| fitter.constraints.of_output(Some(output));
+        self.directions
+            .iter_mut()
+            .enumerate()
+            .map(|(output, direction)| direction.settle(rate, constraints(output)))
+            .collect()
     }
 
     /// Evaluates the step. Where constants are about to change, the gradients would be of no use yet.
     pub fn try_step(&mut self, rule: &dyn StepRule) -> Result<Totals> {
-        self.evaluate(true, Some(rule).filter(|_| !self.has_constants()))
+        self.evaluate(true, Some(rule).filter(|rule| rule.reads_gradients() && !self.has_constants()))
     }
 
     fn has_constants(&self) -> bool {
@@ -192,9 +202,9 @@ impl<'a> State<'a> {
             &mut self.constants,
             evaluator.cluster,
         )?;
-        self.refresh(rule)
+        self.totals = self.evaluate(false, Some(rule).filter(|rule| rule.reads_gradients()))?;
+        self.require_finite()
     }
-
     fn add_step(&mut self) {
         let (rows, directions) = (self.data.shard.rows, &self.directions);
         spread(spans(rows).into_iter().zip(by_span(&mut self.scores, rows)).collect(), |(span, scores)| {

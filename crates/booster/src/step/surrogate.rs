@@ -130,7 +130,7 @@ impl Surrogate<'_> {
         self.profile.targets.as_deref().filter(|_| self.convexity > 0.0)
     }
 
-    fn is_smoothed(&self) -> bool {
+    pub(super) fn is_smoothed(&self) -> bool {
         self.smoothing != Smoothing::None || self.targets().is_some()
     }
 

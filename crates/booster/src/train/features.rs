@@ -45,7 +45,14 @@ impl Spec<'_> {
         let (params, is_position) =
             (self.params, |feature: &FeatureRef| matches!(feature, FeatureRef::Index(_)));
         let uses = [
-            ("monotone_constraints", matches!(params.monotone_constraints, Some(Monotone::ByPosition(_)))),
+            (
+                "monotone_constraints",
+                params
+                    .monotone_constraints
+                    .iter()
+                    .flat_map(Monotone::parts)
+                    .any(|part| matches!(part, Monotone::ByPosition(_))),
+            ),
             (
                 "interaction_constraints",
                 params.interaction_constraints.iter().flatten().flatten().any(is_position),

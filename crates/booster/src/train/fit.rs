@@ -21,7 +21,7 @@ use crate::batch::{BatchEvaluator, bounded, copy_of};
 use crate::history::{FitWarning, History, Stop};
 use crate::linear::LinearLearner;
 use crate::model::Model;
-use crate::params::{Params, Step};
+use crate::params::{MultiStrategy, Params, Step};
 use crate::step::{Auto, Fitter, Newton, Origin, State, StepRule, initialise};
 
 /// What a model must hold, besides itself, for its fit to be taken up again.
@@ -83,7 +83,12 @@ impl<'a> Fit<'a> {
         require_downhill(&mut state)?;
         let rule: Box<dyn StepRule> = match params.step {
             Step::Auto => {
-                Box::new(Auto::new(&mut state, start.sections, model.uses_offset || !spec.grows_trees())?)
+                let extrapolates = model.uses_offset || !spec.grows_trees();
+                // The search for a shared tree's splits knows nothing of a monotone constraint.
+                let may_share = spec.grows_trees() && problem.constraints.directions.is_none();
+                let strategy =
+                    params.multi_strategy.or((!may_share).then_some(MultiStrategy::OneOutputPerTree));
+                Box::new(Auto::new(&mut state, start.sections, extrapolates, strategy)?)
             }
             step => Box::new(Newton::new(&mut state, step == Step::Gradient)?),
         };
@@ -154,6 +159,9 @@ impl<'a> Fit<'a> {
 
     /// What the user must know of the fit as it now stands. It makes no further round after this.
     pub fn warnings(&mut self) -> Result<Vec<FitWarning>> {
+        if !self.rule.reads_gradients() {
+            self.state.refresh(&*self.rule)?;
+        }
         let history = &self.monitor.history;
         let fitter = fitter(self.part, history, &*self.learner, self.rounds().saturating_sub(1));
         let found = review(&mut self.state, &fitter, &history.curves[0].values, self.baseline)?;

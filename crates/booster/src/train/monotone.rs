@@ -14,6 +14,7 @@ use lossmith_objective::Constants;
 use lossmith_trees::Constraints;
 
 use crate::history::History;
+use crate::params::Monotone;
 use crate::prepared::Prepared;
 
 /// The points from which the link is followed along each score.
@@ -38,7 +39,7 @@ pub(super) fn require_monotone(
     let constrained =
         || model.schema.features.iter().zip(directions).filter(|(_, direction)| **direction != 0);
 
-    if let Some(feature) = against_in_terms(model, directions, outputs) {
+    if let Some(feature) = (0..outputs).find_map(|output| against_in_terms(model, constraints, output)) {
         let name = &model.schema.features[feature].name;
         return refuse(match model.terms.len() == history.first_round * outputs {
             true => format!(
@@ -48,15 +49,23 @@ pub(super) fn require_monotone(
             false => format!("the learner's terms are not monotone in `{name}`"),
         });
     }
+    let own = |output: usize| &constraints.of_output(Some(output)).directions;
+    let falls =
+        |feature: usize| (0..outputs).any(|output| own(output).as_ref().is_some_and(|own| own[feature] < 0));
     let is_offset = |info| model.roles.offset_columns().any(|name| is_feature(name, info));
-    if let Some((info, _)) = constrained().find(|(info, direction)| **direction < 0 && is_offset(info)) {
+    if let Some((_, info)) =
+        model.schema.features.iter().enumerate().find(|(at, info)| falls(*at) && is_offset(info))
+    {
         return refuse(format!("`{}` is the offset too, which raises the score", info.name));
     }
 
     let link = link_of(program);
     // One score that ranks several classes moves the expected class, though no middle class's probability.
     let ranks_classes = outputs == 1 && model.classes.is_some() && link.names().len() > 1;
-    if link.is_identity() || ranks_classes {
+    // Whoever constrains outputs one by one means their raw scores.
+    let is_by_output =
+        matches!(history.params.monotone_constraints, Some(Monotone::ByOutput(_))) && outputs > 1;
+    if link.is_identity() || ranks_classes || is_by_output {
         return Ok(());
     }
     let direction_of = |&at: &usize| {
@@ -90,19 +99,22 @@ pub(super) fn require_monotone(
             .to_owned(),
         (_, None) => format!(
             "it moves all raw scores one way, but the loss's `{name}` falls as one of them rises, so it would not be \
-             monotone. Write the loss so that each prediction rises with every score"
+             monotone. Give a list or a map for each output, or write the loss so that each prediction rises with \
+             every score"
         ),
     })
 }
 
-/// A feature in which a tree, or the sum of one output's linear terms, moves against its direction.
-fn against_in_terms(model: &Stored, directions: &[i8], outputs: usize) -> Option<usize> {
-    let features = &model.schema.features;
+/// A feature in which one of an output's trees, or the sum of its linear terms, moves against its direction.
+fn against_in_terms(model: &Stored, constraints: &Constraints, output: usize) -> Option<usize> {
+    let (features, directions) =
+        (&model.schema.features, constraints.of_output(Some(output)).directions.as_ref()?);
+    let terms = || model.terms.iter().skip(output).step_by(model.base_scores.len());
     let in_tree = |tree| against_in_tree(tree, directions, features);
-    let in_linear = |feature: usize, output: usize| {
+    let in_linear = |feature: usize| {
         // The slope, or the rise from each level to the next.
         let mut rises = vec![0.0; features[feature].levels.len().max(1)];
-        for term in model.terms.iter().skip(output).step_by(outputs) {
+        for term in terms() {
             let Term::Linear(linear) = term else { continue };
             match linear.effects.get(feature) {
                 Some(Effect::Line { slope, .. }) => rises[0] += slope,
@@ -114,16 +126,17 @@ fn against_in_terms(model: &Stored, directions: &[i8], outputs: usize) -> Option
         }
         rises.iter().any(|rise| rise * f64::from(directions[feature]) < 0.0)
     };
-    model.terms.iter().filter_map(Term::as_tree).find_map(in_tree).or_else(|| {
+    terms().filter_map(Term::as_tree).find_map(in_tree).or_else(|| {
         let mut constrained = (0..features.len()).filter(|&feature| directions[feature] != 0);
-        constrained.find(|&feature| (0..outputs).any(|output| in_linear(feature, output)))
+        constrained.find(|&feature| in_linear(feature))
     })
 }
 
 /// A tree keeps a constraint if no leaf on the lower side of such a split is above one on its upper side.
 fn against_in_tree(tree: &Tree, directions: &[i8], features: &[FeatureInfo]) -> Option<usize> {
-    let mut ranges: Vec<(f64, f64)> = tree.nodes().iter().map(|node| (node.value, node.value)).collect();
-    for (at, node) in tree.nodes().iter().enumerate().rev() {
+    let mut ranges: Vec<(f64, f64)> =
+        (0..tree.shape().len()).map(|at| (tree.value_at(at), tree.value_at(at))).collect();
+    for (at, node) in tree.shape().iter().enumerate().rev() {
         let Some(branch) = &node.branch else { continue };
         let (left, right) = (ranges[branch.left], ranges[branch.left + 1]);
         ranges[at] = (left.0.min(right.0), left.1.max(right.1));

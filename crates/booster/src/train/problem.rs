@@ -69,7 +69,7 @@ impl<'a> Problem<'a> {
         let data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
         require_levels(data.features(), objective.program(), cluster)?;
         let schema = spec.schema(loss, data.features())?;
-        let constraints = spec.params.constraints(&schema)?;
+        let constraints = spec.params.constraints(&schema, objective.outputs())?;
 
         let sources = spec
             .validation

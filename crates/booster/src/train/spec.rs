@@ -10,7 +10,7 @@ use ndarray::Array2;
 
 use crate::metric::Metric;
 use crate::model::Model;
-use crate::params::{LearnerKind, Params, Step};
+use crate::params::{LearnerKind, MultiStrategy, Params, Step};
 
 /// The name of the rows that are held out of the training table.
 pub(crate) const HOLDOUT: &str = "holdout";
@@ -186,6 +186,13 @@ impl<'a> Spec<'a> {
         if self.params.time_limit.is_some() && !self.is_automatic() {
             let problem = "is for an automatic fit: leave out `n_estimators`, `step` and `learner`";
             return Err(Error::parameter("time_limit", problem));
+        }
+        let is_shared = self.params.multi_strategy == Some(MultiStrategy::MultiOutputTree);
+        if is_shared && !(self.grows_trees() && self.params.step == Step::Auto) {
+            return Err(Error::parameter(
+                "multi_strategy",
+                "a tree for all outputs needs the step `auto` and the learner `tree`",
+            ));
         }
         if self.params.base_score.is_some() && self.earlier.is_some() && !self.resumes {
             return Err(Error::parameter(

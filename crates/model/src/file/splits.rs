@@ -78,7 +78,7 @@ impl SplitFeatures {
         let byte =
             |nodes: &[Node]| nodes.iter().rfold(0, |bits, node| bits << 1 | u8::from(node.branch.is_some()));
         let mut packed = PackedSplits {
-            branches: Bytes(tree.nodes().chunks(8).map(byte).collect()),
+            branches: Bytes(tree.shape().chunks(8).map(byte).collect()),
             features: Vec::new(),
             thresholds: Vec::new(),
             levels: Vec::new(),

@@ -51,7 +51,7 @@ pub fn serialize<S: Serializer>(terms: &[Term], serializer: S) -> Result<S::Ok, 
     if serializer.is_human_readable() {
         return terms.serialize(serializer);
     }
-    let features = SplitFeatures::of(terms.iter().filter_map(Term::as_tree));
+    let features = SplitFeatures::of(terms.chunk_by(Term::has_splits_of).filter_map(|run| run[0].as_tree()));
     let pack = |at: usize| match &terms[at] {
         Term::Tree(tree) => {
             PackedTerm::Tree(Box::new(pack(tree, terms[..at].last().and_then(Term::as_tree), &features)))
@@ -84,7 +84,7 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Ter
 /// Whether the next tree may leave out its splits, if they are this one's.
 fn may_be_shared(tree: &Tree) -> bool {
     let levels = |branch: &Branch| if let Rule::OneOf(levels) = &branch.rule { levels.len() } else { 0 };
-    tree.branches().map(levels).sum::<usize>() <= SHARED_LEVELS_PER_LEAF * tree.nodes().len().div_ceil(2)
+    tree.branches().map(levels).sum::<usize>() <= SHARED_LEVELS_PER_LEAF * tree.shape().len().div_ceil(2)
 }
 
 fn gain(node: &Node) -> Option<f64> {
@@ -93,25 +93,25 @@ fn gain(node: &Node) -> Option<f64> {
 
 fn pack(tree: &Tree, before: Option<&Tree>, features: &SplitFeatures) -> PackedTree<'static> {
     let (nodes, shared) =
-        (tree.nodes(), before.filter(|before| before.has_splits_of(tree) && may_be_shared(before)));
+        (tree.shape(), before.filter(|before| before.has_splits_of(tree) && may_be_shared(before)));
     let is_new = |of: fn(&Node) -> Option<f64>| {
         let bits = |node| of(node).map(f64::to_bits);
-        shared.is_none_or(|before| before.nodes().iter().map(bits).ne(nodes.iter().map(bits)))
+        shared.is_none_or(|before| before.shape().iter().map(bits).ne(nodes.iter().map(bits)))
     };
     // The leaves' numbers alone, if the branches' are as `implied`.
-    let numbers = |of: fn(&Node) -> f64, implied: &dyn Fn(&Branch) -> f64| {
-        let is_implied = |node: &Node| {
-            node.branch.as_ref().is_none_or(|branch| implied(branch).to_bits() == of(node).to_bits())
+    let numbers = |of: &dyn Fn(usize) -> f64, implied: &dyn Fn(&Branch) -> f64| {
+        let is_implied = |at: usize| {
+            nodes[at].branch.as_ref().is_none_or(|branch| implied(branch).to_bits() == of(at).to_bits())
         };
-        let only_leaves = nodes.iter().all(is_implied);
-        Floats::new(nodes.iter().filter(|node| !only_leaves || node.branch.is_none()).map(of))
+        let only_leaves = (0..nodes.len()).all(is_implied);
+        Floats::new((0..nodes.len()).filter(|&at| !only_leaves || nodes[at].branch.is_none()).map(of))
     };
     let sum = |branch: &Branch| nodes[branch.left].cover + nodes[branch.left + 1].cover;
     PackedTree {
         splits: shared.is_none().then(|| features.pack(tree)),
         gains: is_new(gain).then(|| Floats::new(nodes.iter().filter_map(gain))),
-        covers: is_new(|node| Some(node.cover)).then(|| numbers(|node| node.cover, &sum)),
-        values: numbers(|node| node.value, &|_| 0.0),
+        covers: is_new(|node| Some(node.cover)).then(|| numbers(&|at| nodes[at].cover, &sum)),
+        values: numbers(&|at| tree.value_at(at), &|_| 0.0),
     }
 }
 
@@ -129,7 +129,13 @@ fn unpack(
         }
         None => {
             let before = before.filter(|before| may_be_shared(before)).ok_or("a tree lacks its splits")?;
-            before.nodes().iter().map(|node| Node { value: 0.0, ..node.clone() }).collect()
+            let values: Vec<f64> = packed.values.values().collect();
+            let are_leaves =
+                values.len() == positions.leaves.len() && values.iter().all(|value| value.is_finite());
+            if are_leaves && packed.gains.is_none() && packed.covers.is_none() {
+                return Ok(before.with_leaf_values(&values));
+            }
+            before.shape().iter().map(|node| Node { value: 0.0, ..node.clone() }).collect()
         }
     };
     let Positions { branches, leaves } = positions;

@@ -54,7 +54,7 @@ impl Route {
             let rule = BinRule::from_rule(&branch.rule, branch.missing_left, bins);
             Some(SplitAt { at, left: branch.left, column, rule, is_narrow: !bins.is_wide() })
         };
-        let splits = tree.nodes().iter().enumerate().map(split_at).collect();
+        let splits = tree.shape().iter().enumerate().map(split_at).collect();
         let mut top = Top { splits, exits: Vec::new() };
         let upper = top.upper_levels();
         let lower = std::iter::from_fn(|| top.lower_level()).take(MOST_LOWER_LEVELS).collect();

@@ -42,7 +42,7 @@ pub(super) struct Walk {
 impl Walk {
     pub fn new(tree: &Tree, splits: Vec<SplitAt>, exits: &[usize]) -> Self {
         let narrow = splits.iter().all(|split| split.is_narrow);
-        let count = tree.nodes().len();
+        let count = tree.shape().len();
         let mut nodes: Vec<_> = (0..count as u32)
             .map(|left| (PackedNode { left, column: 0, shift: 0, limit: u16::MAX }, 0))
             .collect();
