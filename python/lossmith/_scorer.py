@@ -12,7 +12,7 @@ from . import _core
 from ._arguments import with_roles
 from ._base import LossmithModel
 from ._columns import as_series, is_categorical, to_column
-from ._table import Columns, column_names, find_columns, label_table
+from ._table import Columns, column_names, find_columns, is_sparse, label_table
 from .loss import Loss
 from .objectives import flat_scores
 
@@ -45,10 +45,14 @@ class LossScorer:
         columns: Columns | None = None,
     ) -> float:
         model, features = _innermost(estimator, X)
-        order = _class_order(model, as_series(y))
+        width = np.shape(y)[1] if np.ndim(y) == 2 else 1
+        order = _class_order(model, as_series(y)) if width == 1 else None
         classes = None if order is None else len(order)
         # A function may trace to another formula for each number of labels and classes.
-        loss = self.loss._for_labels(np.shape(y)[1] if np.ndim(y) == 2 else 1, classes)
+        loss = self.loss._for_labels(width, classes)
+        if width > 1 and hasattr(model, "classes_"):
+            # Each of a classifier's several labels has two.
+            y, classes = y.toarray() if is_sparse(y) else y, 2
         given = {"sample_weight": sample_weight, "group": group}
         if isinstance(model, LossmithModel):
             if model.loss_ == loss:
@@ -110,6 +114,8 @@ def _ours(model: LossmithModel, X: Any, y: Any, base_margin: Any, columns: Colum
     raw, predictions = (
         LossmithModel._predict(model, X, output, base_margin, read, None) for output in ("raw", "predictions")
     )
+    if model._fitted.is_multilabel:
+        return raw, predictions
     if hasattr(model, "classes_") and (predictions.ndim == 2 or len(model.classes_) == 2):
         return raw, _inside(LossmithModel._predict(model, X, "probabilities", base_margin, read, None))
     # Several scores for one label, without a link, are parameters of a distribution.
@@ -119,6 +125,8 @@ def _ours(model: LossmithModel, X: Any, y: Any, base_margin: Any, columns: Colum
 
 def _theirs(estimator: Any, X: Any, order: np.ndarray | None, **options: Any) -> tuple[Any, Any]:
     """The same of another library's estimator, which gives only one of the two."""
+    if order is None and hasattr(estimator, "classes_"):
+        return _of_labels(estimator, X, **options)
     if order is None:
         return _NOTHING, estimator.predict(X, **options)
     places = _positions(estimator.classes_, order)
@@ -128,6 +136,16 @@ def _theirs(estimator: Any, X: Any, order: np.ndarray | None, **options: Any) ->
         raise TypeError(f"{type(estimator).__name__} gives neither probabilities nor a decision function")
     scores = estimator.decision_function(X, **options)
     return scores[:, places] if scores.ndim == 2 else scores if places[1] else -scores, _NOTHING
+
+
+def _of_labels(estimator: Any, X: Any, **options: Any) -> tuple[Any, Any]:
+    """The same of a classifier with several labels. Some give a list, with both classes of each label."""
+    if not hasattr(estimator, "predict_proba"):
+        return estimator.decision_function(X, **options), _NOTHING
+    found = estimator.predict_proba(X, **options)
+    if isinstance(found, list):
+        found = np.column_stack([p @ (c == 1) for p, c in zip(found, estimator.classes_, strict=True)])
+    return _NOTHING, np.asarray(found, float).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
 
 
 def _inside(probabilities: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def predict_few_rows(model: _core.Model, X: Any, output: str) -> np.ndarray | No
         return model.predict_cells(_headers(X), X.to_numpy(dtype=object).tolist(), output)
     if is_instance(X, "polars", "DataFrame") and len(X) <= _FEW_ROWS:
         return model.predict_cells(X.columns, X.rows(), output)
-    if _is_sparse(X) and X.shape[0] == 1:
+    if is_sparse(X) and X.shape[0] == 1:
         return model.predict_row(as_floats(X.toarray()), output)
     return None
 
@@ -147,7 +147,7 @@ def to_columns(values: Any, what: str) -> list[Column]:
         or is_categorical(values)
     ):
         return [to_column(values, what)]
-    if _is_sparse(values):
+    if is_sparse(values):
         raise TypeError(f"{what} cannot be sparse: convert it with `.toarray()`")
     array = as_array(values)
     return [to_column(column, what) for column in (array.T if array.ndim == 2 else [array])]
@@ -157,7 +157,7 @@ def _series(frame: Any) -> list[Any]:
     return frame.get_columns() if is_instance(frame, "polars", "DataFrame") else [s for _, s in frame.items()]
 
 
-def _is_sparse(table: Any) -> bool:
+def is_sparse(table: Any) -> bool:
     return is_instance(table, "scipy.sparse", "sparray") or is_instance(table, "scipy.sparse", "spmatrix")
 
 
@@ -167,7 +167,7 @@ def _features(X: Any, needed: Sequence[str] | None) -> tuple[int, Any, list[str]
         X = X.to_pandas()
     if is_frame(X):
         return len(X), *_frame(X, needed)
-    sparse = _is_sparse(X)
+    sparse = is_sparse(X)
     matrix: Any = X if sparse else as_array(X)
     if matrix.ndim == 0 and matrix.dtype == object:
         raise TypeError(f"X must be an array, a data frame or a sparse matrix, not a {type(X).__name__}")

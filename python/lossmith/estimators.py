@@ -13,10 +13,11 @@ from . import _core
 from ._base import LossmithModel
 from ._columns import Column, as_array, as_series, is_categorical, to_column
 from ._parameters import PARAMETERS_DOC
-from ._table import Columns
+from ._table import Columns, is_sparse, to_columns
 
 # Labels reach the compiled core as floats, which tell integers apart only up to here.
 _LARGEST_CLASS = 2**53
+_LEAST_CHANCE = np.finfo(float).epsneg
 
 
 class LossmithRegressor(RegressorMixin, LossmithModel):
@@ -43,21 +44,23 @@ class LossmithRegressor(RegressorMixin, LossmithModel):
 class LossmithClassifier(ClassifierMixin, LossmithModel):
     __doc__ = (
         "Gradient boosted trees for classes on any loss, by default log-loss.\n\n"
-        f"    The loss sees each label's position in `class_order_` as `y`.{PARAMETERS_DOC}"
+        "    The loss sees each label's position in `class_order_` as `y`. A `y` of several columns\n"
+        f"    is multi-label: each is 0, 1 or missing, and is predicted by itself.{PARAMETERS_DOC}"
     )
 
     _classifies = True
+    _sorting: np.ndarray | None
 
     def predict(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
     ) -> np.ndarray:
-        """Each row's most likely class. `rounds` uses only the first so many rounds."""
+        """Each row's most likely class, or 0 or 1 for each label. `rounds` uses only the first so many."""
         return self._predict(X, "classes", base_margin, columns, rounds)
 
     def predict_proba(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
     ) -> np.ndarray:
-        """Rows by classes: the loss's `predict`, or else the sigmoid or softmax of the raw scores."""
+        """Rows by classes or labels: the loss's `predict`, or else the scores' sigmoid or softmax."""
         return self._predict(X, "probabilities", base_margin, columns, rounds)
 
     def decision_function(
@@ -67,7 +70,7 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
 
         For two classes there is one a row, which is positive for the second of `classes_`. For more there is
         one for each, and the greatest wins. They are the raw scores where those can serve, less any
-        threshold, and otherwise the logarithms of the probabilities.
+        threshold, and otherwise the logarithms of the probabilities. Several labels get their log-odds.
         """
         return self._predict(X, "decisions", base_margin, columns, rounds)
 
@@ -90,6 +93,9 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         if output != "decisions":
             return self._by_class(super()._predict(X, output, base_margin, columns, rounds), output)
         given = base_margin, columns, rounds
+        if self._fitted.is_multilabel:
+            p = super()._predict(X, "probabilities", *given).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+            return np.log(p / (1 - p))
         if (threshold := self._fitted.decision_threshold) is not None:
             scores = super()._predict(X, "raw", *given) - threshold
         elif len(self.prediction_names_) == 1:
@@ -103,6 +109,19 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         scores = self._by_class(scores, output)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. With several labels, a row is right only if all that are not missing are."""
+        if not self._fitted.is_multilabel:
+            return super().score(X, y, sample_weight)
+        labels, predicted = np.column_stack([each.values for each in self._labels(y)]), self.predict(X)
+        if labels.shape != predicted.shape:
+            raise ValueError(f"y has the shape {labels.shape}, but the predictions have {predicted.shape}")
+        is_missing = np.isnan(labels)
+        weights = ~is_missing.all(axis=1) * (1.0 if sample_weight is None else as_array(sample_weight))
+        if not weights.any():
+            raise ValueError("no row with weight has a label")
+        return float(np.average((is_missing | (labels == predicted)).all(axis=1), weights=weights))
+
     @property
     def out_of_fold_(self) -> np.ndarray:
         """Each training row's probabilities by trees that did not see it, or NaN."""
@@ -110,39 +129,39 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
 
     def _by_class(self, values: np.ndarray, output: str) -> np.ndarray:
         """Results in the sorted order of the classes, which scikit-learn's metrics assume."""
+        if output == "classes" and self._fitted.is_multilabel:
+            return values.astype(self._class_type)
         if output == "classes":
             # Before 2.1, NumPy takes no unsigned positions.
             return self.class_order_.take(values.astype(np.intp))
         return values if self._sorting is None or output == "raw" else values[:, self._sorting]
 
     def _labels(self, y: Any) -> list[Column]:
+        y = y.toarray() if is_sparse(y) else y
         labels, y = as_array(y), as_series(y)
+        if labels.ndim == 2 and labels.shape[1] > 1:
+            return [_class_labels(column) for column in to_columns(y, "y")]
         if labels.ndim == 2 and labels.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected: pass `y.ravel()`"
             warnings.warn(message, DataConversionWarning, stacklevel=6)
             labels = labels[:, 0]
         # Categoricals keep their order, unless they hold numbers.
-        column = to_column(y if labels.dtype == object and is_categorical(y) else labels, "y")
-        if column.kind == "time":
-            raise TypeError("times cannot be class labels: convert them to text")
-        if column.levels is None:
-            values = column.values
-            if (fractions := values[np.floor(values) < values]).size:
-                raise ValueError(
-                    f"Unknown label type: continuous, such as {fractions[0]}. For quantities use "
-                    "LossmithRegressor, and for shares of a class, LossmithRegressor(loss='logistic')"
-                )
-            if (np.abs(values) >= _LARGEST_CLASS).any():
-                raise ValueError("y holds infinity, or a number too large for a class: convert it to text")
-        return [column]
+        return [_class_labels(to_column(y if labels.dtype == object and is_categorical(y) else labels, "y"))]
 
     def _label_type(self, y: Any) -> np.dtype:
-        labels = as_array(y)
+        labels = y if is_sparse(y) else as_array(y)
+        if labels.ndim == 2 and labels.shape[1] > 1:
+            return labels.dtype if labels.dtype.kind in "biuf" else np.dtype(np.int64)
         if labels.dtype == object and labels.size and not isinstance(labels.flat[0], str):
             return np.asarray(labels.flat[0]).dtype
         return labels.dtype
 
     def _adopt(self, model: _core.Model, label_type: np.dtype | None = None) -> Self:
+        if model.is_multilabel:
+            # As in scikit-learn, the classes of an indicator matrix are its columns.
+            self.class_order_ = self.classes_ = np.arange(len(model.prediction_names))
+            self._sorting, self._indicator_type = None, label_type or np.dtype(np.int64)
+            return super()._adopt(model)
         if model.classes is None:
             raise ValueError("the model is not a classifier")
         classes = np.array(model.classes)
@@ -155,12 +174,38 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         self._sorting = None if np.array_equal(classes, self.classes_) else np.argsort(classes)
         return super()._adopt(model)
 
+    @property
+    def _class_type(self) -> np.dtype:
+        """The type of what `predict` returns."""
+        return self._indicator_type if self._fitted.is_multilabel else self.classes_.dtype
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _class_labels(column: Column) -> Column:
+    """Refuses labels that cannot be classes."""
+    if column.kind == "time":
+        raise TypeError("times cannot be class labels: convert them to text")
+    if column.levels is None:
+        values = column.values
+        if (fractions := values[np.floor(values) < values]).size:
+            raise ValueError(
+                f"Unknown label type: continuous, such as {fractions[0]}. For quantities use "
+                "LossmithRegressor, and for shares of a class, LossmithRegressor(loss='logistic')"
+            )
+        if (np.abs(values) >= _LARGEST_CLASS).any():
+            raise ValueError("y holds infinity, or a number too large for a class: convert it to text")
+    return column
+
 
 def load(path: str | os.PathLike[str]) -> LossmithRegressor | LossmithClassifier:
     """Reads a model that `save`, the command line or Rust wrote. One with classes is a classifier."""
     model = _core.Model.load(path)
     return (
         LossmithRegressor._from_model(model)
-        if model.classes is None
+        if model.classes is None and not model.is_multilabel
         else LossmithClassifier._from_model(model)
     )

@@ -47,12 +47,9 @@ impl<'a> Prepared<'a> {
             columns: (0..program.columns.len()).map(column).collect::<Result<_>>()?,
             weights: data.weights().map(Column::numbers),
         };
-        objective.validate(&rows).map_err(|error| match error {
-            ObjectiveError::BadRow { row, values, problem } => {
-                source.error(row, format!("{problem} ({values})"))
-            }
-            other => other.into(),
-        })?;
+        objective
+            .validate(&rows)
+            .map_err(|error| locate(error, |row, problem| source.error(row, problem)))?;
         Ok(Self {
             source,
             chosen: None,
@@ -115,6 +112,18 @@ impl<'a> Prepared<'a> {
     /// An error about one of these rows, numbered as the caller gave it.
     pub fn error(&self, row: usize, problem: String) -> Error {
         self.source.error(self.chosen.as_ref().map_or(row, |chosen| chosen[row] as usize), problem)
+    }
+
+    /// An objective's error, with any row numbered as the caller gave it.
+    pub fn locate(&self, error: ObjectiveError) -> Error {
+        locate(error, |row, problem| self.error(row, problem))
+    }
+}
+
+fn locate(error: ObjectiveError, about_row: impl FnOnce(usize, String) -> Error) -> Error {
+    match error {
+        ObjectiveError::BadRow { row, values, problem } => about_row(row, format!("{problem} ({values})")),
+        other => other.into(),
     }
 }
 

@@ -202,16 +202,18 @@ impl<'a> Dataset<'a> {
         self.features.rows
     }
 
-    /// The loss to use when none is given: `squared`, or for classes `logistic` or `softmax`.
-    /// All workers of a cluster must ask.
+    /// The loss to use when none is given: `squared`, or for classes `logistic` or `softmax`. For several
+    /// labels it is `multi_squared` or `multi_logistic`. All workers of a cluster must ask.
     pub fn default_loss(&self, classify: bool, cluster: &Cluster) -> Result<Loss> {
         let weighted = Weighted::new("training", self)?;
         let labels = &weighted.data().labels;
+        if labels.len() > 1 {
+            return Ok(Loss::new(if classify { "multi_logistic" } else { "multi_squared" })?);
+        }
         let classes = (classify || any_text(labels, cluster)?).then(|| Classes::find(&labels[0], cluster));
         let name = match classes.transpose()? {
             Some(classes) if classes.len() > 2 => "softmax",
             Some(_) => "logistic",
-            None if self.labels.len() > 1 => "multi_squared",
             None => "squared",
         };
         Ok(Loss::new(name)?)

@@ -9,17 +9,24 @@ use crate::gather::gather_values;
 use crate::{Classes, Column, MAX_CLASSES};
 
 impl Classes {
-    /// The classes, if `loss` on these labels is classification.
+    /// The classes, if `loss` on these labels is classification. Several labels have none: each is 0 or 1 as it stands.
     pub fn for_loss(loss: &Loss, labels: &[Column], asked: bool, cluster: &Cluster) -> Result<Option<Self>> {
         let text = any_text(labels, cluster)?;
         if !(asked || text || loss.is_classification() || loss.needs_classes()) {
             return Ok(None);
         }
         let [label] = labels else {
+            if !text && !loss.needs_classes() {
+                return Ok(None);
+            }
             return Err(Error::Length {
                 expected: 1,
                 found: labels.len(),
-                message: format!("classes need one label a row, but there are {}", labels.len()),
+                message: format!(
+                    "classes need one label a row, but there are {}. Several labels must each be 0 or 1, under a loss \
+                     such as `multi_logistic`",
+                    labels.len()
+                ),
             });
         };
         if loss.takes_fractions() && !asked && !text {

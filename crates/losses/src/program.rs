@@ -3,6 +3,8 @@
 use lossmith_autodiff::formula::{Piece, Printer, level_text, number_text, quoted};
 use lossmith_autodiff::{Graph, Node, NodeId};
 
+use crate::outline::Labels;
+
 /// What a loss must know of the data before its vectors can be unrolled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
@@ -95,6 +97,13 @@ pub struct Aggregate {
     pub at_least: Option<NodeId>,
 }
 
+impl Aggregate {
+    /// The nodes that say which rows are combined.
+    pub fn keys(&self) -> impl Iterator<Item = NodeId> + use<> {
+        [self.by, self.at_least].into_iter().flatten()
+    }
+}
+
 /// A named value: a column of a model's predictions, or a fitted constant.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Prediction {
@@ -136,6 +145,7 @@ pub struct Program {
     /// The shape that the program was made for.
     pub shape: Shape,
     pub(crate) outputs: usize,
+    pub(crate) labels: Labels,
     pub(crate) levels: Vec<Option<Level>>,
     pub(crate) names: Vec<(String, NodeId)>,
 }
@@ -144,6 +154,16 @@ impl Program {
     /// How many raw scores a row has.
     pub fn outputs(&self) -> usize {
         self.outputs
+    }
+
+    /// Whether a row has several labels, and the loss declares each to be one of the two classes 0 and 1.
+    pub fn is_multilabel(&self) -> bool {
+        self.shape.labels > 1 && self.labels != Labels::Numbers
+    }
+
+    /// Whether a label from 0 to 1 may stand for the share of class 1.
+    pub fn takes_fractions(&self) -> bool {
+        self.labels == Labels::ClassesOrFractions
     }
 
     /// The level that this one of [`columns`](Self::columns) indicates, unless it is read as it stands.

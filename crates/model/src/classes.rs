@@ -47,6 +47,11 @@ fn threshold(lead: impl Fn(&[f64]) -> Vec<f64>) -> Option<f64> {
     [0.0, 0.5].into_iter().chain(searched).find(|&score| turns_at(score))
 }
 
+/// Whether one of a classifier's several labels is 1, by its probability.
+pub fn is_positive(probability: f64) -> bool {
+    probability > 0.5
+}
+
 /// The class that one row's predictions stand for: the largest of several, or the nearest to a single one.
 pub fn likeliest(mut predictions: impl ExactSizeIterator<Item = f64>, classes: usize) -> usize {
     if predictions.len() == 1 {

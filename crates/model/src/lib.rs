@@ -39,7 +39,7 @@ mod term;
 mod tree;
 pub mod unlinked;
 
-pub use classes::likeliest;
+pub use classes::{is_positive, likeliest};
 #[cfg(feature = "save")]
 pub use file::save::{write_atomically, write_file};
 pub use file::{FORMAT_VERSION, Opaque};

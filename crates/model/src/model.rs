@@ -250,6 +250,12 @@ impl Model {
         self.stored.classes.as_ref()
     }
 
+    /// Whether the model classifies each of several labels as 0 or 1. It then has no [classes](Self::classes), and
+    /// predicts each label's probability.
+    pub fn is_multilabel(&self) -> bool {
+        self.program.is_multilabel()
+    }
+
     /// Whether the model was trained with an offset, and so needs one to predict.
     pub fn uses_offset(&self) -> bool {
         self.stored.uses_offset

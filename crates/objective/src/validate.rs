@@ -4,11 +4,13 @@ use lossmith_autodiff::tape::Tape;
 
 use crate::coupled::Workspace;
 use crate::inputs::{CHUNK, Inputs};
+use crate::missing::first_unguarded;
 use crate::{Cluster, Constants, Objective, ObjectiveError, Rows};
 
 impl Objective {
     /// Checks this worker's rows: their sizes, NaN, weights, class numbers, the loss's `domain` and the limit
-    /// on pairs. A row of weight 0 may lie outside the domain. Unless rows are coupled, it runs on the calling thread.
+    /// on pairs. A row of weight 0 may lie outside the domain, and one of several labels may be NaN where the loss
+    /// guards it. Unless rows are coupled, it runs on the calling thread.
     pub fn validate(&self, rows: &Rows) -> Result<(), ObjectiveError> {
         self.check_rows(rows)?;
         let program = self.program();
@@ -19,9 +21,19 @@ impl Objective {
             None => Ok(()),
         };
         let counts = |row| rows.weight(row) != 0.0;
-        for (name, values) in self.named_arrays(rows) {
+        let may_be_missing = if rows.labels.len() > 1 { rows.labels.len() } else { 0 };
+        for (name, values) in self.named_arrays(rows).skip(may_be_missing) {
             refuse(first_bad(values, f64::is_nan, |_| true), &|| {
                 format!("`{name}` is missing or not a number")
+            })?;
+        }
+        self.require_guards(rows)?;
+        for (name, labels) in self.named_arrays(rows).take(may_be_missing).filter(|_| program.is_multilabel())
+        {
+            let is_bad =
+                |y: f64| !(0.0..=1.0).contains(&y) || (y.fract() != 0.0 && !program.takes_fractions());
+            refuse(first_bad(labels, |y| !y.is_nan() && is_bad(y), counts), &|| {
+                format!("`{name}` must be 0 or 1, as each of a classifier's several labels says yes or no")
             })?;
         }
         if let Some(weights) = &rows.weights {
@@ -44,6 +56,20 @@ impl Objective {
             Workspace::new(&self.compiled, self.compiled.roots[0], rows, &Cluster::default())?;
         }
         Ok(())
+    }
+
+    /// Refuses a row in which one of several labels is missing, unless the loss does without it there.
+    pub fn require_guards(&self, rows: &Rows) -> Result<(), ObjectiveError> {
+        let has_missing = |labels: &[f64]| first_bad(labels, f64::is_nan, |_| true).is_some();
+        if rows.labels.len() == 1 || !rows.labels.iter().any(|labels| has_missing(labels)) {
+            return Ok(());
+        }
+        let Some((row, label)) = first_unguarded(self.program(), rows) else { return Ok(()) };
+        let problem = format!(
+            "`y[{label}]` is missing or not a number, and the loss reads it. To leave missing labels out, write \
+             `where(y == y, …, 0)` around each one's loss"
+        );
+        Err(ObjectiveError::BadRow { row, values: self.describe_row(rows, row), problem })
     }
 
     /// The first row with weight that lies outside the domain.

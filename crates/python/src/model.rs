@@ -50,6 +50,9 @@ impl Output {
     /// From raw scores or predictions. A single column becomes a one-dimensional array.
     fn array<'py>(self, py: Python<'py>, model: &Model, values: Array2<f64>) -> PyResult<Bound<'py, PyAny>> {
         match self {
+            Self::Classes if model.is_multilabel() => {
+                Ok(model.likeliest_labels(&values).into_pyarray(py).into_any())
+            }
             Self::Classes => {
                 let classes = model.likeliest_classes(&values);
                 if values.ncols() > 1 {
@@ -139,6 +142,11 @@ impl PyModel {
             Classes::Text(names) => names.into_bound_py_any(py),
         };
         self.0.classes().map(list).transpose()
+    }
+
+    #[getter]
+    fn is_multilabel(&self) -> bool {
+        self.0.is_multilabel()
     }
 
     #[getter]

@@ -177,6 +177,10 @@ pub fn references() -> Vec<Reference> {
             shape: Shape { labels: 2, classes: None },
             ..Reference::several("multi_squared", [Real, Real], several::multi_squared)
         },
+        Reference {
+            shape: Shape { labels: 2, classes: None },
+            ..Reference::several("multi_logistic", [Classes(2), Classes(2)], several::multi_logistic)
+        },
         Reference::several("multi_quantile", [Real], several::multi_quantile),
         Reference::several("normal", [Real], several::normal),
         Reference::several("student_t", [Real], several::student_t),

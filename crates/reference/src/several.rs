@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
-use crate::single::{pinball_slope, sigmoid};
+use crate::single::{logistic, pinball_slope, sigmoid};
 
 /// `logsumexp(f) - f[y]`.
 #[inline]
@@ -20,6 +20,12 @@ pub fn softmax<const K: usize>(f: [f64; K], [y]: [f64; 1]) -> [(f64, f64); K] {
 #[inline]
 pub fn multi_squared<const K: usize>(f: [f64; K], y: [f64; K]) -> [(f64, f64); K] {
     std::array::from_fn(|k| (f[k] - y[k], 1.0))
+}
+
+/// The log-loss of each label.
+#[inline]
+pub fn multi_logistic<const K: usize>(f: [f64; K], y: [f64; K]) -> [(f64, f64); K] {
+    std::array::from_fn(|k| logistic(f[k], y[k]))
 }
 
 /// The pinball losses at 0.1, 0.5 and 0.9.

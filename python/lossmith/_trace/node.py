@@ -87,7 +87,8 @@ def source(name: str, is_vector: bool = False) -> Node:
     """The score, the label or a column."""
     is_bare = name.isidentifier() and name not in ("pi", "inf", "nan", "and", "or", "not")
     text = name if is_bare else f"`{literal(name).replace('`', '``')}`"
-    reads = ROW | SCORE | SLOPE if name == "f" else ROW
+    # Only one of several labels may be missing.
+    reads = ROW | SCORE | SLOPE if name == "f" else ROW | NAN if name == "y" and is_vector else ROW
     return intern(Node(text, reads=reads, is_vector=is_vector, source=name))
 
 

@@ -93,6 +93,8 @@ class _OnCluster(LossmithModel):
 
     def _column_names(self, output: str) -> list[Any]:
         match output:
+            case "classes" | "decisions" if self._fitted.is_multilabel:
+                return self.classes_.tolist()
             case "raw" if (outputs := len(self._fitted.base_scores)) > 1:
                 return [f"f[{output}]" for output in range(outputs)]
             case "probabilities" | "decisions" if output == "probabilities" or len(self.classes_) > 2:
@@ -114,7 +116,7 @@ class _OnCluster(LossmithModel):
 
 
 def _label_type(model: LossmithModel) -> np.dtype | None:
-    return model.classes_.dtype if hasattr(model, "classes_") else None
+    return getattr(model, "_class_type", None)
 
 
 class _Prediction:
@@ -142,7 +144,7 @@ class _Prediction:
         return self.wrap(values, X.index) if hasattr(X, "index") else values
 
     def without_rows(self) -> np.ndarray:
-        dtype = self.model.classes_.dtype if self.output == "classes" else np.float64
+        dtype = _label_type(self.model) if self.output == "classes" else np.float64
         return np.empty((0, len(self.columns)) if len(self.columns) > 1 else 0, dtype)
 
     def wrap(self, values: np.ndarray, index: Any) -> Any:

@@ -129,7 +129,11 @@ fn enough(mut folds: Vec<Fold>, problem: &Problem) -> Vec<Fold> {
 
 /// The last validation set that is not the training table itself, which people pass to see its metrics.
 fn judging_set(problem: &Problem) -> Result<Option<usize>> {
-    let differs = |(table, _): &(&Prepared, _)| f64::from(table.rows.labels != problem.data.rows.labels);
+    // By their bits, so that a missing label equals itself.
+    let is_same = |a: &[f64], b: &[f64]| a.iter().map(|y| y.to_bits()).eq(b.iter().map(|y| y.to_bits()));
+    let differs = |(table, _): &(&Prepared, _)| {
+        f64::from(!table.rows.labels.iter().zip(&problem.data.rows.labels).all(|(a, b)| is_same(a, b)))
+    };
     let mut differ: Vec<f64> = problem.validation.iter().map(differs).collect();
     problem.spec.cluster.max(&mut differ)?;
     Ok(differ.iter().rposition(|&differs| differs > 0.0))

@@ -124,9 +124,13 @@ impl<'a> CrossValidation<'a> {
         let splitting = self.splitting.clone().unwrap_or_else(|| spec.splitting(typical, first));
         let folds = splitting.folds(&data, self.folds, params.random_state)?;
         let mut metrics = self.metrics.clone();
+        let classifies = |(loss, table): (&Loss, &Dataset)| {
+            let is_multilabel = table.labels().len() > 1 && (self.classify || loss.is_classification());
+            table.classes().is_some() || is_multilabel
+        };
         match (&metrics.list[..], self.losses) {
             ([], [_]) => metrics.watch_last([Metric::Loss]),
-            ([], _) if tables.iter().all(|table| table.classes().is_some()) => {
+            ([], _) if self.losses.iter().zip(&tables).all(classifies) => {
                 metrics.watch_last([Metric::LogLoss])
             }
             ([], _) => metrics.watch_last([Metric::Rmse]),

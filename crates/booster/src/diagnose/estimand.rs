@@ -122,13 +122,14 @@ impl<'e> Evidence<'e> {
     }
 
     fn is_binary(&self) -> bool {
-        self.labels.iter().all(|&label| label == 0.0 || label == 1.0)
+        self.labels.iter().all(|&label| label == 0.0 || label == 1.0 || label.is_nan())
     }
 
     fn mean(&self, trial: usize, of: &dyn Fn(f64) -> f64) -> f64 {
-        let weights = &self.trials[trial].weights;
-        self.labels.iter().zip(weights).map(|(&label, weight)| weight * of(label)).sum::<f64>()
-            / weights.iter().sum::<f64>()
+        let known =
+            || self.labels.iter().zip(&self.trials[trial].weights).filter(|(label, _)| !label.is_nan());
+        known().map(|(&label, weight)| weight * of(label)).sum::<f64>()
+            / known().map(|(_, weight)| weight).sum::<f64>()
     }
 
     /// Whether the best constant is this statistic in every trial.
@@ -219,7 +220,8 @@ fn roundest(low: f64, high: f64) -> f64 {
 /// What can be said of a prediction that is no usual statistic.
 fn describe(subject: &Subject, labels: &[f64], trials: &[Trial], at: usize) -> String {
     let evidence = Evidence::new(labels, trials, at, |value| value);
-    if labels.iter().all(|&label| label == labels[0]) {
+    let (least, greatest) = lossmith_base::simd::min_max(labels);
+    if least >= greatest {
         return "that cannot be told from labels which are all equal".into();
     }
     if evidence.is_binary() && trials.len() > SHARES.len() {

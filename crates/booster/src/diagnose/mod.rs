@@ -17,7 +17,7 @@ use crate::batch::{BatchEvaluator, copy_of};
 use crate::prepared::Prepared;
 use crate::step::sample::quantiles;
 use crate::step::{Origin, initialise};
-use crate::train::with_class_link;
+use crate::train::{for_labels, with_class_link};
 
 /// All but the best constant is judged on about so many rows.
 const SAMPLE_ROWS: usize = 2000;
@@ -70,7 +70,7 @@ pub fn diagnose(loss: &Loss, data: &Dataset) -> Result<Diagnosis> {
     with_threads(thread_count(0), || {
         let (source, cluster) = (Weighted::new("training", data)?, Cluster::default());
         source.require_rows(&cluster)?;
-        let loss = loss.for_labels(data.labels().len());
+        let loss = for_labels(loss, data.labels().len(), false)?;
         let classes = source.data().classes_for(&loss, false, &cluster)?;
         let shape = Shape { labels: data.labels().len(), classes: classes.as_ref().map(Classes::len) };
         let objective = Objective::new(&with_class_link(&loss, classes.as_ref())?, shape)?;
@@ -94,7 +94,9 @@ pub fn diagnose(loss: &Loss, data: &Dataset) -> Result<Diagnosis> {
                 })
                 .collect(),
             scores: shape::examine(&subject, &sample, &best, &estimands, MOST_SHAPES)?,
-            labels: if subject.classes.is_some() { Vec::new() } else { sample.rows.labels[0].to_vec() },
+            labels: (sample.rows.labels[0].iter().copied())
+                .filter(|label| subject.classes.is_none() && !label.is_nan())
+                .collect(),
         })
     })
 }

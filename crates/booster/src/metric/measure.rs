@@ -13,7 +13,7 @@ use super::{expectation, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, copy_of};
 use crate::prepared::Prepared;
 use crate::step::improve_learned;
-use crate::train::with_class_link;
+use crate::train::{for_labels, with_class_link};
 
 const MOST_NEWTON_STEPS: usize = 100;
 
@@ -41,7 +41,9 @@ impl Predicted<'_> {
                 message: format!("the predictions are not of the {rows} rows that have labels"),
             });
         }
-        let loss = with_class_link(&loss.for_labels(data.labels().len()), classes)?;
+        let loss = for_labels(loss, data.labels().len(), classes.is_some())?;
+        let classes = classes.filter(|_| data.labels().len() == 1);
+        let loss = with_class_link(&loss, classes)?;
         let shape = Shape { labels: data.labels().len(), classes: classes.map(|classes| classes.len()) };
         let objective = Objective::new(&loss, shape)?;
         let measure = Measure { link: link_of(objective.program()), objective };

@@ -4,6 +4,7 @@ mod centre;
 mod measure;
 mod ranking;
 mod scorer;
+mod several_labels;
 
 use std::fmt;
 use std::str::FromStr;

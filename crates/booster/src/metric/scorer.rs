@@ -11,7 +11,7 @@ use lossmith_objective::{Objective, Order, Rows};
 
 use super::centre::centre;
 use super::measure::{Measure, Predicted};
-use super::{Metric, Scored, combine, expectation, ranking, surprise, weighted_mean};
+use super::{Metric, Scored, combine, expectation, ranking, several_labels, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, Block, copy_of};
 use crate::prepared::Prepared;
 use crate::step::jitter;
@@ -78,6 +78,7 @@ impl<'a> Scorer<'a> {
                 columns: (0..formula.program().columns.len()).map(column).collect::<Result<_>>()?,
                 weights: data.rows.weights.as_deref().map(Cow::Borrowed),
             };
+            formula.require_guards(&rows).map_err(|error| unfit(metric, &data.locate(error).to_string()))?;
             Ok(Some((Measure { link: Link::new(formula.program(), false), objective: formula }, rows)))
         };
         let formulas = metrics.iter().map(formula).collect::<Result<_>>()?;
@@ -157,6 +158,10 @@ impl<'a> Scorer<'a> {
 
     fn measure(&self, at: usize, model: &Stored, scores: &[f64], predictions: &[f64]) -> Result<f64> {
         let (metric, table) = (&self.metrics[at], &self.data.rows);
+        if let Some(value) = several_labels::measure(metric, self.data, predictions, self.link.names().len())?
+        {
+            return Ok(value);
+        }
         let (rows, columns, label) = (table.len(), self.link.names().len(), &*table.labels[0]);
         let mean = |term: &dyn Fn(usize) -> f64| weighted_mean(self.data, term);
         let classes = self.evaluator.objective.program().shape.classes;
@@ -166,18 +171,13 @@ impl<'a> Scorer<'a> {
             _ if classes == Some(columns) => expectation(predictions, columns, |class| class as f64).into(),
             _ => combine(predictions, columns, self.centre.iter().copied()).into(),
         };
-        // Several labels are compared with as many predictions.
         let error = |size: fn(f64, f64) -> f64| {
             if let Some(classes) = model.classes.as_ref().filter(|classes| classes.len() == columns) {
                 let expected = expectation(predictions, columns, |class| classes.value(class));
                 return mean(&|row| size(expected[row], classes.value(label[row] as usize)));
             }
-            let pairs = table.labels.len().min(columns);
-            let predictions = if pairs == 1 { single() } else { predictions.into() };
-            mean(&|row| {
-                (0..pairs).map(|k| size(predictions[k * rows + row], table.labels[k][row])).sum::<f64>()
-                    / pairs as f64
-            })
+            let predictions = single();
+            mean(&|row| size(predictions[row], label[row]))
         };
         let counts_classes = matches!(metric, Metric::Accuracy | Metric::ErrorRate);
         if counts_classes || matches!(metric, Metric::LogLoss | Metric::Auc | Metric::AucPr) {
@@ -259,6 +259,6 @@ impl<'a> Scorer<'a> {
     }
 }
 
-fn unfit(metric: &Metric, reason: &str) -> Error {
+pub(super) fn unfit(metric: &Metric, reason: &str) -> Error {
     Error::Metric { metric: metric.to_string(), reason: reason.to_owned() }
 }

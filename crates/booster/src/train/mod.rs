@@ -15,7 +15,7 @@ mod validation;
 use std::ops::ControlFlow;
 use std::sync::atomic::AtomicBool;
 
-pub(crate) use class_link::with_class_link;
+pub(crate) use class_link::{for_labels, with_class_link};
 pub(crate) use fit::{Fit, after, require_resumable};
 use lossmith_base::threads::{Interrupt, with_threads};
 use lossmith_base::{Cluster, Result};
@@ -115,7 +115,8 @@ impl<'a> Training<'a> {
         self.metrics([metric])
     }
 
-    /// Reads the labels as classes even where they are numbers and the loss is a formula.
+    /// Reads the labels as classes even where they are numbers and the loss is a formula. Several labels are each
+    /// 0 or 1, and the model predicts each one's probability.
     pub fn classifier(mut self, classify: bool) -> Self {
         self.spec.classify = classify;
         self

@@ -76,7 +76,7 @@ impl<'a> Spec<'a> {
     /// The loss that was `given`, or else the earlier model's, or else the one that suits the labels.
     pub fn loss(&self, given: Option<&Loss>) -> Result<Loss> {
         match given.or(self.earlier.map(|earlier| earlier.loss())) {
-            Some(loss) => Ok(loss.for_labels(self.data.labels().len())),
+            Some(loss) => super::for_labels(loss, self.data.labels().len(), self.classify),
             None => self.data.default_loss(self.classify, &self.cluster),
         }
     }

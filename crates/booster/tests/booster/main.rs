@@ -22,6 +22,7 @@ mod outputs;
 mod quality;
 mod refusals;
 mod rounds;
+mod several_labels;
 mod stalls;
 mod start;
 mod support;

@@ -62,6 +62,13 @@ const CASES: &[(&str, Labels, Optimum)] = &[
         |z| vec![z],
     ),
     ("logistic", |z, random| vec![class(2.0 * z, random)], |z| vec![2.0 * z]),
+    (
+        "multi_logistic",
+        |z, random| {
+            vec![class(2.0 * z, random), if random.uniform() < 0.3 { f64::NAN } else { class(-z, random) }]
+        },
+        |z| vec![2.0 * z, -z],
+    ),
     ("exponential", |z, random| vec![class(1.5 * z, random)], |z| vec![0.75 * z]),
     ("hinge", |z, random| vec![class(2.0 * z, random)], |z| vec![z.signum()]),
     ("focal", |z, random| vec![class(2.0 * z, random)], |z| vec![least_focal(2.0 * z)]),

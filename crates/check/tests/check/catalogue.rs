@@ -6,7 +6,7 @@ use lossmith_losses::{Loss, catalogue};
 use crate::{assert_exact, check, checker};
 
 /// Each loss with its gradient and the diagonal of its Hessian, in the names that it defines.
-pub const ANALYTIC: [(&str, &str, &str); 35] = [
+pub const ANALYTIC: [(&str, &str, &str); 36] = [
     ("squared", "f - y", "1"),
     ("absolute", "sign(f - y)", "0"),
     ("quantile", "(f > y) - alpha", "0"),
@@ -45,6 +45,7 @@ pub const ANALYTIC: [(&str, &str, &str); 35] = [
         "1 - sigmoid(upper[y] - f) - sigmoid(lower[y] - f)",
         "p = sigmoid([upper[y], lower[y]] - f); total(p*(1 - p))",
     ),
+    ("multi_logistic", "predict - y", "predict*(1 - predict)"),
     ("normal", "z = (y - mu)/sigma; [-z/sigma, 1 - z^2]", "[1, 2*(y - mu)^2]/sigma^2"),
     (
         "student_t",

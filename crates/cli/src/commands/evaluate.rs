@@ -64,7 +64,7 @@ impl Evaluate {
 
 fn usual_metrics(model: &Model, data: &Dataset) -> Vec<Metric> {
     let program = model.program();
-    if model.classes().is_some() {
+    if model.classes().is_some() || model.is_multilabel() {
         vec![Metric::LogLoss, Metric::Auc, Metric::Accuracy]
     } else if program.aggregates.is_empty() && program.predictions.len() == data.labels().len() {
         vec![Metric::Rmse, Metric::Mae]

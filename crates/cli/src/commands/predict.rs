@@ -2,7 +2,7 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use lossmith::io::{Cells, CsvWriter};
-use lossmith::ndarray::Array2;
+use lossmith::ndarray::{Array2, Axis, concatenate};
 use lossmith::{Classes, Features, Model};
 
 use crate::input::RowsArgs;
@@ -15,7 +15,7 @@ pub struct Predict {
     /// Write the raw scores, before the loss's `predict`
     #[arg(long)]
     raw: bool,
-    /// Write the class and each class's probability for two numeric classes too
+    /// Write the class and each class's probability for two numeric classes too, or 0 or 1 for each of several labels
     #[arg(long, conflicts_with = "raw")]
     classes: bool,
     /// Use only the first so many rounds of trees
@@ -38,7 +38,7 @@ impl Predict {
         let (wanted, rounds) = (self.rounds.unwrap_or(0), model.rounds());
         ensure!(wanted <= rounds, "--rounds is {wanted}, but the model has only {rounds}");
         ensure!(
-            !self.classes || model.classes().is_some(),
+            !self.classes || model.classes().is_some() || model.is_multilabel(),
             "--classes needs a classifier; train with --classify"
         );
         self.rows.output()?.write(|out| self.stream(&model, out))
@@ -74,6 +74,9 @@ impl Predict {
             model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.rows.threads.n_jobs);
         let values = if self.raw { predictor.raw(features)? } else { predictor.predict(features)? };
         let width = values.ncols();
+        if model.is_multilabel() && !self.raw {
+            return self.of_labels(model, values);
+        }
         let has_probabilities = levels.len() == width.max(2);
         let is_numeric_pair = width == 1 && levels.iter().all(|level| level.parse::<f64>().is_ok());
         if self.raw
@@ -99,5 +102,21 @@ impl Predict {
             false => (vec!["score".into()], values),
         };
         Ok(Predictions { names: [vec!["prediction".into()], names].concat(), classes, values })
+    }
+
+    /// The columns of a classifier with several labels.
+    fn of_labels(&self, model: &Model, predictions: Array2<f64>) -> lossmith::Result<Predictions> {
+        let labels = match &model.roles().targets {
+            targets if targets.len() == predictions.ncols() => targets.clone(),
+            _ => (0..predictions.ncols()).map(|label| label.to_string()).collect(),
+        };
+        let named = |prefix: &'static str| labels.iter().map(move |label| format!("{prefix}_{label}"));
+        let (mut names, mut values) =
+            (named("probability").collect::<Vec<_>>(), model.probabilities(predictions)?);
+        if self.classes {
+            names = named("prediction").chain(names).collect();
+            values = concatenate![Axis(1), model.likeliest_labels(&values).mapv(f64::from), values];
+        }
+        Ok(Predictions { names, classes: None, values })
     }
 }

@@ -74,3 +74,22 @@ fn classes_in_a_given_order_train_as_their_ranks_do() {
         scores(&["1", "2", "3"], "")
     );
 }
+
+#[test]
+fn several_targets_are_each_yes_or_no_and_may_be_empty() {
+    let folder = Folder::new();
+    let row = |x: usize| {
+        let large = if x.is_multiple_of(5) { String::new() } else { u8::from(x >= 30).to_string() };
+        format!("{x},{large},{}\n", if x.is_multiple_of(7) { String::new() } else { (x < 10).to_string() })
+    };
+    folder.write("tags.csv", &format!("x,large,small\n{}", (0..60).map(row).collect::<String>()));
+    let train = "train tags.csv --target large --target small --n-estimators 30 -o m.json";
+    folder.refuses(train, "`y[1]` is missing");
+    folder.ok(&format!("{train} --classify"));
+    folder.write("new.csv", "x\n3\n20\n50\n");
+    let found = folder.ok("predict m.json new.csv --classes");
+    assert_eq!(crate::support::numbers(&found, "prediction_large"), [0.0, 0.0, 1.0]);
+    assert_eq!(crate::support::numbers(&found, "prediction_small"), [1.0, 0.0, 0.0]);
+    assert!(folder.ok("predict m.json new.csv").starts_with("probability_large,probability_small\n"));
+    assert_eq!(folder.json("evaluate m.json tags.csv --json")["accuracy"], 1.0);
+}

@@ -12,6 +12,11 @@ pub(super) const ENTRIES: &[Entry] = &[
     entry("exponential", exponential, "the loss of AdaBoost"),
     entry("softmax", softmax, "log-loss for any number of classes"),
     entry("ordinal", ordinal, "ordered classes, by one score and learned thresholds"),
+    entry(
+        "multi_logistic",
+        multi_logistic,
+        "log-loss for each of several labels, some of which may be missing",
+    ),
 ];
 
 /// Declares two classes, and returns the score with its sign turned for class 0.
@@ -59,4 +64,11 @@ fn ordinal(c: &Context, f: Expr, y: Expr) -> Expr {
     let lower = c.name("lower", c.concat([f64::NEG_INFINITY.into(), cuts]));
     c.predict((upper - f).sigmoid() - (lower - f).sigmoid());
     -((c.at(upper, y) - f).sigmoid() - (c.at(lower, y) - f).sigmoid()).ln()
+}
+
+fn multi_logistic(c: &Context, f: Expr, y: Expr) -> Expr {
+    c.labels_are_classes_or_fractions();
+    c.domain(y.not_equal(y).or(y.greater_equal(0.0).and(y.less_equal(1.0))));
+    c.predict(f.sigmoid());
+    c.total(y.equal(y).select(f.softplus() - y * f, 0.0))
 }

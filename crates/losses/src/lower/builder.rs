@@ -8,6 +8,7 @@ use lossmith_autodiff::{Binary, Graph, MAX_NODES, Node, NodeId};
 
 use super::Lowered;
 use super::array::Array;
+use crate::outline::Outline;
 use crate::parameter::Parameter;
 use crate::program::{Level, Prediction, Program, Shape, Source};
 
@@ -65,14 +66,14 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub fn new(shape: Shape, outputs: usize, columns: &[(String, Option<String>)]) -> Self {
+    pub fn new(shape: Shape, outputs: usize, outline: &Outline) -> Self {
         let describe = |(column, level): &(String, Option<String>)| match level {
             Some(level) => {
                 (level_text(column, level), Some(Level { column: column.clone(), level: level.clone() }))
             }
             None => (column.clone(), None),
         };
-        let (columns, levels) = columns.iter().map(describe).unzip();
+        let (columns, levels) = outline.inputs.iter().map(describe).unzip();
         let mut graph = Graph::new();
         let program = Program {
             value: graph.constant(0.0),
@@ -89,6 +90,7 @@ impl Builder {
             levels,
             shape,
             outputs,
+            labels: outline.labels,
             names: Vec::new(),
         };
         Self { program, inputs: HashMap::new(), reads: Vec::new(), work: 0, free: HashMap::new() }

@@ -122,7 +122,7 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(syntax: &'a Syntax, outline: &'a Outline, shape: Shape, outputs: usize, settled: bool) -> Self {
-        let mut builder = Builder::new(shape, outputs, &outline.inputs);
+        let mut builder = Builder::new(shape, outputs, outline);
         let scores = Array::vector((0..outputs).map(|k| builder.input(Source::Score(k))).collect());
         let labels = Array::vector((0..shape.labels).map(|k| builder.input(Source::Label(k))).collect());
         let mut names = HashMap::from([("f", Array { follows_scores: true, ..scores }), ("y", labels)]);

@@ -48,7 +48,7 @@ impl Fit {
             None => Ok(label.numbers().into_owned()),
         };
         let predictions = model.predictor().predict(data.features())?;
-        let probabilities = model.probabilities(predictions.clone()).ok();
+        let probabilities = model.classes().and_then(|_| model.probabilities(predictions.clone()).ok());
         let probabilities = probabilities.filter(|all| all.iter().all(|p| (0.0..=1.0).contains(p)));
         Ok(Self {
             loss,
