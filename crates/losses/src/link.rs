@@ -38,12 +38,10 @@ impl Link {
     pub fn new(program: &Program, default_to_probabilities: bool) -> Self {
         let (mut graph, mut sources) = (Graph::default(), program.sources.clone());
         let inputs: Vec<NodeId> = (0..sources.len() as u32).map(|number| graph.input(number)).collect();
-        let stable = |prediction: &crate::Prediction| {
-            let copy =
-                graph.substitute(&program.graph, &[prediction.node], |_, number| inputs[number as usize]);
-            graph.stabilize(&copy)[0]
-        };
-        let mut roots: Vec<NodeId> = program.predictions.iter().map(stable).collect();
+        // All at once, since each of a softmax's predictions is as long as all together.
+        let written: Vec<NodeId> = program.predictions.iter().map(|prediction| prediction.node).collect();
+        let copies = graph.substitute(&program.graph, &written, |_, number| inputs[number as usize]);
+        let mut roots = graph.stabilize(&copies);
         if default_to_probabilities && !program.defines_predict {
             roots = probabilities(&mut graph, &roots);
         }

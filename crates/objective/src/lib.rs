@@ -31,6 +31,7 @@ mod formulas;
 mod hand_written;
 mod import;
 mod inputs;
+mod lookups;
 mod missing;
 mod objective;
 mod overhead;

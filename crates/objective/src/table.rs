@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use lossmith_autodiff::Curvature;
 use lossmith_autodiff::tape::{Runner, Tape};
@@ -10,6 +11,8 @@ use rayon::prelude::*;
 
 use crate::coupled::{Derivation, Schedule, Workspace, learned_derivatives};
 use crate::inputs::Inputs;
+use crate::lookups::Lookups;
+use crate::objective::Compiled;
 use crate::symbols::Variable;
 use crate::{
     Cluster, Constants, Derivatives, Frozen, Objective, ObjectiveError, Order, Rows, SharedDerivatives,
@@ -26,6 +29,8 @@ pub struct TableEvaluator<'a> {
     workspace: Workspace<'a>,
     /// Each is derived and compiled when it is first asked for.
     schedules: HashMap<Task, Schedule>,
+    /// Likewise. It holds `None` where the learned constants are differentiated directly.
+    lookups: OnceLock<Option<Lookups>>,
     derivatives: Derivatives,
 }
 
@@ -46,8 +51,8 @@ impl Objective {
     ) -> Result<TableEvaluator<'a>, ObjectiveError> {
         self.check_rows(rows)?;
         let workspace = Workspace::new(&self.compiled, self.compiled.roots[0], rows, cluster)?;
-        let (schedules, derivatives) = Default::default();
-        Ok(TableEvaluator { objective: self, rows, workspace, schedules, derivatives })
+        let (schedules, lookups, derivatives) = Default::default();
+        Ok(TableEvaluator { objective: self, rows, workspace, schedules, lookups, derivatives })
     }
 
     /// The full Hessian of each row's loss by its `K` scores: entry `(j * K + k) * len + i` belongs to
@@ -137,6 +142,16 @@ impl TableEvaluator<'_> {
         constants: &Constants,
         order: Order,
     ) -> Result<SharedDerivatives, ObjectiveError> {
+        let Compiled { symbols, roots, .. } = &*self.objective.compiled;
+        self.objective.check_state(self.rows, scores, constants)?;
+        if order > Order::Value
+            && !self.objective.is_coupled()
+            && let Some(lookups) =
+                self.lookups.get_or_init(|| Lookups::new(symbols, roots[0], constants.learned.len()))
+        {
+            let inputs = Inputs::new(&symbols.variables, self.rows, scores, constants);
+            return lookups.derivatives(&inputs, self.workspace.cluster(), order);
+        }
         let totals = self.totals(Task::Shared(order), scores, constants)?;
         let (gradient, hessian) = totals[1..].split_at(constants.learned.len().min(totals.len() - 1));
         Ok(SharedDerivatives { value: totals[0], gradient: gradient.to_vec(), hessian: hessian.to_vec() })

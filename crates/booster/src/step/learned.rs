@@ -77,10 +77,11 @@ pub(crate) fn solve_positive_definite(mut matrix: Vec<f64>, right: &[f64]) -> Op
     let (size, mut solution) = (right.len(), right.to_vec());
     for pivot in 0..size {
         let diagonal = Some(matrix[pivot * size + pivot]).filter(|diagonal| *diagonal > 0.0)?;
-        for row in pivot + 1..size {
-            let factor = matrix[row * size + pivot] / diagonal;
-            (pivot..size)
-                .for_each(|column| matrix[row * size + column] -= factor * matrix[pivot * size + column]);
+        let (above, below) = matrix.split_at_mut((pivot + 1) * size);
+        for (row, entries) in (pivot + 1..).zip(below.chunks_mut(size)) {
+            let factor = entries[pivot] / diagonal;
+            let pairs = entries[pivot..].iter_mut().zip(&above[pivot * size + pivot..]);
+            pairs.for_each(|(entry, above)| *entry -= factor * above);
             solution[row] -= factor * solution[pivot];
         }
     }

@@ -89,6 +89,10 @@ impl<'a> Workspace<'a> {
         })
     }
 
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
     pub fn schedule(&mut self, roots: &[NodeId]) -> Schedule {
         self.schedule_with(roots, &[])
     }

@@ -3,6 +3,7 @@
 mod cluster;
 mod coupled;
 mod decoupled;
+mod learned;
 mod naive;
 mod row_wise;
 mod statistics;
