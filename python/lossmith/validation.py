@@ -78,8 +78,8 @@ def cv(
         The number of folds; or a scikit-learn splitter, which gets `group` as its `groups`; or pairs of the
         rows to train on and to test on.
     split
-        `shuffled`, `stratified`, `grouped`, `time` (the rows' order) or `time=COLUMN`. Left out, groups stay
-        whole if there are any, and classes are stratified. A splitter may stand here too.
+        `shuffled`, `stratified`, `grouped`, `grouped=COLUMN`, `time` (the rows' order) or `time=COLUMN`. Left
+        out, groups stay whole if there are any, and classes are stratified. A splitter may stand here too.
     metric
         One metric or several, as for `eval_metric`. Left out, one loss is scored by itself, and several by
         log-loss for classes or else RMSE.

@@ -393,3 +393,25 @@ def test_an_automatic_fit_stops_on_a_holdout_whoever_holds_the_rows(client, rng)
     assert models[0].settings_["judged_on"] == "a shuffled holdout"
     assert np.sqrt(np.mean((models[0].predict(X) - X["a"]) ** 2)) < 0.25
     assert_allclose(models[0].predict(X), models[1].predict(X), atol=1e-6)
+
+
+def test_a_prediction_that_reads_groups_needs_each_in_one_partition(client, frame):
+    frame = frame[["a", "b", "y"]].assign(race=[f"race {row // 10}" for row in range(len(frame))])
+    whole, cut = spread(client, frame, [500, 500, 1200]), spread(client, frame, [505, 1200])
+    loss = "predict = exp(f)/sum(exp(f), by=race); (f - y)^2"
+    model = LossmithRegressor(loss, **SMALL).fit(whole.drop(columns="y"), whole.y)
+    assert_allclose(model.predict(whole).compute(), model.to_local().predict(frame))
+    assert_allclose(model.predict_raw(cut).compute(), model.to_local().predict_raw(frame))
+    with pytest.raises(ValueError, match="several partitions"):
+        model.predict(cut)
+    with pytest.raises(ValueError, match="several workers"):
+        model.set_params(eval_metric="rmse").fit(whole.drop(columns="y"), whole.y, eval_set=[(cut, cut.y)])
+
+
+def test_several_labels_are_classified(client, frame):
+    frame = frame[["a", "b"]].assign(high=frame.a > 0, wide=frame.b.abs() > 1)
+    table = spread(client, frame, [700, 1400])
+    model = LossmithClassifier(**SMALL).fit(table[["a", "b"]], table[["high", "wide"]])
+    predicted = model.predict(table).compute()
+    assert predicted.dtypes.tolist() == [bool, bool]
+    assert np.mean(predicted.to_numpy() == frame[["high", "wide"]].to_numpy()) > 0.95

@@ -23,6 +23,8 @@ pub struct Layout {
     uses_first_feature: bool,
     /// Whether the model learned from a file's durations as the integers that store them.
     raw_durations: bool,
+    /// Whether a prediction depends on other rows, which may be anywhere in the file.
+    reads_groups: bool,
     /// The columns that prediction reads besides the features, and those that scoring reads.
     prediction_columns: Vec<String>,
     pub(super) scoring_columns: Vec<String>,
@@ -65,6 +67,7 @@ impl Layout {
                 term.as_tree().is_none_or(|tree| tree.branches().any(|branch| branch.feature == 0))
             }),
             raw_durations: !model.schema().durations_in_seconds && !model.roles().targets.is_empty(),
+            reads_groups: model.link().reads_groups(),
             prediction_columns: (model.link().columns().iter())
                 .map(|&at| model.program().data_column(at).to_owned())
                 .collect(),
@@ -83,6 +86,7 @@ impl Layout {
             uses_offset: !roles.offsets.is_empty(),
             uses_first_feature: true,
             raw_durations: false,
+            reads_groups: false,
             prediction_columns: Vec::new(),
             scoring_columns: Vec::new(),
         }
@@ -131,7 +135,8 @@ impl Layout {
         self.convert_whole(self.parts(path.as_ref(), table, &mut index_base)?)
     }
 
-    /// Reads the rows to predict, batch by batch in constant memory. There is at least one batch.
+    /// Reads the rows to predict, batch by batch in constant memory. There is at least one batch, and only one
+    /// if the loss's `predict` reads groups.
     pub fn batches<'a>(
         &'a self,
         path: &'a Path,
@@ -139,7 +144,9 @@ impl Layout {
     ) -> Result<impl Iterator<Item = Result<Batch, Error>> + use<'a>, Error> {
         let reader = Reader::open(path, &self.options(options, &[], &self.prediction_columns))?;
         let mut index_base = options.index_base;
-        Ok(reader.map(move |table| {
+        let (whole, parts) =
+            if self.reads_groups { (Some(reader.read_all()), None) } else { (None, Some(reader)) };
+        Ok(whole.into_iter().chain(parts.into_iter().flatten()).map(move |table| {
             let Batch { features, lines } =
                 self.convert(self.parts(path, table?, &mut index_base)?, &self.roles)?;
             Ok(Batch { features: self.roles.assign(features).map_err(|error| lines.locate(error))?, lines })

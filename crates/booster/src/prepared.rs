@@ -7,7 +7,7 @@ use lossmith_base::{Cluster, Error, Result};
 use lossmith_data::{
     Aligned, Classes, Column, Dataset, Features, Shard, Weighted, loss_column, numeric, offset_scores,
 };
-use lossmith_losses::{Loss, Shape};
+use lossmith_losses::{Constants, Link, Loss, Shape};
 use lossmith_objective::{Objective, ObjectiveError, Rows};
 
 /// A table or some of its rows, ready for one objective.
@@ -107,6 +107,49 @@ impl<'a> Prepared<'a> {
         let mut scores = self.offset(outputs)?.unwrap_or_else(|| vec![0.0; rows * outputs]);
         scores.iter_mut().enumerate().for_each(|(at, score)| *score += base_scores[at / rows]);
         Ok(scores)
+    }
+
+    /// The columns that `link` reads.
+    pub fn link_columns(&self, link: &Link) -> Vec<&[f64]> {
+        link.columns().iter().map(|&at| &*self.rows.columns[at]).collect()
+    }
+
+    /// The predictions at the flat scores of these rows of the `whole` table. Where they read a group that has other
+    /// rows too, they are NaN.
+    pub fn predict_part(
+        &self,
+        whole: &Prepared,
+        link: &Link,
+        scores: &[f64],
+        constants: &Constants,
+    ) -> Vec<f64> {
+        let Some(chosen) = self.chosen.as_ref().filter(|_| link.reads_groups()) else {
+            return link.apply(scores, &self.link_columns(link), constants);
+        };
+        let mut all = vec![f64::NAN; scores.len() / chosen.len() * whole.rows.len()];
+        for (all, scores) in all.chunks_mut(whole.rows.len()).zip(scores.chunks(chosen.len())) {
+            chosen.iter().zip(scores).for_each(|(&row, &score)| all[row as usize] = score);
+        }
+        self.pick(link.apply(&all, &whole.link_columns(link), constants).into()).into_owned()
+    }
+
+    /// Refuses a table whose predictions the workers cannot each make from their own rows.
+    pub fn require_whole_groups(&self, link: &Link) -> Result<()> {
+        if self.shard.cluster.is_local() {
+            return Ok(());
+        }
+        for mine in link.group_keys(self.rows.len(), &self.link_columns(link)) {
+            let mut all = self.shard.cluster.gather(&mine)?.concat();
+            all.sort_unstable_by(f64::total_cmp);
+            if all.windows(2).any(|pair| pair[0] == pair[1]) {
+                return Err(Error::Data(format!(
+                    "in the {} data, a group that `predict` reads has rows on several workers. Partition the table by \
+                     the group column",
+                    self.source.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// An error about one of these rows, numbered as the caller gave it.

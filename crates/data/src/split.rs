@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
+use lossmith_autodiff::Node;
 use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
-use lossmith_losses::Loss;
+use lossmith_losses::{Loss, Shape, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::loss_columns::shared_group_ids;
-use crate::{Column, Dataset, Shard};
+use crate::{Classes, Column, Dataset, Shard};
 
 /// Which rows are held out together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub enum Splitting {
     Stratified,
     /// Whole groups of the column `group`, at random.
     Grouped,
+    /// Whole groups of this column, at random.
+    GroupedBy(String),
     /// The later rows, by this column or else by their order. Rows with one time stay together.
     Time(Option<String>),
     /// These folds, however many are asked for. A hold-out is the first.
@@ -57,11 +60,13 @@ impl Fold {
 }
 
 impl Splitting {
-    /// Whole groups if the table has any, else stratified if it has classes, else shuffled.
+    /// Whole groups if the table has any or the loss's `predict` reads any, else stratified if it has classes, else shuffled.
     pub fn suited_to(data: &Dataset, loss: &Loss) -> Self {
         let is_group = |name: &String| name == "group";
         if data.features.extra.iter().map(|(name, _)| name).chain(loss.columns().iter()).any(is_group) {
             Self::Grouped
+        } else if let Some(column) = predicted_groups(data, loss) {
+            Self::GroupedBy(column)
         } else if data.classes.is_some() {
             Self::Stratified
         } else {
@@ -110,10 +115,9 @@ impl Splitting {
             ids.iter().map(|id| usize::from(Key(seed).with(id.to_bits()).uniform() < share)).collect()
         };
         let parts: Vec<usize> = match self {
-            Self::Grouped => by_lot(&shared_group_ids(
-                data.features.require("group", "which a grouped split needs")?,
-                "group",
-            )?),
+            Self::Grouped | Self::GroupedBy(_) => {
+                by_lot(&shared_group_ids(self.groups(data)?, self.group_name())?)
+            }
             Self::Time(column) => {
                 let time = if column.is_some() { times(data, column.as_deref())? } else { numbers() };
                 let sample: Vec<f64> = shard.sample(TIME_SAMPLE).into_iter().map(|row| time[row]).collect();
@@ -126,6 +130,14 @@ impl Splitting {
             _ => by_lot(&numbers()),
         };
         Ok(Fold { train: rows_where(&parts, |part| part == 0), test: rows_where(&parts, |part| part == 1) })
+    }
+
+    fn group_name(&self) -> &str {
+        if let Self::GroupedBy(column) = self { column } else { "group" }
+    }
+
+    fn groups<'d>(&self, data: &'d Dataset) -> Result<&'d Column<'d>> {
+        data.features.require(self.group_name(), "which a grouped split needs")
     }
 
     /// Each row's part. No part is empty.
@@ -149,8 +161,8 @@ impl Splitting {
                 order.sort_by_cached_key(|&row| (stratum[row], lot(row)));
                 assign(order.chunks(1).collect(), deal(&vec![1; order.len()], shares), "row(s)")?;
             }
-            Self::Grouped => {
-                let group = numbered(data.features.require("group", "which a grouped split needs")?);
+            Self::Grouped | Self::GroupedBy(_) => {
+                let group = numbered(self.groups(data)?);
                 order.sort_by_cached_key(|&row| lot(group[row]));
                 let units: Vec<_> = order.chunk_by(|&a, &b| group[a] == group[b]).collect();
                 let chosen = deal(&sizes(&units), shares);
@@ -173,6 +185,22 @@ impl Splitting {
 const TIME_SAMPLE: usize = 10_000;
 /// Every fold lists all rows, so their number is bounded.
 const MAX_FOLDS: usize = 1000;
+
+/// The column that the loss's `predict` groups rows by. Of several, as with nests within markets, the coarsest.
+fn predicted_groups(data: &Dataset, loss: &Loss) -> Option<String> {
+    loss.columns().first()?;
+    let program = loss
+        .program(Shape { labels: data.labels.len(), classes: data.classes.as_ref().map(Classes::len) })
+        .ok()?;
+    let columns = program.predicted_aggregates().into_iter().filter_map(|index| {
+        let Node::Input(number) = program.graph.node(program.aggregates[index].by?) else { return None };
+        let Source::Column(at) = program.sources[number as usize] else { return None };
+        Some(program.data_column(at))
+    });
+    let groups =
+        |name: &&str| data.features.require(name, "").ok().map(|ids| numbered(ids).into_iter().max());
+    columns.min_by_key(groups).map(str::to_owned)
+}
 
 fn checked<'f>(folds: &'f [Fold], data: &Dataset) -> Result<&'f [Fold]> {
     for (at, fold) in folds.iter().enumerate() {
@@ -255,18 +283,18 @@ fn cut(sizes: &[usize], shares: &[f64]) -> Vec<usize> {
 impl FromStr for Splitting {
     type Err = Error;
 
-    /// `shuffled`, `stratified`, `grouped`, `time` or `time=COLUMN`.
+    /// `shuffled`, `stratified`, `grouped`, `grouped=COLUMN`, `time` or `time=COLUMN`.
     fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "shuffled" => Ok(Self::Shuffled),
-            "stratified" => Ok(Self::Stratified),
-            "grouped" => Ok(Self::Grouped),
-            "time" => Ok(Self::Time(None)),
-            _ => text.strip_prefix("time=").map(|column| Self::Time(Some(column.into()))).ok_or_else(|| {
-                Error::Split(format!(
-                    "the split `{text}` is none of shuffled, stratified, grouped, time, time=COLUMN"
-                ))
-            }),
+        match (text, text.split_once('=')) {
+            ("shuffled", _) => Ok(Self::Shuffled),
+            ("stratified", _) => Ok(Self::Stratified),
+            ("grouped", _) => Ok(Self::Grouped),
+            ("time", _) => Ok(Self::Time(None)),
+            (_, Some(("grouped", column))) => Ok(Self::GroupedBy(column.into())),
+            (_, Some(("time", column))) => Ok(Self::Time(Some(column.into()))),
+            _ => Err(Error::Split(format!(
+                "the split `{text}` is none of shuffled, stratified, grouped, grouped=COLUMN, time, time=COLUMN"
+            ))),
         }
     }
 }
@@ -291,6 +319,7 @@ impl fmt::Display for Splitting {
             Self::Shuffled => out.write_str("shuffled"),
             Self::Stratified => out.write_str("stratified"),
             Self::Grouped => out.write_str("grouped"),
+            Self::GroupedBy(column) => write!(out, "grouped={column}"),
             Self::Time(None) => out.write_str("time"),
             Self::Time(Some(column)) => write!(out, "time={column}"),
             Self::Given(_) => out.write_str("given"),

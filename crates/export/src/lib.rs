@@ -96,6 +96,11 @@ impl Format {
     pub fn export(self, model: &impl AsModel, options: ExportOptions) -> Result<Exported, ExportError> {
         let model = model.as_model();
         let exported = match self {
+            _ if model.link().reads_groups() && !options.raw => Err(
+                "the loss's `predict` reads the other rows of a group, and an exported model predicts each row by \
+                 itself. Ask for `raw` scores and combine them yourself"
+                    .into(),
+            ),
             Self::Xgboost => xgboost::export(model, options),
             Self::Onnx => onnx::export(model, options),
         };

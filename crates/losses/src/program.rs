@@ -1,5 +1,7 @@
 //! A loss lowered to scalar operations, for one number of labels and classes.
 
+use std::collections::BTreeSet;
+
 use lossmith_autodiff::formula::{Piece, Printer, level_text, number_text, quoted};
 use lossmith_autodiff::{Graph, Node, NodeId};
 
@@ -180,6 +182,20 @@ impl Program {
     /// statistic and aggregate has one.
     pub fn input(&self, source: Source) -> Option<u32> {
         self.sources.iter().position(|&known| known == source).map(|number| number as u32)
+    }
+
+    /// The places among [`aggregates`](Self::aggregates) of those that the predictions need, rising. Each has a `by`.
+    pub fn predicted_aggregates(&self) -> Vec<usize> {
+        let roots: Vec<NodeId> = self.predictions.iter().map(|prediction| prediction.node).collect();
+        let (mut pending, mut found) = (BTreeSet::from_iter(self.graph.inputs_of(&roots)), Vec::new());
+        while let Some(number) = pending.pop_last() {
+            if let Source::Aggregate(index) = self.sources[number as usize] {
+                pending.extend(self.graph.inputs_of(&[self.aggregates[index].operand]));
+                found.push(index);
+            }
+        }
+        found.reverse();
+        found
     }
 
     /// The formula's definitions that are one number a row and not constant, in order.

@@ -36,6 +36,14 @@ impl Model {
         self.schema().unseen_levels(features)
     }
 
+    /// For each way in which `predict` groups rows, a number for each of a table's groups. Equal groups have equal
+    /// numbers in any table, which shows whether the parts of a larger one can be predicted apart.
+    pub fn group_keys(&self, features: &Features) -> Result<Vec<Vec<f64>>> {
+        features.check()?;
+        let columns = self.link_columns(features, true)?;
+        Ok(self.link.group_keys(features.rows(), &columns.iter().map(|column| &**column).collect::<Vec<_>>()))
+    }
+
     pub(crate) fn compiled(&self) -> &Compiled {
         self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
     }
@@ -51,8 +59,8 @@ impl Model {
         Ok(scores)
     }
 
-    fn link_columns<'f>(&self, features: &'f Features) -> Result<Vec<Cow<'f, [f64]>>> {
-        self.link.columns().iter().map(|&at| loss_column(features, &self.program, at, false)).collect()
+    fn link_columns<'f>(&self, features: &'f Features, hashed: bool) -> Result<Vec<Cow<'f, [f64]>>> {
+        self.link.columns().iter().map(|&at| loss_column(features, &self.program, at, hashed)).collect()
     }
 
     /// Predictions from flat scores. One that is NaN is an error, not a result.
@@ -135,7 +143,7 @@ impl<'m> Predictor<'m> {
     /// What the loss's `predict` names.
     pub fn predict(&self, features: &Features) -> Result<Array2<f64>> {
         features.check()?;
-        let columns = self.model.link_columns(features)?;
+        let columns = self.model.link_columns(features, false)?;
         self.model.apply_link(self.flat_scores(features)?, &columns)
     }
 
@@ -143,7 +151,7 @@ impl<'m> Predictor<'m> {
     pub fn stages<'f>(&self, features: &'f Features, raw: bool) -> Result<Stages<'m, 'f>> {
         let model = self.model;
         let sources = model.schema().align(features)?;
-        let link_columns = if raw { None } else { Some(model.link_columns(features)?) };
+        let link_columns = if raw { None } else { Some(model.link_columns(features, false)?) };
         let threads = self.threads(features.rows() * 16);
         let columns = with_threads(threads, || {
             Ok(BinColumns::new(features.rows(), model.compiled().bins.clone(), sources, Interrupt::default()))

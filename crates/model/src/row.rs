@@ -63,6 +63,13 @@ impl RowPredictor<'_> {
     /// The predictions, given the offset (empty, or one for each output) and [`Model::prediction_columns`].
     pub fn predict_with(&mut self, row: &[f64], offset: &[f64], columns: &[f64]) -> Result<&[f64]> {
         let model = self.model;
+        if model.link.reads_groups() {
+            return Err(Error::Data(
+                "the loss's `predict` reads the other rows of a group, so it cannot predict one row at a time. Predict \
+                 a table of whole groups, or pass the `raw` scores of a group's rows to the model's link"
+                    .into(),
+            ));
+        }
         if columns.len() != model.link.columns().len() {
             let names = model.prediction_columns().collect::<Vec<_>>().join(", ");
             return Err(Error::Length {

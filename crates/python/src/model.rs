@@ -150,6 +150,18 @@ impl PyModel {
     }
 
     #[getter]
+    fn reads_groups(&self) -> bool {
+        self.0.link().reads_groups()
+    }
+
+    /// For each way in which `predict` groups rows, a number for each of the table's groups.
+    fn group_keys<'py>(&self, py: Python<'py>, table: &Table) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        let table = table.read(py);
+        let keys = py.detach(|| self.0.group_keys(table.features())).map_err(exception)?;
+        Ok(keys.into_iter().map(|keys| keys.into_pyarray(py)).collect())
+    }
+
+    #[getter]
     fn decision_threshold(&self) -> Option<f64> {
         self.0.decision_threshold()
     }

@@ -83,6 +83,8 @@ class _OnCluster(LossmithModel):
             loss=None, callbacks=None, eval_metric=None, n_jobs=self.n_jobs or 1
         )
         predict = _Prediction(local, output, rounds, list(arguments), shared, self._column_names(output))
+        if self._fitted.reads_groups and output != "raw":
+            _require_whole_groups(predict, list(arguments.values()))
         if isinstance(X, da.Array):
             return _map_array(predict, list(arguments.values()))
         if not all(hasattr(each, "map_partitions") for each in arguments.values()):
@@ -134,8 +136,18 @@ class _Prediction:
         self.model, self.output, self.rounds = model, output, rounds
         self.arguments, self.shared, self.columns = arguments, shared, columns
 
+    def _given(self, parts: tuple[Any, ...]) -> dict[str, Any]:
+        return nested(dict(zip(self.arguments, parts, strict=True)) | self.shared)
+
+    def group_keys(self, *parts: Any) -> list[np.ndarray]:
+        """For each way in which the loss's `predict` groups rows, a number for each group here."""
+        given, X = self._given(parts), parts[0]
+        if not X.shape[0]:
+            return []
+        return self.model._fitted.group_keys(self.model._table(X, columns=given["columns"]))
+
     def __call__(self, *parts: Any) -> Any:
-        given, X = nested(dict(zip(self.arguments, parts, strict=True)) | self.shared), parts[0]
+        given, X = self._given(parts), parts[0]
         values = self.without_rows()
         if X.shape[0]:
             values = self.model._predict(
@@ -153,6 +165,17 @@ class _Prediction:
         if values.ndim == 1:
             return pd.Series(values, index, name=self.columns[0])
         return pd.DataFrame(values, index, self.columns)
+
+
+def _require_whole_groups(predict: _Prediction, collections: list[Any]) -> None:
+    task = dask.delayed(predict.group_keys, traverse=False)
+    partitions = zip(*(_delayed_partitions(each) for each in collections), strict=True)
+    for keys in zip(*filter(None, dask.compute(*(task(*parts) for parts in partitions))), strict=True):
+        if len(np.unique(np.concatenate(keys))) < sum(map(len, keys)):
+            raise ValueError(
+                "a group that the loss's `predict` reads has rows in several partitions. Partition the table "
+                "by the group column, as with `frame.shuffle(column)`"
+            )
 
 
 def _map_array(predict: _Prediction, collections: list[Any]) -> Any:

@@ -20,6 +20,15 @@ fn split(x: Term) -> Option<(Term, Term)> {
     }
 }
 
+/// As [`split`], where a `where` may also choose 0.
+pub(super) fn split_masked(x: Term) -> Option<(Term, Term)> {
+    let Node::Select(condition, a, b) = x.node() else { return split(x) };
+    if b.is(0.0) {
+        return split(a).map(|(factor, exponent)| (condition.select(factor, 0.0), exponent));
+    }
+    split(b).filter(|_| a.is(0.0)).map(|(factor, exponent)| (condition.select(0.0, factor), exponent))
+}
+
 /// Changes the factor of `factor * exp(exponent)`, so that the exponential stays in view.
 fn exponential_last(x: Term, change: impl FnOnce(Term) -> Term) -> Option<Term> {
     split(x).filter(|(factor, _)| !factor.is(1.0)).map(|(factor, exponent)| change(factor) * exponent.exp())
@@ -70,7 +79,11 @@ fn over_sum(a: Term, b: Term, logarithms: &mut Logarithms) -> Option<Term> {
     }
     if p.is(1.0) || q.is(1.0) {
         let odds = Some(if p.is(1.0) { q } else { p }).filter(|odds| odds.range().positive)?;
-        return Some(times(a, (-logarithms.gain(odds, REACH)?).sigmoid()));
+        let log_odds = logarithms.gain(odds, REACH)?;
+        return Some(match split(a).filter(|&(_, exponent)| exponent != log_odds) {
+            Some((factor, exponent)) => factor * (exponent - log_odds.softplus()).exp(),
+            None => times(a, (-log_odds).sigmoid()),
+        });
     }
     let (factor, exponent) = split(a)?;
     let (shift, sum) = logarithms.shifted_sum(b, REACH)?;

@@ -30,6 +30,15 @@ impl Graph {
     pub fn stabilize(&mut self, roots: &[NodeId]) -> Vec<NodeId> {
         self.transform(roots, &[], stabilize)
     }
+
+    /// The factor and the exponent, if the stable form of `root` is `factor * exp(exponent)`.
+    pub fn as_exponential(&mut self, root: NodeId) -> Option<(NodeId, NodeId)> {
+        let split = |roots: &[Term]| {
+            let (factor, exponent) = exponential::split_masked(stabilize(roots)[0]).ok_or(())?;
+            Ok::<_, ()>(vec![factor, exponent])
+        };
+        self.try_transform(&[root], &[], split).ok().map(|parts| (parts[0], parts[1]))
+    }
 }
 
 pub(crate) fn stabilize(roots: &[Term]) -> Vec<Term> {

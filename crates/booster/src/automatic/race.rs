@@ -286,9 +286,8 @@ impl<'a> Race<'a> {
             let (table, mean) = (trial.held_out(), self.mean(&blend.picks, at));
             let Some(rows) = &table.chosen else { continue };
             (constants.learned, constants.statistics) = (mean.learned, mean.statistics);
-            let columns: Vec<&[f64]> =
-                problem.link.columns().iter().map(|&at| &*table.rows.columns[at]).collect();
-            let predictions = problem.link.apply(&bounded(&mean.bounds, &mean.scores), &columns, &constants);
+            let scores = bounded(&mean.bounds, &mean.scores);
+            let predictions = table.predict_part(problem.data, &problem.link, &scores, &constants);
             for (mut column, predictions) in all.columns_mut().into_iter().zip(predictions.chunks(rows.len()))
             {
                 rows.iter()

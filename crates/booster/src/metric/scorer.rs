@@ -81,6 +81,9 @@ impl<'a> Scorer<'a> {
             formula.require_guards(&rows).map_err(|error| unfit(metric, &data.locate(error).to_string()))?;
             Ok(Some((Measure { link: Link::new(formula.program(), false), objective: formula }, rows)))
         };
+        if metrics.iter().any(|metric| !matches!(metric, Metric::Loss)) {
+            data.require_whole_groups(link)?;
+        }
         let formulas = metrics.iter().map(formula).collect::<Result<_>>()?;
         Ok(Self {
             data,
@@ -102,9 +105,8 @@ impl<'a> Scorer<'a> {
     pub fn score(&mut self, model: &Stored, scores: &[f64]) -> Result<(Vec<f64>, Option<Outside>)> {
         let mut predictions = Cow::Borrowed(scores);
         if !self.link.is_identity() && self.metrics.iter().any(|metric| !matches!(metric, Metric::Loss)) {
-            let columns: Vec<&[f64]> =
-                self.link.columns().iter().map(|&at| &*self.data.rows.columns[at]).collect();
-            predictions = self.link.apply(scores, &columns, &model.constants()).into();
+            predictions =
+                self.link.apply(scores, &self.data.link_columns(self.link), &model.constants()).into();
         }
         let (mut values, mut outside) = (Vec::new(), None);
         for (at, metric) in self.metrics.iter().enumerate() {

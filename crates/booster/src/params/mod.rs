@@ -169,7 +169,7 @@ parameters! {
     early_stopping_rounds: Option<usize> = None, set from usize;
     /// The share of rows to hold out, and to score after every round.
     validation_fraction: Option<f64> = None, set from f64;
-    /// How rows are held out: `shuffled`, `stratified`, `grouped`, `time` or `time=COLUMN`; left out, by groups or classes.
+    /// How rows are held out: `shuffled`, `stratified`, `grouped[=COLUMN]` or `time[=COLUMN]`; left out, by groups or classes.
     split: Option<Splitting> = None, set from Splitting;
     /// The seconds after which an automatic fit returns its best model so far.
     time_limit: Option<f64> = None, set from f64;

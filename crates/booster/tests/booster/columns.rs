@@ -209,3 +209,17 @@ fn an_unknown_parameter_is_refused_except_in_a_model_file() {
     assert_ne!(later, json);
     assert_eq!(Model::from_json(later).unwrap().history(), Model::from_json(json).unwrap().history());
 }
+
+#[test]
+fn a_prediction_that_reads_a_group_is_not_made_row_by_row() {
+    let (x, y) = regression(60, 1);
+    let races: Vec<f64> = (0..60).map(|row| f64::from(row % 6)).collect();
+    let data = Dataset::new(&x, &y).with_column("race", races);
+    let model = fit_with(rounds(3), "predict = f - mean(f, by=race); (f - y)^2", &data);
+    let (raw, found) = (model.predict_raw(&x).unwrap(), model.predict(data.features().view()).unwrap());
+    assert!((found[0] - (raw[0] - raw.iter().step_by(6).sum::<f64>() / 10.0)).abs() < 1e-12);
+    let (mut predictor, row) = (model.row_predictor(), x.row(0).to_vec());
+    assert_eq!(predictor.raw(&row, &[]).unwrap(), [raw[0]]);
+    let refusal = predictor.predict_with(&row, &[], &[0.0]).unwrap_err().to_string();
+    assert!(refusal.contains("one row at a time"), "{refusal}");
+}

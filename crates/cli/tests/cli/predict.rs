@@ -131,3 +131,18 @@ fn a_libsvm_file_that_counts_from_one_does_not_fit_a_model_of_an_array() {
     folder.write("t.svm", "0 1:1 2:2\n1 1:2 2:1\n");
     folder.refuses("predict m.json t.svm", "has the index 2");
 }
+
+#[test]
+fn a_group_is_predicted_whole_wherever_its_rows_are_in_a_long_file() {
+    let folder = Folder::new();
+    let loss = "predict = f/sum(f, by=group); (f - y)^2";
+    folder.ok(&format!(
+        "train houses.csv --target price --group city --loss '{loss}' --n-estimators 2 -o m.json"
+    ));
+    let rows = 200_000;
+    let row = |row: usize| format!("{},5,{}\n", 50 + row % 90, ["Bonn", "Ulm"][row % 2]);
+    folder.write("long.csv", &format!("area,age,city\n{}", (0..rows).map(row).collect::<String>()));
+    let shares = numbers(&folder.ok("predict m.json long.csv"), "prediction");
+    assert_eq!(shares.len(), rows);
+    assert!((shares.iter().step_by(2).sum::<f64>() - 1.0).abs() < 1e-6);
+}

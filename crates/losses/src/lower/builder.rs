@@ -10,7 +10,7 @@ use super::Lowered;
 use super::array::Array;
 use crate::outline::Outline;
 use crate::parameter::Parameter;
-use crate::program::{Level, Prediction, Program, Shape, Source};
+use crate::program::{Aggregate, Level, Prediction, Program, Reduction, Shape, Source};
 
 /// The most values that lowering handles, counting those that turn out to be known already.
 const MAX_WORK: usize = 16 * MAX_NODES;
@@ -33,7 +33,12 @@ impl Reads {
     pub const OTHER_ROW: Self = Self(8);
     /// Scores and statistics.
     const TRAINING: Self = Self(16);
-    pub const AGGREGATE: Self = Self(32);
+    /// A value that a row takes from other rows.
+    const AGGREGATE: Self = Self(32);
+    /// A label, within such a value.
+    pub const AGGREGATED_LABEL: Self = Self(64);
+    /// Such a value that is more than a sum, a mean or a rank within a group.
+    pub const BEYOND_GROUP: Self = Self(128);
 
     pub fn any(self, kinds: Self) -> bool {
         self.0 & kinds.0 != 0
@@ -162,12 +167,28 @@ impl Builder {
                     Source::Learned(_) => Reads::LEARNED,
                     Source::Other(_) => Reads::OTHER_ROW,
                     Source::Score(_) | Source::Statistic(_) => Reads::TRAINING,
-                    Source::Aggregate(_) => Reads::AGGREGATE,
+                    Source::Aggregate(index) => self.reads_of(self.program.aggregates[index]),
                 },
                 _ => node.children().fold(Reads::default(), |reads, child| reads | self.reads[child.index()]),
             });
         }
         self.reads[node.index()]
+    }
+
+    fn reads_of(&self, aggregate: Aggregate) -> Reads {
+        let inner = aggregate
+            .keys()
+            .fold(self.reads[aggregate.operand.index()], |all, key| all | self.reads[key.index()]);
+        let is_within_group =
+            aggregate.by.is_some() && aggregate.at_least.is_none() && aggregate.reduction != Reduction::Pairs;
+        let mut reads = Reads::AGGREGATE;
+        if inner.any(Reads::LABEL | Reads::AGGREGATED_LABEL) {
+            reads = reads | Reads::AGGREGATED_LABEL;
+        }
+        if !is_within_group || inner.any(Reads::BEYOND_GROUP) {
+            reads = reads | Reads::BEYOND_GROUP;
+        }
+        reads
     }
 
     pub fn forbid(&mut self, node: NodeId, kinds: Reads, message: &str) -> Lowered<()> {

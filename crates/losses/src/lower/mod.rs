@@ -270,11 +270,12 @@ impl<'a> Lowering<'a> {
                 for &node in value.nodes.iter() {
                     self.builder.forbid(
                         node,
-                        Reads::LABEL | Reads::OTHER_ROW,
+                        Reads::LABEL | Reads::AGGREGATED_LABEL | Reads::OTHER_ROW,
                         "`predict` cannot read the label",
                     )?;
-                    let message = "`predict` cannot combine rows, as each row is predicted by itself";
-                    self.builder.forbid(node, Reads::AGGREGATE, message)?;
+                    let message = "`predict` cannot combine rows, but for a sum, a mean or a rank within a group: \
+                                   it takes `by=`, and neither `at_least` nor `pairs`";
+                    self.builder.forbid(node, Reads::BEYOND_GROUP, message)?;
                 }
                 self.builder.program.predictions = self.predictions(&value, Some(self.statement.root()));
                 self.builder.program.defines_predict = true;
