@@ -132,14 +132,22 @@ def learn(start: Any, name: str | None = None) -> Any:
     return _apply("learn", start, name)
 
 
-def sum(x: Any, by: Any = None, at_least: Any = None) -> Any:
-    """The weighted sum over the rows with this row's `by`, and with an `at_least` no less than this row's."""
-    return _apply("aggregate", "sum", x, by, at_least)
+def sum(x: Any, by: Any = None, at_least: Any = None, entry: Any = None) -> Any:
+    """The weighted sum over the rows with this row's `by`, and with an `at_least` no less than this row's.
+
+    With `entry`, it takes only those whose `entry` is less than this row's `at_least`.
+    """
+    return _apply("aggregate", "sum", x, by, at_least, entry)
 
 
-def mean(x: Any, by: Any = None, at_least: Any = None) -> Any:
+def mean(x: Any, by: Any = None, at_least: Any = None, entry: Any = None) -> Any:
     """The weighted mean over the rows that `sum` adds up."""
-    return _apply("aggregate", "mean", x, by, at_least)
+    return _apply("aggregate", "mean", x, by, at_least, entry)
+
+
+def count(condition: Any, by: Any = None, at_least: Any = None, entry: Any = None) -> Any:
+    """How many of the rows that `sum` adds up meet a condition on labels and columns, whatever they weigh."""
+    return _apply("aggregate", "count", condition, by, at_least, entry)
 
 
 def pairs(x: Any, by: Any = None) -> Any:

@@ -72,7 +72,9 @@ fn computes_with(program: &Program, column: usize) -> bool {
     let mut computed = vec![program.value];
     computed.extend(program.predictions.iter().map(|prediction| prediction.node));
     computed.extend(program.statistics.iter().map(|statistic| statistic.operand));
-    computed.extend(program.aggregates.iter().flat_map(|sum| [Some(sum.operand), sum.at_least]).flatten());
+    computed.extend(
+        program.aggregates.iter().flat_map(|sum| [Some(sum.operand), sum.at_least, sum.entry]).flatten(),
+    );
     reads(program, &computed, column)
 }
 

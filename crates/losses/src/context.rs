@@ -41,6 +41,7 @@ impl Symbol {
 pub struct Rows {
     by: Option<Expr>,
     at_least: Option<Expr>,
+    entry: Option<Expr>,
 }
 
 impl Rows {
@@ -51,12 +52,17 @@ impl Rows {
 
     /// The rows with the same `key` as this one.
     pub fn by(key: Expr) -> Self {
-        Self { by: Some(key), at_least: None }
+        Self { by: Some(key), ..Self::default() }
     }
 
     /// Of these, the rows whose `time` is no less than this one's.
     pub fn at_least(self, time: Expr) -> Self {
         Self { at_least: Some(time), ..self }
+    }
+
+    /// Of those of [`at_least`](Self::at_least), the rows whose `entry` is less than this one's time.
+    pub fn entry(self, entry: Expr) -> Self {
+        Self { entry: Some(entry), ..self }
     }
 }
 
@@ -287,6 +293,11 @@ impl Context {
         self.aggregate("mean(", value, rows)
     }
 
+    /// The number of rows that meet a condition on labels and columns, whatever they weigh.
+    pub fn count(&self, condition: Expr, rows: Rows) -> Expr {
+        self.aggregate("count(", condition, rows)
+    }
+
     /// The weighted sum over the other rows of a value that reads [`other`](Self::other).
     pub fn pairs(&self, value: Expr, rows: Rows) -> Expr {
         self.aggregate("pairs(", value, rows)
@@ -298,7 +309,12 @@ impl Context {
     }
 
     fn aggregate(&self, opening: &str, value: Expr, rows: Rows) -> Expr {
-        let parts = [(opening, Some(value)), (", by=", rows.by), (", at_least=", rows.at_least)];
+        let parts = [
+            (opening, Some(value)),
+            (", by=", rows.by),
+            (", at_least=", rows.at_least),
+            (", entry=", rows.entry),
+        ];
         let (mut texts, operands): (Vec<&str>, Vec<Expr>) =
             parts.into_iter().filter_map(|(text, operand)| Some((text, operand?))).unzip();
         texts.push(")");

@@ -78,6 +78,8 @@ pub enum Reduction {
     Sum,
     /// The weighted mean.
     Mean,
+    /// The number of rows in which an operand of labels and columns is not 0, whatever they weigh.
+    Count,
     /// The weighted sum over the group's other rows of an operand that reads both rows.
     Pairs,
     /// The row's place in increasing order, from 1, with ties in row order. Constant to differentiation.
@@ -94,15 +96,18 @@ pub struct Aggregate {
     /// Rows with equal values of this node form a group; without it, all rows do. It reads only labels
     /// and columns, and is usually one column.
     pub by: Option<NodeId>,
-    /// For a sum or mean: count only the rows where this node is no less than at this row. It reads only
+    /// For a sum, a mean or a count: take only the rows where this node is no less than at this row. It reads only
     /// labels and columns.
     pub at_least: Option<NodeId>,
+    /// With `at_least`: take only the rows where this node is less than this row's `at_least`, as a risk set takes
+    /// those that have entered a study. It reads only labels and columns.
+    pub entry: Option<NodeId>,
 }
 
 impl Aggregate {
     /// The nodes that say which rows are combined.
     pub fn keys(&self) -> impl Iterator<Item = NodeId> + use<> {
-        [self.by, self.at_least].into_iter().flatten()
+        [self.by, self.at_least, self.entry].into_iter().flatten()
     }
 }
 
@@ -250,17 +255,20 @@ impl Program {
                 [text("other(")].into_iter().chain(own).chain([text(")")]).collect()
             }
             Source::Aggregate(index) => {
-                let Aggregate { reduction, operand, by, at_least } = self.aggregates[index];
+                let Aggregate { reduction, operand, by, at_least, entry } = self.aggregates[index];
                 let call = match reduction {
                     Reduction::Sum => "sum(",
                     Reduction::Mean => "mean(",
+                    Reduction::Count => "count(",
                     Reduction::Pairs => "pairs(",
                     Reduction::Rank => "rank(",
                 };
                 let keyword = |name, node: Option<NodeId>| {
                     node.into_iter().flat_map(move |it| [text(name), Piece::Node(it)])
                 };
-                let keywords = keyword(", by=", by).chain(keyword(", at_least=", at_least));
+                let keywords = keyword(", by=", by)
+                    .chain(keyword(", at_least=", at_least))
+                    .chain(keyword(", entry=", entry));
                 [text(call), Piece::Node(operand)].into_iter().chain(keywords).chain([text(")")]).collect()
             }
         }

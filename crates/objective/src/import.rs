@@ -1,6 +1,6 @@
 //! Carries a [`Program`] into [`Symbols`], with its aggregates spelled out as unweighted reductions.
 
-use lossmith_autodiff::NodeId;
+use lossmith_autodiff::{Binary, NodeId};
 use lossmith_losses::{self as losses, Aggregate, Program, Source};
 
 use crate::coupled::{Direction, Grouping, Reduction, Relation, Side, pair_set};
@@ -44,13 +44,18 @@ impl<'a> Importer<'a> {
     fn aggregate(&mut self, aggregate: Aggregate) -> NodeId {
         let operand = self.import(aggregate.operand);
         let grouping = aggregate.by.map_or(Grouping::TABLE, |key| self.grouping(key));
-        let order = aggregate.at_least.map(|order| self.import(order));
-        let sum = Reduction::Sum(Relation { grouping, order }, Direction::Forward);
+        let [order, entry] = [aggregate.at_least, aggregate.entry].map(|key| key.map(|key| self.import(key)));
+        let sum = Reduction::Sum(Relation { grouping, order, entry }, Direction::Forward);
         let symbols = &mut self.symbols;
         let weight = symbols.node(Variable::Weight);
         match aggregate.reduction {
             losses::Reduction::Mean => symbols.mean(sum, operand),
             losses::Reduction::Rank => symbols.reduce(Reduction::Rank(grouping), operand),
+            losses::Reduction::Count => {
+                let zero = symbols.graph.constant(0.0);
+                let holds = symbols.graph.binary(Binary::NotEqual, operand, zero);
+                symbols.reduce(sum, holds)
+            }
             losses::Reduction::Sum => {
                 let weighted = symbols.mul(weight, operand);
                 symbols.reduce(sum, weighted)

@@ -233,7 +233,7 @@ def element(vector: Node, index: Node) -> Node:
 
 
 def aggregate(function: str, x: Node, **keys: Node | None) -> Node:
-    """`sum`, `mean`, `pairs` or `rank` over rows."""
+    """`sum`, `mean`, `count`, `pairs` or `rank` over rows."""
     given = {keyword: key for keyword, key in keys.items() if key is not None}
     template = f"{function}({', '.join(['{}', *(f'{keyword}={{}}' for keyword in given)])})"
     adds = TABLE | ROW if given or function in ("pairs", "rank") else TABLE

@@ -125,11 +125,19 @@ def _groups(by: Any, rows: int) -> list[np.ndarray]:
     return np.split(np.argsort(ids, kind="stable"), sizes.cumsum()[:-1])
 
 
-def aggregate(function: str, x: Any, by: Any, at_least: Any = None) -> Any:
-    """`sum`, `mean` or `rank`."""
+def aggregate(function: str, x: Any, by: Any, at_least: Any = None, entry: Any = None) -> Any:
+    """`sum`, `mean`, `count` or `rank`."""
+    if entry is not None and at_least is None:
+        raise ValueError("`entry` needs `at_least`, which says until when each row is taken in")
     x = _floats(x)
+    if function == "count":
+        return aggregate("sum", x != 0, by, at_least, entry)
+    if function == "mean" and entry is not None:
+        return aggregate("sum", x, by, at_least, entry) / aggregate(
+            "sum", np.ones_like(x), by, at_least, entry
+        )
     if given().by_row:
-        return np.ones_like(x)[()] if function == "rank" else x[()]
+        return (np.ones_like(x) if function == "rank" else x if entry is None else x * (entry < at_least))[()]
     x = x if x.ndim else np.full(_rows(by, at_least), x)
     if by is None and at_least is None and function != "rank":
         return x.sum(0) if function == "sum" else x.mean(0)
@@ -137,6 +145,11 @@ def aggregate(function: str, x: Any, by: Any, at_least: Any = None) -> Any:
     for rows in _groups(by, len(x)):
         if function == "rank":
             found[rows] = 1 + np.argsort(np.argsort(x[rows], 0, kind="stable"), 0)
+            continue
+        if entry is not None:
+            own, entries = times[rows], np.broadcast_to(_floats(entry).ravel(), len(x))[rows]
+            for time in np.unique(own):
+                found[rows[own == time]] = x[rows[(entries < time) & (time <= own)]].sum(0)
             continue
         latest_first = rows[np.argsort(-times[rows], kind="stable")]
         counts = np.searchsorted(-times[latest_first], -times[rows], side="right")

@@ -120,15 +120,18 @@ def _key(key: Any) -> node.Node | None:
     return None if key is None else of_one_row(key)
 
 
-def aggregate(function: str, x: Any, by: Any, at_least: Any = None) -> Traced:
-    """`sum`, `mean` or `rank`."""
+def aggregate(function: str, x: Any, by: Any, at_least: Any = None, entry: Any = None) -> Traced:
+    """`sum`, `mean`, `count` or `rank`."""
     x, rows = unroll(lift(x)), _rows()
-    is_for_each_row = by is not None or at_least is not None or function == "rank"
-    if rows and x.ndim and not is_for_each_row:
+    keys = {"by": _key(by), "at_least": _key(at_least), "entry": _key(entry)}
+    is_for_each_row = any(keys.values()) or function == "rank"
+    if rows and x.ndim and not is_for_each_row and function != "count":
         return (reductions.total if function == "sum" else reductions.mean)(x, 0)
     if rows and x.ndim and (x.axes[0] != Rows() or len(places(x.axes, Rows)) > 1):
         raise ShapeError(f"`ops.{function}` takes a value for every row, not the shape {x.axes}")
-    found = x.map(lambda cell: node.aggregate(function, cell, by=_key(by), at_least=_key(at_least)), "f")
+    found = x.map(lambda cell: node.aggregate(function, cell, **keys), "f")
+    if rows and x.ndim and not is_for_each_row:
+        return Traced(found.axes[1:], found.cells.reshape(found.cells.shape[1:]))
     return shapes.with_axes(found, rows) if is_for_each_row and not x.ndim else found
 
 

@@ -119,6 +119,8 @@ const CASES: &[(&str, Labels, Optimum)] = &[
         |z| vec![2.0 * z],
     ),
     ("cox", |z, random| vec![(-z).exp() * exponential(random)], |z| vec![z]),
+    ("cox_efron", |z, random| vec![(20.0 * (-z).exp() * exponential(random)).ceil()], |z| vec![z]),
+    ("cox_entry cox_efron_entry", |z, random| vec![(-z).exp() * exponential(random)], |z| vec![z]),
     ("pairwise", |z, random| vec![z + gumbel(random)], |z| vec![z]),
     ("lambdarank", |z, random| vec![(2.0 + z + 0.7 * random.normal()).clamp(0.0, 4.0).floor()], |z| vec![z]),
 ];
@@ -139,7 +141,7 @@ fn rows(seed: u64, labels: Labels, optimum: Option<Optimum>) -> Dataset<'static>
         (0..rows[0].len()).map(move |at| rows.iter().map(|row| row[at]).collect::<Vec<f64>>())
     };
     let mut labels = columns(signals.iter().map(|&z| labels(z, &mut random)).collect());
-    let first = Dataset::new(&x, labels.next().unwrap());
+    let first = Dataset::new(&x, labels.next().unwrap()).with_column("entry", vec![0.0; ROWS]);
     let mut data = labels.fold(first, Dataset::with_label);
     if let Some(optimum) = optimum {
         data = columns(signals.iter().map(|&z| optimum(z)).collect()).fold(data, Dataset::with_offset);

@@ -6,7 +6,7 @@ use lossmith_losses::{Loss, catalogue};
 use crate::{assert_exact, check, checker};
 
 /// Each loss with its gradient and the diagonal of its Hessian, in the names that it defines.
-pub const ANALYTIC: [(&str, &str, &str); 36] = [
+pub const ANALYTIC: [(&str, &str, &str); 39] = [
     ("squared", "f - y", "1"),
     ("absolute", "sign(f - y)", "0"),
     ("quantile", "(f > y) - alpha", "0"),
@@ -75,6 +75,30 @@ pub const ANALYTIC: [(&str, &str, &str); 36] = [
         "cox",
         "hazard*sum(event/at_risk, at_least=-y) - event",
         "hazard*sum(event/at_risk, at_least=-y) - hazard^2*sum(event/at_risk^2, at_least=-y)",
+    ),
+    (
+        "cox_efron",
+        "k = (rank(-event, by=y) - 1)/ties; a = where(event, 1/(at_risk - k*ties*step), 0)
+         hazard*(sum(a, at_least=-y) - event*sum(scale(a, k), by=y)) - event",
+        "k = (rank(-event, by=y) - 1)/ties; a = where(event, 1/(at_risk - k*ties*step), 0)
+         first = sum(a, at_least=-y) - event*sum(scale(a, k), by=y)
+         hazard*first - hazard^2*(sum(a^2, at_least=-y) - event*sum(scale(a^2, k*(2 - k)), by=y))",
+    ),
+    (
+        "cox_entry",
+        "a = event/at_risk; hazard*(a + pairs(where(entry < other(y) and other(y) <= y, other(a), 0))) - event",
+        "a = event/at_risk; share = hazard*other(a)
+         hazard*a*(1 - hazard*a) + pairs(where(entry < other(y) and other(y) <= y, share*(1 - share), 0))",
+    ),
+    (
+        "cox_efron_entry",
+        "k = (rank(-event, by=y) - 1)/ties; a = where(event, 1/(at_risk - k*ties*step), 0)
+         share = hazard*other(a)*(1 - (event and y == other(y))*where(other(event), other(k), 0))
+         hazard*scale(a, 1 - k) + pairs(where(entry < other(y) and other(y) <= y, share, 0)) - event",
+        "k = (rank(-event, by=y) - 1)/ties; a = where(event, 1/(at_risk - k*ties*step), 0)
+         share = hazard*other(a)*(1 - (event and y == other(y))*where(other(event), other(k), 0))
+         own = hazard*scale(a, 1 - k)
+         own*(1 - own) + pairs(where(entry < other(y) and other(y) <= y, share*(1 - share), 0))",
     ),
     (
         "pairwise",

@@ -67,6 +67,11 @@ impl Spelled {
                 let (total, count) = (self.sum(operand, key), self.sum(one, key));
                 self.graph.binary(Binary::Div, total, count)
             }
+            Reduction::Count => {
+                let zero = self.graph.constant(0.0);
+                let holds = self.graph.binary(Binary::NotEqual, operand, zero);
+                self.stage(Combine::Sum, holds, key)
+            }
             Reduction::Rank => self.stage(Combine::Rank, operand, key),
             Reduction::Pairs => unreachable!("`predict` cannot read pairs"),
         }

@@ -37,7 +37,7 @@ impl Reads {
     const AGGREGATE: Self = Self(32);
     /// A label, within such a value.
     pub const AGGREGATED_LABEL: Self = Self(64);
-    /// Such a value that is more than a sum, a mean or a rank within a group.
+    /// Such a value that is more than a sum, a mean, a count or a rank within a group.
     pub const BEYOND_GROUP: Self = Self(128);
 
     pub fn any(self, kinds: Self) -> bool {

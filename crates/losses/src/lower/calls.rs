@@ -31,7 +31,7 @@ pub(crate) enum Callee {
 }
 
 /// Each function's name, its number of arguments if that is fixed, and its keywords.
-const FUNCTIONS: [(&str, Callee, Option<usize>, &[&str]); 21] = [
+const FUNCTIONS: [(&str, Callee, Option<usize>, &[&str]); 22] = [
     ("total", Callee::Total, Some(1), &[]),
     ("logsumexp", Callee::LogSumExp, Some(1), &[]),
     ("softmax", Callee::Softmax, Some(1), &[]),
@@ -48,8 +48,9 @@ const FUNCTIONS: [(&str, Callee, Option<usize>, &[&str]); 21] = [
     ("learn", Callee::Learn, Some(1), &[]),
     ("quantile", Callee::Quantile, Some(2), &[]),
     ("median", Callee::Median, Some(1), &[]),
-    ("sum", Callee::Aggregate(Reduction::Sum), Some(1), &["by", "at_least"]),
-    ("mean", Callee::Aggregate(Reduction::Mean), Some(1), &["by", "at_least"]),
+    ("sum", Callee::Aggregate(Reduction::Sum), Some(1), &["by", "at_least", "entry"]),
+    ("mean", Callee::Aggregate(Reduction::Mean), Some(1), &["by", "at_least", "entry"]),
+    ("count", Callee::Aggregate(Reduction::Count), Some(1), &["by", "at_least", "entry"]),
     ("pairs", Callee::Aggregate(Reduction::Pairs), Some(1), &["by"]),
     ("rank", Callee::Aggregate(Reduction::Rank), Some(1), &["by"]),
     ("other", Callee::Other, Some(1), &[]),
@@ -75,10 +76,10 @@ impl Callee {
         };
         for (index, (keyword, _)) in keywords.iter().enumerate() {
             if !allowed.contains(&keyword.as_str()) {
-                let hint = if allowed.is_empty() {
-                    String::new()
-                } else {
-                    format!("; it has {}", allowed.join(" and "))
+                let hint = match allowed {
+                    [] => String::new(),
+                    [only] => format!("; it has {only}"),
+                    [others @ .., last] => format!("; it has {} and {last}", others.join(", ")),
                 };
                 return Err(format!("`{name}` has no keyword `{keyword}`{hint}"));
             }

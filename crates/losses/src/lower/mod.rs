@@ -273,7 +273,7 @@ impl<'a> Lowering<'a> {
                         Reads::LABEL | Reads::AGGREGATED_LABEL | Reads::OTHER_ROW,
                         "`predict` cannot read the label",
                     )?;
-                    let message = "`predict` cannot combine rows, but for a sum, a mean or a rank within a group: \
+                    let message = "`predict` cannot combine rows, but for a sum, mean, count or rank within a group: \
                                    it takes `by=`, and neither `at_least` nor `pairs`";
                     self.builder.forbid(node, Reads::BEYOND_GROUP, message)?;
                 }

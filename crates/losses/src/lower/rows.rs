@@ -72,6 +72,10 @@ impl Lowering<'_> {
         if reduction != Reduction::Pairs {
             self.builder.forbid(operand, Reads::OTHER_ROW, OTHER_OUTSIDE_PAIRS)?;
         }
+        if reduction == Reduction::Count {
+            let message = "`count` reads only labels and columns; sum(...) adds up a condition on the scores";
+            self.builder.forbid(operand, !Reads::DATA, message)?;
+        }
         let mut key = |wanted: &str| -> Lowered<Option<NodeId>> {
             let Some((_, key)) = keywords.iter().find(|(keyword, _)| *keyword == wanted) else {
                 return Ok(None);
@@ -82,7 +86,16 @@ impl Lowering<'_> {
             self.builder.forbid(node, !Reads::DATA, &format!("`{wanted}` reads only labels and columns"))?;
             Ok(Some(node))
         };
-        let aggregate = Aggregate { reduction, operand, by: key("by")?, at_least: key("at_least")? };
+        let aggregate = Aggregate {
+            reduction,
+            operand,
+            by: key("by")?,
+            at_least: key("at_least")?,
+            entry: key("entry")?,
+        };
+        if aggregate.entry.is_some() && aggregate.at_least.is_none() {
+            return Err("`entry` needs `at_least`, which says until when each row is taken in".into());
+        }
         let index = intern(&mut self.builder.program.aggregates, aggregate);
         self.builder.charge(index / 64)?;
         Ok(Array::scalar(self.builder.input(Source::Aggregate(index))))

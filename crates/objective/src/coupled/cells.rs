@@ -56,6 +56,11 @@ impl Cells {
         ranges(&self.starts)
     }
 
+    /// The cells of each cell that these were refined from, by number.
+    pub fn siblings(&self) -> impl Iterator<Item = Range<usize>> {
+        ranges(&self.parents)
+    }
+
     /// Whether each cell lies within one cell of `other`.
     pub fn lies_within(&self, other: &Self) -> bool {
         let same = |pair: &[u32]| other.of_row[pair[0] as usize] == other.of_row[pair[1] as usize];
@@ -84,7 +89,7 @@ impl Cells {
             rows.iter().for_each(|&row| values[row as usize] = sum);
             sum
         };
-        for parent in ranges(&self.parents) {
+        for parent in self.siblings() {
             let cells = self.starts[parent.start..=parent.end].windows(2);
             match direction {
                 Direction::Forward => cells.rfold(0.0, &mut add),

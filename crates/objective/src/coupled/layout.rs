@@ -8,6 +8,7 @@ use lossmith_base::order_key::to_key;
 
 use super::cells::Cells;
 use super::pair_index::PairIndex;
+use super::risk_sets::RiskSets;
 use super::{Grouping, PairSet, Reduction, Relation};
 use crate::inputs::Inputs;
 use crate::symbols::Symbols;
@@ -39,6 +40,7 @@ pub(crate) struct Layout<'a> {
     keys: &'a [NodeId],
     nesting: Nesting,
     pub(super) cells: HashMap<Relation, Cells>,
+    pub(super) risk_sets: HashMap<Relation, RiskSets>,
     pub(super) pairs: HashMap<PairSet, PairIndex>,
 }
 
@@ -51,8 +53,8 @@ impl<'a> Layout<'a> {
         rows: &'a Rows<'a>,
         cluster: &Cluster,
     ) -> Result<Self, ObjectiveError> {
-        let (nesting, cells, pairs) = Default::default();
-        let mut layout = Self { rows, keys, nesting, cells, pairs };
+        let (nesting, cells, risk_sets, pairs) = Default::default();
+        let mut layout = Self { rows, keys, nesting, cells, risk_sets, pairs };
         if reductions.iter().all(|reduction| reduction.is_total()) {
             return Ok(layout);
         }
@@ -72,6 +74,12 @@ impl<'a> Layout<'a> {
     pub(super) fn index(&mut self, symbols: &mut Symbols, reduction: Reduction) {
         match reduction {
             _ if reduction.is_total() => {}
+            Reduction::Sum(relation, _) if self.risk_sets.contains_key(&relation) => {}
+            Reduction::Sum(relation @ Relation { order: Some(order), entry: Some(entry), .. }, _) => {
+                let [times, entries] = [order, entry].map(|node| values_of(symbols, self.rows, node));
+                let cells = self.sorted(symbols, relation.grouping).refine(&times);
+                self.risk_sets.insert(relation, RiskSets::new(&cells, &times, &entries));
+            }
             Reduction::Sum(relation, _) => _ = self.cells(symbols, relation),
             Reduction::Rank(grouping) => _ = self.groups(symbols, grouping),
             Reduction::Pairs(set, _) if self.pairs.contains_key(&set) => {}
@@ -85,15 +93,21 @@ impl<'a> Layout<'a> {
     }
 
     fn groups(&mut self, symbols: &Symbols, grouping: Grouping) -> &Cells {
-        self.cells(symbols, Relation { grouping, order: None })
+        self.cells(symbols, Relation::within(grouping))
     }
 
     fn cells(&mut self, symbols: &Symbols, relation: Relation) -> &Cells {
-        let (rows, keys) = (self.rows, self.keys);
-        self.cells.entry(relation).or_insert_with(|| {
-            let keys = relation.grouping.keys().map(|key| keys[key]).chain(relation.order);
-            keys.fold(Cells::whole(rows.len()), |cells, key| cells.refine(&values_of(symbols, rows, key)))
-        })
+        if !self.cells.contains_key(&relation) {
+            let refine = |cells: Cells, order| cells.refine(&values_of(symbols, self.rows, order));
+            let cells = relation.order.into_iter().fold(self.sorted(symbols, relation.grouping), refine);
+            self.cells.insert(relation, cells);
+        }
+        &self.cells[&relation]
+    }
+
+    fn sorted(&self, symbols: &Symbols, grouping: Grouping) -> Cells {
+        let refine = |cells: Cells, key: usize| cells.refine(&values_of(symbols, self.rows, self.keys[key]));
+        grouping.keys().fold(Cells::whole(self.rows.len()), refine)
     }
 
     fn check_sizes(
@@ -158,7 +172,7 @@ impl<'a> Layout<'a> {
     fn find_nesting(&mut self, symbols: &Symbols, cluster: &Cluster) -> Result<(), ObjectiveError> {
         let count = self.keys.len();
         (0..count).for_each(|key| _ = self.groups(symbols, Grouping::of_key(key)));
-        let groups = |key| &self.cells[&Relation { grouping: Grouping::of_key(key), order: None }];
+        let groups = |key| &self.cells[&Relation::within(Grouping::of_key(key))];
         let crosses = |entry: usize| u64::from(!groups(entry / count).lies_within(groups(entry % count)));
         let mut crossings: Vec<u64> = (0..count * count).map(crosses).collect();
         cluster.sum_integers(&mut crossings)?;

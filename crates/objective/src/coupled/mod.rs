@@ -13,6 +13,7 @@ mod learned;
 mod pair_index;
 mod pair_sums;
 mod rank;
+mod risk_sets;
 mod schedule;
 mod spelling;
 mod tangent;
@@ -21,9 +22,11 @@ pub(crate) use derive::Derivation;
 pub(crate) use guard::pair_set;
 pub use layout::MOST_PAIRS;
 pub(crate) use learned::learned_derivatives;
-use lossmith_autodiff::NodeId;
+use lossmith_autodiff::{Binary, NodeId};
 pub(crate) use schedule::{Schedule, Workspace};
 pub(crate) use spelling::Spelled;
+
+use crate::symbols::Symbols;
 
 /// A division of rows into groups that agree in a set of keys, one bit for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +57,25 @@ impl Grouping {
 pub(crate) struct Relation {
     pub grouping: Grouping,
     pub order: Option<NodeId>,
+    /// With an order: only the rows where this is less than the row's own order. That may leave the row itself out.
+    pub entry: Option<NodeId>,
+}
+
+impl Relation {
+    /// All rows of the group.
+    fn within(grouping: Grouping) -> Self {
+        Self { grouping, order: None, entry: None }
+    }
+
+    /// Whether a pair's own row takes in the other, if there is an order to decide that within a group.
+    fn takes_in_other(self, symbols: &mut Symbols) -> Option<NodeId> {
+        let order = self.order?;
+        let other = symbols.at_other(order);
+        let is_left = symbols.graph.binary(Binary::LessEqual, order, other);
+        let Some(entry) = self.entry.map(|entry| symbols.at_other(entry)) else { return Some(is_left) };
+        let has_entered = symbols.graph.binary(Binary::Less, entry, order);
+        Some(symbols.graph.binary(Binary::And, is_left, has_entered))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,7 +111,7 @@ pub(crate) enum Reduction {
 
 impl Reduction {
     pub fn sum(grouping: Grouping) -> Self {
-        Self::Sum(Relation { grouping, order: None }, Direction::Forward)
+        Self::Sum(Relation::within(grouping), Direction::Forward)
     }
 
     /// The sum over the rows that take this row in.

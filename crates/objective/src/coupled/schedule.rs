@@ -215,11 +215,14 @@ impl<'a> Workspace<'a> {
 
     fn reduce_cells(&self, reduction: Reduction, values: &mut [f64]) {
         let cells = &self.layout.cells;
-        if let Reduction::Sum(relation, direction) = reduction {
-            cells[&relation].sum(values, relation.order.map(|_| direction));
-        } else {
-            cells[&Relation { grouping: reduction.grouping(), order: None }]
-                .rank(values, self.rows.weights.as_deref());
+        match reduction {
+            Reduction::Sum(relation, direction) if relation.entry.is_some() => {
+                self.layout.risk_sets[&relation].sum(values, direction);
+            }
+            Reduction::Sum(relation, direction) => {
+                cells[&relation].sum(values, relation.order.map(|_| direction))
+            }
+            _ => cells[&Relation::within(reduction.grouping())].rank(values, self.rows.weights.as_deref()),
         }
     }
 }

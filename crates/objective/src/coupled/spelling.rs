@@ -5,7 +5,7 @@ use lossmith_autodiff::{Node, NodeId};
 use lossmith_losses::{Program, Source};
 
 use super::layout::Nesting;
-use super::{Derivation, Direction, Grouping, Reduction, Side};
+use super::{Derivation, Direction, Grouping, PairSet, Reduction, Relation, Side};
 use crate::objective::Compiled;
 use crate::symbols::{Symbols, Variable};
 
@@ -54,6 +54,12 @@ fn without_weights(symbols: &mut Symbols, roots: &[NodeId]) -> Vec<NodeId> {
                 let operand = if side == Side::Own { guarded } else { swapped(symbols, guarded) };
                 symbols.node(Variable::Reduced(Reduction::Pairs(set, Side::Own), operand))
             }
+            Variable::Reduced(Reduction::Sum(relation, Direction::Backward), operand)
+                if relation.entry.is_some() =>
+            {
+                let operand = copy(symbols, &plain, operand);
+                as_pairs(symbols, relation, operand)
+            }
             Variable::Reduced(reduction, operand) => {
                 let operand = copy(symbols, &plain, operand);
                 symbols.node(Variable::Reduced(reduction, operand))
@@ -63,6 +69,17 @@ fn without_weights(symbols: &mut Symbols, roots: &[NodeId]) -> Vec<NodeId> {
         plain.push(node);
     }
     roots.iter().map(|&root| copy(symbols, &plain, root)).collect()
+}
+
+/// The sum over the rows that take this one in, for a relation whose reverse has no keywords.
+fn as_pairs(symbols: &mut Symbols, relation: Relation, operand: NodeId) -> NodeId {
+    let [zero, one] = [0.0, 1.0].map(|value| symbols.graph.constant(value));
+    let takes_in = relation.takes_in_other(symbols).unwrap_or(one);
+    let term = symbols.graph.select(takes_in, operand, zero);
+    let (own, others) = (symbols.at_own(term), swapped(symbols, term));
+    let set = PairSet { grouping: relation.grouping, guard: one };
+    let others = symbols.node(Variable::Reduced(Reduction::Pairs(set, Side::Own), others));
+    symbols.add(own, others)
 }
 
 /// An expression of two rows, with the rows exchanged.
@@ -102,6 +119,7 @@ fn pieces(symbols: &mut Symbols, variable: Variable, keys: &[NodeId], program: &
     if let Reduction::Sum(relation, direction) = reduction {
         let keyword = if direction == Direction::Forward { ", at_least=" } else { ", at_least=-" };
         pieces.extend(relation.order.into_iter().flat_map(|order| [text(keyword), Piece::Atom(order)]));
+        pieces.extend(relation.entry.into_iter().flat_map(|entry| [text(", entry="), Piece::Node(entry)]));
     }
     pieces.push(text(")"));
     pieces

@@ -48,27 +48,35 @@ impl Algebra<'_> {
             (Term::Dense, _) | (_, Term::Dense) => Term::Dense,
             (Term::Diagonal(_), Term::Pair(..)) => Term::Diagonal(symbols.graph.constant(0.0)),
             (Term::Diagonal(a), Term::Diagonal(b)) => Term::Diagonal(symbols.mul(a, b)),
-            (Term::Diagonal(value), Term::Spread { source, target, .. }) => {
+            (Term::Diagonal(value), Term::Spread { relation, source, target }) => {
                 let diagonal = symbols.mul(source, target);
-                Term::Diagonal(symbols.mul(value, diagonal))
+                let mut product = symbols.mul(value, diagonal);
+                if let Some((entry, order)) = relation.entry.zip(relation.order) {
+                    let (takes_in, zero) =
+                        (symbols.graph.binary(Binary::Less, entry, order), symbols.graph.constant(0.0));
+                    product = symbols.graph.select(takes_in, product, zero);
+                }
+                Term::Diagonal(product)
             }
             (
                 Term::Spread { relation: r, source, target },
                 Term::Spread { relation: s, source: x, target: y },
             ) => {
-                if r.order.zip(s.order).is_some_and(|(a, b)| a != b) {
+                if [r.order.zip(s.order), r.entry.zip(s.entry)].into_iter().flatten().any(|(a, b)| a != b) {
                     return Term::Dense;
                 }
-                let relation = Relation { grouping: r.grouping.and(s.grouping), order: r.order.or(s.order) };
+                let relation = Relation {
+                    grouping: r.grouping.and(s.grouping),
+                    order: r.order.or(s.order),
+                    entry: r.entry.or(s.entry),
+                };
                 Term::Spread { relation, source: symbols.mul(source, x), target: symbols.mul(target, y) }
             }
             (Term::Spread { relation, source, target }, Term::Pair(set, value)) => {
                 let source = symbols.at_other(source);
                 let factor = symbols.mul(source, target);
                 let mut set = PairSet { grouping: set.grouping.and(relation.grouping), ..set };
-                if let Some(order) = relation.order {
-                    let other = symbols.at_other(order);
-                    let takes_in = symbols.graph.binary(Binary::LessEqual, order, other);
+                if let Some(takes_in) = relation.takes_in_other(symbols) {
                     set.guard = symbols.graph.binary(Binary::And, set.guard, takes_in);
                 }
                 Term::Pair(set, symbols.mul(value, factor))
@@ -97,8 +105,8 @@ impl Algebra<'_> {
             Term::Dense => Err(ObjectiveError::Unsupported(
                 "the Hessian of this loss would need a pass over the table for every row. Where one sum is \
                  inside another, the groups of one must lie within those of the other, both must use the same \
-                 `at_least`, and `pairs` must not hold another `pairs` or `at_least`. Wrap the inner sum in \
-                 fixed(…) to hold it constant"
+                 `at_least` and no `entry`, and `pairs` must not hold another `pairs` or `at_least`. Wrap the inner \
+                 sum in fixed(…) to hold it constant"
                     .into(),
             )),
         }
@@ -158,7 +166,7 @@ impl Algebra<'_> {
                 vec![spread(relation, source, self.symbols.reduce(forward, target))]
             }
             // The rows between `j` and `i` are those from `j` up, less those above `i`.
-            Term::Spread { relation, source, target } if relation == outer => {
+            Term::Spread { relation, source, target } if relation == outer && outer.entry.is_none() => {
                 let from_j = self.symbols.reduce(forward, target);
                 let up_to_i = self.symbols.reduce(Reduction::backward(outer), target);
                 let all = self.symbols.reduce(Reduction::sum(outer.grouping), target);

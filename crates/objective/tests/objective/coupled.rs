@@ -95,6 +95,67 @@ fn running_sums_with_ties() {
 }
 
 #[test]
+fn risk_sets_with_delayed_entry() {
+    check("event * (log(sum(exp(f), at_least=y, entry=entry, by=group)) - f)");
+    // Rows whose `s` is no less than their label are in no risk set, not even their own.
+    check("sin(f * sum(exp(f), at_least=y, entry=s) / 9)");
+    check("z = f / sqrt(mean(f^2)); mean(z, at_least=y, entry=entry)^2 * mean(f, at_least=y)");
+    check("sin(sum(f, at_least=y, entry=s) / 9 * pairs(sigmoid(other(f) - f), by=group) / 9)");
+    check("mean(f, by=group)^2 * count(s, at_least=y, entry=entry) + f^2 / count(1, by=group)");
+}
+
+#[test]
+fn a_large_hazard_does_not_blur_the_risk_sets_before_its_entry() {
+    let objective = objective("sum(exp(f), at_least=y, entry=entry)^2");
+    let rows = Rows { columns: vec![vec![0.0, 0.0, 2.0].into()], ..labelled(vec![1.0, 2.0, 3.0]) };
+    let found = evaluate(&objective, &rows, &[0.0, 0.0, 100.0], Order::Gradient).unwrap();
+    assert_eq!((&found.value[..2], &found.gradient[..2]), (&[4.0, 1.0][..], &[4.0, 6.0][..]));
+}
+
+/// The negative partial log-likelihood, one distinct time after another (Therneau and Grambsch, section 3.3). Tied
+/// events count with their mean weight.
+fn partial_likelihood(rows: &Rows, column: impl Fn(&str, usize) -> f64, f: &[f64], is_efron: bool) -> f64 {
+    let (y, mut total) = (&rows.labels[0], 0.0);
+    let hazard = |among: &[usize]| among.iter().map(|&row| rows.weight(row) * f[row].exp()).sum::<f64>();
+    for time in [0.0, 1.0, 2.0, 3.0] {
+        let is_at_risk =
+            |&row: &usize| column("entry", row) < time && time <= y[row] && rows.weight(row) > 0.0;
+        let at_risk: Vec<usize> = (0..rows.len()).filter(is_at_risk).collect();
+        let mut tied = at_risk.clone();
+        tied.retain(|&row| y[row] == time && column("event", row) == 1.0);
+        let mean_weight = tied.iter().map(|&row| rows.weight(row)).sum::<f64>() / tied.len() as f64;
+        for (place, &row) in tied.iter().enumerate() {
+            let gone = if is_efron { place as f64 / tied.len() as f64 } else { 0.0 };
+            total += mean_weight * (hazard(&at_risk) - gone * hazard(&tied)).ln() - rows.weight(row) * f[row];
+        }
+    }
+    total
+}
+
+#[test]
+fn each_cox_loss_is_the_textbook_partial_likelihood() {
+    for name in ["cox", "cox_efron", "cox_entry", "cox_efron_entry"] {
+        let objective = objective(name);
+        for (len, weighted) in [(5, false), (60, false), (60, true)] {
+            let (rows, f) = (table(&objective, len, 7, weighted), scores(len, 8));
+            let column = |name: &str, row: usize| {
+                let at = objective.program().columns.iter().position(|column| column == name);
+                at.map_or(f64::NEG_INFINITY, |at| rows.columns[at][row])
+            };
+            let values = evaluate(&objective, &rows, &f, Order::Value).unwrap().value;
+            let counted = (0..len).filter(|&row| rows.weight(row) > 0.0);
+            let found = counted.map(|row| rows.weight(row) * values[row]).sum();
+            assert_close(
+                &[found],
+                &[partial_likelihood(&rows, column, &f, name.contains("efron"))],
+                1e-12,
+                name,
+            );
+        }
+    }
+}
+
+#[test]
 fn pairs() {
     check("pairs((y > other(y)) * softplus(other(f) - f), by=group)");
     check("pairs(where(y <= other(y), 0, s * (1 + other(f) - f)^2))");
@@ -115,7 +176,9 @@ fn pairs_inside_and_around_other_sums() {
 
 #[test]
 fn the_catalogue() {
-    ["cox", "pairwise", "lambdarank"].into_iter().for_each(check);
+    ["cox", "cox_efron", "cox_entry", "cox_efron_entry", "pairwise", "lambdarank"]
+        .into_iter()
+        .for_each(check);
 }
 
 const TWO_OUTPUTS: &str = "(f[0] - y)^2 * exp(f[1]) + sin(mean(f[0] * f[1], by=group)) + pairs(tanh(f[0] * other(f[1])), by=group)^2";

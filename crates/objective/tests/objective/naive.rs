@@ -30,6 +30,7 @@ fn at_each_row(program: &Program, node: NodeId, inputs: &[Vec<f64>]) -> Vec<f64>
 fn aggregate(program: &Program, aggregate: Aggregate, rows: &Rows, inputs: &[Vec<f64>]) -> Vec<f64> {
     let [group, order, x] = [aggregate.by, aggregate.at_least, Some(aggregate.operand)]
         .map(|node| node.map_or(vec![0.0; rows.len()], |node| at_each_row(program, node, inputs)));
+    let entry = aggregate.entry.map(|entry| at_each_row(program, entry, inputs));
     let at_pair = |i: usize, j: usize| {
         let read = |(source, &own): (&Source, &f64)| match *source {
             Source::Other(number) => inputs[j][number as usize],
@@ -41,10 +42,12 @@ fn aggregate(program: &Program, aggregate: Aggregate, rows: &Rows, inputs: &[Vec
     let at_row = |i: usize| {
         let taken =
             (0..rows.len()).filter(|&j| group[j] == group[i] && order[j] >= order[i] && rows.weight(j) > 0.0);
+        let taken = taken.filter(|&j| entry.as_ref().is_none_or(|entry| entry[j] < order[i]));
         let sum = |term: &dyn Fn(usize) -> f64| taken.clone().map(|j| rows.weight(j) * term(j)).sum::<f64>();
         match aggregate.reduction {
             Reduction::Sum => sum(&|j| x[j]),
             Reduction::Mean => sum(&|j| x[j]) / sum(&|_| 1.0),
+            Reduction::Count => taken.clone().filter(|&j| x[j] != 0.0).count() as f64,
             Reduction::Pairs => sum(&|j| if j == i { 0.0 } else { at_pair(i, j) }),
             Reduction::Rank => 1.0 + taken.clone().filter(|&j| (x[j], j) < (x[i], i)).count() as f64,
         }

@@ -30,13 +30,17 @@ pub fn labelled(labels: Vec<f64>) -> Rows<'static> {
 }
 
 /// Labels 0 to 3, and columns by name: `group` has scattered rows, `region` holds whole groups, `event` is
-/// mostly 1, and any other is 0 or 1. The weights, if any, include zeros.
+/// mostly 1, `entry` is 1 to 3 below the label, and any other is 0 or 1.
+/// The weights, if any, include zeros.
 pub fn table(objective: &Objective, len: usize, seed: u64, weighted: bool) -> Rows<'static> {
     let groups = levels(len, 4, seed + 1);
     let column = |name: &String| match name.as_str() {
         "group" => groups.clone(),
         "region" => groups.iter().map(|group| group % 2.0).collect(),
         "event" => levels(len, 3, seed + 2).iter().map(|level| level.min(1.0)).collect(),
+        "entry" => {
+            levels(len, 4, seed).iter().zip(levels(len, 3, seed + 5)).map(|(y, gap)| y - gap - 1.0).collect()
+        }
         _ => levels(len, 2, seed + 3),
     };
     Rows {
