@@ -1,7 +1,11 @@
 //! A loss lowered to scalar operations, for one number of labels and classes.
 
+use std::collections::BTreeSet;
+
 use lossmith_autodiff::formula::{Piece, Printer, level_text, number_text, quoted};
 use lossmith_autodiff::{Graph, Node, NodeId};
+
+use crate::outline::Labels;
 
 /// What a loss must know of the data before its vectors can be unrolled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +78,8 @@ pub enum Reduction {
     Sum,
     /// The weighted mean.
     Mean,
+    /// The number of rows in which an operand of labels and columns is not 0, whatever they weigh.
+    Count,
     /// The weighted sum over the group's other rows of an operand that reads both rows.
     Pairs,
     /// The row's place in increasing order, from 1, with ties in row order. Constant to differentiation.
@@ -90,9 +96,19 @@ pub struct Aggregate {
     /// Rows with equal values of this node form a group; without it, all rows do. It reads only labels
     /// and columns, and is usually one column.
     pub by: Option<NodeId>,
-    /// For a sum or mean: count only the rows where this node is no less than at this row. It reads only
+    /// For a sum, a mean or a count: take only the rows where this node is no less than at this row. It reads only
     /// labels and columns.
     pub at_least: Option<NodeId>,
+    /// With `at_least`: take only the rows where this node is less than this row's `at_least`, as a risk set takes
+    /// those that have entered a study. It reads only labels and columns.
+    pub entry: Option<NodeId>,
+}
+
+impl Aggregate {
+    /// The nodes that say which rows are combined.
+    pub fn keys(&self) -> impl Iterator<Item = NodeId> + use<> {
+        [self.by, self.at_least, self.entry].into_iter().flatten()
+    }
 }
 
 /// A named value: a column of a model's predictions, or a fitted constant.
@@ -136,6 +152,7 @@ pub struct Program {
     /// The shape that the program was made for.
     pub shape: Shape,
     pub(crate) outputs: usize,
+    pub(crate) labels: Labels,
     pub(crate) levels: Vec<Option<Level>>,
     pub(crate) names: Vec<(String, NodeId)>,
 }
@@ -144,6 +161,16 @@ impl Program {
     /// How many raw scores a row has.
     pub fn outputs(&self) -> usize {
         self.outputs
+    }
+
+    /// Whether a row has several labels, and the loss declares each to be one of the two classes 0 and 1.
+    pub fn is_multilabel(&self) -> bool {
+        self.shape.labels > 1 && self.labels != Labels::Numbers
+    }
+
+    /// Whether a label from 0 to 1 may stand for the share of class 1.
+    pub fn takes_fractions(&self) -> bool {
+        self.labels == Labels::ClassesOrFractions
     }
 
     /// The level that this one of [`columns`](Self::columns) indicates, unless it is read as it stands.
@@ -160,6 +187,20 @@ impl Program {
     /// statistic and aggregate has one.
     pub fn input(&self, source: Source) -> Option<u32> {
         self.sources.iter().position(|&known| known == source).map(|number| number as u32)
+    }
+
+    /// The places among [`aggregates`](Self::aggregates) of those that the predictions need, rising. Each has a `by`.
+    pub fn predicted_aggregates(&self) -> Vec<usize> {
+        let roots: Vec<NodeId> = self.predictions.iter().map(|prediction| prediction.node).collect();
+        let (mut pending, mut found) = (BTreeSet::from_iter(self.graph.inputs_of(&roots)), Vec::new());
+        while let Some(number) = pending.pop_last() {
+            if let Source::Aggregate(index) = self.sources[number as usize] {
+                pending.extend(self.graph.inputs_of(&[self.aggregates[index].operand]));
+                found.push(index);
+            }
+        }
+        found.reverse();
+        found
     }
 
     /// The formula's definitions that are one number a row and not constant, in order.
@@ -214,17 +255,20 @@ impl Program {
                 [text("other(")].into_iter().chain(own).chain([text(")")]).collect()
             }
             Source::Aggregate(index) => {
-                let Aggregate { reduction, operand, by, at_least } = self.aggregates[index];
+                let Aggregate { reduction, operand, by, at_least, entry } = self.aggregates[index];
                 let call = match reduction {
                     Reduction::Sum => "sum(",
                     Reduction::Mean => "mean(",
+                    Reduction::Count => "count(",
                     Reduction::Pairs => "pairs(",
                     Reduction::Rank => "rank(",
                 };
                 let keyword = |name, node: Option<NodeId>| {
                     node.into_iter().flat_map(move |it| [text(name), Piece::Node(it)])
                 };
-                let keywords = keyword(", by=", by).chain(keyword(", at_least=", at_least));
+                let keywords = keyword(", by=", by)
+                    .chain(keyword(", at_least=", at_least))
+                    .chain(keyword(", entry=", entry));
                 [text(call), Piece::Node(operand)].into_iter().chain(keywords).chain([text(")")]).collect()
             }
         }

@@ -50,6 +50,9 @@ impl Output {
     /// From raw scores or predictions. A single column becomes a one-dimensional array.
     fn array<'py>(self, py: Python<'py>, model: &Model, values: Array2<f64>) -> PyResult<Bound<'py, PyAny>> {
         match self {
+            Self::Classes if model.is_multilabel() => {
+                Ok(model.likeliest_labels(&values).into_pyarray(py).into_any())
+            }
             Self::Classes => {
                 let classes = model.likeliest_classes(&values);
                 if values.ncols() > 1 {
@@ -139,6 +142,23 @@ impl PyModel {
             Classes::Text(names) => names.into_bound_py_any(py),
         };
         self.0.classes().map(list).transpose()
+    }
+
+    #[getter]
+    fn is_multilabel(&self) -> bool {
+        self.0.is_multilabel()
+    }
+
+    #[getter]
+    fn reads_groups(&self) -> bool {
+        self.0.link().reads_groups()
+    }
+
+    /// For each way in which `predict` groups rows, a number for each of the table's groups.
+    fn group_keys<'py>(&self, py: Python<'py>, table: &Table) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        let table = table.read(py);
+        let keys = py.detach(|| self.0.group_keys(table.features())).map_err(exception)?;
+        Ok(keys.into_iter().map(|keys| keys.into_pyarray(py)).collect())
     }
 
     #[getter]

@@ -87,7 +87,8 @@ def source(name: str, is_vector: bool = False) -> Node:
     """The score, the label or a column."""
     is_bare = name.isidentifier() and name not in ("pi", "inf", "nan", "and", "or", "not")
     text = name if is_bare else f"`{literal(name).replace('`', '``')}`"
-    reads = ROW | SCORE | SLOPE if name == "f" else ROW
+    # Only one of several labels may be missing.
+    reads = ROW | SCORE | SLOPE if name == "f" else ROW | NAN if name == "y" and is_vector else ROW
     return intern(Node(text, reads=reads, is_vector=is_vector, source=name))
 
 
@@ -232,7 +233,7 @@ def element(vector: Node, index: Node) -> Node:
 
 
 def aggregate(function: str, x: Node, **keys: Node | None) -> Node:
-    """`sum`, `mean`, `pairs` or `rank` over rows."""
+    """`sum`, `mean`, `count`, `pairs` or `rank` over rows."""
     given = {keyword: key for keyword, key in keys.items() if key is not None}
     template = f"{function}({', '.join(['{}', *(f'{keyword}={{}}' for keyword in given)])})"
     adds = TABLE | ROW if given or function in ("pairs", "rank") else TABLE

@@ -83,6 +83,8 @@ class _OnCluster(LossmithModel):
             loss=None, callbacks=None, eval_metric=None, n_jobs=self.n_jobs or 1
         )
         predict = _Prediction(local, output, rounds, list(arguments), shared, self._column_names(output))
+        if self._fitted.reads_groups and output != "raw":
+            _require_whole_groups(predict, list(arguments.values()))
         if isinstance(X, da.Array):
             return _map_array(predict, list(arguments.values()))
         if not all(hasattr(each, "map_partitions") for each in arguments.values()):
@@ -93,6 +95,8 @@ class _OnCluster(LossmithModel):
 
     def _column_names(self, output: str) -> list[Any]:
         match output:
+            case "classes" | "decisions" if self._fitted.is_multilabel:
+                return self.classes_.tolist()
             case "raw" if (outputs := len(self._fitted.base_scores)) > 1:
                 return [f"f[{output}]" for output in range(outputs)]
             case "probabilities" | "decisions" if output == "probabilities" or len(self.classes_) > 2:
@@ -114,7 +118,7 @@ class _OnCluster(LossmithModel):
 
 
 def _label_type(model: LossmithModel) -> np.dtype | None:
-    return model.classes_.dtype if hasattr(model, "classes_") else None
+    return getattr(model, "_class_type", None)
 
 
 class _Prediction:
@@ -132,8 +136,18 @@ class _Prediction:
         self.model, self.output, self.rounds = model, output, rounds
         self.arguments, self.shared, self.columns = arguments, shared, columns
 
+    def _given(self, parts: tuple[Any, ...]) -> dict[str, Any]:
+        return nested(dict(zip(self.arguments, parts, strict=True)) | self.shared)
+
+    def group_keys(self, *parts: Any) -> list[np.ndarray]:
+        """For each way in which the loss's `predict` groups rows, a number for each group here."""
+        given, X = self._given(parts), parts[0]
+        if not X.shape[0]:
+            return []
+        return self.model._fitted.group_keys(self.model._table(X, columns=given["columns"]))
+
     def __call__(self, *parts: Any) -> Any:
-        given, X = nested(dict(zip(self.arguments, parts, strict=True)) | self.shared), parts[0]
+        given, X = self._given(parts), parts[0]
         values = self.without_rows()
         if X.shape[0]:
             values = self.model._predict(
@@ -142,7 +156,7 @@ class _Prediction:
         return self.wrap(values, X.index) if hasattr(X, "index") else values
 
     def without_rows(self) -> np.ndarray:
-        dtype = self.model.classes_.dtype if self.output == "classes" else np.float64
+        dtype = _label_type(self.model) if self.output == "classes" else np.float64
         return np.empty((0, len(self.columns)) if len(self.columns) > 1 else 0, dtype)
 
     def wrap(self, values: np.ndarray, index: Any) -> Any:
@@ -151,6 +165,17 @@ class _Prediction:
         if values.ndim == 1:
             return pd.Series(values, index, name=self.columns[0])
         return pd.DataFrame(values, index, self.columns)
+
+
+def _require_whole_groups(predict: _Prediction, collections: list[Any]) -> None:
+    task = dask.delayed(predict.group_keys, traverse=False)
+    partitions = zip(*(_delayed_partitions(each) for each in collections), strict=True)
+    for keys in zip(*filter(None, dask.compute(*(task(*parts) for parts in partitions))), strict=True):
+        if len(np.unique(np.concatenate(keys))) < sum(map(len, keys)):
+            raise ValueError(
+                "a group that the loss's `predict` reads has rows in several partitions. Partition the table "
+                "by the group column, as with `frame.shuffle(column)`"
+            )
 
 
 def _map_array(predict: _Prediction, collections: list[Any]) -> Any:

@@ -122,7 +122,7 @@ struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     fn new(syntax: &'a Syntax, outline: &'a Outline, shape: Shape, outputs: usize, settled: bool) -> Self {
-        let mut builder = Builder::new(shape, outputs, &outline.inputs);
+        let mut builder = Builder::new(shape, outputs, outline);
         let scores = Array::vector((0..outputs).map(|k| builder.input(Source::Score(k))).collect());
         let labels = Array::vector((0..shape.labels).map(|k| builder.input(Source::Label(k))).collect());
         let mut names = HashMap::from([("f", Array { follows_scores: true, ..scores }), ("y", labels)]);
@@ -270,11 +270,12 @@ impl<'a> Lowering<'a> {
                 for &node in value.nodes.iter() {
                     self.builder.forbid(
                         node,
-                        Reads::LABEL | Reads::OTHER_ROW,
+                        Reads::LABEL | Reads::AGGREGATED_LABEL | Reads::OTHER_ROW,
                         "`predict` cannot read the label",
                     )?;
-                    let message = "`predict` cannot combine rows, as each row is predicted by itself";
-                    self.builder.forbid(node, Reads::AGGREGATE, message)?;
+                    let message = "`predict` cannot combine rows, but for a sum, mean, count or rank within a group: \
+                                   it takes `by=`, and neither `at_least` nor `pairs`";
+                    self.builder.forbid(node, Reads::BEYOND_GROUP, message)?;
                 }
                 self.builder.program.predictions = self.predictions(&value, Some(self.statement.root()));
                 self.builder.program.defines_predict = true;
