@@ -29,6 +29,15 @@ class LossmithRegressor(RegressorMixin, LossmithModel):
         """What the loss's `predict` names, or else the raw scores. `rounds` uses only the first so many."""
         return self._predict(X, "predictions", base_margin, columns, rounds)
 
+    def predict_interval(
+        self, X: Any, level: float = 0.9, *, base_margin: Any = None, columns: Columns | None = None
+    ) -> np.ndarray:
+        """Rows by `[low, high]`: an interval that holds the row's label with the probability `level`.
+
+        It is calibrated on held-out rows: an automatic fit's folds, `validation_fraction` or an `eval_set`.
+        """
+        return self._fitted.predict_interval(self._table(X, base_margin, None, columns), level, self.n_jobs)
+
     def staged_predict(
         self, X: Any, *, base_margin: Any = None, columns: Columns | None = None
     ) -> Iterator[np.ndarray]:

@@ -183,6 +183,13 @@ impl Graph {
         self.insert(Node::Select(condition, then, otherwise))
     }
 
+    /// Makes an input a constant wherever it is read. Every node keeps its place.
+    pub fn fix_input(&mut self, number: u32, value: f64) {
+        if let Some(id) = self.ids.remove(&Node::Input(number)) {
+            self.nodes[id.index()] = Node::Constant(value);
+        }
+    }
+
     /// Copies `roots` of another graph into this one. `input` gives the node that stands for each input.
     pub fn substitute(
         &mut self,

@@ -101,6 +101,9 @@ pub struct VariantSettings {
     pub max_depth: usize,
     /// Whether they were symmetric.
     pub symmetric: bool,
+    /// Whether one tree served all of several outputs.
+    #[serde(default)]
+    pub multi_output_tree: bool,
     /// The share of the features that a split could use.
     pub colsample_bynode: f64,
     /// The share of their thresholds that it could use.

@@ -29,6 +29,7 @@ mod metric;
 mod model;
 mod params;
 mod prepared;
+mod stages;
 mod step;
 mod text;
 mod train;

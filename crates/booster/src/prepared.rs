@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use lossmith_base::{Cluster, Error, Result};
 use lossmith_data::{
-    Aligned, Classes, Column, Dataset, Features, Shard, Weighted, loss_column, numeric, offset_scores,
+    Aligned, Classes, Column, Dataset, Features, OffsetOutputs, Shard, Weighted, loss_column, numeric,
+    offset_scores,
 };
 use lossmith_losses::{Constants, Link, Loss, Shape};
 use lossmith_objective::{Objective, ObjectiveError, Rows};
@@ -17,6 +18,16 @@ pub(crate) struct Prepared<'a> {
     pub chosen: Option<Arc<[u32]>>,
     pub rows: Rows<'a>,
     pub shard: Shard,
+    pub offset: Offset,
+}
+
+/// Where the fixed part of a table's scores comes from.
+#[derive(Clone)]
+pub(crate) enum Offset {
+    /// The caller's columns, if any.
+    Columns(OffsetOutputs),
+    /// Flat scores of the whole table, which take their place in one stage of a fit.
+    Scores(Arc<[f64]>),
 }
 
 impl<'a> Prepared<'a> {
@@ -53,6 +64,7 @@ impl<'a> Prepared<'a> {
         Ok(Self {
             source,
             chosen: None,
+            offset: Offset::Columns(OffsetOutputs::All),
             shard: Shard::new(rows.len(), rows.weights.as_deref(), data.partitions(), cluster)?,
             rows,
         })
@@ -60,8 +72,13 @@ impl<'a> Prepared<'a> {
 
     /// These rows of a whole table, or all of them. The features are not copied.
     pub fn select(&self, chosen: Option<Arc<[u32]>>) -> Result<Prepared<'_>> {
-        let mut part =
-            Prepared { source: self.source, chosen, rows: Rows::default(), shard: self.shard.clone() };
+        let mut part = Prepared {
+            source: self.source,
+            chosen,
+            rows: Rows::default(),
+            shard: self.shard.clone(),
+            offset: self.offset.clone(),
+        };
         let [labels, columns] = [&self.rows.labels, &self.rows.columns]
             .map(|arrays| arrays.iter().map(|values| part.pick(Cow::Borrowed(values))).collect());
         let weights = self.rows.weights.as_deref().map(|weights| part.pick(weights.into()));
@@ -97,8 +114,13 @@ impl<'a> Prepared<'a> {
 
     /// The offset, for every output.
     pub fn offset(&self, outputs: usize) -> Result<Option<Vec<f64>>> {
-        let offset = offset_scores(self.features(), outputs).map_err(|error| self.source.renumber(error))?;
-        Ok(offset.map(|offset| self.pick(offset.into()).into_owned()))
+        let offset = match &self.offset {
+            Offset::Columns(single) => offset_scores(self.features(), outputs, *single)
+                .map_err(|error| self.source.renumber(error))?
+                .map(Cow::Owned),
+            Offset::Scores(scores) => Some(Cow::Borrowed(&**scores)),
+        };
+        Ok(offset.map(|offset| self.pick(offset).into_owned()))
     }
 
     /// The flat scores of a model that has no rounds.

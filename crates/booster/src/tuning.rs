@@ -114,6 +114,22 @@ pub(crate) const SHARED_CLASS_ROWS: (f64, f64) = (1.0, 0.1);
 /// The channels of the sketch of many outputs' gradients.
 pub(crate) const SKETCH_CHANNELS: usize = 4;
 
+// Noise and intervals.
+/// A held-out score moves towards the final model's by this share, times the share of the rows that its fold lacked.
+pub(crate) const GAIN_FROM_MORE_ROWS: f64 = 0.5;
+
+/// A fit of the noise stops when it has gone this far past its best round, in rounds times the learning rate.
+pub(crate) const NOISE_PATIENCE: f64 = 1.2;
+/// On all held-out rows it goes this many times as far as it did on half of them.
+pub(crate) const NOISE_STRETCH: f64 = 1.4;
+/// The depth of its trees, their learning rate and the fewest rows of their leaves.
+pub(crate) const NOISE_DEPTH: usize = 4;
+pub(crate) const NOISE_RATE: f64 = 0.15;
+pub(crate) const NOISE_LEAF_ROWS: usize = 30;
+/// The most rounds of the trees that scale intervals, and the most rows that they are fitted to.
+pub(crate) const INTERVAL_ROUNDS: usize = 40;
+pub(crate) const INTERVAL_ROWS: usize = 10_000;
+
 pub(crate) fn knob(name: &str, default: f64) -> f64 {
     std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
 }

@@ -136,6 +136,11 @@ impl<'a> Features<'a> {
         !self.offset.is_empty()
     }
 
+    /// The number of the offset's columns.
+    pub fn offset_columns(&self) -> usize {
+        self.offset.len()
+    }
+
     /// The columns, without those added for the loss.
     pub fn into_columns(self) -> Vec<Column<'a>> {
         self.columns

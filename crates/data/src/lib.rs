@@ -27,6 +27,7 @@ mod levels;
 mod loss_columns;
 #[cfg(feature = "tables")]
 mod matching;
+mod offset;
 #[cfg(feature = "tables")]
 mod order;
 mod roles;
@@ -62,7 +63,8 @@ pub use features::Features;
 #[cfg(feature = "tables")]
 pub use indicator::require_levels;
 #[cfg(feature = "tables")]
-pub use loss_columns::{group_ids, loss_column, numeric, offset_scores};
+pub use loss_columns::{group_ids, loss_column, numeric, offset_scores, shared_group_ids};
+pub use offset::OffsetOutputs;
 #[cfg(feature = "tables")]
 pub use order::LevelOrder;
 pub use roles::Roles;

@@ -7,6 +7,7 @@ use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
 use lossmith_losses::{Program, Source};
 
+use crate::OffsetOutputs;
 use crate::cell::EXACT_INTEGERS;
 use crate::indicator::indicator;
 use crate::{Column, Features};
@@ -55,7 +56,7 @@ pub fn loss_column<'a>(
 }
 
 /// As [`group_ids`], but the same on every worker.
-pub(crate) fn shared_group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
+pub fn shared_group_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
     let Some(levels) = column.levels() else { return group_ids(column, name) };
     let hash =
         |level: &String| (level.bytes().fold(Key(0), |key, byte| key.with(byte.into())).0 >> 11) as f64;
@@ -109,23 +110,18 @@ fn exact_ids<'c>(column: &'c Column, name: &str) -> Result<Cow<'c, [f64]>> {
     }
 }
 
-/// A table's offset as flat scores. A single column serves every output.
-pub fn offset_scores(table: &Features, outputs: usize) -> Result<Option<Vec<f64>>> {
+/// A table's offset as flat scores. A single column goes to the outputs that `single` names.
+pub fn offset_scores(table: &Features, outputs: usize, single: OffsetOutputs) -> Result<Option<Vec<f64>>> {
     if table.offset.is_empty() {
         return Ok(None);
     }
-    if ![1, outputs].contains(&table.offset.len()) {
-        return Err(Error::Length {
-            expected: outputs,
-            found: table.offset.len(),
-            message: format!(
-                "the offset has {} columns, but the loss has {outputs} outputs",
-                table.offset.len()
-            ),
-        });
-    }
+    single.check(table.offset.len(), outputs)?;
     let mut scores = Vec::with_capacity(outputs * table.rows);
-    for column in table.offset.iter().cycle().take(outputs) {
+    for (output, column) in table.offset.iter().cycle().take(outputs).enumerate() {
+        if table.offset.len() == 1 && !single.includes(output) {
+            scores.resize(scores.len() + table.rows, 0.0);
+            continue;
+        }
         let values = numeric(column, "the offset")?;
         if let Some(row) = values.iter().position(|value| !value.is_finite()) {
             return Err(Error::Row {

@@ -20,6 +20,7 @@
 
 #![forbid(unsafe_code)]
 
+mod binding;
 pub mod catalogue;
 mod context;
 mod error;
@@ -33,6 +34,7 @@ mod parameter;
 mod program;
 mod serialize;
 
+pub use binding::Binding;
 pub use context::{Context, Rows};
 pub use error::LossError;
 pub use link::{Constants, Link, LinkScratch};

@@ -1,6 +1,6 @@
 //! What must hold of any model, whether it was trained or read from either form of the file.
 
-use lossmith_data::{Classes, MAX_BINS, MAX_CLASSES};
+use lossmith_data::{Classes, MAX_BINS, MAX_CLASSES, OffsetOutputs};
 use lossmith_losses::{MAX_OUTPUTS, Program};
 
 use crate::{Bounds, Stored, Term};
@@ -42,6 +42,17 @@ pub(crate) fn check_against(stored: &Stored, program: &Program) -> Result<(), St
     )?;
     if let Some(Classes::Numbers(classes)) = &stored.classes {
         require(classes.iter().all(|class| class.is_finite()), "one of its classes is not finite")?;
+    }
+    let fits = match stored.offset_outputs {
+        OffsetOutputs::All => true,
+        OffsetOutputs::Only(output) => outputs > 1 && output < outputs,
+        OffsetOutputs::Unclear => outputs > 1,
+    };
+    require(fits, "its offset goes to an output that it lacks")?;
+    if let Some(calibration) = &stored.calibration {
+        calibration
+            .check(&stored.schema, program.predictions.len())
+            .map_err(|problem| format!("its calibration: {problem}"))?;
     }
     let check = |(at, term): (usize, &Term)| match stored.terms[..at]
         .last()

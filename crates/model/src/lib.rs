@@ -18,12 +18,15 @@
 //! | `tables` | Prediction of whole tables, on several threads |
 
 pub mod any_float;
+mod calibration;
 mod check;
 mod classes;
 #[cfg(feature = "tables")]
 mod compiled;
 mod file;
 mod flat;
+#[cfg(feature = "tables")]
+mod interval;
 mod linear;
 mod model;
 #[cfg(feature = "tables")]
@@ -39,13 +42,16 @@ mod term;
 mod tree;
 pub mod unlinked;
 
+pub use calibration::{Calibration, Knot};
 pub use classes::{is_positive, likeliest};
 #[cfg(feature = "save")]
 pub use file::save::{write_atomically, write_file};
 pub use file::{FORMAT_VERSION, Opaque};
 pub use linear::{Effect, Linear};
 pub use lossmith_base::{Error, Result};
-pub use lossmith_data::{Classes, FeatureInfo, FeatureKind, LevelType, Roles, Schema, Storage};
+pub use lossmith_data::{
+    Classes, FeatureInfo, FeatureKind, LevelType, OffsetOutputs, Roles, Schema, Storage,
+};
 pub use model::{AsModel, Bounds, Importance, Model, Stored, clamp, link_of};
 pub use row::RowPredictor;
 pub use term::Term;
@@ -53,6 +59,7 @@ pub use tree::{Branch, MAX_DEPTH, MAX_LEAVES, Node, Rule, Tree};
 #[cfg(feature = "tables")]
 pub use {
     compiled::{Compiled, add_round, add_term},
+    interval::Distributions,
     lossmith_data::{Column, Features},
     predict::{Predictor, Stages},
 };

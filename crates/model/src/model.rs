@@ -4,11 +4,11 @@ use std::ops::Deref;
 use std::sync::OnceLock;
 
 use lossmith_base::{Error, Result};
-use lossmith_data::{Classes, Roles, Schema};
+use lossmith_data::{Classes, OffsetOutputs, Roles, Schema};
 use lossmith_losses::{Constants, Link, Loss, Program, Shape, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::{Opaque, Term, any_float, check, file, flat};
+use crate::{Calibration, Opaque, Term, any_float, check, file, flat};
 
 /// Everything that a model file holds. Both forms of the file name these fields, so a further one needs only a default.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +28,9 @@ pub struct Stored {
     pub roles: Roles,
     /// Whether prediction needs an offset.
     pub uses_offset: bool,
+    /// Where an offset of one column goes. In a file of version 1 it goes to every output.
+    #[serde(default)]
+    pub offset_outputs: OffsetOutputs,
     /// Each raw score before the first round.
     pub base_scores: Vec<f64>,
     /// The range of each raw score.
@@ -43,6 +46,9 @@ pub struct Stored {
     /// Round by round, one term for each output.
     #[serde(with = "file::terms")]
     pub terms: Vec<Term>,
+    /// What held-out rows showed of the model's errors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
     /// How training went.
     pub history: Opaque,
     /// What resuming needs. Only training reads it, so that it never keeps a file from opening.
@@ -139,6 +145,9 @@ pub struct Model {
     pub(crate) constants: Constants,
     #[cfg(feature = "tables")]
     pub(crate) compiled: OnceLock<crate::Compiled>,
+    /// The calibration's trees.
+    #[cfg(feature = "tables")]
+    pub(crate) compiled_scale: OnceLock<crate::Compiled>,
     pub(crate) flat: OnceLock<flat::Flat>,
 }
 
@@ -191,6 +200,8 @@ impl Model {
             constants,
             #[cfg(feature = "tables")]
             compiled: OnceLock::new(),
+            #[cfg(feature = "tables")]
+            compiled_scale: OnceLock::new(),
             flat: OnceLock::new(),
         })
     }

@@ -50,7 +50,7 @@ impl Model {
 
     /// Flat scores before the first round.
     pub fn starting_scores(&self, features: &Features) -> Result<Vec<f64>> {
-        let offset = offset_scores(features, self.outputs())?;
+        let offset = offset_scores(features, self.outputs(), self.stored.offset_outputs)?;
         self.require_offset(offset.is_some())?;
         let mut scores = offset.unwrap_or_else(|| vec![0.0; features.rows() * self.outputs()]);
         for (scores, base) in scores.chunks_mut(features.rows().max(1)).zip(self.base_scores()) {

@@ -60,7 +60,7 @@ impl RowPredictor<'_> {
         self.predict_with(row, &[], &[])
     }
 
-    /// The predictions, given the offset (empty, or one for each output) and [`Model::prediction_columns`].
+    /// The predictions, given the offset (empty, a single one, or one for each output) and [`Model::prediction_columns`].
     pub fn predict_with(&mut self, row: &[f64], offset: &[f64], columns: &[f64]) -> Result<&[f64]> {
         let model = self.model;
         if model.link.reads_groups() {
@@ -93,11 +93,11 @@ impl RowPredictor<'_> {
         Ok(&self.predictions)
     }
 
-    /// The raw scores, given the offset (empty, or one for each output).
+    /// The raw scores, given the offset (empty, a single one, or one for each output).
     pub fn raw(&mut self, row: &[f64], offset: &[f64]) -> Result<&[f64]> {
         let (model, features) = (self.model, self.model.schema().features.len());
         model.require_offset(!offset.is_empty())?;
-        if row.len() != features || ![0, model.outputs()].contains(&offset.len()) {
+        if row.len() != features || ![0, 1, model.outputs()].contains(&offset.len()) {
             let (values, offsets, outputs) = (row.len(), offset.len(), model.outputs());
             let message = format!(
                 "the row has {values} features and {offsets} offsets, but the model has {features} features and {outputs} outputs"
@@ -105,8 +105,17 @@ impl RowPredictor<'_> {
             let (expected, found) = if values == features { (outputs, offsets) } else { (features, values) };
             return Err(Error::Length { expected, found, message });
         }
+        let single = model.stored.offset_outputs;
+        if !offset.is_empty() {
+            single.check(offset.len(), model.outputs())?;
+        }
         for (output, (score, base)) in self.scores.iter_mut().zip(model.base_scores()).enumerate() {
-            *score = offset.get(output).unwrap_or(&0.0) + base;
+            let own = if offset.len() == 1 {
+                offset.first().filter(|_| single.includes(output))
+            } else {
+                offset.get(output)
+            };
+            *score = own.unwrap_or(&0.0) + base;
         }
         self.flat.add(model.terms(), row, &mut self.inputs, &mut self.scores);
         model.stored.clamp(&mut self.scores);

@@ -98,7 +98,11 @@ impl Compiled {
 impl Objective {
     /// Prepares a loss for data of this shape.
     pub fn new(loss: &Loss, shape: Shape) -> Result<Self, ObjectiveError> {
-        let program = loss.program(shape)?;
+        Self::of_program(loss.program(shape)?)
+    }
+
+    /// Prepares a loss that has been lowered.
+    pub fn of_program(program: Program) -> Result<Self, ObjectiveError> {
         let mut importer = Importer::new(&program);
         let value = importer.import(program.value);
         let domain = program.domain.map(|domain| importer.import(domain));

@@ -255,6 +255,18 @@ impl PyModel {
         output.array(py, &self.0, py.detach(predict).map_err(exception)?)
     }
 
+    fn predict_interval<'py>(
+        &self,
+        py: Python<'py>,
+        table: &Table,
+        level: f64,
+        n_jobs: Option<i32>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (table, predictor) = (table.read(py), self.0.predictor().n_jobs(n_jobs.unwrap_or(0)));
+        let found = py.detach(|| predictor.interval(table.features(), level));
+        Ok(found.map_err(exception)?.into_pyarray(py).into_any())
+    }
+
     /// `predict` for a float array of one row, without building a table. Anything else gives `None`.
     fn predict_row<'py>(&self, x: &Bound<'py, PyAny>, output: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
         let Some(row) = only_row(&self.0, x) else { return Ok(None) };

@@ -1,14 +1,9 @@
 //! The mean of several runs, as one ordinary model.
 
-use lossmith_base::Result;
 use lossmith_model::{Stored, Term};
 
 use super::judge::Snapshot;
-use crate::batch::bounded;
-use crate::history::History;
-use crate::metric::{Metric, Scorer};
-use crate::model::Model;
-use crate::train::{Fit, Monitor, Problem, Validation, after};
+use crate::train::{Fit, Problem, after};
 
 /// A run, as it was at a snapshot.
 pub(super) struct Member<'m> {
@@ -26,13 +21,22 @@ struct Run<'m> {
 
 impl Run<'_> {
     /// A gain is that of a full step. It becomes that of the step which was taken, so that runs at any rates add up.
-    fn share_of(&self, term: &Term) -> Term {
-        let (mut term, rate) = (term.clone(), self.rate.min(1.0));
-        term.scale(self.weight);
-        if let Term::Tree(tree) = &mut term {
-            tree.scale_gains(self.weight * rate * (2.0 - rate));
+    fn share_of(&self, round: &[Term]) -> Vec<Term> {
+        let (mut terms, rate) = (Vec::<Term>::with_capacity(round.len()), self.rate.min(1.0));
+        for (at, term) in round.iter().enumerate() {
+            let mut term = term.clone();
+            term.scale(self.weight);
+            if let Term::Tree(tree) = &mut term {
+                let is_shared =
+                    at > 0 && round[at - 1].as_tree().is_some_and(|before| before.shares_shape_with(tree));
+                match terms.last().and_then(Term::as_tree).filter(|_| is_shared) {
+                    Some(before) => *tree = before.with_leaf_values(&tree.leaf_values()),
+                    None => tree.scale_gains(self.weight * rate * (2.0 - rate)),
+                }
+            }
+            terms.push(term);
         }
-        term
+        terms
     }
 }
 
@@ -71,7 +75,7 @@ pub(super) fn mean_model(problem: &Problem, members: &[Member]) -> Stored {
         );
     }
     rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let terms = rounds.iter().flat_map(|&(_, terms, run)| terms.iter().map(|term| run.share_of(term)));
+    let terms = rounds.iter().flat_map(|&(_, terms, run)| run.share_of(terms));
 
     let first = &members[0].fit.model;
     // Written about the first member's, so that equal base scores stay exact.
@@ -88,32 +92,4 @@ pub(super) fn mean_model(problem: &Problem, members: &[Member]) -> Stored {
     };
     Snapshot::mean(&members.iter().map(|member| member.snapshot).collect::<Vec<_>>()).apply_to(&mut model);
     after(problem.inherited.as_ref(), model)
-}
-
-/// The model with its curves: the training loss and the validation sets' metrics after each of its rounds.
-pub(super) fn finished(problem: &Problem, model: Stored, history: History) -> Result<Model> {
-    let (head, outputs) = (problem.inherited.as_ref(), problem.objective.outputs());
-    let columns = &problem.matrix.as_ref().expect("an automatic fit grows trees").columns;
-    let mut training = Validation::binned(problem, problem.data, columns, &model.base_scores, head)?;
-    let mut scorer = Scorer::new(problem.objective, &problem.link, problem.data, &[Metric::Loss])?;
-    let tables =
-        (0..problem.validation.len()).map(|at| Validation::given(problem, at, &model.base_scores, head));
-    let (first_round, metrics) = (history.first_round, &problem.spec.metrics);
-    let mut monitor = Monitor::new(problem, tables.collect::<Result<_>>()?, metrics, history)?;
-    for trees in model.terms.chunks(outputs).skip(first_round) {
-        monitor.tables.iter_mut().chain([&mut training]).for_each(|table| table.add_trees(trees));
-        let (loss, _) = scorer.score(&model, &bounded(&model.bounds, &training.scores))?;
-        monitor.record(&model, loss[0])?;
-    }
-    let mut history = monitor.history;
-    let judge = problem.spec.judge()[0].to_string();
-    if let Some(watched) = history.curves[1..].iter().rfind(|curve| curve.metric == judge) {
-        (history.best_iteration, history.best_score) =
-            ((model.terms.len() / outputs).checked_sub(1), watched.values.last().copied());
-    }
-    history
-        .settings
-        .iter_mut()
-        .for_each(|settings| settings.variants.sort_by(|a, b| b.weight.total_cmp(&a.weight)));
-    Model::new(model, history)
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use lossmith_base::{Error, Result};
 use lossmith_data::{Fold, Splitting};
-use lossmith_losses::Loss;
 
 use super::linear_start::linear_start;
 use super::runs::{each_run, first_start};
@@ -63,7 +62,7 @@ impl<'a> Folds<'a> {
 
     fn divide(problem: &'a Problem<'a>) -> Result<Option<Self>> {
         let (spec, shard) = (problem.spec, &problem.data.shard);
-        if let Some(at) = judging_set(problem)? {
+        if let Some(at) = problem.judging_set()? {
             return Ok(Some(Self {
                 problem,
                 trials: trials(vec![problem.whole()?], Some(at))?,
@@ -76,7 +75,7 @@ impl<'a> Folds<'a> {
             return Ok(None);
         }
         let data = problem.data.source.data().view().with_classes(problem.blank.classes.clone());
-        let splitting = spec.splitting(&data, &Loss::from_formula(&problem.blank.loss)?);
+        let splitting = problem.splitting()?;
         let (is_time, seed) = (matches!(splitting, Splitting::Time(_)), spec.params.random_state);
         let is_large = shard.total_rows >= LARGE_TABLE;
         let share =
@@ -103,7 +102,7 @@ impl<'a> Folds<'a> {
             .iter()
             .map(|fold| problem.part(rows(&fold.train), rows(&fold.test)))
             .collect::<Result<Vec<_>>>()?;
-        parts.retain(|part| part.held_out.iter().chain([&part.data]).all(|side| side.shard.total_rows > 0));
+        parts.retain(|part| part.require_rows().is_ok());
         let trials = trials(parts, None)?;
         let description = match trials.len() {
             1 => format!("a {splitting} holdout"),
@@ -125,18 +124,6 @@ fn enough(mut folds: Vec<Fold>, problem: &Problem) -> Vec<Fold> {
     let each = folds[0].test.len() * problem.objective.outputs().div_ceil(4);
     let wanted = ENOUGH_SCORES.div_ceil(each).min(FOLDS);
     folds.split_off(folds.len().saturating_sub(wanted))
-}
-
-/// The last validation set that is not the training table itself, which people pass to see its metrics.
-fn judging_set(problem: &Problem) -> Result<Option<usize>> {
-    // By their bits, so that a missing label equals itself.
-    let is_same = |a: &[f64], b: &[f64]| a.iter().map(|y| y.to_bits()).eq(b.iter().map(|y| y.to_bits()));
-    let differs = |(table, _): &(&Prepared, _)| {
-        f64::from(!table.rows.labels.iter().zip(&problem.data.rows.labels).all(|(a, b)| is_same(a, b)))
-    };
-    let mut differ: Vec<f64> = problem.validation.iter().map(differs).collect();
-    problem.spec.cluster.max(&mut differ)?;
-    Ok(differ.iter().rposition(|&differs| differs > 0.0))
 }
 
 /// The number of equal weights that would give a mean as precise as these do (Kish).

@@ -102,7 +102,8 @@ impl<'a> Judge<'a> {
         let total: f64 = folds.trials.iter().map(|trial| trial.held_out().shard.total_weight).sum();
         let mut trials = Vec::new();
         for (trial, start) in folds.trials.iter().zip(starts) {
-            let scorer = Scorer::new(problem.objective, &problem.link, trial.held_out(), metric)?;
+            let scorer = Scorer::new(problem.objective, &problem.link, trial.held_out(), metric)?
+                .fitting_noise(&problem.noise);
             trials.push((
                 Mutex::new((scorer, start.model.clone())),
                 trial.held_out().shard.total_weight / total,

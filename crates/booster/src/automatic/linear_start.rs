@@ -96,7 +96,7 @@ pub(super) fn linear_start(mut fit: Fit) -> Result<Option<Head>> {
     let (inherited, whole) = (problem.inherited.as_ref(), problem.data);
     let mut scores = inherited
         .map_or_else(|| whole.starting_scores(&fit.model.base_scores), |head| Ok(head.scores.clone()))?;
-    add_terms(&problem.blank, &terms, &problem.features, &mut scores, whole.shard.rows);
+    add_terms(&problem.blank, &terms, problem.features, &mut scores, whole.shard.rows);
     let terms = [inherited.map_or(&[][..], |head| &head.terms), &terms].concat();
     let Stored { base_scores, learned, .. } = fit.model;
     Ok(Some(Head {

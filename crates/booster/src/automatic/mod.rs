@@ -4,6 +4,7 @@
 //! on all rows, and the model is their mean.
 
 mod assemble;
+mod blend;
 mod effect_tree;
 mod folds;
 mod judge;
@@ -26,15 +27,15 @@ use self::race::Race;
 use self::refit::Refit;
 use self::runs::first_start;
 use crate::history::Stop;
-use crate::model::Model;
-use crate::train::{Callback, Metrics, Problem, plain};
+
+use crate::train::{Callback, Metrics, Problem, Trained, plain};
 
 /// The most runs that train side by side.
 pub(crate) const MOST_RUNS: usize = variants::MOST_VARIANTS * tuning::FOLDS;
 /// Runs are scored now and then, and not after every round.
-static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
+pub(crate) static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
 
-pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>) -> Result<Model> {
+pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>) -> Result<Trained> {
     let (spec, whole) = (problem.spec, problem.whole()?);
     // What is wrong with the loss or the table shows on all rows, and is not blamed on a fold.
     first_start(&whole)?.require_monotone()?;
@@ -66,7 +67,7 @@ pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>)
         Stop::Finished => {}
         // Time was kept for the refit, since no fold has the latest rows.
         Stop::TimeLimit if folds.go_forward => {}
-        _ => return race.model(&blend, stop, Vec::new()),
+        _ => return Ok(race.model(&blend, stop, Vec::new())),
     }
     progress.clock.begin_refit();
 
@@ -81,7 +82,7 @@ pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>)
         refit.advance(&progress.clock, rounds.saturating_sub(race.rounds()))?;
         match progress.report(rounds, &race, Some(&refit))?.filter(|_| !refit.is_over()) {
             Some(Stop::Interrupted) => return progress.interrupted(&race, Some(&refit)),
-            Some(reason) => return refit.cut_short(&race, reason),
+            Some(reason) => return Ok(refit.cut_short(&race, reason)),
             None => {}
         }
     }

@@ -12,8 +12,8 @@ use super::race::{Race, SavedRace};
 use super::refit::Refit;
 use super::runs::Clock;
 use crate::history::{Curve, History, Stop};
-use crate::model::Model;
-use crate::train::{Callback, HOLDOUT, Problem, Round, require_resumable};
+
+use crate::train::{Callback, HOLDOUT, Problem, Round, Trained, require_resumable};
 
 /// What a checkpoint holds besides the best model so far.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,8 +27,8 @@ pub(super) struct Saved {
 impl Saved {
     /// What the problem's fit resumes. It starts afresh if there is nothing that this release can read.
     pub fn of(problem: &Problem) -> Result<Self> {
-        let Some(earlier) = problem.spec.resumed() else { return Ok(Self::default()) };
-        let saved = require_resumable(problem, problem.spec.params, earlier.stored(), earlier.history())?;
+        let Some((model, history)) = problem.resumed else { return Ok(Self::default()) };
+        let saved = require_resumable(problem, problem.spec.params, model, history)?;
         Ok(saved.read().unwrap_or_default())
     }
 }
@@ -75,7 +75,10 @@ impl<'a, 'c> Progress<'a, 'c> {
             done,
             total,
             curves: std::slice::from_ref(curve),
-            checkpoint: &|| checkpoint(curve, race, refit),
+            checkpoint: &|| {
+                let Trained { model, history, .. } = checkpoint(curve, race, refit);
+                race.folds.problem.checkpoint(model, history)
+            },
         };
         if self.callback.as_mut().is_some_and(|callback| callback(&round).is_break()) {
             return Ok(Some(Stop::Callback));
@@ -91,16 +94,16 @@ impl<'a, 'c> Progress<'a, 'c> {
     }
 
     /// What an interrupted fit returns.
-    pub fn interrupted(&self, race: &Race, refit: Option<&Refit>) -> Result<Model> {
+    pub fn interrupted(&self, race: &Race, refit: Option<&Refit>) -> Result<Trained> {
         if self.curve.values.is_empty() {
             Err(Error::Interrupted)
         } else {
-            checkpoint(&self.curve, race, refit)
+            Ok(checkpoint(&self.curve, race, refit))
         }
     }
 }
 
-fn checkpoint(progress: &Curve, race: &Race, refit: Option<&Refit>) -> Result<Model> {
+fn checkpoint(progress: &Curve, race: &Race, refit: Option<&Refit>) -> Trained {
     let saved = Saved {
         progress: progress.values.clone(),
         race: Some(race.save()),
@@ -108,5 +111,5 @@ fn checkpoint(progress: &Curve, race: &Race, refit: Option<&Refit>) -> Result<Mo
     };
     let leader = race.leader();
     let model = Stored { checkpoint: Some(Opaque::new(&saved)), ..race.mean_model(&leader) };
-    Model::new(model, History { stop: Stop::Interrupted, ..race.history(&leader) })
+    Trained::new(model, History { stop: Stop::Interrupted, ..race.history(&leader) })
 }

@@ -3,16 +3,19 @@
 use std::cmp::Reverse;
 
 use lossmith_base::Result;
+use lossmith_base::threads::add_in_order;
 use lossmith_model::Stored;
 
 use super::assemble::{Member, mean_model};
+use super::blend::Blend;
 use super::judge::Snapshot;
-use super::race::{Blend, Race};
+use super::race::Race;
 use super::runs::{Clock, each_run, resume_run, start_run};
 use super::tuning;
+use crate::batch::bounded;
 use crate::history::{FitWarning, History, Stop};
-use crate::model::Model;
-use crate::train::{Fit, Head, Part};
+use crate::metric::{Metric, Scorer};
+use crate::train::{Fit, Head, Part, Trained};
 
 pub(super) struct Refit<'a> {
     blend: Blend,
@@ -24,9 +27,7 @@ impl<'a> Refit<'a> {
     pub fn new(whole: &'a Part<'a>, linear: Option<&'a Head>, race: &Race, blend: Blend) -> Result<Self> {
         let start = |(at, &pick): (usize, &usize)| {
             let (variant, best) = (&race.candidates[pick].variant, &race.candidates[pick].standing.best[0]);
-            let (distance, rate) =
-                tuning::refit_plan(best.rounds as f64 * variant.params.rate() / variant.pace);
-            let (distance, rate) = (distance * variant.pace, rate * variant.pace);
+            let (distance, rate) = tuning::refit_plan(best.rounds as f64 * variant.params.rate());
             let rate = whole.problem.spec.params.learning_rate.unwrap_or(rate);
             let params =
                 variant.params.clone().learning_rate(rate).n_estimators((distance / rate).ceil() as usize);
@@ -71,34 +72,39 @@ impl<'a> Refit<'a> {
     ///
     /// On a loss that is not convex, runs can lie in different valleys with a ridge between them, or miss a valley that
     /// the folds found. Then the best run alone, or the mean of the folds, takes its place.
-    pub fn into_model(mut self, race: &Race, stop: Stop) -> Result<Model> {
-        let warnings = self.fits[0].warnings()?;
-        let training_loss =
-            |model: &Model| model.history().curves[0].values.last().copied().unwrap_or(f64::INFINITY);
-        let mean = self.model(race, &self.blend, &self.fits, stop, warnings.clone())?;
-        if training_loss(&mean) <= race.worst_expected_loss(&self.blend) {
-            return Ok(mean);
+    pub fn into_model(mut self, race: &Race, stop: Stop) -> Result<Trained> {
+        let (warnings, problem) = (self.fits[0].warnings()?, race.folds.problem);
+        let mut scorer = Scorer::new(problem.objective, &problem.link, problem.data, &[Metric::Loss])?;
+        let mut training_loss = |trained: &Trained, scores: &[f64]| -> Result<f64> {
+            Ok(scorer.score(&trained.model, &bounded(&trained.model.bounds, scores))?.0[0])
+        };
+        let mean = self.model(race, &self.blend, &self.fits, stop, warnings.clone());
+        let mut best = (training_loss(&mean, &mean_scores(&self.fits))?, mean);
+        if best.0 <= race.worst_expected_loss(&self.blend) {
+            return Ok(best.1);
         }
         let by_loss =
             |a: &usize, b: &usize| self.fits[*a].state.loss().total_cmp(&self.fits[*b].state.loss());
-        let best = (0..self.fits.len()).min_by(by_loss).unwrap_or_default();
+        let run = (0..self.fits.len()).min_by(by_loss).unwrap_or_default();
         let alone = self.model(
             race,
-            &race.alone(self.blend.picks[best]),
-            &self.fits[best..=best],
+            &race.alone(self.blend.picks[run]),
+            &self.fits[run..=run],
             stop,
             warnings.clone(),
-        )?;
-        let of_folds =
-            (!race.folds.go_forward).then(|| race.model(&self.blend, stop, warnings)).transpose()?;
-        let better = |best: Model, other: Model| {
-            if training_loss(&other) < training_loss(&best) { other } else { best }
-        };
-        Ok([alone].into_iter().chain(of_folds).fold(mean, better))
+        );
+        let of_folds = (!race.folds.go_forward).then(|| race.model(&self.blend, stop, warnings));
+        for other in [alone].into_iter().chain(of_folds) {
+            let loss = training_loss(&other, &problem.scores_of(&other.model, None)?)?;
+            if loss < best.0 {
+                best = (loss, other);
+            }
+        }
+        Ok(best.1)
     }
 
     /// The best model so far: the refit if it has come most of the way, and else the folds' mean.
-    pub fn cut_short(&self, race: &Race, stop: Stop) -> Result<Model> {
+    pub fn cut_short(&self, race: &Race, stop: Stop) -> Trained {
         match self.fits.iter().all(|fit| 3 * fit.rounds() >= 2 * planned_rounds(fit)) {
             true => self.model(race, &self.blend, &self.fits, stop, Vec::new()),
             false => race.model(&self.blend, stop, Vec::new()),
@@ -112,7 +118,7 @@ impl<'a> Refit<'a> {
         fits: &[Fit],
         stop: Stop,
         warnings: Vec<FitWarning>,
-    ) -> Result<Model> {
+    ) -> Trained {
         let mut history = History { stop, warnings, ..race.history(blend) };
         if let Some(settings) = &mut history.settings {
             settings.refitted = true;
@@ -125,10 +131,25 @@ impl<'a> Refit<'a> {
         let snapshots: Vec<Snapshot> = fits.iter().map(Snapshot::of).collect();
         let members: Vec<Member> =
             fits.iter().zip(&snapshots).map(|(fit, snapshot)| Member { fit, snapshot }).collect();
-        race.finish(mean_model(fits[0].part.problem, &members), blend, history)
+        let (model, mut held_out) = (mean_model(fits[0].part.problem, &members), race.held_out(blend));
+        // Forward in time, errors come from what has changed since, and more rows do not lessen those.
+        if !race.folds.go_forward {
+            let (mut fitted, shard) = (mean_scores(fits), &fits[0].part.data.shard);
+            model.clamp(&mut fitted);
+            let share = race.folds.trials[0].held_out().shard.total_rows as f64 / shard.total_rows as f64;
+            held_out.iter_mut().for_each(|fold| fold.correct(&fitted, shard.rows, share));
+        }
+        Trained { model, history, held_out }
     }
 }
 
 fn planned_rounds(fit: &Fit) -> usize {
     fit.monitor.history.params.rounds()
+}
+
+/// The training scores of the runs' mean.
+fn mean_scores(fits: &[Fit]) -> Vec<f64> {
+    let mut mean = add_in_order(fits[0].state.scores.len(), fits.iter().map(|fit| &fit.state.scores[..]));
+    mean.iter_mut().for_each(|score| *score /= fits.len() as f64);
+    mean
 }

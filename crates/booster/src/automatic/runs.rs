@@ -9,7 +9,7 @@ use lossmith_model::Stored;
 
 use super::UNSCORED;
 use crate::history::History;
-use crate::model::Model;
+
 use crate::params::Params;
 use crate::train::{Fit, Head, Part, Problem, Spec};
 
@@ -56,7 +56,7 @@ pub(super) fn start_run<'a>(
 
 /// Takes up a run from the model that a checkpoint holds of it, which opening the file has not checked.
 pub(super) fn resume_run(fit: &mut Fit, model: &Stored, history: &History) -> Result<()> {
-    let checked = Model::new(model.clone(), history.clone())?;
+    let checked = fit.part.problem.checkpoint(model.clone(), history.clone())?;
     if history.first_round != fit.monitor.history.first_round || history.first_round > checked.rounds() {
         return Err(Error::Checkpoint("the checkpoint was made on other data".into()));
     }

@@ -2,6 +2,7 @@
 
 use crate::params::{MultiStrategy, Params};
 use crate::train::Problem;
+use crate::tuning::MANY_OUTPUTS;
 
 /// A linear start has trees of this depth.
 const LINEAR_DEPTH: usize = 8;
@@ -20,25 +21,41 @@ struct Recipe {
     is_pruned: bool,
     is_symmetric: bool,
     starts_linear: bool,
+    /// From this many classes, and from this many outputs of another kind, one tree serves them all.
+    classes_share_from: usize,
+    others_share_from: usize,
+    /// Past this many outputs, it is not worth its time.
+    most_outputs: usize,
 }
 
 /// From the most often useful. They differ in kind, so that their errors differ and a blend gains.
 const RECIPES: [Recipe; 6] = [
-    Recipe { name: "deep", depth: 9, threshold_share: 0.05, ..PLAIN },
-    Recipe { name: "symmetric", is_symmetric: true, ..PLAIN },
-    Recipe { name: "linear", colsample_bynode: 0.6, threshold_share: 0.2, starts_linear: true, ..PLAIN },
-    PLAIN,
-    Recipe { name: "narrow", colsample_bynode: 0.3, is_pruned: false, ..PLAIN },
-    Recipe { name: "random", colsample_bynode: 0.5, threshold_share: 0.05, is_pruned: false, ..PLAIN },
+    Recipe { name: "deep", depth: 9, threshold_share: 0.05, classes_share_from: MANY_OUTPUTS, ..BASE },
+    Recipe { name: "symmetric", is_symmetric: true, classes_share_from: 2, ..BASE },
+    Recipe { name: "linear", colsample_bynode: 0.6, threshold_share: 0.2, starts_linear: true, ..BASE },
+    Recipe { name: "plain", others_share_from: usize::MAX, most_outputs: MANY_OUTPUTS, ..BASE },
+    Recipe { name: "narrow", colsample_bynode: 0.3, is_pruned: false, most_outputs: MANY_OUTPUTS, ..BASE },
+    Recipe {
+        name: "random",
+        colsample_bynode: 0.5,
+        threshold_share: 0.05,
+        is_pruned: false,
+        others_share_from: usize::MAX,
+        ..BASE
+    },
 ];
-const PLAIN: Recipe = Recipe {
-    name: "plain",
+
+const BASE: Recipe = Recipe {
+    name: "",
     depth: 6,
     colsample_bynode: 1.0,
     threshold_share: 1.0,
     is_pruned: true,
     is_symmetric: false,
     starts_linear: false,
+    classes_share_from: 6,
+    others_share_from: 2,
+    most_outputs: usize::MAX,
 };
 pub(super) const MOST_VARIANTS: usize = RECIPES.len();
 
@@ -48,7 +65,6 @@ pub(super) struct Variant {
     /// The caller's parameters, with this variant's in place of those left out.
     pub params: Params,
     pub starts_linear: bool,
-    pub pace: f64,
 }
 
 /// Whether a linear start keeps to what the caller has set.
@@ -71,19 +87,23 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
     let given = problem.spec.params;
     let features = problem.features.len() as f64;
     let samples_features = given.colsample_bytree.or(given.colsample_bylevel).is_some();
+    let (outputs, classes) = (problem.objective.outputs(), problem.objective.program().shape.classes);
+    let shares_tree = |recipe: &Recipe| {
+        let from =
+            if classes == Some(outputs) { recipe.classes_share_from } else { recipe.others_share_from };
+        outputs >= from && problem.constraints.directions.is_none()
+    };
     let variant = |recipe: &Recipe| {
         // A split has a choice of two features at least.
         let share =
             if samples_features { 1.0 } else { recipe.colsample_bynode.max(2.01 / features).min(1.0) };
-        let shares = std::env::var("MS").unwrap_or_default().contains(recipe.name);
-        let strategy = (problem.objective.outputs() > 1).then_some(if shares {
-            MultiStrategy::MultiOutputTree
-        } else {
-            MultiStrategy::OneOutputPerTree
-        });
-        let pace = if shares { crate::tuning::knob("PACE", 1.0) } else { 1.0 };
+        let strategy = match shares_tree(recipe) {
+            _ if outputs == 1 => None,
+            true => Some(MultiStrategy::MultiOutputTree),
+            false => Some(MultiStrategy::OneOutputPerTree),
+        };
         let params = Params {
-            learning_rate: given.learning_rate.or(Some(rate * pace)),
+            learning_rate: given.learning_rate.or(Some(rate)),
             max_depth: given.max_depth.or(Some(recipe.depth)),
             colsample_bynode: given.colsample_bynode.or(Some(share)),
             threshold_share: given.threshold_share.or(Some(recipe.threshold_share)),
@@ -95,7 +115,7 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
         };
         let starts_linear = recipe.starts_linear && has_linear_start;
         let name = if recipe.starts_linear == starts_linear { recipe.name } else { "medium" };
-        Variant { name, params, starts_linear, pace }
+        Variant { name, params, starts_linear }
     };
     let scores = problem.data.shard.total_rows * problem.objective.outputs();
     // On a cluster every round waits for the network, so runs cost more than they do on one machine.
@@ -109,7 +129,7 @@ pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> 
     let mut distinct: Vec<Variant> = Vec::new();
     let is_possible = |recipe: &&Recipe| {
         (!recipe.is_symmetric || given.symmetric.unwrap_or(given.has_levels()))
-            && !std::env::var("DROP").unwrap_or_default().contains(recipe.name)
+            && outputs <= recipe.most_outputs
     };
     for variant in RECIPES.iter().filter(is_possible).take(most).map(variant) {
         if distinct

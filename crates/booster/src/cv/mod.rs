@@ -15,6 +15,7 @@ pub use scores::{FoldScores, Validated};
 
 use crate::metric::Metric;
 use crate::params::Params;
+use crate::stages::Plan;
 use crate::train::{Booster, Fit, Metrics, Part, Problem, Spec};
 
 impl Booster {
@@ -139,26 +140,43 @@ impl<'a> CrossValidation<'a> {
         let validate = |(loss, data): (&Loss, _)| {
             let spec = Spec { data, metrics: metrics.clone(), ..spec.clone() };
             if spec.is_automatic() {
-                return self.validate_automatic(&spec, loss, &folds, &splitting);
+                return self.validate_whole(&spec, loss, &folds, &splitting, None);
             }
             Problem::solve(&spec, &spec.loss(Some(loss))?, |problem| {
-                self.validate(problem, &folds, &splitting)
+                let Some(plan) = Plan::of(problem)? else {
+                    return self.validate(problem, &folds, &splitting);
+                };
+                let rounds = match self.params.early_stopping_rounds {
+                    Some(_) => {
+                        plan.with_location(true, |location| self.validate(location, &folds, &splitting))?
+                            .rounds
+                    }
+                    None => self.params.rounds(),
+                };
+                self.validate_whole(&spec, loss, &folds, &splitting, Some(rounds))
             })
         };
         with_threads(spec.threads(), || self.losses.iter().zip(&tables).map(validate).collect())
     }
 
-    /// Each fold is a whole automatic fit, which never sees the rows that it is scored on.
-    fn validate_automatic(
+    /// Each fold is a whole fit of several runs, which never learns from the rows that it is scored on. It is automatic, or
+    /// has two stages and so many `rounds`.
+    fn validate_whole(
         &self,
         spec: &Spec,
         loss: &Loss,
         folds: &[Fold],
         splitting: &Splitting,
+        rounds: Option<usize>,
     ) -> Result<Validated> {
         let mut result = Validated::new(splitting, &spec.metrics.list);
         let inner = self.splitting.clone().filter(|splitting| !matches!(splitting, Splitting::Given(_)));
-        let params = Params { split: inner.or(self.params.split.clone()), ..self.params.clone() };
+        let params = Params {
+            split: inner.or(self.params.split.clone()),
+            n_estimators: rounds,
+            early_stopping_rounds: self.params.early_stopping_rounds.filter(|_| rounds.is_none()),
+            ..self.params.clone()
+        };
         let in_table = |rows: &[usize], error| match error {
             Error::Row { row, problem, .. } => Error::Row { table: "data".into(), row: rows[row], problem },
             other => other,
@@ -168,13 +186,25 @@ impl<'a> CrossValidation<'a> {
             let mut own =
                 Spec { classify: spec.classify, interrupt: spec.interrupt, ..Spec::new(&params, &train) };
             own.metrics.watch_last([spec.metrics.list[spec.metrics.watched].clone()]);
-            let fit = |problem: &Problem| crate::automatic::fit(problem, Instant::now(), None);
+            if rounds.is_some() {
+                (own.metrics, own.validation) = (spec.metrics.clone(), vec![("data".into(), &test)]);
+            }
+            let fit = |problem: &Problem| crate::stages::fit(problem, Instant::now(), None);
             let model = Problem::solve(&own, &own.loss(Some(loss))?, fit)
                 .map_err(|error| in_table(&fold.train, error))?;
             spec.interrupt.check()?;
-            let scores = model.predictor().n_jobs(params.n_jobs).evaluate(&test, &spec.metrics.list);
-            let curves =
-                scores.map_err(|error| in_table(&fold.test, error))?.into_iter().map(|score| vec![score]);
+            let score = |rounds: usize| {
+                let scores = model
+                    .predictor()
+                    .rounds(rounds)
+                    .n_jobs(params.n_jobs)
+                    .evaluate(&test, &spec.metrics.list);
+                scores.map_err(|error| in_table(&fold.test, error))
+            };
+            let curves: Vec<Vec<f64>> = match rounds {
+                Some(_) => model.history().curves[1..].iter().map(|curve| curve.values.clone()).collect(),
+                None => score(usize::MAX)?.into_iter().map(|score| vec![score]).collect(),
+            };
             result.add_fold(curves, model.warnings().to_vec());
             result.rounds += model.rounds();
             self.on_progress.inspect(|callback| callback(1.0 / folds.len() as f64));

@@ -10,7 +10,7 @@ const NUDGE: f64 = 1.0 / 65536.0;
 ///
 /// That is the first, such as a distribution's mean, unless all estimate the label at some level, as quantiles and
 /// expectiles do. Then it is the one at the level ½, or else the line between the nearest on each side.
-pub(super) fn centre(program: &Program, link: &Link, constants: &Constants) -> Vec<(usize, f64)> {
+pub(crate) fn centre(program: &Program, link: &Link, constants: &Constants) -> Vec<(usize, f64)> {
     let Some(levels) = levels(program, link, constants) else { return vec![(0, 1.0)] };
     let below = levels.iter().rfind(|(_, level)| *level <= 0.5);
     match (below, levels.iter().find(|(_, level)| *level >= 0.5)) {

@@ -10,6 +10,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+pub(crate) use centre::centre;
 use lossmith_base::{Error, Result};
 use lossmith_losses::Loss;
 pub use measure::Predicted;

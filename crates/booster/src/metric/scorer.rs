@@ -14,7 +14,7 @@ use super::measure::{Measure, Predicted};
 use super::{Metric, Scored, combine, expectation, ranking, several_labels, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, Block, copy_of};
 use crate::prepared::Prepared;
-use crate::step::jitter;
+use crate::step::{fit_noise, jitter};
 
 pub(crate) struct Scorer<'a> {
     data: &'a Prepared<'a>,
@@ -25,6 +25,8 @@ pub(crate) struct Scorer<'a> {
     formulas: Vec<Option<(Measure, Rows<'a>)>>,
     /// The predictions that stand for a single label, each with its share.
     centre: Vec<(usize, f64)>,
+    /// The learned constants that are fitted to this table before its loss is taken.
+    noise: &'a [usize],
 }
 
 /// Rows whose loss is not finite at a model's scores, as when they lie beyond a likelihood's support.
@@ -92,7 +94,14 @@ impl<'a> Scorer<'a> {
             evaluator: BatchEvaluator::new(objective, &data.rows, cluster)?,
             formulas,
             centre: centre(objective.program(), link, &objective.initial_constants()),
+            noise: &[],
         })
+    }
+
+    /// Has these learned constants fitted to the table. Those of the training rows shrink as the rows are overfitted, and
+    /// the loss would then rise while the predictions still improve.
+    pub fn fitting_noise(self, noise: &'a [usize]) -> Self {
+        Self { noise, ..self }
     }
 
     /// The weight of the table's rows.
@@ -136,6 +145,7 @@ impl<'a> Scorer<'a> {
         let (mut constants, BatchEvaluator { objective, rows, cluster, .. }) =
             (model.constants(), &self.evaluator);
         objective.refresh_statistics(rows, &scores, &mut constants, cluster)?;
+        fit_noise(&mut self.evaluator.whole, &scores, &mut constants, self.noise)?;
         let (data, fill) = (self.data, || copy_of(&scores, self.data.shard.rows));
         let total = self.evaluator.total_loss(&constants, fill())?;
         if total.is_finite() {

@@ -170,8 +170,7 @@ impl Auto {
             return Ok(Sharing::Nothing);
         }
         // A class's score has rows of its own to follow, though it competes with the others.
-        let are_classes = objective.program().shape.classes == Some(objective.outputs())
-            && tuning::knob("DENSE", 0.0) == 0.0;
+        let are_classes = objective.program().shape.classes == Some(objective.outputs());
         let interact = self.profiles.iter().any(|profile| profile.section.is_none() || profile.interacts());
         Ok(match strategy {
             _ if interact && !are_classes && objective.has_whole_hessian() => {

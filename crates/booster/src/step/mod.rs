@@ -14,8 +14,10 @@ mod line_search;
 pub(crate) mod minima;
 mod minimise;
 mod newton;
+mod noise;
 mod penalties;
 pub(crate) mod profile;
+mod roles;
 pub(crate) mod sample;
 mod shared_tree;
 pub(crate) mod smoothing;
@@ -31,8 +33,10 @@ pub(crate) use learned::{improve_learned, solve_positive_definite};
 use lossmith_base::Result;
 use lossmith_model::{Bounds, Term};
 pub(crate) use newton::Newton;
+pub(crate) use noise::fit_noise;
+pub(crate) use roles::OutputRoles;
 pub(crate) use start::{Origin, initialise, jitter};
-pub(crate) use state::State;
+pub(crate) use state::{State, Units};
 
 use crate::batch::Block;
 

@@ -141,7 +141,7 @@ fn channel_mixtures(fitter: &Fitter, whitened: &Whitened) -> Result<Vec<Vec<f64>
         return Ok((0..factors.len()).map(alone).collect());
     }
     let key = Key(fitter.params.random_state).with(fitter.round as u64).with(u64::MAX);
-    let mut sums = vec![0.0; tuning::knob("SKETCH", tuning::SKETCH_CHANNELS as f64) as usize * factors.len()];
+    let mut sums = vec![0.0; tuning::SKETCH_CHANNELS * factors.len()];
     // Other rows in every round, since those of a rare class may be all that is left to fit.
     let drawn = (0..shard.rows).map(|row| (row, key.with(shard.number_of(row) as u64)));
     for (row, draws) in drawn.filter(|(_, draws)| draws.uniform() * (shard.total_rows as f64) < SKETCH_ROWS) {

@@ -16,12 +16,13 @@ use super::monotone::require_monotone;
 use super::problem::Head;
 use super::review::{require_downhill, review};
 use super::validation::{Validation, add_terms};
-use super::{Metrics, Part};
+use super::{Metrics, Part, Trained};
 use crate::batch::{BatchEvaluator, bounded, copy_of};
 use crate::history::{FitWarning, History, Stop};
 use crate::linear::LinearLearner;
-use crate::model::Model;
+
 use crate::params::{MultiStrategy, Params, Step};
+use crate::prepared::Offset;
 use crate::step::{Auto, Fitter, Newton, Origin, State, StepRule, initialise};
 
 /// What a model must hold, besides itself, for its fit to be taken up again.
@@ -83,7 +84,8 @@ impl<'a> Fit<'a> {
         require_downhill(&mut state)?;
         let rule: Box<dyn StepRule> = match params.step {
             Step::Auto => {
-                let extrapolates = model.uses_offset || !spec.grows_trees();
+                let extrapolates =
+                    model.uses_offset || matches!(data.offset, Offset::Scores(_)) || !spec.grows_trees();
                 // The search for a shared tree's splits knows nothing of a monotone constraint.
                 let may_share = spec.grows_trees() && problem.constraints.directions.is_none();
                 let strategy =
@@ -100,7 +102,7 @@ impl<'a> Fit<'a> {
         model.bounds = rule.bounds(&state)?;
         spec.interrupt.check()?;
 
-        let learner: Box<dyn Learner + Send> = match &problem.matrix {
+        let learner: Box<dyn Learner + Send> = match problem.matrix {
             Some(matrix) => Box::new(TreeLearner::new(
                 matrix,
                 data.chosen.as_deref(),
@@ -169,12 +171,12 @@ impl<'a> Fit<'a> {
     }
 
     /// The final model: with early stopping, as it was in its best round.
-    pub fn finish(mut self, stop: Stop) -> Result<Model> {
+    pub fn finish(mut self, stop: Stop) -> Result<Trained> {
         self.require_monotone()?;
         let warnings = self.warnings()?;
         let mut model = after(self.head, self.model);
         self.monitor.keep_best(&mut model);
-        Model::new(model, History { stop, warnings, ..self.monitor.history })
+        Ok(Trained::new(model, History { stop, warnings, ..self.monitor.history }))
     }
 
     /// The model so far, with what [`Fit::resume`] needs.

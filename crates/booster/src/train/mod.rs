@@ -10,6 +10,7 @@ mod problem;
 mod review;
 mod run;
 mod spec;
+mod trained;
 mod validation;
 
 use std::ops::ControlFlow;
@@ -28,6 +29,7 @@ pub(crate) use problem::{Head, Part, Problem};
 pub use run::Round;
 pub(crate) use run::plain;
 pub(crate) use spec::{HOLDOUT, Metrics, Spec};
+pub(crate) use trained::{HeldOut, Trained};
 pub(crate) use validation::{Validation, add_terms};
 
 use crate::metric::Metric;
@@ -206,10 +208,7 @@ impl<'a> Training<'a> {
         with_threads(spec.threads(), || {
             let loss = spec.loss(loss.as_ref())?;
             spec.with_holdout(&loss, |spec| {
-                Problem::solve(spec, &loss, |problem| match spec.is_automatic() {
-                    true => crate::automatic::fit(problem, began, callback),
-                    false => plain(problem, callback),
-                })
+                Problem::solve(spec, &loss, |problem| crate::stages::fit(problem, began, callback))
             })
         })
     }

@@ -49,7 +49,10 @@ impl<'a> Monitor<'a> {
         let mut scorers = Vec::new();
         for table in tables.iter().filter(|_| !metrics.list.is_empty()) {
             history.curves.extend(metrics.list.iter().map(|metric| curve(table.name, metric)));
-            scorers.push(Scorer::new(problem.objective, &problem.link, table.data, &metrics.list)?);
+            scorers.push(
+                Scorer::new(problem.objective, &problem.link, table.data, &metrics.list)?
+                    .fitting_noise(&problem.noise),
+            );
         }
         Ok(Self { tables, scorers, metrics, history, best: None })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lossmith_base::threads::Interrupt;
 use lossmith_base::{Error, Result};
 use lossmith_data::bins::BinColumns;
-use lossmith_data::{Aligned, Classes, Fold, Weighted, require_levels};
+use lossmith_data::{Aligned, Classes, Fold, OffsetOutputs, Splitting, Weighted, require_levels};
 use lossmith_losses::{Link, Loss, Shape};
 use lossmith_model::{Bounds, Opaque, Stored, Term, link_of};
 use lossmith_objective::Objective;
@@ -14,27 +14,39 @@ use lossmith_trees::{BinMatrix, Constraints};
 use super::Spec;
 use super::class_link::with_class_link;
 use crate::history::{History, Stop};
+use crate::model::Model;
 use crate::params::Params;
-use crate::prepared::Prepared;
+use crate::prepared::{Offset, Prepared};
+use crate::step::OutputRoles;
 
 /// A loss and its tables: checked, and binned once.
+#[derive(Clone)]
 pub(crate) struct Problem<'a> {
     pub spec: &'a Spec<'a>,
     pub objective: &'a Objective,
     pub link: Link,
     pub data: &'a Prepared<'a>,
-    pub features: Vec<Aligned<'a>>,
+    pub features: &'a [Aligned<'a>],
     /// `None` unless the learner is the one of trees.
-    pub matrix: Option<BinMatrix<'a>>,
-    pub validation: Vec<(&'a Prepared<'a>, BinColumns<'a>)>,
+    pub matrix: Option<&'a BinMatrix<'a>>,
+    pub validation: Vec<(&'a Prepared<'a>, &'a BinColumns<'a>)>,
     pub constraints: Constraints,
     /// The model before it has a start or a round.
     pub blank: Stored,
     /// The rounds of the earlier model.
     pub inherited: Option<Head>,
+    /// The checkpoint that the fit takes up.
+    pub resumed: Option<(&'a Stored, &'a History)>,
+    /// What the outputs stand for, where that matters.
+    pub roles: OutputRoles,
+    /// The learned constants that held-out rows are scored with their own values of.
+    pub noise: Vec<usize>,
+    /// In the first stage of a fit, what makes a checkpoint of the whole loss from one of this objective.
+    pub widen: Option<&'a (dyn Fn(Stored, &History) -> Result<Stored> + Sync)>,
 }
 
 /// Rounds that a fit does not make itself, but starts from.
+#[derive(Clone)]
 pub(crate) struct Head {
     pub base_scores: Vec<f64>,
     pub terms: Vec<Term>,
@@ -66,11 +78,20 @@ impl<'a> Problem<'a> {
         let classes = spec.classes(&source, loss)?;
         let formula = with_class_link(loss, classes.as_ref())?;
         let objective = objective(spec, &formula, classes.as_ref())?;
-        let data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
+        let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
         require_levels(data.features(), objective.program(), cluster)?;
         let schema = spec.schema(loss, data.features())?;
         let constraints = spec.params.constraints(&schema, objective.outputs())?;
 
+        let has_offset = data.features().has_offset();
+        let needs_roles = spec.allows_stages() || (has_offset && objective.outputs() > 1);
+        let roles = if needs_roles { OutputRoles::find(&objective, &data)? } else { OutputRoles::default() };
+        let offset_outputs = match spec.earlier.filter(|earlier| earlier.uses_offset()) {
+            Some(earlier) => earlier.stored().offset_outputs,
+            None if needs_roles && has_offset => roles.offset_outputs(objective.outputs()),
+            None => OffsetOutputs::All,
+        };
+        data.offset = Offset::Columns(offset_outputs);
         let sources = spec
             .validation
             .iter()
@@ -78,7 +99,10 @@ impl<'a> Problem<'a> {
             .collect::<Result<Vec<_>>>()?;
         let prepare = |source| {
             Weighted::require_rows(source, cluster)?;
-            Prepared::new(source, &objective, classes.as_ref(), cluster)
+            Ok(Prepared {
+                offset: data.offset.clone(),
+                ..Prepared::new(source, &objective, classes.as_ref(), cluster)?
+            })
         };
         let validation = sources.iter().map(prepare).collect::<Result<Vec<_>>>()?;
 
@@ -94,7 +118,7 @@ impl<'a> Problem<'a> {
             binned.push((table, BinColumns::new(table.shard.rows, bins, features, Interrupt::default())));
         }
 
-        let inherit = |(earlier, rounds): (&crate::Model, usize)| {
+        let inherit = |(earlier, rounds): (&Model, usize)| {
             let is_same_loss = [loss, &formula].iter().any(|loss| loss.formula() == earlier.loss().formula());
             // A checkpoint's own constants have moved on since its fit began.
             let began_with = &earlier.history().first_learned;
@@ -116,7 +140,9 @@ impl<'a> Problem<'a> {
             classes,
             schema,
             roles: spec.data.roles().clone(),
-            uses_offset: data.features().has_offset(),
+            uses_offset: has_offset,
+            offset_outputs,
+            calibration: None,
             base_scores: Vec::new(),
             bounds: Vec::new(),
             learned: Vec::new(),
@@ -132,12 +158,16 @@ impl<'a> Problem<'a> {
             objective: &objective,
             link: link_of(objective.program()),
             data: &data,
-            features,
-            matrix,
-            validation: binned,
+            features: &features,
+            matrix: matrix.as_ref(),
+            validation: binned.iter().map(|(table, columns)| (*table, columns)).collect(),
             constraints,
             blank,
             inherited: spec.inherited().map(inherit).transpose()?,
+            resumed: spec.resumed().map(|earlier| (earlier.stored(), earlier.history())),
+            roles,
+            noise: Vec::new(),
+            widen: None,
         })
     }
 
@@ -161,10 +191,39 @@ impl<'a> Problem<'a> {
         Ok(Part {
             problem: self,
             objective: objective.smooth_shared_kinks()?.precompute(&mut data.rows),
-            features: data.pick_features(&self.features),
+            features: data.pick_features(self.features),
             held_out: test.map(|rows| self.data.select(Some(rows))).transpose()?,
             data,
         })
+    }
+
+    /// A model of this problem's objective that is not finished, as the caller gets it.
+    pub fn checkpoint(&self, model: Stored, history: History) -> Result<Model> {
+        Model::new(
+            match self.widen {
+                Some(widen) => widen(model, &history)?,
+                None => model,
+            },
+            history,
+        )
+    }
+
+    /// How the training rows are divided.
+    pub fn splitting(&self) -> Result<Splitting> {
+        let data = self.data.source.data().view().with_classes(self.blank.classes.clone());
+        Ok(self.spec.splitting(&data, &Loss::from_formula(&self.blank.loss)?))
+    }
+
+    /// The last validation set that is not the training table itself, which people pass to see its metrics.
+    pub fn judging_set(&self) -> Result<Option<usize>> {
+        // By their bits, so that a missing label equals itself.
+        let is_same = |a: &[f64], b: &[f64]| a.iter().map(|y| y.to_bits()).eq(b.iter().map(|y| y.to_bits()));
+        let differs = |(table, _): &(&Prepared, _)| {
+            f64::from(!table.rows.labels.iter().zip(&self.data.rows.labels).all(|(a, b)| is_same(a, b)))
+        };
+        let mut differ: Vec<f64> = self.validation.iter().map(differs).collect();
+        self.spec.cluster.max(&mut differ)?;
+        Ok(differ.iter().rposition(|&differs| differs > 0.0))
     }
 
     /// The history of a fit that has no rounds of its own yet.
@@ -181,6 +240,16 @@ impl<'a> Problem<'a> {
             stop: Stop::Finished,
             warnings: Vec::new(),
             settings: None,
+        }
+    }
+}
+
+impl Part<'_> {
+    /// Refuses a part that has no rows to learn from, or none to score.
+    pub fn require_rows(&self) -> Result<()> {
+        match self.held_out.iter().chain([&self.data]).all(|side| side.shard.total_rows > 0) {
+            true => Ok(()),
+            false => Err(Error::Split("one side of a fold has no rows".into())),
         }
     }
 }

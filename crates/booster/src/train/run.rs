@@ -2,12 +2,12 @@
 
 use lossmith_base::{Error, Result};
 
-use super::{Callback, Fit, Problem};
+use super::{Callback, Fit, Problem, Trained};
 use crate::history::{Curve, Stop};
 use crate::model::Model;
 
 /// One run of `n_estimators` rounds on all rows.
-pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result<Model> {
+pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result<Trained> {
     let spec = problem.spec;
     let total = spec
         .params
@@ -26,8 +26,8 @@ pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result
     let mut fit =
         Fit::new(&part, problem.inherited.as_ref(), &params, &spec.metrics, 0..problem.validation.len())?;
     fit.require_monotone()?;
-    if let Some(earlier) = spec.resumed() {
-        fit.resume(earlier.stored(), earlier.history())?;
+    if let Some((model, history)) = problem.resumed {
+        fit.resume(model, history)?;
     }
     spec.interrupt.check()?;
     while fit.rounds() < total {
@@ -37,7 +37,7 @@ pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result
         fit.step()?;
         let checkpoint = || {
             let (model, history) = fit.checkpoint();
-            Model::new(model, history)
+            problem.checkpoint(model, history)
         };
         let round =
             Round { done: fit.rounds(), total, curves: &fit.monitor.history.curves, checkpoint: &checkpoint };
@@ -45,7 +45,8 @@ pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result
             return fit.finish(Stop::Callback);
         }
         if spec.interrupt.is_raised() {
-            return checkpoint();
+            let (model, history) = fit.checkpoint();
+            return Ok(Trained::new(model, history));
         }
     }
     fit.finish(Stop::Finished)

@@ -167,6 +167,14 @@ impl<'a> Spec<'a> {
         &self.metrics.list[at..=at]
     }
 
+    /// Whether a loss's location and its noise may be fitted in turn.
+    pub fn allows_stages(&self) -> bool {
+        self.params.step == Step::Auto
+            && self.grows_trees()
+            && self.derivatives.is_none()
+            && self.params.base_score.is_none()
+    }
+
     pub fn grows_trees(&self) -> bool {
         self.learner.is_none() && self.params.learner == LearnerKind::Tree
     }

@@ -3,7 +3,7 @@
 use lossmith_base::{Error, Result};
 use lossmith_data::Aligned;
 use lossmith_data::bins::BinColumns;
-use lossmith_model::{Compiled, Stored, Term, add_term};
+use lossmith_model::{Compiled, Stored, Term, add_round, add_term};
 
 use super::Problem;
 use super::problem::Head;
@@ -67,7 +67,7 @@ impl<'a> Validation<'a> {
             name: super::HOLDOUT,
             data,
             scores,
-            features: data.pick_features(&problem.features),
+            features: data.pick_features(problem.features),
             columns: None,
         })
     }
@@ -88,14 +88,14 @@ impl<'a> Validation<'a> {
     /// Adds a round of trees that split on the training table's bins. The table must be binned.
     pub fn add_trees(&mut self, trees: &[Term]) {
         let columns = self.columns.expect("the table has bins of its own");
-        self.scores
-            .chunks_mut(self.data.shard.rows.max(1))
-            .zip(trees)
-            .for_each(|(scores, tree)| add_term(columns, tree, true, scores));
+        add_round(columns, trees, true, &mut self.scores);
     }
 
     /// Adds the round that the fit has just made.
     pub fn add_round(&mut self, terms: &[Term], directions: &[Direction]) {
+        if self.columns.is_some() && directions.iter().all(Direction::has_leaves) {
+            return self.add_trees(terms);
+        }
         let rows = self.data.shard.rows;
         for ((scores, term), direction) in self.scores.chunks_mut(rows.max(1)).zip(terms).zip(directions) {
             match (self.columns, &self.data.chosen) {

@@ -19,7 +19,7 @@ pub use opaque::Opaque;
 use crate::{Model, Stored};
 
 /// The version of the model file that this release writes, in either form. It reads every version up to this one.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 const FOREIGN: &str = "lossmith did not write this file";
 

@@ -1,0 +1,120 @@
+//! What a fit hands on: a model, its history, and its scores of rows that it did not see.
+
+use std::sync::Arc;
+
+use lossmith_base::Result;
+use lossmith_model::Stored;
+use lossmith_objective::Constants;
+use ndarray::Array2;
+
+use super::{Monitor, Problem, Validation, add_terms};
+use crate::batch::bounded;
+use crate::history::History;
+use crate::metric::{Metric, Scorer};
+use crate::prepared::Prepared;
+
+pub(crate) struct Trained {
+    pub model: Stored,
+    /// It has no curves yet, unless the model is that of a single run.
+    pub history: History,
+    /// One for each fold. No row is in two.
+    pub held_out: Vec<HeldOut>,
+}
+
+/// Some training rows, as scored by trees that did not see them.
+#[derive(Clone)]
+pub(crate) struct HeldOut {
+    pub rows: Arc<[u32]>,
+    /// Flat, and within the bounds.
+    pub scores: Vec<f64>,
+    /// The same, but as near the labels as the final model's are on new rows. That model has learned from more.
+    pub corrected: Vec<f64>,
+    pub constants: Constants,
+}
+
+impl HeldOut {
+    pub fn new(rows: Arc<[u32]>, scores: Vec<f64>, constants: Constants) -> Self {
+        Self { rows, corrected: scores.clone(), scores, constants }
+    }
+
+    /// Takes in the `fitted` flat scores of a table of so many `rows`, from a model that has learned from all of them.
+    ///
+    /// More rows help in proportion to how much of a fit's error is its own variance, and so does the gap between its
+    /// errors on rows that it has and has not seen.
+    pub fn correct(&mut self, fitted: &[f64], rows: usize, held_out_share: f64) {
+        let share = crate::tuning::knob("ALPHA", crate::tuning::GAIN_FROM_MORE_ROWS) * held_out_share;
+        let fitted =
+            fitted.chunks(rows.max(1)).flat_map(|own| self.rows.iter().map(|&row| own[row as usize]));
+        self.corrected.iter_mut().zip(fitted).for_each(|(score, fitted)| *score += share * (fitted - *score));
+    }
+}
+
+impl Trained {
+    pub fn new(model: Stored, history: History) -> Self {
+        Self { model, history, held_out: Vec::new() }
+    }
+
+    /// Scores the training table and the validation sets after each of the model's rounds. Curves that went on past the
+    /// last round keep those values.
+    pub fn draw_curves(&mut self, problem: &Problem) -> Result<()> {
+        let (model, head, outputs) = (&self.model, problem.inherited.as_ref(), problem.objective.outputs());
+        let columns = &problem.matrix.expect("only a fit of trees is put together from several runs").columns;
+        let mut training = Validation::binned(problem, problem.data, columns, &model.base_scores, head)?;
+        let mut scorer = Scorer::new(problem.objective, &problem.link, problem.data, &[Metric::Loss])?;
+        let tables =
+            (0..problem.validation.len()).map(|at| Validation::given(problem, at, &model.base_scores, head));
+        let mut monitor = Monitor::new(
+            problem,
+            tables.collect::<Result<_>>()?,
+            &problem.spec.metrics,
+            self.history.clone(),
+        )?;
+        for trees in model.terms.chunks(outputs).skip(self.history.first_round) {
+            monitor.tables.iter_mut().chain([&mut training]).for_each(|table| table.add_trees(trees));
+            let (loss, _) = scorer.score(model, &bounded(&model.bounds, &training.scores))?;
+            monitor.record(model, loss[0])?;
+        }
+        let earlier = std::mem::replace(&mut self.history, monitor.history).curves;
+        let (history, judge) = (&mut self.history, problem.spec.judge()[0].to_string());
+        let is_judged = history.settings.is_some() || history.best_iteration.is_some();
+        if let Some(watched) =
+            history.curves[1..].iter().rfind(|curve| curve.metric == judge).filter(|_| is_judged)
+        {
+            (history.best_iteration, history.best_score) =
+                ((model.terms.len() / outputs).checked_sub(1), watched.values.last().copied());
+        }
+        for (curve, earlier) in history.curves.iter_mut().zip(earlier) {
+            curve.values.extend(earlier.values.iter().skip(curve.values.len()));
+        }
+        Ok(())
+    }
+
+    /// Each row's held-out predictions, as the caller numbers rows.
+    pub fn out_of_fold(&self, problem: &Problem) -> Result<Array2<f64>> {
+        let mut all = Array2::from_elem((problem.spec.data.rows(), problem.link.names().len()), f64::NAN);
+        for HeldOut { rows, scores, constants, .. } in &self.held_out {
+            let table = problem.data.select(Some(rows.clone()))?;
+            let predictions = table.predict_part(problem.data, &problem.link, scores, constants);
+            for (mut column, predictions) in all.columns_mut().into_iter().zip(predictions.chunks(rows.len()))
+            {
+                rows.iter()
+                    .zip(predictions)
+                    .for_each(|(&row, &value)| column[table.source.given_row(row as usize)] = value);
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Problem<'_> {
+    /// A model's flat scores within its bounds: in one of the validation sets, or else in the training table.
+    pub fn scores_of(&self, model: &Stored, validation: Option<usize>) -> Result<Vec<f64>> {
+        let (data, features): (&Prepared, _) = validation.map_or((self.data, self.features), |at| {
+            (self.validation[at].0, self.validation[at].1.sources())
+        });
+        let mut scores = data.starting_scores(&model.base_scores)?;
+        add_terms(model, &model.terms, features, &mut scores, data.shard.rows);
+        model.clamp(&mut scores);
+        Ok(scores)
+    }
+}
