@@ -120,7 +120,7 @@ fn fit_outputs(plan: &Plan, spec: &Spec, first: &Trained, whole: &mut Trained) -
         fixed.as_ref().map_or_else(|| vec![0.0; second.len() * rows], |fixed| select(fixed, outputs, second));
     // Noise often grows with the location, whose trees can then serve these outputs too, each times a slope.
     let are_levels = second.len() == outputs;
-    let has_slopes = spec.is_automatic()
+    let has_slopes = spec.is_automatic() && (are_levels || tuning::knob("SLOPE", 1.0) > 0.0)
         && first.model.base_scores.len() == 1
         && problem.inherited.is_none()
         && problem.constraints.directions.is_none();
