@@ -28,14 +28,42 @@ def test_metrics_of_two_classes(loss, table, rng):
     X, y, w = table[0], table[1] + 3 * rng.normal(size=600) > 2, rng.random(600)
     model = LossmithClassifier(loss, n_estimators=5, max_depth=2).fit(X, y)
     p = model.predict_proba(X)[:, 1]
-    assert model.evaluate(X, y, ["logistic", "auc", "aucpr", "error"], sample_weight=w) == pytest.approx(
+    names = ["logistic", "auc", "aucpr", "normalized_gini", "error"]
+    assert model.evaluate(X, y, names, sample_weight=w) == pytest.approx(
         {
+            "normalized_gini": 2 * metrics.roc_auc_score(y, p, sample_weight=w) - 1,
             "logistic": metrics.log_loss(y, p, sample_weight=w),
             "auc": metrics.roc_auc_score(y, p, sample_weight=w),
             "aucpr": metrics.average_precision_score(y, p, sample_weight=w),
             "error": metrics.zero_one_loss(y, model.predict(X), sample_weight=w),
         }
     )
+
+
+def gini_by_pairs(rate, claims, exposure):
+    """How much more often a claim has a higher rate than a year of exposure has, than a lower one."""
+    return claims @ np.sign(rate[:, None] - rate) @ exposure / claims.sum() / exposure.sum()
+
+
+def test_gini_is_the_same_however_the_exposure_is_given(table, rng):
+    X, exposure = table[0], rng.uniform(0.1, 1, 600)
+    claims = rng.poisson(exposure * np.exp(table[1] / 5))
+    in_a_column = "predict = years*exp(f); years*exp(f) - y*f"
+    for loss, y, given, for_one_year in [
+        ("poisson", claims / exposure, {"sample_weight": exposure}, {}),
+        ("poisson", claims, {"base_margin": np.log(exposure)}, {"base_margin": 0.0}),
+        (in_a_column, claims, {"columns": {"years": exposure}}, {"columns": {"years": 1.0}}),
+    ]:
+        # So few leaves leave many ties.
+        model = LossmithRegressor(loss, n_estimators=3, max_depth=1).fit(X, y, **given)
+        index = gini_by_pairs(model.predict(X, **for_one_year), claims, exposure)
+        best = gini_by_pairs(claims / exposure, claims, exposure)
+        assert index > 0.05
+        assert model.evaluate(X, y, ["gini", "normalized_gini"], **given) == pytest.approx(
+            {"gini": index, "normalized_gini": index / best}
+        )
+    with pytest.raises(ValueError, match="the labels must add up to more than 0"):
+        model.evaluate(X, 0 * claims, "gini", **given)
 
 
 def test_a_metric_that_does_not_fit_is_refused(table):

@@ -25,6 +25,7 @@ mod diagnose;
 mod differentiated;
 mod history;
 mod linear;
+mod log_link;
 mod metric;
 mod model;
 mod params;

@@ -48,6 +48,12 @@ pub enum Metric {
     Auc,
     /// The area under the precision-recall curve, as average precision; for several classes as [`Metric::Auc`].
     AucPr,
+    /// Twice the area between the diagonal and the Lorenz curve, which is the share of the labels against the share of
+    /// the exposure, from the lowest predicted rate up. A row's exposure is its weight, times any
+    /// [`Model::exposure`](crate::Model::exposure).
+    Gini,
+    /// The same, over that of a model that predicts every label. For two classes it is `2 * auc - 1`.
+    NormalizedGini,
     /// The share of rows whose most likely class is right.
     Accuracy,
     /// The share of rows whose most likely class is wrong.
@@ -76,6 +82,8 @@ impl Metric {
             self,
             Self::Auc
                 | Self::AucPr
+                | Self::Gini
+                | Self::NormalizedGini
                 | Self::Accuracy
                 | Self::Ndcg(_)
                 | Self::Custom { higher_is_better: true, .. }
@@ -97,6 +105,8 @@ impl FromStr for Metric {
             "logloss" | "log_loss" | "log-loss" | "mlogloss" => Self::LogLoss,
             "auc" => Self::Auc,
             "aucpr" | "average_precision" => Self::AucPr,
+            "gini" => Self::Gini,
+            "normalized_gini" | "normalised_gini" => Self::NormalizedGini,
             "accuracy" => Self::Accuracy,
             "error" | "merror" => Self::ErrorRate,
             "ndcg" => Self::Ndcg(usize::MAX),
@@ -104,7 +114,7 @@ impl FromStr for Metric {
                 Some(Ok(places @ 1..)) => Self::Ndcg(places),
                 _ => {
                     let unknown = |cause: &dyn fmt::Display| {
-                        let names = "loss, rmse, rmsle, mae, logloss, auc, aucpr, accuracy, error, ndcg@K";
+                        let names = "loss, rmse, rmsle, mae, logloss, auc, aucpr, gini, normalized_gini, accuracy, error, ndcg@K";
                         Error::UnknownMetric {
                             name: text.to_owned(),
                             message: format!(
@@ -135,6 +145,8 @@ impl fmt::Display for Metric {
             Self::LogLoss => out.write_str("logloss"),
             Self::Auc => out.write_str("auc"),
             Self::AucPr => out.write_str("aucpr"),
+            Self::Gini => out.write_str("gini"),
+            Self::NormalizedGini => out.write_str("normalized_gini"),
             Self::Accuracy => out.write_str("accuracy"),
             Self::ErrorRate => out.write_str("error"),
             Self::Ndcg(usize::MAX) => out.write_str("ndcg"),

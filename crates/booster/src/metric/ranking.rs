@@ -9,10 +9,16 @@ pub(super) fn ties(
     positive: impl Fn(usize) -> f64,
     weight: impl Fn(usize) -> f64,
 ) -> Vec<[f64; 2]> {
+    sums_by_prediction(predictions, |row| [weight(row) * positive(row), weight(row) * (1.0 - positive(row))])
+}
+
+/// The sums of each row's two `terms` at each distinct prediction, from the lowest.
+fn sums_by_prediction(predictions: &[f64], terms: impl Fn(usize) -> [f64; 2]) -> Vec<[f64; 2]> {
     let mut order: Vec<(f64, usize)> = predictions.iter().copied().zip(0..).collect();
     order.par_sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-    let add = |[up, down]: [f64; 2], &(_, row): &(f64, usize)| {
-        [up + weight(row) * positive(row), down + weight(row) * (1.0 - positive(row))]
+    let add = |sums: [f64; 2], &(_, row): &(f64, usize)| {
+        let [first, second] = terms(row);
+        [sums[0] + first, sums[1] + second]
     };
     order.chunk_by(|a, b| a.0 == b.0).map(|tied| tied.iter().fold([0.0; 2], add)).collect()
 }
@@ -35,6 +41,17 @@ pub(super) fn average_precision(ties: &[[f64; 2]]) -> Option<f64> {
         sum += up * positives / (positives + negatives);
     }
     (positives > 0.0).then(|| sum / positives)
+}
+
+/// The Gini index of the Lorenz curve that `rates` give, or `None` if the labels or the exposures add up to nothing.
+/// `amounts` are a row's weighted label and exposure.
+pub(super) fn gini(rates: &[f64], amounts: impl Fn(usize) -> [f64; 2]) -> Option<f64> {
+    let (mut labels, mut exposures, mut area) = (0.0, 0.0, 0.0);
+    for [label, exposure] in sums_by_prediction(rates, amounts) {
+        area += exposure * (labels + label / 2.0);
+        (labels, exposures) = (labels + label, exposures + exposure);
+    }
+    (labels > 0.0 && exposures > 0.0).then(|| 1.0 - 2.0 * area / (labels * exposures))
 }
 
 /// The sum of the groups' NDCG with gains of `2^label - 1`, and the sum of their weights. A group weighs as its mean

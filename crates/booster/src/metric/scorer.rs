@@ -13,6 +13,7 @@ use super::centre::centre;
 use super::measure::{Measure, Predicted};
 use super::{Metric, Scored, combine, expectation, ranking, several_labels, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, Block, copy_of};
+use crate::log_link::{exposure, rate};
 use crate::prepared::Prepared;
 use crate::step::jitter;
 
@@ -47,7 +48,15 @@ impl<'a> Scorer<'a> {
         let shape = objective.program().shape;
         let formula = |metric: &Metric| {
             if !cluster.is_local()
-                && matches!(metric, Metric::Auc | Metric::AucPr | Metric::Ndcg(_) | Metric::Custom { .. })
+                && matches!(
+                    metric,
+                    Metric::Auc
+                        | Metric::AucPr
+                        | Metric::Gini
+                        | Metric::NormalizedGini
+                        | Metric::Ndcg(_)
+                        | Metric::Custom { .. }
+                )
             {
                 return Err(unfit(
                     metric,
@@ -205,6 +214,7 @@ impl<'a> Scorer<'a> {
                 f64::from((class as f64 == label[row].round()) == matches!(metric, Metric::Accuracy))
             }),
             Metric::Auc | Metric::AucPr => self.area(metric, predictions),
+            Metric::Gini | Metric::NormalizedGini => self.gini(metric, model, &single()),
             Metric::Ndcg(places) => {
                 let groups = group_ids(self.data.features().require("group", "which NDCG needs")?, "group")?;
                 let groups = self.data.pick(groups);
@@ -235,6 +245,28 @@ impl<'a> Scorer<'a> {
                     .map_err(|cause| unfit(metric, &cause))
             }
         }
+    }
+
+    fn gini(&self, metric: &Metric, model: &Stored, predictions: &[f64]) -> Result<f64> {
+        let (table, outputs) = (&self.data.rows, model.base_scores.len());
+        let (rows, label) = (table.len(), &*table.labels[0]);
+        let columns: Vec<&[f64]> = self.link.columns().iter().map(|&at| &*table.columns[at]).collect();
+        let exposure =
+            exposure(self.link, &model.constants(), (rows, outputs), self.data.offset(outputs)?, &columns);
+        let index_by = |values: &[f64]| match &exposure {
+            Some(exposure) => {
+                let rates: Vec<f64> = (0..rows).map(|row| rate(values[row], exposure[row])).collect();
+                ranking::gini(&rates, |row| [label[row], exposure[row]].map(|of| of * table.weight(row)))
+            }
+            None => ranking::gini(values, |row| [label[row] * table.weight(row), table.weight(row)]),
+        };
+        let index =
+            index_by(predictions).ok_or_else(|| unfit(metric, "the labels must add up to more than 0"))?;
+        if matches!(metric, Metric::Gini) {
+            return Ok(index);
+        }
+        let best = index_by(label).filter(|best| *best > 1e-12);
+        Ok(index / best.ok_or_else(|| unfit(metric, "all rows have the same label for their exposure"))?)
     }
 
     /// The area under a curve; with more than two classes, the mean over each against the rest.

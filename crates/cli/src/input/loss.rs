@@ -41,7 +41,7 @@ impl LossArgs {
 
 #[derive(clap::Args)]
 pub struct LossSettings {
-    /// Give a parameter of the loss another value, as in gamma=2 or alphas=0.1,0.9
+    /// Give a parameter of the loss another value, as in gamma=2 or alpha=0.1,0.9
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = super::assignment::<ParameterValue>)]
     values: Vec<(String, ParameterValue)>,
 }
@@ -75,8 +75,8 @@ impl LossSettings {
 
 #[derive(clap::Args)]
 pub struct MetricArgs {
-    /// loss, rmse, rmsle, mae, logloss, auc, aucpr, accuracy, error, ndcg@K, a catalogue name, or a formula in the
-    /// prediction f and y; may be repeated
+    /// loss, rmse, rmsle, mae, logloss, auc, aucpr, gini, normalized_gini, accuracy, error, ndcg@K, a catalogue name, or
+    /// a formula in the prediction f and y; may be repeated
     #[arg(long = "metric", alias = "eval-metric", value_name = "METRIC", allow_hyphen_values = true)]
     pub list: Vec<Metric>,
 }
