@@ -60,6 +60,9 @@ pub use lossmith_booster::{
     Term, Tree,
 };
 
+// A model as tables.
+pub use lossmith_booster::{Band, Banding, EffectTable, Effects};
+
 // What a loss does on some labels.
 pub use lossmith_booster::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 

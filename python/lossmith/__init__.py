@@ -10,6 +10,7 @@ from ._warnings import FitWarning, UnseenLevelsWarning
 from .callbacks import Checkpoint, Round
 from .checking import Finding, Report, assert_exact, check
 from .diagnosis import Diagnosis, diagnose
+from .effects import Effects
 from .loss import Derivatives, Loss
 from .metrics import Metric
 from .validation import Validated, cv
@@ -21,6 +22,7 @@ __all__ = [
     "Checkpoint",
     "Derivatives",
     "Diagnosis",
+    "Effects",
     "Finding",
     "FitWarning",
     "Loss",

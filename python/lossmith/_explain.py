@@ -1,5 +1,6 @@
 """Explaining, showing and exporting a fitted model."""
 
+import copy
 import html
 import os
 import warnings
@@ -11,6 +12,7 @@ import numpy as np
 from . import _core
 from ._parameters import Parameters
 from ._table import Columns
+from .effects import Effects
 
 
 class Page(str):
@@ -30,6 +32,7 @@ class Explaining(Parameters):
     _fitted: Any
     _table: Callable[..., _core.Table]
     _labels: Callable[..., Any]
+    _adopt: Callable[..., Any]
     _check_rounds: Callable[..., None]
 
     def shap_values(
@@ -43,6 +46,42 @@ class Explaining(Parameters):
         table = self._table(X, base_margin, None, columns)
         values = _core.shap_values(self._fitted, table, rounds, self.n_jobs)
         return values[:, 0] if values.shape[1] == 1 else values
+
+    def effects(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        max_rows: int | None = None,
+        max_cost: float | None = None,
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+    ) -> Effects:
+        """The model as a base and one table for each feature or pair, which give its scores exactly.
+
+        No path of a tree may split on more than two features.
+
+        Parameters
+        ----------
+        X, y
+            Rows, usually those of training. They add each band's weight, and allow banding.
+        max_rows
+            Merge neighbouring steps until each feature has at most this many rows. The result's `model`
+            predicts by the merged tables, and its `cost` is the rise of the mean loss.
+        max_cost
+            Merge them for as long as the mean loss rises by no more than this.
+        """
+        if (X is None) != (y is None) or (X is None and (max_rows, max_cost) != (None, None)):
+            raise ValueError("weights and banding need both X and y, usually those of training")
+        if max_rows is not None and max_rows < 0:
+            raise ValueError(f"max_rows cannot be negative, but is {max_rows}")
+        labelled = {} if y is None else {"labels": self._labels(y), "sample_weight": sample_weight}
+        table = None if X is None else self._table(X, base_margin, group, columns, **labelled)
+        found = _core.Effects(self._fitted, table, max_rows, max_cost)
+        classes = getattr(self, "class_order_", None)
+        return Effects(found, copy.copy(self)._adopt(found.model(), getattr(classes, "dtype", None)))
 
     def apply(self, X: Any, *, rounds: int | None = None) -> np.ndarray:
         """The node that each row ends at in each tree, numbered as in `dump`.
@@ -101,7 +140,7 @@ class Explaining(Parameters):
     ) -> Page:
         """One self-contained HTML page about the model, which is also written to `path`.
 
-        `X` adds SHAP values, and `y` then adds calibration and residuals.
+        `X` adds SHAP values, and `y` then adds calibration, residuals, lift, and actual against expected.
         """
         if not isinstance(path, str | os.PathLike | None):
             raise TypeError("the first argument is the file to write; without one, call `report(X=X, y=y)`")

@@ -45,4 +45,4 @@ pub use options::{DateOrder, Decimal, Format, Kind, ReadOptions};
 pub use reader::{Reader, read};
 pub use shell::shell_word;
 pub use table::{Sparse, Table};
-pub use writer::{Cells, CsvWriter};
+pub use writer::{Cells, CsvWriter, write_records};

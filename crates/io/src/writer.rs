@@ -106,6 +106,17 @@ impl<W: Write> CsvWriter<W> {
     }
 }
 
+/// Writes rows of text, the header among them, which stays text as with [`CsvWriter`]. Empty text is an empty cell.
+pub fn write_records(output: impl Write, records: &[Vec<String>]) -> io::Result<()> {
+    let mut output = io::BufWriter::new(output);
+    for record in records {
+        let fields: Vec<_> =
+            record.iter().map(|text| if text.is_empty() { "".into() } else { field(text) }).collect();
+        writeln!(output, "{}", fields.join(","))?;
+    }
+    output.flush()
+}
+
 fn format_rows(columns: &[Cells], fields: &[Vec<Cow<str>>], rows: Range<usize>) -> String {
     let (mut text, mut digits) = (String::new(), zmij::Buffer::new());
     for row in rows {

@@ -6,6 +6,7 @@ mod adapter;
 mod check;
 mod cv;
 mod diagnose;
+mod effects;
 mod error;
 mod exchange;
 mod explain;
@@ -29,6 +30,8 @@ mod _core {
     use crate::cv::cross_validate;
     #[pymodule_export]
     use crate::diagnose::diagnose;
+    #[pymodule_export]
+    use crate::effects::{PyEffects, write_csv};
     #[pymodule_export]
     use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
     #[pymodule_export]

@@ -29,4 +29,4 @@ mod text;
 pub use diagnosis::DiagnosisView;
 pub use loss::LossView;
 pub use plot::{Plot, grid_svg};
-pub use report::Report;
+pub use report::{Report, effects_fragment};

@@ -1,11 +1,13 @@
 //! The report of a model.
 
-use lossmith_booster::{Dataset, Features, Model, Result};
+use lossmith_booster::{Dataset, Effects, Features, Model, Result};
 use maud::html;
 
 use crate::LossView;
 use crate::page::{self, section};
-use crate::sections::{Explained, Fit, dependence, importance, learning, overview, tree};
+use crate::sections::{
+    Explained, Fit, dependence, effects, experience, importance, learning, overview, tree,
+};
 
 /// One page that shows a model's loss, how it learned, what it relies on and how well it fits.
 #[derive(Clone, Debug)]
@@ -28,7 +30,7 @@ impl<'a> Report<'a> {
         Self { features: Some(features), data: None, ..self }
     }
 
-    /// Adds SHAP values, and residuals or calibration.
+    /// Adds SHAP values, residuals or calibration, lift, and actual against expected.
     pub fn data(self, data: &'a Dataset<'a>) -> Self {
         Self { features: Some(data.features()), data: Some(data), ..self }
     }
@@ -53,7 +55,9 @@ impl<'a> Report<'a> {
             (section("Importance", importance::bars(model, explained)))
             @if let Some(explained) = explained { (section("SHAP values", explained.summary(model))) }
             (section("Partial dependence", dependence::plots(model, explained)))
+            (effects::of_model(model, self.data))
             @if let Some(fit) = &fit { (section(fit.heading(), fit.markup(model))) }
+            @if let Some((data, explained)) = self.data.zip(explained) { (experience::sections(model, data, explained)?) }
             (tree::first_term(model))
             (section("Training parameters", overview::parameters(model)))
         };
@@ -74,4 +78,10 @@ impl<'a> Report<'a> {
             }
         })
     }
+}
+
+/// A model's tables as a piece of HTML for a notebook.
+#[must_use]
+pub fn effects_fragment(effects: &Effects) -> String {
+    page::fragment(effects::tables(effects))
 }

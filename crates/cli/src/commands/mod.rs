@@ -7,6 +7,7 @@ mod demo;
 mod derive;
 mod diagnose;
 mod dump;
+mod effects;
 mod evaluate;
 mod explain;
 mod export;
@@ -27,6 +28,7 @@ pub enum Command {
     Cv(cv::Cv),
     Importance(importance::Importance),
     Explain(explain::Explain),
+    Effects(effects::Effects),
     Report(report::Report),
     Dump(dump::Dump),
     Export(export::Export),
@@ -47,6 +49,7 @@ impl Command {
             Self::Cv(command) => command.run()?,
             Self::Importance(command) => command.run()?,
             Self::Explain(command) => command.run()?,
+            Self::Effects(command) => command.run()?,
             Self::Report(command) => command.run()?,
             Self::Dump(command) => command.run()?,
             Self::Export(command) => command.run()?,

@@ -5,6 +5,7 @@ mod classes;
 mod columns;
 mod cv;
 mod diagnose;
+mod effects;
 mod errors;
 mod explaining;
 mod formulas;

@@ -1,6 +1,8 @@
 //! The sections of a model's report, one to a file.
 
 pub(crate) mod dependence;
+pub(crate) mod effects;
+pub(crate) mod experience;
 mod fit;
 pub(crate) mod importance;
 pub(crate) mod learning;
