@@ -29,8 +29,7 @@ fn main() -> anyhow::Result<()> {
     let (past, future) = (data.take(&fold.train)?, data.take(&fold.test)?);
 
     let (loss, trees) = (Loss::new("squared")?, Params::default().n_estimators(100).max_depth(3).build()?);
-    let linear =
-        Params::default().learner(LearnerKind::Linear).learning_rate(0.5).build()?.fit(&loss, &past)?;
+    let linear = Params::default().learner(LearnerKind::Linear).build()?.fit(&loss, &past)?;
     let hybrid = trees.training(&loss, &past).init_model(&linear).run()?;
 
     println!("RMSE on the last fifth of the rows");

@@ -60,8 +60,8 @@ pub use lossmith_booster::{
     Term, Tree,
 };
 
-// A model as tables.
-pub use lossmith_booster::{Band, Banding, EffectTable, Effects};
+// A model as tables, or as coefficients.
+pub use lossmith_booster::{Band, Banding, Coefficient, Coefficients, Covariance, EffectTable, Effects};
 
 // What a loss does on some labels.
 pub use lossmith_booster::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};

@@ -9,6 +9,7 @@ from ._trace import TraceError
 from ._warnings import FitWarning, UnseenLevelsWarning
 from .callbacks import Checkpoint, Round
 from .checking import Finding, Report, assert_exact, check
+from .coefficients import Coefficients
 from .diagnosis import Diagnosis, diagnose
 from .effects import Effects
 from .loss import Derivatives, Loss
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Checkpoint",
+    "Coefficients",
     "Derivatives",
     "Diagnosis",
     "Effects",

@@ -12,6 +12,7 @@ import numpy as np
 from . import _core
 from ._parameters import Parameters
 from ._table import Columns
+from .coefficients import Coefficients, find_coefficients
 from .effects import Effects
 
 
@@ -82,6 +83,57 @@ class Explaining(Parameters):
         found = _core.Effects(self._fitted, table, max_rows, max_cost)
         classes = getattr(self, "class_order_", None)
         return Effects(found, copy.copy(self)._adopt(found.model(), getattr(classes, "dtype", None)))
+
+    def coefficients(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        covariance: Literal["sandwich", "hessian", "dispersion"] = "sandwich",
+        sample_weight: Any = None,
+        base_margin: Any = None,
+        group: Any = None,
+        columns: Columns | None = None,
+    ) -> Coefficients:
+        """A linear model's coefficients. Its training rows `X` and `y` add their standard errors.
+
+        Parameters
+        ----------
+        covariance
+            `sandwich` holds for any smooth loss, `hessian` for a negative log-likelihood, and `dispersion`
+            for a GLM's deviance, whose dispersion it estimates.
+        """
+        if (X is None) != (y is None):
+            raise ValueError("standard errors need both X and y, which are those of training")
+        labelled = {} if y is None else {"labels": self._labels(y), "sample_weight": sample_weight}
+        table = None if X is None else self._table(X, base_margin, group, columns, **labelled)
+        return find_coefficients(self._fitted, table, covariance)
+
+    def _by_output(self, field: str) -> np.ndarray:
+        """Outputs by coefficients. A model of trees lacks the attribute, as scikit-learn's tools expect."""
+        try:
+            found = self.coefficients()
+        except ValueError as error:
+            raise AttributeError(str(error)) from None
+        own = [each for each, at in zip(getattr(found, field), found.outputs, strict=True) if at is not None]
+        return np.reshape(own, (len(self._fitted.base_scores), -1))
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """A linear model's coefficients, in the order of `coef_names_`. Several outputs have a row each."""
+        values = self._by_output("values")[:, 1:]
+        return values[0] if len(values) == 1 else values
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """Each numeric feature, and each level of a category but its first, as in `city=Ulm`."""
+        return self._by_output("names")[0, 1:].tolist()
+
+    @property
+    def intercept_(self) -> Any:
+        """A linear model's intercept: a float, or an array with several outputs."""
+        values = self._by_output("values")[:, 0]
+        return float(values[0]) if len(values) == 1 else values
 
     def apply(self, X: Any, *, rounds: int | None = None) -> np.ndarray:
         """The node that each row ends at in each tree, numbered as in `dump`.

@@ -42,6 +42,7 @@ pub use diagnose::{Diagnosis, Estimate, Flat, ScoreShape, Sweep, diagnose};
 pub use differentiated::Differentiated;
 pub use effects::{Band, Banding, EffectTable, Effects};
 pub use history::{Curve, FitWarning, History, Settings, Stop, VariantSettings, WarningKind};
+pub use linear::{Coefficient, Coefficients, Covariance};
 pub use lossmith_base::threads::{thread_count, with_threads};
 pub use lossmith_base::{Error, Result};
 pub use lossmith_data::{

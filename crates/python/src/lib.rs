@@ -4,6 +4,7 @@
 
 mod adapter;
 mod check;
+mod coefficients;
 mod cv;
 mod diagnose;
 mod effects;
@@ -26,6 +27,8 @@ mod _core {
     use crate::adapter::{PyObjectiveAdapter, mean_loss};
     #[pymodule_export]
     use crate::check::PyChecker;
+    #[pymodule_export]
+    use crate::coefficients::coefficients;
     #[pymodule_export]
     use crate::cv::cross_validate;
     #[pymodule_export]

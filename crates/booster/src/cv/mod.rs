@@ -186,7 +186,8 @@ impl<'a> CrossValidation<'a> {
     fn validate(&self, problem: &Problem, folds: &[Fold], splitting: &Splitting) -> Result<Validated> {
         let mut result = Validated::new(splitting, &problem.spec.metrics.list);
         let share = 1.0 / (folds.len() as f64 * self.params.rounds() as f64);
-        let together = if self.params.early_stopping_rounds.is_some() { folds.len() } else { 1 };
+        let stops = self.params.early_stopping_rounds.is_some() || self.params.runs_to_optimum();
+        let together = if stops { folds.len() } else { 1 };
         for folds in folds.chunks(together) {
             let parts = folds.iter().map(|fold| problem.fold(fold)).collect::<Result<Vec<Part>>>()?;
             let start = |part| Fit::new(part, None, problem.spec.params, &problem.spec.metrics, 0..0);
@@ -222,6 +223,9 @@ impl<'a> CrossValidation<'a> {
                 Some(patience) if cost >= least && rounds - best_rounds >= patience => break,
                 Some(_) if cost >= least => {}
                 _ => (best_rounds, least) = (rounds, cost),
+            }
+            if fits.iter().all(crate::linear::has_converged) {
+                break;
             }
         }
         Ok(best_rounds)

@@ -275,19 +275,23 @@ impl Params {
 
     /// The rounds of a plain fit.
     pub(crate) fn rounds(&self) -> usize {
-        self.n_estimators.unwrap_or(PLAIN_ROUNDS)
+        self.n_estimators.unwrap_or(if self.runs_to_optimum() {
+            crate::linear::MOST_ROUNDS
+        } else {
+            PLAIN_ROUNDS
+        })
     }
 
     /// Its learning rate.
     pub(crate) fn rate(&self) -> f64 {
-        self.learning_rate.unwrap_or(PLAIN_RATE)
+        self.learning_rate.unwrap_or(if self.runs_to_optimum() { 1.0 } else { PLAIN_RATE })
     }
 
     /// The same, with a plain fit's value for each setting that an automatic fit would choose.
     pub(crate) fn plain(&self) -> Self {
         let all = |share: Option<f64>| share.or(Some(1.0));
         Self {
-            n_estimators: Some(self.rounds()),
+            n_estimators: Some(self.rounds()).filter(|_| !self.runs_to_optimum()),
             learning_rate: Some(self.rate()),
             max_depth: self.max_depth.or(Some(PLAIN_DEPTH)),
             subsample: all(self.subsample),

@@ -19,7 +19,7 @@ use super::validation::{Validation, add_terms};
 use super::{Metrics, Part};
 use crate::batch::{BatchEvaluator, bounded, copy_of};
 use crate::history::{FitWarning, History, Stop};
-use crate::linear::LinearLearner;
+use crate::linear;
 use crate::model::Model;
 use crate::params::{MultiStrategy, Params, Step};
 use crate::step::{Auto, Fitter, Newton, Origin, State, StepRule, initialise};
@@ -44,7 +44,7 @@ pub(crate) struct Fit<'a> {
     /// The learner, unless the caller brings one.
     learner: Box<dyn Learner + Send + 'a>,
     /// The mean loss to beat.
-    baseline: f64,
+    pub baseline: f64,
 }
 
 impl<'a> Fit<'a> {
@@ -107,7 +107,7 @@ impl<'a> Fit<'a> {
                 params.tree_settings(),
                 &problem.constraints,
             )),
-            None => Box::new(LinearLearner::new(problem.constraints.directions.clone())),
+            None => linear::learner(problem, params),
         };
         let tables = match &part.held_out {
             Some(held_out) => vec![Validation::held_out(problem, held_out, &model.base_scores, head)?],
@@ -136,6 +136,7 @@ impl<'a> Fit<'a> {
     /// Makes one round, and scores it.
     pub fn step(&mut self) -> Result<()> {
         keep_awake(|| {
+            linear::refine_constants(self)?;
             let fitter = fitter(self.part, &self.monitor.history, &*self.learner, self.rounds());
             let terms = self.rule.round(&mut self.state, &fitter)?;
             self.monitor.tables.iter_mut().for_each(|table| table.add_round(&terms, &self.state.directions));
@@ -165,7 +166,7 @@ impl<'a> Fit<'a> {
         let history = &self.monitor.history;
         let fitter = fitter(self.part, history, &*self.learner, self.rounds().saturating_sub(1));
         let found = review(&mut self.state, &fitter, &history.curves[0].values, self.baseline)?;
-        Ok([history.warnings.clone(), found].concat())
+        Ok(history.warnings.iter().cloned().chain(found).chain(linear::warning(self)?).collect())
     }
 
     /// The final model: with early stopping, as it was in its best round.

@@ -5,14 +5,14 @@ use lossmith_base::{Error, Result};
 use super::{Callback, Fit, Problem};
 use crate::history::{Curve, Stop};
 use crate::model::Model;
+use crate::params::Params;
 
 /// One run of `n_estimators` rounds on all rows.
 pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result<Model> {
     let spec = problem.spec;
-    let total = spec
-        .params
-        .n_estimators
-        .unwrap_or(spec.resumed().map_or(spec.params, |earlier| &earlier.history().params).rounds());
+    let resumed = spec.resumed().filter(|_| spec.params.n_estimators.is_none());
+    let planned = resumed.map_or(spec.params, |earlier| &earlier.history().params);
+    let total = planned.rounds();
     if spec.params.early_stopping_rounds.is_some() && spec.validation.is_empty() && !spec.is_automatic() {
         return Err(Error::parameter(
             "early_stopping_rounds",
@@ -22,7 +22,8 @@ pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result
     if spec.resumed().is_some_and(|earlier| earlier.settings().is_some()) {
         return Err(Error::Checkpoint("the checkpoint is of an automatic fit, and this one is plain".into()));
     }
-    let (part, params) = (problem.whole()?, spec.params.clone().n_estimators(total));
+    let (part, params) =
+        (problem.whole()?, Params { n_estimators: planned.plain().n_estimators, ..spec.params.clone() });
     let mut fit =
         Fit::new(&part, problem.inherited.as_ref(), &params, &spec.metrics, 0..problem.validation.len())?;
     fit.require_monotone()?;
@@ -30,7 +31,7 @@ pub(crate) fn plain(problem: &Problem, mut callback: Option<Callback>) -> Result
         fit.resume(earlier.stored(), earlier.history())?;
     }
     spec.interrupt.check()?;
-    while fit.rounds() < total {
+    while fit.rounds() < total && !crate::linear::has_converged(&fit) {
         if fit.monitor.is_out_of_patience() {
             return fit.finish(Stop::NoImprovement);
         }

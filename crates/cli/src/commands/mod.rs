@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod coefficients;
 mod cv;
 mod demo;
 mod derive;
@@ -29,6 +30,7 @@ pub enum Command {
     Importance(importance::Importance),
     Explain(explain::Explain),
     Effects(effects::Effects),
+    Coefficients(coefficients::Coefficients),
     Report(report::Report),
     Dump(dump::Dump),
     Export(export::Export),
@@ -50,6 +52,7 @@ impl Command {
             Self::Importance(command) => command.run()?,
             Self::Explain(command) => command.run()?,
             Self::Effects(command) => command.run()?,
+            Self::Coefficients(command) => command.run()?,
             Self::Report(command) => command.run()?,
             Self::Dump(command) => command.run()?,
             Self::Export(command) => command.run()?,

@@ -3,6 +3,25 @@
 use crate::support::{Folder, cells, mean_gap, numbers};
 
 #[test]
+fn a_linear_model_has_the_coefficients_that_made_its_labels() {
+    let folder = Folder::new();
+    folder.ok("train houses.csv --target price --learner linear -o m.json");
+    let csv = folder.ok("coefficients m.json houses.csv --covariance dispersion");
+    assert_eq!(cells(&csv, "name"), ["(intercept)", "area", "age", "city=Ulm"]);
+    let (values, errors) = (numbers(&csv, "coefficient"), numbers(&csv, "standard_error"));
+    for (at, truth) in [0.0, 2.0, 0.0, 90.0].into_iter().enumerate() {
+        assert!((values[at] - truth).abs() < 3.0 * errors[at], "{csv}");
+    }
+    // The difference of two means of 150 rows, whose noise is 5.
+    assert!((errors[3] / (5.0 * (2.0f64 / 150.0).sqrt()) - 1.0).abs() < 0.1, "{csv}");
+    assert_eq!(numbers(&folder.ok("coefficients m.json"), "coefficient"), values);
+
+    folder.refuses("coefficients m.json houses.csv --covariance robust", "`sandwich`, `hessian` or");
+    folder.ok("train houses.csv --target price --n-estimators 2 -o trees.json");
+    folder.refuses("coefficients trees.json", "the model has trees");
+}
+
+#[test]
 fn the_banded_tables_give_the_saved_models_predictions() {
     let folder = Folder::new();
     folder.ok(

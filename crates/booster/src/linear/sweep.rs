@@ -1,55 +1,32 @@
-//! The `linear` learner.
+//! A linear learner that fits one coefficient after another.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use lossmith_base::Result;
 use lossmith_base::threads::{BLOCK, add_in_order, pieces, span_len, spans};
-use lossmith_data::{Aligned, FeatureKind};
+use lossmith_data::Aligned;
 use lossmith_model::{Effect, Linear, Term};
 use lossmith_trees::{Constraints, Learner, Slopes};
 use rayon::prelude::*;
 
+use super::design::KeptDesign;
+
 /// One sweep of coordinate descent a round. Numeric features are standardised, so that the penalties treat them
 /// alike; as with trees, the penalties act on each round's step.
-pub(crate) struct LinearLearner {
+pub(super) struct SweepLearner {
     directions: Option<Vec<i8>>,
-    /// Each feature's mean and standard deviation.
-    moments: OnceLock<Vec<(f64, f64)>>,
+    design: KeptDesign,
 }
 
-impl LinearLearner {
+impl SweepLearner {
     pub fn new(directions: Option<Vec<i8>>) -> Self {
-        Self { directions, moments: OnceLock::new() }
-    }
-
-    fn moments(&self, slopes: &Slopes) -> Result<&[(f64, f64)]> {
-        if let Some(moments) = self.moments.get() {
-            return Ok(moments);
-        }
-        let slopes = &Slopes { weights: slopes.table_weights, ..*slopes };
-        let mut unused = vec![0.0; slopes.shard.rows];
-        let mut mean_of = |column, term: &(dyn Fn(f64) -> f64 + Sync)| {
-            let sums = pass(slopes, column, &mut unused, 2, |sums, value, row| {
-                if value.is_finite() {
-                    sums[0] += row.weight;
-                    sums[1] += row.weight * term(value);
-                }
-            });
-            sums.map(|sums| if sums[0] > 0.0 { sums[1] / sums[0] } else { 0.0 })
-        };
-        let of_column = |column| {
-            let mean = mean_of(column, &|value| value)?;
-            Ok((mean, mean_of(column, &|value| (value - mean).powi(2))?.sqrt()))
-        };
-        let moments = slopes.features.iter().map(of_column).collect::<Result<_>>()?;
-        Ok(self.moments.get_or_init(|| moments))
+        Self { directions, design: KeptDesign::default() }
     }
 }
 
-impl Learner for LinearLearner {
+impl Learner for SweepLearner {
     fn fit(&self, slopes: &Slopes) -> Result<Term> {
-        let moments = self.moments(slopes)?;
+        let design = self.design.get(slopes)?;
         // Each row's gradient under the quadratic model, after the coordinates so far.
         let mut gradient: Vec<f64> = slopes.gradient.iter().map(|&gradient| gradient.into()).collect();
         let sums = pass(slopes, &slopes.features[0], &mut gradient, 2, |sums, _, row| row.add_to(sums, 1.0))?;
@@ -61,25 +38,23 @@ impl Learner for LinearLearner {
 
         let mut effects = Vec::new();
         for (feature, (info, column)) in slopes.schema.features.iter().zip(slopes.features).enumerate() {
-            let (centre, spread) = moments[feature];
             let direction = self.directions.as_ref().map_or(0.0, |directions| directions[feature].into());
-            let effect = if info.kind == FeatureKind::Category {
+            let effect = if let Some(standard) = design.regressors[feature].standard {
+                let sums = pass(slopes, column, &mut gradient, 2, |sums, value, row| {
+                    row.add_to(sums, standard.of(value))
+                })?;
+                let slope = slopes.penalty.step(sums[0], sums[1]) * standard.unit;
+                Effect::Line {
+                    slope: if slope * direction < 0.0 { 0.0 } else { slope },
+                    centre: standard.centre,
+                }
+            } else {
                 let sums = pass(slopes, column, &mut gradient, 2 * info.levels.len(), |sums, level, row| {
                     if !level.is_nan() {
                         row.add_to(&mut sums[2 * level as usize..], 1.0);
                     }
                 })?;
                 Effect::Levels(Constraints::level_steps(&sums, direction, &slopes.penalty))
-            } else {
-                // A spread at the level of rounding belongs to a constant column.
-                let unit =
-                    if spread > 1e-14 * centre.abs() && spread.is_finite() { 1.0 / spread } else { 0.0 };
-                let standard = Effect::Line { slope: unit, centre };
-                let sums = pass(slopes, column, &mut gradient, 2, |sums, value, row| {
-                    row.add_to(sums, standard.of(value))
-                })?;
-                let slope = slopes.penalty.step(sums[0], sums[1]) * unit;
-                Effect::Line { slope: if slope * direction < 0.0 { 0.0 } else { slope }, centre }
             };
             pass(slopes, column, &mut gradient, 0, |_, value, row| {
                 *row.gradient += row.curvature * effect.of(value)
