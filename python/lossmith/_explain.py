@@ -81,8 +81,7 @@ class Explaining(Parameters):
         labelled = {} if y is None else {"labels": self._labels(y), "sample_weight": sample_weight}
         table = None if X is None else self._table(X, base_margin, group, columns, **labelled)
         found = _core.Effects(self._fitted, table, max_rows, max_cost)
-        classes = getattr(self, "class_order_", None)
-        return Effects(found, copy.copy(self)._adopt(found.model(), getattr(classes, "dtype", None)))
+        return Effects(found, copy.copy(self)._adopt(found.model(), getattr(self, "_class_type", None)))
 
     def coefficients(
         self,

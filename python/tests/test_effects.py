@@ -168,6 +168,15 @@ def test_banding_keeps_monotone_constraints(settings, max_rows, policies):
         assert (direction * np.diff(scores, axis=0)).min() >= -1e-12
 
 
+def test_banding_keeps_each_outputs_own_constraints(policies):
+    X, y, _ = policies
+    directions = [{"age": -1}, {"age": 1}]
+    model = LossmithRegressor("normal", n_estimators=50, max_depth=1, monotone_constraints=directions)
+    banded = model.fit(X, y * X.age.fillna(50) ** 0.2).effects(X, y, max_rows=4).model
+    steps = np.diff(banded.predict_raw(X.iloc[[0] * 62].assign(age=range(18, 80))), axis=0)
+    assert steps[:, 0].max() <= 0 <= steps[:, 1].min() and steps[:, 0].min() < 0
+
+
 @pytest.mark.parametrize(
     ("link", "slope"),
     [

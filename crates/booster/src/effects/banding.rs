@@ -6,7 +6,7 @@
 
 use lossmith_base::{Cluster, Error, Result};
 use lossmith_data::{Dataset, FeatureKind, Weighted};
-use lossmith_model::{Stored, Term};
+use lossmith_model::{Stored, Term, Tree};
 use lossmith_objective::{Objective, Order};
 use ndarray::Axis;
 
@@ -14,7 +14,7 @@ use super::additive::{Additive, Grid};
 use super::band::round_cuts;
 use super::cells::{Cells, Sample};
 use super::extract::extract;
-use super::terms::{blank_tree, terms};
+use super::terms::terms;
 use super::ward::Merges;
 use crate::history::{Curve, History, Stop};
 use crate::model::Model;
@@ -149,9 +149,11 @@ impl<'a> Bander<'a> {
     /// The model with at most `most` bands a feature, in which every merge up to `price` is made.
     fn model(&self, most: usize, price: f64) -> Result<Model> {
         let (model, rows, mut scores) = (self.model, self.data.rows.len(), self.scores.clone());
-        let directions = model.history().params.directions(model.schema())?;
+        let lists = model.history().params.direction_lists(model.schema())?;
         let (mut base_scores, mut columns) = (Vec::new(), Vec::new());
-        for (output, scores) in self.outputs.iter().zip(scores.chunks_mut(rows)) {
+        for ((output, scores), directions) in
+            self.outputs.iter().zip(scores.chunks_mut(rows)).zip(lists.iter().cycle())
+        {
             let mut additive = output.exact.clone();
             for (feature, merges) in &output.merges {
                 additive.regroup(*feature, &merges.groups(most, price), &output.band_weights[*feature]);
@@ -182,8 +184,11 @@ impl<'a> Bander<'a> {
     /// The model that has each output's terms in `columns`. It keeps the parameters, but no record of training.
     fn assemble(&self, base_scores: Vec<f64>, columns: &[Vec<Term>]) -> Result<Model> {
         let rounds = columns.iter().map(Vec::len).max().unwrap_or(0);
-        let round =
-            |at: usize| columns.iter().map(move |terms| terms.get(at).cloned().unwrap_or_else(blank_tree));
+        let round = |at: usize| {
+            columns
+                .iter()
+                .map(move |terms| terms.get(at).cloned().unwrap_or_else(|| Term::Tree(Tree::stump(0.0, 0.0))))
+        };
         let terms = (0..rounds).flat_map(round).collect();
         let history = History {
             params: self.model.history().params.clone(),

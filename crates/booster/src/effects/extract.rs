@@ -82,7 +82,7 @@ fn blank(model: &Model, output: usize) -> Result<Additive> {
 fn list_feature_sets(schema: &Schema, tree: &Tree, sets: &mut BTreeSet<(usize, Vec<usize>)>) -> Result<()> {
     let mut open = vec![(0, Vec::new())];
     while let Some((at, mut features)) = open.pop() {
-        let Some(branch) = &tree.nodes()[at].branch else { continue };
+        let Some(branch) = &tree.shape()[at].branch else { continue };
         if let Err(place) = features.binary_search(&branch.feature) {
             features.insert(place, branch.feature);
             if let [a, b, c] = features[..] {
@@ -114,8 +114,7 @@ fn divide(bands: &[Vec<Band>], branch: &Branch, path: &Path) -> [Path; 2] {
 }
 
 fn add_node(additive: &mut Additive, tree: &Tree, at: usize, path: &Path) {
-    let node = &tree.nodes()[at];
-    if let Some(branch) = &node.branch {
+    if let Some(branch) = &tree.shape()[at].branch {
         for (side, path) in divide(&additive.bands, branch, path).iter().enumerate() {
             add_node(additive, tree, branch.left + side, path);
         }
@@ -124,10 +123,10 @@ fn add_node(additive: &mut Additive, tree: &Tree, at: usize, path: &Path) {
         let columns = path.get(1).map_or(&[0][..], |(_, columns)| columns);
         for &row in rows {
             let mut row = effects.row_mut(row);
-            columns.iter().for_each(|&column| row[column] += node.value);
+            columns.iter().for_each(|&column| row[column] += tree.value_at(at));
         }
     } else {
-        additive.base += node.value;
+        additive.base += tree.value_at(at);
     }
 }
 
@@ -163,7 +162,7 @@ pub(super) fn covers(model: &Model, output: usize, bands: &[Vec<Band>]) -> Vec<V
     for tree in terms(model, output).filter_map(Term::as_tree) {
         let mut open = vec![(0, Path::new())];
         while let Some((at, path)) = open.pop() {
-            let node = &tree.nodes()[at];
+            let node = &tree.shape()[at];
             if let [(feature, own)] = &path[..] {
                 let covers = &mut covers[*feature];
                 let total: f64 = own.iter().map(|&band| covers[band]).sum();

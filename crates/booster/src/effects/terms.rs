@@ -25,11 +25,6 @@ pub(super) fn terms(
     linear.into_iter().chain(additive.grids.iter().map(of_grid)).collect()
 }
 
-/// A term that adds nothing.
-pub(super) fn blank_tree() -> Term {
-    Term::Tree(Tree::try_from(vec![Node { branch: None, value: 0.0, cover: 0.0 }]).expect("a leaf is a tree"))
-}
-
 fn linear(lines: &[Line], schema: &Schema) -> Linear {
     let nothing = |kind| match kind {
         FeatureKind::Category => Effect::Levels(Vec::new()),

@@ -131,11 +131,18 @@ impl Model {
     /// Whether only the differences between a row's scores matter to its predictions.
     pub(super) fn has_relative_scores(&self) -> bool {
         let columns = vec![&[1.0][..]; self.link().columns().len()];
-        let predict = |shift: f64| {
-            let scores: Vec<f64> = (0..self.outputs()).map(|output| shift + (output as f64).sin()).collect();
-            self.link().apply(&scores, &columns, self.constants())
+        let is_same_after = |shift: f64, shifted: usize| {
+            let [before, after] = [0.0, shift].map(|shift| {
+                let score =
+                    |output: usize| (output as f64).sin() + if output < shifted { shift } else { 0.0 };
+                self.link().apply(
+                    &(0..self.outputs()).map(score).collect::<Vec<_>>(),
+                    &columns,
+                    self.constants(),
+                )
+            });
+            unlinked::agree(&after, &before)
         };
-        self.outputs() > 1
-            && [-1.7, 2.3].into_iter().all(|shift| unlinked::agree(&predict(shift), &predict(0.0)))
+        [-1.7, 2.3].into_iter().all(|shift| is_same_after(shift, self.outputs()) && !is_same_after(shift, 1))
     }
 }

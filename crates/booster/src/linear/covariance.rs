@@ -347,7 +347,7 @@ fn difference(nudge: f64, evaluate: impl Fn(f64) -> Result<Derivatives>) -> Resu
     Ok(Derivatives {
         value: slopes(&up.value, &down.value),
         gradient: slopes(&up.gradient, &down.gradient),
-        hessian: Vec::new(),
+        ..Derivatives::default()
     })
 }
 

@@ -85,7 +85,7 @@ impl Params {
     }
 
     /// One list for each output, or one for all.
-    fn direction_lists(&self, schema: &Schema) -> Result<Vec<Vec<i8>>> {
+    pub(crate) fn direction_lists(&self, schema: &Schema) -> Result<Vec<Vec<i8>>> {
         let list = |part: &Monotone| {
             let mut directions = vec![0; schema.features.len()];
             match part {
