@@ -7,7 +7,7 @@ from . import ops
 from ._core import __version__
 from ._trace import TraceError
 from ._warnings import FitWarning, UnseenLevelsWarning
-from .callbacks import Checkpoint, Round
+from .callbacks import Checkpoint, OptunaPruning, Round
 from .checking import Finding, Report, assert_exact, check
 from .coefficients import Coefficients
 from .diagnosis import Diagnosis, diagnose
@@ -31,6 +31,7 @@ __all__ = [
     "LossmithClassifier",
     "LossmithRegressor",
     "Metric",
+    "OptunaPruning",
     "Report",
     "Round",
     "TraceError",

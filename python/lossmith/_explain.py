@@ -48,6 +48,36 @@ class Explaining(Parameters):
         values = _core.shap_values(self._fitted, table, rounds, self.n_jobs)
         return values[:, 0] if values.shape[1] == 1 else values
 
+    def explanation(
+        self, X: Any, *, base_margin: Any = None, columns: Columns | None = None, rounds: int | None = None
+    ) -> Any:
+        """`shap_values` as a `shap.Explanation`, for that library's plots, which must be installed.
+
+        With several outputs its shape is (rows, features, outputs).
+        """
+        import shap
+
+        self._check_rounds(rounds)
+        model, table = self._fitted, self._table(X, base_margin, None, columns)
+        values = _core.shap_values(model, table, rounds, self.n_jobs).transpose(0, 2, 1)
+        is_single = values.shape[2] == 1
+        values = values[:, :, 0] if is_single else values
+        numbers, levels, times = _core.feature_values(model, table)
+        shown = numbers.astype(object)
+        for at, names in levels.items():
+            positions = np.nan_to_num(numbers[:, at], nan=len(names)).astype(int)
+            shown[:, at] = np.array([*names, "missing"], dtype=object)[positions]
+        for at in times:
+            shown[:, at] = np.datetime_as_string(numbers[:, at].astype("datetime64[s]"), unit="auto")
+        return shap.Explanation(
+            values[:, :-1],
+            base_values=values[:, -1],
+            data=numbers,
+            display_data=shown if levels or times else None,
+            feature_names=model.feature_names,
+            output_names=None if is_single else model.output_names,
+        )
+
     def effects(
         self,
         X: Any = None,

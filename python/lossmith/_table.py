@@ -18,6 +18,7 @@ from ._columns import (
     numbers_if_spelled,
     to_column,
 )
+from ._dicts import dict_columns, dict_names, dict_rows
 
 Columns = Mapping[str, Any]
 
@@ -40,12 +41,12 @@ def column_names(table: Any) -> list[str] | None:
         return list(map(str, names)) if any(isinstance(name, str) for name in names) else None
     if is_instance(table, "polars", "DataFrame"):
         return table.columns
-    return table.column_names if _is_arrow(table) else None
+    return table.column_names if _is_arrow(table) else dict_names(table)
 
 
 def find_columns(frame: Any, wanted: Sequence[str]) -> dict[str, Any]:
     """Those of the `wanted` columns that a frame has, though it may spell them in another case."""
-    names = column_names(frame) or []
+    names, frame = column_names(frame) or [], dict_columns(frame) or frame
     found = zip(wanted, _core.match_columns(wanted, names), strict=True)
     return {name: frame[names[at]] for name, at in found if at is not None}
 
@@ -56,11 +57,13 @@ def _headers(frame: Any) -> list[str]:
 
 
 def predict_few_rows(model: _core.Model, X: Any, output: str) -> np.ndarray | None:
-    """Predicts a small frame or a sparse row without building a table, or gives `None`."""
+    """Predicts a small frame, a dict or a sparse row without building a table, or gives `None`."""
     if is_instance(X, "pandas", "DataFrame") and len(X) <= _FEW_ROWS:
         return model.predict_cells(_headers(X), X.to_numpy(dtype=object).tolist(), output)
     if is_instance(X, "polars", "DataFrame") and len(X) <= _FEW_ROWS:
         return model.predict_cells(X.columns, X.rows(), output)
+    if (rows := dict_rows(X)) and len(rows) == 1:
+        return model.predict_cells(list(map(str, rows[0])), [list(rows[0].values())], output)
     if is_sparse(X) and X.shape[0] == 1:
         return model.predict_row(as_floats(X.toarray()), output)
     return None
@@ -166,11 +169,15 @@ def _features(X: Any, needed: Sequence[str] | None) -> tuple[int, Any, list[str]
     if _is_arrow(X):
         X = X.to_pandas()
     if is_frame(X):
-        return len(X), *_frame(X, needed)
+        return _named(len(X), [(each.name, each) for each in _series(X)], column_names(X), needed)
+    if columns := dict_columns(X):
+        return _named(len(next(iter(columns.values()))), list(columns.items()), list(columns), needed)
     sparse = is_sparse(X)
     matrix: Any = X if sparse else as_array(X)
     if matrix.ndim == 0 and matrix.dtype == object:
-        raise TypeError(f"X must be an array, a data frame or a sparse matrix, not a {type(X).__name__}")
+        raise TypeError(
+            f"X must be an array, a data frame, a dict or a sparse matrix, not a {type(X).__name__}"
+        )
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be a table of rows by features, but its shape is {matrix.shape}. Reshape your data with "
@@ -197,13 +204,15 @@ def _array_column(values: np.ndarray, at: int) -> Column:
     return to_column(values, f"column {at}")
 
 
-def _frame(frame: Any, needed: Sequence[str] | None) -> tuple[Any, list[str] | None]:
-    names, series = column_names(frame), _series(frame)
+def _named(
+    rows: int, columns: list[tuple[Any, Any]], names: list[str] | None, needed: Sequence[str] | None
+) -> tuple[int, Any, list[str] | None]:
+    """`_features` for columns that each come with a heading."""
     if names is not None and needed is not None and None not in (found := _core.match_columns(needed, names)):
         wanted = {names[at] for at in found if at is not None}
-        series = [each for name, each in zip(names, series, strict=True) if name in wanted]
+        columns = [each for name, each in zip(names, columns, strict=True) if name in wanted]
         names = [name for name in names if name in wanted]
-    return (len(frame), [to_column(each, f"column `{each.name}`") for each in series]), names
+    return rows, (rows, [to_column(values, f"column `{heading}`") for heading, values in columns]), names
 
 
 def label_table(rows: int, y: Any, sample_weight: Any, group: Any, columns: Columns | None) -> _core.Table:

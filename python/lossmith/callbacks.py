@@ -24,7 +24,10 @@ class Round:
     total: int
     """`n_estimators`, or the rounds that an automatic fit now expects to have."""
     scores: dict[str, dict[str, float]]
-    """This round's values, by table and metric as in `evals_result_`."""
+    """This round's values, by table and metric as in `evals_result_`: `scores["validation_0"]["loss"]`.
+
+    An automatic fit has one value, which is its best held-out score so far.
+    """
     checkpoint: Callable[[], LossmithModel] = field(repr=False)
     """Gives the model so far, while the callback runs. It predicts, and `fit(resume=…)` goes on from it."""
 
@@ -57,6 +60,41 @@ class Checkpoint:
                 if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                     raise
                 warnings.warn(f"the checkpoint was not saved, and training goes on: {error}", stacklevel=1)
+
+
+@dataclass(frozen=True)
+class OptunaPruning:
+    """A callback that reports a validation score to an Optuna `trial`, which may then prune the fit.
+
+    The score is the `metric` of the last validation set, or else its last one, as for early stopping.
+    """
+
+    trial: Any
+    metric: str | None = None
+
+    def __call__(self, state: Round) -> None:
+        import optuna
+
+        table, scores = next(reversed(state.scores.items()))
+        metric = self.metric or next(reversed(scores))
+        if table == "train":
+            raise ValueError("pruning needs a validation score: give `eval_set` or `validation_fraction`")
+        if metric not in scores:
+            raise ValueError(f"`{table}` has no metric `{metric}`, only {list(scores)}")
+        if metric == "loss" and self.trial.study.direction == optuna.study.StudyDirection.MAXIMIZE:
+            raise ValueError(
+                "the study maximises, but the score is a loss. Give `eval_metric`, and in an automatic fit "
+                "also `early_stopping_rounds`"
+            )
+        # An automatic fit has no score until its runs are first judged.
+        if np.isfinite(scores[metric]):
+            self.trial.report(scores[metric], state.done)
+            if self.trial.should_prune():
+                raise optuna.TrialPruned(f"pruned in round {state.done}")
+
+    def __deepcopy__(self, memo: Any) -> OptunaPruning:
+        """`sklearn.clone` would otherwise report to a copy of the study."""
+        return self
 
 
 class ProgressBar:

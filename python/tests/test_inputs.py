@@ -192,7 +192,7 @@ def test_a_class_without_weight_is_no_class(table):
         (np.ones((2, 2)), [1, 2], {"eval_set": [(np.ones((2, 3)), [1, 2])]}, "3 features"),
         (np.ones((2, 2)), [1, 2], {"group_eval_set": [[1, 2]]}, "one entry for each"),
         (np.ones((2, 2)), [None, None], {}, "missing"),
-        ({"a": [1, 2]}, [1, 2], {}, "not a dict"),
+        ({1, 2}, [1, 2], {}, "not a set"),
         (np.ones((3, 2)), [1, 2, 3], {"group": [2, 1]}, "not each group's size"),
         (
             pd.DataFrame({"size": [1, 2]}),

@@ -95,9 +95,7 @@ def test_a_learned_constant_is_estimated_with_the_coefficients(ours, theirs, X, 
     y = rng.poisson(np.exp(signal) * rng.gamma(2, 0.5, ROWS))
     found = linear("negative_binomial").fit(X, y).coefficients(X, y, covariance=ours)
     start = [*sm.Poisson(y, design).fit(disp=0).params, 0.5]
-    known = sm.NegativeBinomial(y, design).fit(
-        start, method="newton", maxiter=10, disp=0, warn_convergence=False, cov_type=theirs
-    )
+    known = sm.NegativeBinomial(y, design).fit(start, method="newton", maxiter=200, disp=0, cov_type=theirs)
     assert_agrees(both(found, slice(-1)), known.params[:-1], known.bse[:-1])
     # Ours is the logarithm of the reciprocal of their alpha.
     alpha, error = known.params.iloc[-1], known.bse.iloc[-1]

@@ -1,11 +1,12 @@
 //! Explaining, showing and exporting a model.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use lossmith_booster::Predictor;
+use lossmith_booster::{FeatureKind, Predictor};
 use lossmith_export::{ExportOptions, Format};
 use lossmith_report::{LossView, Report};
-use ndarray::{Array3, Axis};
+use ndarray::{Array2, Array3, Axis};
 use numpy::prelude::*;
 use numpy::{PyArray2, PyArray3};
 use pyo3::exceptions::PyValueError;
@@ -50,6 +51,21 @@ pub fn shap_values<'py>(
         part.assign(&found.map_err(exception)?);
     }
     Ok(values.into_pyarray(py))
+}
+
+/// The values by row and feature, the levels of each category, and the features that are times.
+type FeatureValues<'py> = (Bound<'py, PyArray2<f64>>, BTreeMap<usize, Vec<String>>, Vec<usize>);
+
+/// A table as the model reads it. A category's value is its level's position.
+#[pyfunction]
+pub fn feature_values<'py>(py: Python<'py>, model: &PyModel, table: &Table) -> PyResult<FeatureValues<'py>> {
+    let (table, schema) = (table.read(py), model.0.schema());
+    let columns = schema.align(table.features()).map_err(exception)?;
+    let values =
+        Array2::from_shape_fn((table.features().rows(), columns.len()), |(row, at)| columns[at].get(row));
+    let of_kind = |kind| (0..columns.len()).filter(move |&at| schema.features[at].kind == kind);
+    let levels = of_kind(FeatureKind::Category).map(|at| (at, schema.features[at].levels.clone()));
+    Ok((values.into_pyarray(py), levels.collect(), of_kind(FeatureKind::Time).collect()))
 }
 
 /// By row and tree.

@@ -36,7 +36,9 @@ mod _core {
     #[pymodule_export]
     use crate::effects::{PyEffects, write_csv};
     #[pymodule_export]
-    use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
+    use crate::explain::{
+        dump, export, feature_values, leaf_indices, loss_html, model_html, report, shap_values,
+    };
     #[pymodule_export]
     use crate::fit::{PyRound, fit};
     #[pymodule_export]

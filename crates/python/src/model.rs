@@ -128,6 +128,11 @@ impl PyModel {
         self.0.link().names()
     }
 
+    #[getter]
+    fn output_names(&self) -> Vec<String> {
+        self.0.output_names()
+    }
+
     /// The columns that were the weight, the offset and the group in the training table, where they had names.
     #[getter]
     fn role_columns(&self) -> (Option<&str>, &[String], Option<&str>) {
