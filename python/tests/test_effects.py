@@ -4,6 +4,7 @@ import csv
 
 import lossmith
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from lossmith import LossmithClassifier, LossmithRegressor
@@ -124,7 +125,7 @@ def test_banding_keeps_the_total_and_most_of_the_gain(policies, tmp_path):
     )
     assert effects.cost == pytest.approx((coarse - fine) / 2)
     assert 0 < coarse - fine < 0.1 * (flat - fine)
-    assert all(band.up_to in (None, np.inf) or band.up_to.is_integer() for band in effects["age"].bands[0])
+    assert all("." not in band.label for band in effects["age"].bands[0])
     assert "".join(level for band in effects["grade"].bands[0] for level in band.levels) == "abcdefghi"
 
     # The saved model has the same tables, though it has no rows to say which band is the heaviest.
@@ -133,6 +134,15 @@ def test_banding_keeps_the_total_and_most_of_the_gain(policies, tmp_path):
     for table in effects.tables:
         assert table.relativities[table.weights.argmax()] == 1
         pd.testing.assert_series_equal(again[table.name].to_pandas().relativity, table.to_pandas().relativity)
+
+
+def test_a_banded_model_can_be_exported(policies, tmp_path):
+    X, y = policies[0][["age", "power"]].to_numpy(np.float32), policies[1] + 3 * policies[0].age.isna()
+    banded = LossmithRegressor("poisson", n_estimators=50, max_depth=2).fit(X, y).effects(X, y, max_rows=5)
+    assert banded["f0"].bands[0][-1].label == "missing"
+    banded.model.export(tmp_path / "model.onnx", "onnx")
+    (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"features": X})
+    np.testing.assert_allclose(found[:, 0], banded.model.predict(X), rtol=1e-5)
 
 
 def test_bands_are_merged_as_far_as_the_cost_allows(policies):
@@ -150,7 +160,8 @@ def test_banding_finds_the_steps_that_made_the_labels(rng):
     x = rng.integers(0, 100, (5000, 1))
     y = np.array([0, 3, 1, 2])[np.digitize(x[:, 0], [10.5, 40.5, 77.5])] + rng.normal(size=5000)
     table = LossmithRegressor(n_estimators=500, max_depth=1).fit(x, y).effects(x, y, max_rows=4)["f0"]
-    assert [band.up_to for band in table.bands[0]] == [10, 40, 77, np.inf]
+    assert np.float32([band.up_to for band in table.bands[0]]).tolist() == [10, 40, 77, np.inf]
+    assert table.bands[0][1].label.startswith("above 10 up to 40")
     assert table.relativities is None
     np.testing.assert_allclose(table.effects, [-1, 2, 0, 1], atol=0.1)
 

@@ -94,8 +94,8 @@ def test_a_likelihood_of_ones_own_and_its_scale(X, design, signal, rng):
 def test_a_learned_constant_is_estimated_with_the_coefficients(ours, theirs, X, design, signal, rng):
     y = rng.poisson(np.exp(signal) * rng.gamma(2, 0.5, ROWS))
     found = linear("negative_binomial").fit(X, y).coefficients(X, y, covariance=ours)
-    start = [*sm.Poisson(y, design).fit(disp=0).params, 0.5]
-    known = sm.NegativeBinomial(y, design).fit(start, method="newton", maxiter=200, disp=0, cov_type=theirs)
+    start = [*sm.GLM(y, design, sm.families.Poisson()).fit().params, 0.5]
+    known = sm.NegativeBinomial(y, design).fit(start, method="newton", disp=0, cov_type=theirs)
     assert_agrees(both(found, slice(-1)), known.params[:-1], known.bse[:-1])
     # Ours is the logarithm of the reciprocal of their alpha.
     alpha, error = known.params.iloc[-1], known.bse.iloc[-1]

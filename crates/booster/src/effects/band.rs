@@ -1,5 +1,6 @@
 //! The values of a feature that share a row of a table.
 
+use lossmith_data::bins::last_alike;
 use lossmith_data::{FeatureInfo, FeatureKind};
 
 /// The values of one feature that share a row of an [`EffectTable`](super::EffectTable).
@@ -82,16 +83,26 @@ fn range_words(info: &FeatureInfo, (above, up_to): (f64, f64)) -> String {
     if info.kind == FeatureKind::Boolean && holds(0.0) != holds(1.0) {
         return holds(1.0).to_string();
     }
-    let end = |value: f64| match jiff::Timestamp::from_microsecond((value * 1e6).floor() as i64) {
-        Ok(time) if info.kind == FeatureKind::Time => time.to_string().replace("T00:00:00Z", ""),
-        _ => crate::text::exact(value),
-    };
+    let end = |cut: f64| cut_words(info.kind, cut);
     match (above > f64::NEG_INFINITY, up_to < f64::INFINITY) {
         (true, true) => format!("above {} up to {}", end(above), end(up_to)),
         (true, false) => format!("above {}", end(above)),
         (false, true) => format!("up to {}", end(up_to)),
         (false, false) => "any value".into(),
     }
+}
+
+/// A cut is usually the last number that equals some rounder one in single precision, and is then shown as that one.
+fn cut_words(kind: FeatureKind, cut: f64) -> String {
+    let stands_for = |rounder: &f64| last_alike(*rounder) == cut;
+    if kind == FeatureKind::Time {
+        let whole =
+            [86_400.0, 3600.0, 60.0].map(|unit| (cut / unit).floor() * unit).into_iter().find(stands_for);
+        if let Ok(time) = jiff::Timestamp::from_microsecond((whole.unwrap_or(cut) * 1e6) as i64) {
+            return time.to_string().replace("T00:00:00Z", "");
+        }
+    }
+    crate::text::exact((cut as f32).to_string().parse().ok().filter(stands_for).unwrap_or(cut))
 }
 
 /// The position of each value's band. The ranges among `bands` must come first, and rise.
@@ -110,7 +121,8 @@ pub(super) fn positions(bands: &[Band], values: &[f64]) -> Vec<u32> {
     values.iter().map(position).collect()
 }
 
-/// Moves each cut to the shortest number that divides the rows as before. `positions` are the bands of their `values`.
+/// Moves each cut to the shortest number that divides the rows as before, and as training does, on to the last that
+/// equals it in single precision. `positions` are the bands of the rows' `values`.
 pub(super) fn round_cuts(bands: &mut [Band], kind: FeatureKind, values: &[f64], positions: &[u32]) {
     let mut seen = vec![(f64::INFINITY, f64::NEG_INFINITY); bands.len()];
     for (&value, &band) in values.iter().zip(positions) {
@@ -119,19 +131,19 @@ pub(super) fn round_cuts(bands: &mut [Band], kind: FeatureKind, values: &[f64], 
     }
     for upper in 1..bands.len() {
         let (low, high) = (seen[upper - 1].1, seen[upper].0);
-        let cut = if kind == FeatureKind::Time { Some(low) } else { shortest_between(low, high) };
+        let rounder = if kind == FeatureKind::Time { Some(low) } else { shortest_between(low, high) };
         if let [Band { range: Some(below), .. }, Band { range: Some(above), .. }] =
             &mut bands[upper - 1..=upper]
-            && let Some(cut) = cut.filter(|_| low.is_finite() && high.is_finite())
+            && let Some(cut) =
+                rounder.map(last_alike).filter(|cut| (low..high).contains(cut) && high.is_finite())
         {
             (below.1, above.0) = (cut, cut);
         }
     }
 }
 
-/// The number with the fewest digits from `low` to just below `high`, even if those two come in single precision.
+/// The number with the fewest digits from `low` to just below `high`, in single precision.
 fn shortest_between(low: f64, high: f64) -> Option<f64> {
-    let (low, high) = (low.max((low as f32).into()), high.min((high as f32).into()));
     let first = Some(low.abs().max(high.abs()).log10().ceil()).filter(|power| power.is_finite())? as i32;
     let multiples = |power: i32| {
         let count = (low / 10f64.powi(power)).floor();
@@ -139,7 +151,10 @@ fn shortest_between(low: f64, high: f64) -> Option<f64> {
             .into_iter()
             .filter_map(move |count| format!("{count}e{power}").parse::<f64>().ok())
     };
-    (first - 9..=first).rev().flat_map(multiples).find(|cut| (low..high).contains(cut))
+    (first - 9..=first)
+        .rev()
+        .flat_map(multiples)
+        .find(|&cut| (low as f32..high as f32).contains(&(cut as f32)))
 }
 
 #[cfg(test)]
@@ -147,10 +162,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn cuts_are_short_and_divide_both_precisions() {
+    fn cuts_are_short() {
         let cuts =
             [(24.0, 25.0), (97.0, 103.0), (-3.0, 2.0), (0.3, 0.4), (-0.127, -0.1193), (1.0, 1.0 + 1e-12)];
-        let expected = [Some(24.0), Some(100.0), Some(0.0), Some(0.31), Some(-0.12), None];
+        let expected = [Some(24.0), Some(100.0), Some(0.0), Some(0.3), Some(-0.12), None];
         assert_eq!(cuts.map(|(low, high)| shortest_between(low, high)), expected);
     }
 }

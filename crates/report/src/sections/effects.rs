@@ -55,7 +55,7 @@ fn quantity(effects: &Effects, table: &EffectTable) -> &'static str {
 fn labels(effects: &Effects, table: &EffectTable, axis: usize) -> Vec<Markup> {
     let info = &effects.model.schema().features[table.features[axis]];
     let labels = table.bands[axis].iter().map(|band| band.label(info));
-    labels.map(|label| html! { th title=(label) { (shortened(&label, 120)) } }).collect()
+    labels.map(|label| html! { th title=(label) { (shortened(&label, 600)) } }).collect()
 }
 
 fn single(effects: &Effects, table: &EffectTable) -> Markup {
