@@ -21,6 +21,7 @@ from ._arguments import (
     with_roles,
 )
 from ._columns import Column
+from ._dicts import dict_names
 from ._explain import Explaining
 from ._table import Columns, column_names, predict_few_rows, to_labels, to_table
 from ._warnings import UnseenLevelsWarning, warn_caller, warn_user
@@ -203,6 +204,11 @@ class LossmithModel(Explaining):
     ) -> _core.Table:
         """A table for the fitted model."""
         model, names, needed = self._fitted, column_names(X), None
+        if not model.has_feature_names and dict_names(X) not in (None, model.feature_names):
+            # The order of a dict's keys is too easily an accident.
+            raise ValueError(
+                "the model was trained without names, so a dict's keys must be f0, f1, … in order"
+            )
         extras |= {"base_margin": base_margin, "group": group}
         # Features that the loss reads too may come apart from X.
         apart = []

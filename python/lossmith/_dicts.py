@@ -15,7 +15,7 @@ def _is_dict(value: Any) -> bool:
 
 
 def _is_cell(value: Any) -> bool:
-    return isinstance(value, str | bytes) or not hasattr(value, "__len__")
+    return isinstance(value, str | bytes) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
 
 
 def dict_rows(table: Any) -> list[Mapping[Any, Any]] | None:

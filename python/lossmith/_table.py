@@ -62,7 +62,7 @@ def predict_few_rows(model: _core.Model, X: Any, output: str) -> np.ndarray | No
         return model.predict_cells(_headers(X), X.to_numpy(dtype=object).tolist(), output)
     if is_instance(X, "polars", "DataFrame") and len(X) <= _FEW_ROWS:
         return model.predict_cells(X.columns, X.rows(), output)
-    if (rows := dict_rows(X)) and len(rows) == 1:
+    if (rows := dict_rows(X)) and len(rows) == 1 and model.has_feature_names:
         return model.predict_cells(list(map(str, rows[0])), [list(rows[0].values())], output)
     if is_sparse(X) and X.shape[0] == 1:
         return model.predict_row(as_floats(X.toarray()), output)
@@ -170,7 +170,9 @@ def _features(X: Any, needed: Sequence[str] | None) -> tuple[int, Any, list[str]
         X = X.to_pandas()
     if is_frame(X):
         return _named(len(X), [(each.name, each) for each in _series(X)], column_names(X), needed)
-    if columns := dict_columns(X):
+    if (columns := dict_columns(X)) is not None:
+        if not columns:
+            raise ValueError("X is a dict without keys, so it has no features")
         return _named(len(next(iter(columns.values()))), list(columns.items()), list(columns), needed)
     sparse = is_sparse(X)
     matrix: Any = X if sparse else as_array(X)

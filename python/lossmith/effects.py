@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,14 +89,26 @@ class Effects:
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Writes the base and all tables to one file, as `lossmith effects` does."""
-        _core.write_csv(path, self._found.records())
+        _core.write_csv(path, self._records)
 
     def __repr__(self) -> str:
         sizes = (f"{table.name} ({' by '.join(map(str, table.effects.shape))})" for table in self.tables)
         return f"<Effects: {', '.join(['a base', *sizes])}>"
 
     def _repr_html_(self) -> str:
+        return self._html
+
+    @cached_property
+    def _records(self) -> list[list[str]]:
+        return self._found.records()
+
+    @cached_property
+    def _html(self) -> str:
         return self._found.html()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The compiled tables cannot be pickled, so all that is made from them takes their place."""
+        return {**vars(self), "_records": self._records, "_html": self._html, "_found": None}
 
 
 def _table(bands: list[list[dict[str, Any]]], **fields: Any) -> EffectTable:

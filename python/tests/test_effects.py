@@ -1,6 +1,7 @@
 """A model's tables give its scores, when they are read as a rating engine would read them."""
 
 import csv
+import pickle
 
 import lossmith
 import numpy as np
@@ -224,7 +225,7 @@ def test_names_stay_text_and_bounds_are_listed(tmp_path, rng):
     y = X["@x"].map(levels.index) + 1.0 + 5 * (X.day > "2021-03-01")
     model = LossmithRegressor("f - y*log(f)", n_estimators=60, max_depth=1).fit(X, y)
     effects = model.effects(X, y, max_rows=4)
-    effects.to_csv(tmp_path / "tables.csv")
+    pickle.loads(pickle.dumps(effects)).to_csv(tmp_path / "tables.csv")
     with open(tmp_path / "tables.csv") as file:
         rows = list(csv.DictReader(file))
     assert [row["band"] for row in rows[:2]] == ["base", "least score"]

@@ -48,10 +48,15 @@ def test_dicts_that_do_not_fit(frame):
             r"rows 0 and 1 of X differ in their keys: \['new'\]",
         ),
         (row | {"size": [1, 2], "new": [True]}, "differ in length"),
+        ({}, "no features"),
         (row | {"size": "large"}, "`size` holds text"),
     ]:
         with pytest.raises(ValueError, match=cause):
             model.predict(given)
+    unnamed = LossmithRegressor(n_estimators=5).fit([[0, 1], [1, 0]], [0, 1])
+    assert unnamed.predict({"f0": np.array(1.0), "f1": 0}) == unnamed.predict([[1, 0]])
+    with pytest.raises(ValueError, match="trained without names"):
+        unnamed.predict({"age": 1, "size": 0})
     with pytest.warns(UnseenLevelsWarning):
         model.predict([row | {"city": "Rome"}] * 50)
 

@@ -93,23 +93,24 @@ impl Additive {
     }
 
     /// Makes every table 0 wherever one of its features is in its reference band, as a GLM's coding does. That band is
-    /// the one with the greatest of the feature's `weights`.
+    /// the one with the greatest of the feature's `weights`, but for one of missing values alone.
     pub fn rebase(&mut self, weights: &[Vec<f64>]) {
-        let reference = |feature: usize| {
-            let weights = &weights[feature];
-            (0..weights.len()).rev().max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or_default()
+        let heaviest = |(bands, weights): (&Vec<Band>, &Vec<f64>)| {
+            let known = (0..bands.len()).rev().filter(|&at| !bands[at].is_only_missing());
+            known.max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or_default()
         };
+        let references: Vec<usize> = self.bands.iter().zip(weights).map(heaviest).collect();
         for at in (0..self.grids.len()).rev() {
             let Grid { features, effects } = &mut self.grids[at];
             if let [first, second] = features[..] {
-                let column: Array1<f64> = effects.column(reference(second)).to_owned();
+                let column: Array1<f64> = effects.column(references[second]).to_owned();
                 *effects -= &column.view().insert_axis(Axis(1));
-                let row = effects.row(reference(first)).to_owned();
+                let row = effects.row(references[first]).to_owned();
                 *effects -= &row;
                 self.effects_mut(&[first]).column_mut(0).scaled_add(1.0, &column);
                 self.effects_mut(&[second]).column_mut(0).scaled_add(1.0, &row);
             } else {
-                let level = effects[[reference(features[0]), 0]];
+                let level = effects[[references[features[0]], 0]];
                 *effects -= level;
                 self.base += level;
             }

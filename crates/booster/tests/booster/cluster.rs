@@ -155,6 +155,7 @@ fn each_control_gives_the_model_of_one_machine() {
         small().subsample(0.6).colsample_bynode(0.5),
         small().max_depth(0).max_leaves(12),
         small().learner(LearnerKind::Linear),
+        rounds(3).learner(LearnerKind::Linear).learning_rate(1.0),
         small().monotone_constraints(Monotone::ByPosition(vec![1, 0, -1, 0])),
         small().n_estimators(200).learning_rate(2.5).early_stopping_rounds(3),
     ] {

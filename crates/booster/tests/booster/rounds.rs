@@ -20,6 +20,7 @@ fn the_model_is_the_same_at_any_number_of_threads() {
         ("softmax", rounds(3)),
         ("pairwise", rounds(3)),
         ("poisson", rounds(3).learner(LearnerKind::Linear)),
+        ("poisson", Params::default().learner(LearnerKind::Linear)),
     ];
     for (name, params) in cases {
         let json = |threads| fit_with(params.clone().n_jobs(threads), name, &data).to_json();

@@ -47,9 +47,13 @@ pub(crate) fn sections(model: &Model, data: &Dataset, explained: &Explained) -> 
         let info = &model.schema().features[feature];
         if info.kind == FeatureKind::Category { by_level(info, values) } else { by_number(info, values) }
     };
+    let names = model.link().names();
     let gini = model.evaluate(data, &[Metric::Gini]).ok().map(|values| values[0]);
     Ok(html! {
-        (section("Lift and balance", lift(rows.iter().map(|(_, totals)| *totals).collect(), gini)))
+        (section("Lift and balance", html! {
+            @if names.len() > 1 && model.classes().is_none() { p { "What is expected is the prediction " code { (names[0]) } "." } }
+            (lift(rows.iter().map(|(_, totals)| *totals).collect(), gini))
+        }))
         (section("Actual against expected", html! {
             p {
                 "The label and the prediction for each unit of exposure, along each feature. A gap that persists is "
