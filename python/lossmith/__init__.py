@@ -7,9 +7,11 @@ from . import ops
 from ._core import __version__
 from ._trace import TraceError
 from ._warnings import FitWarning, UnseenLevelsWarning
-from .callbacks import Checkpoint, Round
+from .callbacks import Checkpoint, OptunaPruning, Round
 from .checking import Finding, Report, assert_exact, check
+from .coefficients import Coefficients
 from .diagnosis import Diagnosis, diagnose
+from .effects import Effects
 from .loss import Derivatives, Loss
 from .metrics import Metric
 from .validation import Validated, cv
@@ -19,14 +21,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Checkpoint",
+    "Coefficients",
     "Derivatives",
     "Diagnosis",
+    "Effects",
     "Finding",
     "FitWarning",
     "Loss",
     "LossmithClassifier",
     "LossmithRegressor",
     "Metric",
+    "OptunaPruning",
     "Report",
     "Round",
     "TraceError",

@@ -4,8 +4,10 @@
 
 mod adapter;
 mod check;
+mod coefficients;
 mod cv;
 mod diagnose;
+mod effects;
 mod error;
 mod exchange;
 mod explain;
@@ -26,11 +28,17 @@ mod _core {
     #[pymodule_export]
     use crate::check::PyChecker;
     #[pymodule_export]
+    use crate::coefficients::coefficients;
+    #[pymodule_export]
     use crate::cv::cross_validate;
     #[pymodule_export]
     use crate::diagnose::diagnose;
     #[pymodule_export]
-    use crate::explain::{dump, export, leaf_indices, loss_html, model_html, report, shap_values};
+    use crate::effects::{PyEffects, write_csv};
+    #[pymodule_export]
+    use crate::explain::{
+        dump, export, feature_values, leaf_indices, loss_html, model_html, report, shap_values,
+    };
     #[pymodule_export]
     use crate::fit::{PyRound, fit};
     #[pymodule_export]

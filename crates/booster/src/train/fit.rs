@@ -19,8 +19,8 @@ use super::validation::{Validation, add_terms};
 use super::{Metrics, Part, Trained};
 use crate::batch::{BatchEvaluator, bounded, copy_of};
 use crate::history::{FitWarning, History, Stop};
-use crate::linear::LinearLearner;
 
+use crate::linear;
 use crate::params::{MultiStrategy, Params, Step};
 use crate::prepared::Offset;
 use crate::step::{Auto, Fitter, Newton, Origin, State, StepRule, initialise};
@@ -45,7 +45,7 @@ pub(crate) struct Fit<'a> {
     /// The learner, unless the caller brings one.
     learner: Box<dyn Learner + Send + 'a>,
     /// The mean loss to beat.
-    baseline: f64,
+    pub baseline: f64,
 }
 
 impl<'a> Fit<'a> {
@@ -109,7 +109,7 @@ impl<'a> Fit<'a> {
                 params.tree_settings(),
                 &problem.constraints,
             )),
-            None => Box::new(LinearLearner::new(problem.constraints.directions.clone())),
+            None => linear::learner(problem, params),
         };
         let tables = match &part.held_out {
             Some(held_out) => vec![Validation::held_out(problem, held_out, &model.base_scores, head)?],
@@ -138,6 +138,7 @@ impl<'a> Fit<'a> {
     /// Makes one round, and scores it.
     pub fn step(&mut self) -> Result<()> {
         keep_awake(|| {
+            linear::refine_constants(self)?;
             let fitter = fitter(self.part, &self.monitor.history, &*self.learner, self.rounds());
             let terms = self.rule.round(&mut self.state, &fitter)?;
             self.monitor.tables.iter_mut().for_each(|table| table.add_round(&terms, &self.state.directions));
@@ -167,7 +168,7 @@ impl<'a> Fit<'a> {
         let history = &self.monitor.history;
         let fitter = fitter(self.part, history, &*self.learner, self.rounds().saturating_sub(1));
         let found = review(&mut self.state, &fitter, &history.curves[0].values, self.baseline)?;
-        Ok([history.warnings.clone(), found].concat())
+        Ok(history.warnings.iter().cloned().chain(found).chain(linear::warning(self)?).collect())
     }
 
     /// The final model: with early stopping, as it was in its best round.

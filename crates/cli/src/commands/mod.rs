@@ -2,11 +2,13 @@
 
 mod bench;
 mod check;
+mod coefficients;
 mod cv;
 mod demo;
 mod derive;
 mod diagnose;
 mod dump;
+mod effects;
 mod evaluate;
 mod explain;
 mod export;
@@ -27,6 +29,8 @@ pub enum Command {
     Cv(cv::Cv),
     Importance(importance::Importance),
     Explain(explain::Explain),
+    Effects(effects::Effects),
+    Coefficients(coefficients::Coefficients),
     Report(report::Report),
     Dump(dump::Dump),
     Export(export::Export),
@@ -47,6 +51,8 @@ impl Command {
             Self::Cv(command) => command.run()?,
             Self::Importance(command) => command.run()?,
             Self::Explain(command) => command.run()?,
+            Self::Effects(command) => command.run()?,
+            Self::Coefficients(command) => command.run()?,
             Self::Report(command) => command.run()?,
             Self::Dump(command) => command.run()?,
             Self::Export(command) => command.run()?,
