@@ -64,6 +64,10 @@ pub(super) fn quotient(a: Term, b: Term, logarithms: &mut Logarithms) -> Option<
         Node::Binary(op @ (Binary::Add | Binary::Sub), p, q) if p == b || q == b => {
             over(p).binary(op, over(q))
         }
+        Node::Select(condition, p, q) if split_masked(a).is_some() => {
+            let unless_zero = |x: Term| if x.is(0.0) { x } else { over(x) };
+            condition.select(unless_zero(p), unless_zero(q))
+        }
         _ => over(a),
     })
 }
