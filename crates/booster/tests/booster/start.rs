@@ -149,3 +149,15 @@ fn labels_that_are_all_alike_are_predicted() {
         assert_close(&fit(text, &x, &y).predict(&x).unwrap(), &y, 1e-6, text);
     }
 }
+
+#[test]
+fn many_classes_start_at_their_shares_though_a_sample_lacks_some() {
+    const CLASSES: usize = 257;
+    let (x, y) = table(3000, 1, |_, random| (CLASSES as f64 * random.uniform()).floor());
+    let shares: Vec<f64> =
+        (0..CLASSES).map(|class| y.iter().filter(|&&y| y == class as f64).count() as f64 / 3000.0).collect();
+    for (name, tolerance) in [("softmax", 1e-10), ("ordinal", 2e-4)] {
+        let model = fit_with(rounds(0), name, &Dataset::new(&x, &y));
+        assert_close(model.predictor().predict(&(&x).into()).unwrap().row(0), &shares, tolerance, name);
+    }
+}

@@ -4,6 +4,7 @@ mod constant;
 mod plateau;
 mod refine;
 mod search;
+mod strata;
 
 use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
@@ -58,10 +59,13 @@ pub(crate) fn initialise(
         let (precision, sweeps) =
             if shard.total_rows < LARGE_TABLE { (1e-13, MOST_SWEEPS) } else { (1e-4, 3) };
         // A sample can lack the rows that give the loss its minimum, or those that make it undefined.
-        let is_found = (!objective.is_coupled()
-            && whole.search_sample(sections, &draw).unwrap_or(false)
-            && whole.refine(sections, precision, sweeps)?)
-            || (whole.search(sections, &draw)? && whole.refine(sections, precision, MOST_SWEEPS)?);
+        let mut is_found = !objective.is_coupled()
+            && whole.search_sample(sections, &draw, precision).unwrap_or(false)
+            && whole.refine(sections, precision, sweeps)?;
+        if !is_found {
+            whole.constants.learned.clone_from(&origin.constants.learned);
+            is_found = whole.search(sections, &draw)? && whole.refine(sections, precision, MOST_SWEEPS)?;
+        }
         if !is_found {
             let scores = whole.scores;
             return Err(match whole.evaluator.first_failure(&scores, &whole.constants)? {
