@@ -203,7 +203,7 @@ impl Symbols {
             Reduction::Rank(_) => operand,
             _ if self.is_zero(operand) => return operand,
             Reduction::Sum(..) => self.unless_weightless(operand),
-            Reduction::Pairs(..) => operand,
+            Reduction::Pairs(..) | Reduction::BothSides(_) => operand,
         };
         self.node(Variable::Reduced(reduction, operand))
     }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use lossmith_base::order_key::to_key;
 use rayon::prelude::*;
 
-use super::Direction;
 use super::rank::rows_before;
 use crate::inputs::CHUNK;
 
@@ -61,41 +60,25 @@ impl Cells {
         ranges(&self.parents)
     }
 
+    /// The part of `rows` that these cells take up.
+    pub fn span(&self, cells: Range<usize>) -> Range<usize> {
+        self.starts[cells.start] as usize..self.starts[cells.end] as usize
+    }
+
     /// Whether each cell lies within one cell of `other`.
     pub fn lies_within(&self, other: &Self) -> bool {
         let same = |pair: &[u32]| other.of_row[pair[0] as usize] == other.of_row[pair[1] as usize];
         self.ranges().all(|cell| self.rows[cell].windows(2).all(same))
     }
 
-    /// Replaces each row's value by the sum over its cell. With a direction, that sum takes in the later
-    /// (forward) or earlier (backward) cells of the same parent too.
-    pub fn sum(&self, values: &mut [f64], running: Option<Direction>) {
-        if let Some(direction) = running {
-            return self.running_sum(values, direction);
-        }
+    /// Replaces each row's value by the sum over its cell.
+    pub fn sum(&self, values: &mut [f64]) {
         let mut sums = vec![0.0; self.starts.len() - 1];
         for (&cell, value) in self.of_row.iter().zip(values.iter()) {
             sums[cell as usize] += value;
         }
         let rows = values.par_iter_mut().zip(&self.of_row).with_min_len(4 * CHUNK);
         rows.for_each(|(value, &cell)| *value = sums[cell as usize]);
-    }
-
-    /// Works in place, since cells of an order are about as many as rows.
-    fn running_sum(&self, values: &mut [f64], direction: Direction) {
-        let mut add = |before: f64, cell: &[u32]| {
-            let rows = &self.rows[cell[0] as usize..cell[1] as usize];
-            let sum = rows.iter().map(|&row| values[row as usize]).sum::<f64>() + before;
-            rows.iter().for_each(|&row| values[row as usize] = sum);
-            sum
-        };
-        for parent in self.siblings() {
-            let cells = self.starts[parent.start..=parent.end].windows(2);
-            match direction {
-                Direction::Forward => cells.rfold(0.0, &mut add),
-                Direction::Backward => cells.fold(0.0, &mut add),
-            };
-        }
     }
 
     /// Replaces each row's value by its place in its cell, from 1. Rows of weight 0 take up no place.

@@ -55,7 +55,7 @@ impl<'a> Derivation<'a> {
             let Some(adjoint) = sweep.adjoints.remove(&number) else { continue };
             let multiplier = match reduction {
                 Reduction::Sum(relation, _) => sweep.symbols.reduce(Reduction::backward(relation), adjoint),
-                Reduction::Pairs(..) => adjoint,
+                Reduction::Pairs(..) | Reduction::BothSides(_) => adjoint,
                 Reduction::Rank(_) => continue,
             };
             sweep.pull_back(Some((reduction, number)), multiplier, operand);

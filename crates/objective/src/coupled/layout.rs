@@ -9,6 +9,7 @@ use lossmith_base::order_key::to_key;
 use super::cells::Cells;
 use super::pair_index::PairIndex;
 use super::risk_sets::RiskSets;
+use super::running::RunningOrder;
 use super::{Grouping, PairSet, Reduction, Relation};
 use crate::inputs::Inputs;
 use crate::symbols::Symbols;
@@ -39,7 +40,8 @@ pub(crate) struct Layout<'a> {
     rows: &'a Rows<'a>,
     keys: &'a [NodeId],
     nesting: Nesting,
-    pub(super) cells: HashMap<Relation, Cells>,
+    pub(super) cells: HashMap<Grouping, Cells>,
+    pub(super) orders: HashMap<Relation, RunningOrder>,
     pub(super) risk_sets: HashMap<Relation, RiskSets>,
     pub(super) pairs: HashMap<PairSet, PairIndex>,
 }
@@ -53,8 +55,8 @@ impl<'a> Layout<'a> {
         rows: &'a Rows<'a>,
         cluster: &Cluster,
     ) -> Result<Self, ObjectiveError> {
-        let (nesting, cells, risk_sets, pairs) = Default::default();
-        let mut layout = Self { rows, keys, nesting, cells, risk_sets, pairs };
+        let (nesting, cells, orders, risk_sets, pairs) = Default::default();
+        let mut layout = Self { rows, keys, nesting, cells, orders, risk_sets, pairs };
         if reductions.iter().all(|reduction| reduction.is_total()) {
             return Ok(layout);
         }
@@ -74,16 +76,23 @@ impl<'a> Layout<'a> {
     pub(super) fn index(&mut self, symbols: &mut Symbols, reduction: Reduction) {
         match reduction {
             _ if reduction.is_total() => {}
-            Reduction::Sum(relation, _) if self.risk_sets.contains_key(&relation) => {}
-            Reduction::Sum(relation @ Relation { order: Some(order), entry: Some(entry), .. }, _) => {
-                let [times, entries] = [order, entry].map(|node| values_of(symbols, self.rows, node));
-                let cells = self.sorted(symbols, relation.grouping).refine(&times);
-                self.risk_sets.insert(relation, RiskSets::new(&cells, &times, &entries));
+            Reduction::Sum(Relation { grouping, order: None, .. }, _) | Reduction::Rank(grouping) => {
+                self.groups(symbols, grouping);
             }
-            Reduction::Sum(relation, _) => _ = self.cells(symbols, relation),
-            Reduction::Rank(grouping) => _ = self.groups(symbols, grouping),
-            Reduction::Pairs(set, _) if self.pairs.contains_key(&set) => {}
-            Reduction::Pairs(set, _) => {
+            Reduction::Sum(relation, _)
+                if self.orders.contains_key(&relation) || self.risk_sets.contains_key(&relation) => {}
+            Reduction::Sum(relation @ Relation { grouping, order: Some(order), entry }, _) => {
+                let times = values_of(symbols, self.rows, order);
+                let cells = self.sorted(symbols, grouping).refine(&times);
+                match entry.map(|entry| values_of(symbols, self.rows, entry)) {
+                    Some(entries) => {
+                        _ = self.risk_sets.insert(relation, RiskSets::new(&cells, &times, &entries))
+                    }
+                    None => _ = self.orders.insert(relation, RunningOrder::new(&cells)),
+                }
+            }
+            Reduction::Pairs(set, _) | Reduction::BothSides(set) if self.pairs.contains_key(&set) => {}
+            Reduction::Pairs(set, _) | Reduction::BothSides(set) => {
                 let rows = self.rows;
                 let groups = self.groups(symbols, set.grouping);
                 let index = PairIndex::new(symbols, rows, groups, set.guard);
@@ -93,16 +102,10 @@ impl<'a> Layout<'a> {
     }
 
     fn groups(&mut self, symbols: &Symbols, grouping: Grouping) -> &Cells {
-        self.cells(symbols, Relation::within(grouping))
-    }
-
-    fn cells(&mut self, symbols: &Symbols, relation: Relation) -> &Cells {
-        if !self.cells.contains_key(&relation) {
-            let refine = |cells: Cells, order| cells.refine(&values_of(symbols, self.rows, order));
-            let cells = relation.order.into_iter().fold(self.sorted(symbols, relation.grouping), refine);
-            self.cells.insert(relation, cells);
+        if !self.cells.contains_key(&grouping) {
+            self.cells.insert(grouping, self.sorted(symbols, grouping));
         }
-        &self.cells[&relation]
+        &self.cells[&grouping]
     }
 
     fn sorted(&self, symbols: &Symbols, grouping: Grouping) -> Cells {
@@ -123,9 +126,9 @@ impl<'a> Layout<'a> {
         }
         cluster.max(&mut sizes)?;
         match sizes.map(|size| size as u64) {
-            [rows, _] if rows > u64::from(u32::MAX) => Err(ObjectiveError::Unsupported(format!(
+            [rows, _] if rows > i32::MAX as u64 => Err(ObjectiveError::Unsupported(format!(
                 "a loss with groups or an order takes at most {} rows on one machine",
-                u32::MAX
+                i32::MAX
             ))),
             [_, pairs] if pairs > MOST_PAIRS => {
                 Err(ObjectiveError::TooManyPairs { pairs, limit: MOST_PAIRS })
@@ -172,7 +175,7 @@ impl<'a> Layout<'a> {
     fn find_nesting(&mut self, symbols: &Symbols, cluster: &Cluster) -> Result<(), ObjectiveError> {
         let count = self.keys.len();
         (0..count).for_each(|key| _ = self.groups(symbols, Grouping::of_key(key)));
-        let groups = |key| &self.cells[&Relation::within(Grouping::of_key(key))];
+        let groups = |key| &self.cells[&Grouping::of_key(key)];
         let crosses = |entry: usize| u64::from(!groups(entry / count).lies_within(groups(entry % count)));
         let mut crossings: Vec<u64> = (0..count * count).map(crosses).collect();
         cluster.sum_integers(&mut crossings)?;

@@ -14,6 +14,7 @@ mod pair_index;
 mod pair_sums;
 mod rank;
 mod risk_sets;
+mod running;
 mod schedule;
 mod spelling;
 mod tangent;
@@ -62,11 +63,6 @@ pub(crate) struct Relation {
 }
 
 impl Relation {
-    /// All rows of the group.
-    fn within(grouping: Grouping) -> Self {
-        Self { grouping, order: None, entry: None }
-    }
-
     /// Whether a pair's own row takes in the other, if there is an order to decide that within a group.
     fn takes_in_other(self, symbols: &mut Symbols) -> Option<NodeId> {
         let order = self.order?;
@@ -106,12 +102,15 @@ pub(crate) enum Reduction {
     Sum(Relation, Direction),
     /// Over the pairs in which this row is on the given side.
     Pairs(PairSet, Side),
+    /// A sum over pairs for each side, in one array. The operand is the addition of the two sides' own, and only a
+    /// schedule makes it, from expressions that are differentiated no further.
+    BothSides(PairSet),
     Rank(Grouping),
 }
 
 impl Reduction {
     pub fn sum(grouping: Grouping) -> Self {
-        Self::Sum(Relation::within(grouping), Direction::Forward)
+        Self::Sum(Relation { grouping, order: None, entry: None }, Direction::Forward)
     }
 
     /// The sum over the rows that take this row in.
@@ -128,6 +127,7 @@ impl Reduction {
         match self {
             Self::Sum(Relation { grouping, .. }, _)
             | Self::Pairs(PairSet { grouping, .. }, _)
+            | Self::BothSides(PairSet { grouping, .. })
             | Self::Rank(grouping) => grouping,
         }
     }

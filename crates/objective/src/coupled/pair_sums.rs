@@ -40,8 +40,10 @@ pub(super) struct PairSums {
     pair_tape: Tape,
     /// For each input of `pair_tape`: which output of `row_tape`, at which row.
     parts: Vec<(usize, Side)>,
-    /// For each sum: which output of `pair_tape`, added to which row.
+    /// For each term: which output of `pair_tape`, added to which row.
     terms: Vec<(usize, Side)>,
+    /// The sum that each term goes to.
+    targets: Vec<usize>,
 }
 
 /// One thread's working memory. Arrays over a task's span are padded by [`EDGE`] rows.
@@ -51,7 +53,7 @@ struct Scratch {
     gathered: Vec<Vec<f64>>,
     row_values: Vec<f64>,
     tiles: Vec<Tile>,
-    /// Each part and each sum, by position in a bundle's blocks.
+    /// Each part and each term, by position in a bundle's blocks.
     parts: Vec<Vectors<EDGE>>,
     sums: Vec<Vectors<EDGE>>,
     /// The inputs and outputs of the pair tape, by tile.
@@ -60,9 +62,14 @@ struct Scratch {
 }
 
 impl PairSums {
-    pub fn new(symbols: &mut Symbols, sums: &[(Side, NodeId)]) -> Self {
-        let mut operands = Vec::new();
-        let terms = sums.iter().map(|&(side, operand)| (place_in(&mut operands, operand), side)).collect();
+    /// `places` says for each term which sum it goes to, at which row of the pair.
+    pub fn new(symbols: &mut Symbols, terms: &[NodeId], places: &[(usize, Side)]) -> Self {
+        let (mut operands, targets) = (Vec::new(), places.iter().map(|&(sum, _)| sum).collect());
+        let terms = terms
+            .iter()
+            .zip(places)
+            .map(|(&term, &(_, side))| (place_in(&mut operands, term), side))
+            .collect();
         let mut one_sided = symbols.largest(&operands, |reads| !(reads.own && reads.other));
         one_sided.retain(|&node| symbols.graph.as_constant(node).is_none());
         let (mut row_roots, mut parts) = (Vec::new(), Vec::new());
@@ -72,7 +79,7 @@ impl PairSums {
             parts.push((output, if own == node { Side::Own } else { Side::Other }));
         }
         let pair_tape = cut_at(&symbols.graph, &operands, &one_sided);
-        Self { row_tape: Tape::new(&symbols.graph, &row_roots), pair_tape, parts, terms }
+        Self { row_tape: Tape::new(&symbols.graph, &row_roots), pair_tape, parts, terms, targets }
     }
 
     /// Writes each sum for every row of the table. `partial_sums` is memory to reuse from call to call.
@@ -94,11 +101,12 @@ impl PairSums {
             packed: vec![Vectors::ZERO; self.parts.len()],
             results: vec![Vectors::ZERO; self.pair_tape.outputs()],
         };
+        let count = sums.len();
         let run_task = |scratch: &mut Scratch, (task, sums): (&Task, &mut Vec<f64>)| {
             self.evaluate_rows(&index.rows[task.span.clone()], inputs, scratch);
             let stride = task.span.len() + EDGE;
             sums.clear();
-            sums.resize(self.terms.len() * stride, 0.0);
+            sums.resize(count * stride, 0.0);
             for bundle in &task.bundles {
                 dispatch!(Level::new(), simd => self.sum_bundle(simd, bundle, stride, scratch, sums));
             }
@@ -183,7 +191,8 @@ impl PairSums {
                 }
             }
         }
-        for ((&(_, side), sums), totals) in self.terms.iter().zip(sums).zip(split(totals, stride)) {
+        for ((&(_, side), sums), target) in self.terms.iter().zip(sums).zip(&self.targets) {
+            let totals = &mut totals[target * stride..][..stride];
             let (firsts, len) = bundle.rows(side);
             for (square, at) in sums.0.as_chunks_mut::<LANES>().0.iter_mut().zip((0..len).step_by(LANES)) {
                 let mut positions = [f64x8::splat(simd, 0.0); LANES];

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use lossmith_autodiff::NodeId;
 use lossmith_autodiff::tape::Tape;
+use lossmith_autodiff::{Binary, Node, NodeId};
 use rayon::prelude::*;
 
 use super::layout::Layout;
@@ -18,6 +18,8 @@ use crate::{Cluster, Constants, ObjectiveError, Rows};
 #[derive(Debug)]
 pub(crate) struct Schedule {
     stages: Vec<Stage>,
+    /// The reductions that do not move, and are read by more than others of that kind.
+    kept: BTreeSet<u32>,
     pub tape: Tape,
 }
 
@@ -61,6 +63,7 @@ pub(crate) struct Workspace<'a> {
     cluster: Cluster,
     /// By input number.
     reduced: Vec<Stored>,
+    /// The reductions that do not move, and are known.
     computed: BTreeSet<u32>,
     /// Memory for sums over pairs.
     partial_sums: Vec<Vec<f64>>,
@@ -99,13 +102,16 @@ impl<'a> Workspace<'a> {
 
     /// A schedule that also computes the reductions of `others`, though its tape does not give them.
     pub fn schedule_with(&mut self, roots: &[NodeId], others: &[NodeId]) -> Schedule {
-        let roots = &self.symbols.graph.simplify(roots);
+        let roots = self.symbols.graph.simplify(roots);
+        let roots = &self.symbols.substitute_all(&roots, both_sides);
+        let mut readers = [roots, others].concat();
         let mut batches: Vec<((usize, bool, Kind), Vec<Needed>)> = Vec::new();
-        for needed in needed(&self.symbols, &[roots, others].concat()) {
+        for needed in needed(&self.symbols, &readers) {
             self.layout.index(&mut self.symbols, needed.reduction);
             let reads = self.symbols.reads(needed.operand);
+            readers.extend(reads.moves().then_some(needed.operand));
             let kind = match needed.reduction {
-                Reduction::Pairs(set, _) => Kind::Pairs(set),
+                Reduction::Pairs(set, _) | Reduction::BothSides(set) => Kind::Pairs(set),
                 reduction if reduction.is_total() => Kind::Totals,
                 _ => Kind::Cells,
             };
@@ -116,10 +122,14 @@ impl<'a> Workspace<'a> {
             }
         }
         batches.sort_by_key(|&((depth, ..), _)| depth);
-        let stages =
+        let stages: Vec<Stage> =
             batches.iter().map(|&((_, moves, kind), ref batch)| self.stage(moves, kind, batch)).collect();
+        let own =
+            |number| if let Variable::Other(own) = self.symbols.variable(number) { own } else { number };
+        let read: BTreeSet<u32> = self.symbols.graph.inputs_of(&readers).into_iter().map(own).collect();
+        let kept = steady(&stages).filter(|number| read.contains(number)).collect();
         let roots = self.specialise(roots);
-        Schedule { stages, tape: Tape::new(&self.symbols.graph, &roots) }
+        Schedule { stages, kept, tape: Tape::new(&self.symbols.graph, &roots) }
     }
 
     /// The expressions in their simplest form for this table, which may have no weights.
@@ -136,20 +146,31 @@ impl<'a> Workspace<'a> {
     }
 
     fn stage(&mut self, moves: bool, kind: Kind, batch: &[Needed]) -> Stage {
-        let operands: Vec<NodeId> = batch.iter().map(|needed| needed.operand).collect();
-        let operands = self.specialise(&operands);
-        let reductions = batch.iter().map(|needed| needed.reduction);
+        let mut tape = || {
+            let operands = self.specialise(&batch.iter().map(|needed| needed.operand).collect::<Vec<_>>());
+            Tape::new(&self.symbols.graph, &operands)
+        };
         let work = match kind {
-            Kind::Totals => Work::Totals(Tape::new(&self.symbols.graph, &operands)),
-            Kind::Cells => Work::Cells(Tape::new(&self.symbols.graph, &operands), reductions.collect()),
-            Kind::Pairs(set) => {
-                let side =
-                    |reduction| if let Reduction::Pairs(_, side) = reduction { side } else { Side::Own };
-                let sums: Vec<(Side, NodeId)> = reductions.map(side).zip(operands).collect();
-                Work::Pairs(set, PairSums::new(&mut self.symbols, &sums))
-            }
+            Kind::Totals => Work::Totals(tape()),
+            Kind::Cells => Work::Cells(tape(), batch.iter().map(|needed| needed.reduction).collect()),
+            Kind::Pairs(set) => Work::Pairs(set, self.pair_sums(batch)),
         };
         Stage { numbers: batch.iter().map(|needed| needed.number).collect(), moves, work }
+    }
+
+    fn pair_sums(&mut self, batch: &[Needed]) -> PairSums {
+        let (mut operands, mut places) = (Vec::new(), Vec::new());
+        for (sum, &Needed { reduction, operand, .. }) in batch.iter().enumerate() {
+            if let Reduction::Pairs(_, side) = reduction {
+                operands.push(operand);
+                places.push((sum, side));
+            } else {
+                operands.extend(self.symbols.graph.node(operand).children());
+                places.extend([(sum, Side::Own), (sum, Side::Other)]);
+            }
+        }
+        let operands = self.specialise(&operands);
+        PairSums::new(&mut self.symbols, &operands, &places)
     }
 
     /// Runs a schedule's stages, and returns the inputs for its tape.
@@ -160,10 +181,8 @@ impl<'a> Workspace<'a> {
         constants: &'s Constants,
     ) -> Result<Inputs<'s>, ObjectiveError> {
         self.reduced.resize(self.symbols.variables.len(), Stored::Uniform(f64::NAN));
-        for stage in &schedule.stages {
-            if !stage.moves && stage.numbers.iter().all(|number| self.computed.contains(number)) {
-                continue;
-            }
+        let is_known = schedule.kept.is_subset(&self.computed);
+        for stage in schedule.stages.iter().filter(|stage| stage.moves || !is_known) {
             let results = match &stage.work {
                 Work::Totals(tape) => {
                     let mut totals = totals(&self.inputs(scores, constants), tape);
@@ -189,7 +208,12 @@ impl<'a> Workspace<'a> {
             };
             for (&number, result) in stage.numbers.iter().zip::<Vec<Stored>>(results) {
                 self.reduced[number as usize] = result;
-                self.computed.insert(number);
+            }
+        }
+        if !is_known {
+            self.computed.extend(&schedule.kept);
+            for number in steady(&schedule.stages).filter(|number| !self.computed.contains(number)) {
+                self.reduced[number as usize] = Stored::Uniform(f64::NAN);
             }
         }
         Ok(self.inputs(scores, constants))
@@ -214,17 +238,38 @@ impl<'a> Workspace<'a> {
     }
 
     fn reduce_cells(&self, reduction: Reduction, values: &mut [f64]) {
-        let cells = &self.layout.cells;
+        let Layout { cells, orders, risk_sets, .. } = &self.layout;
         match reduction {
-            Reduction::Sum(relation, direction) if relation.entry.is_some() => {
-                self.layout.risk_sets[&relation].sum(values, direction);
+            Reduction::Sum(Relation { grouping, order: None, .. }, _) => cells[&grouping].sum(values),
+            Reduction::Sum(relation @ Relation { entry: None, .. }, direction) => {
+                orders[&relation].sum(values, direction)
             }
-            Reduction::Sum(relation, direction) => {
-                cells[&relation].sum(values, relation.order.map(|_| direction))
-            }
-            _ => cells[&Relation::within(reduction.grouping())].rank(values, self.rows.weights.as_deref()),
+            Reduction::Sum(relation, direction) => risk_sets[&relation].sum(values, direction),
+            _ => cells[&reduction.grouping()].rank(values, self.rows.weights.as_deref()),
         }
     }
+}
+
+/// The reductions of these stages that do not move.
+fn steady(stages: &[Stage]) -> impl Iterator<Item = u32> {
+    stages.iter().filter(|stage| !stage.moves).flat_map(|stage| stage.numbers.iter().copied())
+}
+
+/// One reduction in place of the addition of two, for the two sides of the same pairs. Every derivative of a sum over
+/// pairs has that form, and so takes half the memory.
+fn both_sides(symbols: &mut Symbols, node: NodeId) -> Option<NodeId> {
+    let Node::Binary(Binary::Add, a, b) = symbols.graph.node(node) else { return None };
+    let for_side = |wanted: Side| {
+        [a, b].into_iter().find_map(|node| match symbols.as_variable(node)? {
+            Variable::Reduced(Reduction::Pairs(set, side), operand) if side == wanted => Some((set, operand)),
+            _ => None,
+        })
+    };
+    let ((set, own), (other_set, other)) = (for_side(Side::Own)?, for_side(Side::Other)?);
+    (set == other_set).then(|| {
+        let operands = symbols.graph.binary(Binary::Add, own, other);
+        symbols.node(Variable::Reduced(Reduction::BothSides(set), operands))
+    })
 }
 
 /// The reductions that `roots` read, directly or through others.

@@ -111,7 +111,7 @@ fn pieces(symbols: &mut Symbols, variable: Variable, keys: &[NodeId], program: &
     };
     let call = match reduction {
         Reduction::Sum(..) => "sum(",
-        Reduction::Pairs(..) => "pairs(",
+        Reduction::Pairs(..) | Reduction::BothSides(_) => "pairs(",
         Reduction::Rank(_) => "rank(",
     };
     let mut pieces = vec![text(call), Piece::Node(operand)];

@@ -117,6 +117,7 @@ impl Algebra<'_> {
     pub fn through(&mut self, reduction: Reduction, side: Side, term: Term, partial: NodeId) -> Vec<Term> {
         match (reduction, side) {
             (Reduction::Rank(_), _) => Vec::new(),
+            (Reduction::BothSides(_), _) => vec![Term::Dense],
             (Reduction::Pairs(set, _), Side::Other) => vec![self.through_other_side(set, term, partial)],
             (Reduction::Pairs(..), Side::Own) => {
                 let factor = self.symbols.reduce(reduction, partial);
