@@ -62,7 +62,7 @@ impl Compiled {
         let coupled = symbols.reads(value).depth > 0;
         let (mut roots, mut between_kinks, mut multipliers) = (vec![value], Vec::new(), Vec::new());
         if coupled {
-            let derivation = coupled::Derivation::new(&mut symbols, value);
+            let derivation = coupled::affordable(&mut symbols, value)?;
             multipliers.extend(derivation.sums().into_iter().map(|(multiplier, _)| multiplier));
             roots.extend(derivation.gradient(outputs));
         } else {
@@ -103,6 +103,7 @@ impl Objective {
 
     /// Prepares a loss that has been lowered.
     pub fn of_program(program: Program) -> Result<Self, ObjectiveError> {
+        coupled::check_first_sweeps(&program)?;
         let mut importer = Importer::new(&program);
         let value = importer.import(program.value);
         let domain = program.domain.map(|domain| importer.import(domain));

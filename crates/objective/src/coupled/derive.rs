@@ -14,6 +14,9 @@ use super::{PairSet, Reduction, Side};
 use crate::ObjectiveError;
 use crate::symbols::{Symbols, Variable};
 
+/// Up to this many scores, a sweep for each is as cheap as the diagonal alone.
+const FEW_SCORES: usize = 3;
+
 /// The row's value or a reduction's operand, as it enters `T`.
 struct Piece {
     /// The reduction and its variable, unless this is the value.
@@ -71,10 +74,7 @@ impl<'a> Derivation<'a> {
             if let Some((Reduction::Pairs(set, _), _)) = reduced {
                 share = self.symbols.reduce(Reduction::Pairs(set, side), share);
             }
-            self.adjoints
-                .entry(number)
-                .and_modify(|sum| *sum = self.symbols.add(*sum, share))
-                .or_insert(share);
+            add_to(self.symbols, &mut self.adjoints, number, share);
         }
         self.pieces.push(Piece { reduced, node, multiplier, partials });
     }
@@ -87,6 +87,25 @@ impl<'a> Derivation<'a> {
     pub fn sums(&self) -> Vec<(NodeId, NodeId)> {
         let sums = self.pieces.iter().filter(|piece| matches!(piece.reduced, Some((Reduction::Sum(..), _))));
         sums.map(|piece| (piece.multiplier, piece.node)).collect()
+    }
+
+    /// For each sweep that the Hessian's diagonal takes: its operations, and the inputs among them.
+    pub fn second_sweeps(&self) -> impl Iterator<Item = (usize, usize)> {
+        let (graph, pieces) =
+            (&self.symbols.graph, self.pieces.iter().filter(|piece| !self.is_of_many_scores(piece)));
+        pieces.flat_map(|piece| &piece.partials).map(|&(_, partial)| {
+            let order = graph.reachable(&[partial]);
+            (order.len(), order.iter().filter(|&&id| self.symbols.as_variable(id).is_some()).count())
+        })
+    }
+
+    /// Whether a piece moves with many of its row's own scores and with nothing else, as a class's probability does.
+    /// Its mixed second derivatives then add nothing to the Hessian's diagonal.
+    fn is_of_many_scores(&self, piece: &Piece) -> bool {
+        let is_score =
+            |&(number, _): &(u32, NodeId)| matches!(self.symbols.variable(number), Variable::Score(_));
+        let is_of_pairs = matches!(piece.reduced, Some((Reduction::Pairs(..), _)));
+        piece.partials.len() > FEW_SCORES && !is_of_pairs && piece.partials.iter().all(is_score)
     }
 
     /// The derivative by each score, over the row's weight.
@@ -104,7 +123,8 @@ impl<'a> Derivation<'a> {
         nesting: &Nesting,
         entries: impl Iterator<Item = (usize, usize)>,
     ) -> Result<Vec<NodeId>, ObjectiveError> {
-        let curvatures = self.curvatures();
+        let entries: Vec<(usize, usize)> = entries.collect();
+        let curvatures = self.curvatures(entries.iter().all(|(j, k)| j == k))?;
         let mut results = Vec::new();
         for (j, k) in entries {
             let (left, right) = (self.tangents(nesting, j), self.tangents(nesting, k));
@@ -129,11 +149,20 @@ impl<'a> Derivation<'a> {
         self.symbols.unless_weightless(ratio)
     }
 
-    fn curvatures(&mut self) -> Vec<Curvature> {
+    fn curvatures(&mut self, only_diagonal: bool) -> Result<Vec<Curvature>, ObjectiveError> {
         let mut within_row: BTreeMap<[u32; 2], NodeId> = BTreeMap::new();
         let mut curvatures = Vec::new();
         for index in 0..self.pieces.len() {
-            let Piece { reduced, multiplier, .. } = self.pieces[index];
+            let Piece { reduced, multiplier, node, .. } = self.pieces[index];
+            if only_diagonal && self.is_of_many_scores(&self.pieces[index]) {
+                let scores: Vec<u32> = self.pieces[index].partials.iter().map(|&(score, _)| score).collect();
+                for (&score, second) in scores.iter().zip(self.symbols.graph.hessian_diagonal(node, &scores)?)
+                {
+                    let value = self.symbols.mul(multiplier, second);
+                    add_to(self.symbols, &mut within_row, [score; 2], value);
+                }
+                continue;
+            }
             for (first, partial) in self.pieces[index].partials.clone() {
                 for (second, second_partial) in self.partials(partial) {
                     let ((side, u), (second_side, v)) =
@@ -151,10 +180,7 @@ impl<'a> Derivation<'a> {
                         }
                         value = self.symbols.reduce(Reduction::Pairs(set, side), value);
                     }
-                    within_row
-                        .entry([u, v])
-                        .and_modify(|sum| *sum = self.symbols.add(*sum, value))
-                        .or_insert(value);
+                    add_to(self.symbols, &mut within_row, [u, v], value);
                 }
             }
         }
@@ -163,7 +189,7 @@ impl<'a> Derivation<'a> {
             across: None,
             value,
         }));
-        curvatures
+        Ok(curvatures)
     }
 
     /// Forward mode from one output's score, through the reductions from the innermost out.
@@ -211,6 +237,10 @@ fn contract(
         }
     }
     Ok(shares)
+}
+
+fn add_to<Key: Ord>(symbols: &mut Symbols, sums: &mut BTreeMap<Key, NodeId>, key: Key, term: NodeId) {
+    sums.entry(key).and_modify(|sum| *sum = symbols.add(*sum, term)).or_insert(term);
 }
 
 /// The side of a pair that an input reads, and the input that it is there.

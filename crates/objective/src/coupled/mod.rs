@@ -18,6 +18,7 @@ mod running;
 mod schedule;
 mod spelling;
 mod tangent;
+mod work;
 
 pub(crate) use derive::Derivation;
 pub(crate) use guard::pair_set;
@@ -26,6 +27,7 @@ pub(crate) use learned::learned_derivatives;
 use lossmith_autodiff::{Binary, NodeId};
 pub(crate) use schedule::{Schedule, Workspace};
 pub(crate) use spelling::Spelled;
+pub(crate) use work::{affordable, check_first_sweeps};
 
 use crate::symbols::Symbols;
 

@@ -1,5 +1,6 @@
 //! Coupled rows against finite differences of their definition.
 
+use lossmith_losses::{Loss, Shape};
 use lossmith_objective::{Cluster, Derivatives, Objective, ObjectiveError, Order, Rows};
 use rayon::ThreadPoolBuilder;
 
@@ -186,6 +187,26 @@ const TWO_OUTPUTS: &str = "(f[0] - y)^2 * exp(f[1]) + sin(mean(f[0] * f[1], by=g
 #[test]
 fn several_outputs() {
     check(TWO_OUTPUTS);
+    check(&format!("outputs = 4; {}", soft_f1(4)));
+}
+
+fn soft_f1(classes: usize) -> String {
+    let term = |k| format!("sum(p[{k}]*(y == {k}))/(sum(p[{k}]) + sum(y == {k}))");
+    format!("p = softmax(f); -({})", (0..classes).map(term).collect::<Vec<_>>().join(" + "))
+}
+
+#[test]
+fn derivatives_with_the_square_of_a_formulas_length_are_refused() {
+    let means =
+        |power: &str| (0..3000).map(|k| format!("mean(f + {k}){power}")).collect::<Vec<_>>().join(" + ");
+    let chain = format!("x = f - y; s = 0; {} s + x^2", "x = tanh(x); s = s + mean(x);".repeat(3000));
+    let new =
+        |formula: &str, classes| Objective::new(&Loss::new(formula).unwrap(), Shape { labels: 1, classes });
+    for formula in [format!("({})^2", means("")), chain] {
+        assert!(new(&formula, None).unwrap_err().to_string().contains("5000000 steps"), "{}", &formula[..40]);
+    }
+    assert!(new(&means("^2"), None).unwrap().is_coupled());
+    assert_eq!(new(&soft_f1(100), Some(100)).unwrap().outputs(), 100);
 }
 
 #[test]
