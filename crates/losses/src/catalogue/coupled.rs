@@ -60,8 +60,9 @@ fn breslow(c: &Context, f: Expr, risk_set: Rows) -> Expr {
 /// `log(at_risk - k*step)` over `k` from 0 to `ties - 1`, so that the order of the rows does not matter.
 fn efron(c: &Context, f: Expr, y: Expr, risk_set: Rows) -> Expr {
     let [event, hazard, at_risk] = hazards(c, f, risk_set);
-    let ties = c.name("ties", c.count(event, Rows::by(y)));
-    let step = c.name("step", c.sum(event * hazard, Rows::by(y)) / ties);
+    // A censored row may tie with no event, and so gets numbers that keep every part finite.
+    let ties = c.name("ties", event.select(c.count(event, Rows::by(y)), 1.0));
+    let step = c.name("step", event.select(c.sum(event * hazard, Rows::by(y)), at_risk) / ties);
     let last = c.name("last", at_risk / step - (ties - 1.0));
     event.select(step.ln() + ((last + ties).lgamma() - last.lgamma()) / ties - f, 0.0)
 }

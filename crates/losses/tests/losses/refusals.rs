@@ -53,7 +53,9 @@ fn each_fault_is_named() {
         ("f*(y == 'yes')", "a label cannot be compared"),
         ("s = 2; f*(s == 'a')", "only a column has levels"),
         ("sum(f, by=f)", "reads only labels and columns"),
-        ("sum(f, over=g)", "no keyword `over`; it has by and at_least"),
+        ("sum(f, over=g)", "no keyword `over`; it has by, at_least and entry"),
+        ("sum(f, entry=g)", "`entry` needs `at_least`"),
+        ("f*count(f > y)", "`count` reads only labels and columns"),
     ] {
         assert!(error(spec).contains(cause), "{spec}: {}", error(spec));
     }

@@ -13,6 +13,8 @@ pub(super) const NOTHING: &str = "The loss has no finite value at the labels and
 const TABLE_ROWS: usize = 8;
 const POINTS: usize = 201;
 const MOST_OUTPUTS: usize = 3;
+/// So many columns are tried below the labels.
+const MOST_LOWERED: usize = 8;
 /// Labels to try, in order, where none are given. The first two that the loss takes are drawn.
 const USUAL_LABELS: [f64; 5] = [0.0, 1.0, 2.0, 0.5, -1.0];
 
@@ -38,7 +40,14 @@ pub(super) fn draw(view: &LossView) -> Drawing {
     let settings =
         [(0.0, false), (1.0, false), (0.0, true)].map(|(score, two_groups)| Setting { score, two_groups });
     let nothing = || Drawing { plots: Vec::new(), notes: vec![NOTHING.into()] };
-    settings.into_iter().find_map(|setting| draw_with(view, setting)).unwrap_or_else(nothing)
+    // The loss may need a column to lie below every label, as a time of entry does.
+    let lowered = |column: usize| {
+        let mut view = view.clone();
+        view.columns[column] = view.labels.iter().chain(&USUAL_LABELS).fold(0.0, |a, &b| b.min(a)) - 1.0;
+        draw_with(&view, settings[0])
+    };
+    let drawn = settings.into_iter().find_map(|setting| draw_with(view, setting));
+    drawn.or_else(|| (0..view.columns.len().min(MOST_LOWERED)).find_map(lowered)).unwrap_or_else(nothing)
 }
 
 fn draw_with(view: &LossView, setting: Setting) -> Option<Drawing> {

@@ -141,10 +141,10 @@ const OTHERS: [(Labels, &str, &str, &str); 24] = {
 /// Every catalogue loss, and the others.
 pub fn cases() -> impl Iterator<Item = Case> {
     let labels = |name| match name {
-        "gamma" | "cox" => Labels::Positive,
+        "gamma" | "cox" | "cox_efron" | "cox_entry" | "cox_efron_entry" => Labels::Positive,
         "squared_log" | "poisson" | "tweedie" | "negative_binomial" => Labels::Amount,
         "zero_inflated_poisson" | "zero_inflated_lognormal" => Labels::Amount,
-        "logistic" => Labels::Fraction,
+        "logistic" | "multi_logistic" => Labels::Fraction,
         "focal" | "hinge" | "exponential" => Labels::Binary,
         "softmax" | "ordinal" | "pairwise" | "lambdarank" => Labels::Class,
         "aft" => Labels::Interval,
