@@ -26,7 +26,8 @@ pub(crate) fn improve_learned(
     let mut here = table.shared_derivatives(scores, &exact, Order::Hessian)?;
     let least_gain = tuning::LEARNED_GAIN * scale;
     for at in 0..count {
-        if here.gradient[at].powi(2) <= least_gain * here.hessian[at * count + at] {
+        // Many constants that each have little to gain can have much together.
+        if here.gradient[at].powi(2) <= least_gain / count as f64 * here.hessian[at * count + at] {
             here.gradient[at] = 0.0;
             for other in (0..count).filter(|&other| other != at) {
                 (here.hessian[at * count + other], here.hessian[other * count + at]) = (0.0, 0.0);

@@ -15,7 +15,7 @@ fn constants_that_rows_look_up() {
         "cuts = ordered(learn(0*range(6))); total(softplus(cuts - f) - (y <= range(6))*(cuts - f))",
         "s = softmax(learn(0*range(7))); (f - y)^2*s[y] - log(s[y])*s[6 - y]",
         "t = learn(0*range(7)); exp(t[y]*t[3*s]) + where(f > 0, t[y], f)^2*sin(total(t))",
-        "t = learn(0*range(7)); sin(total(t*cos(f*range(7))))",
+        "t = learn(0*range(7)); sin(total(t*cos(f[0]*range(7))))",
     ] {
         let shape = Shape { labels: 1, classes: Some(CLASSES) };
         let objective = Objective::new(&Loss::new(formula).unwrap(), shape).unwrap();
