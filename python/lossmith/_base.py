@@ -129,7 +129,10 @@ class LossmithModel(Explaining):
         exchange: Any = None,
     ) -> None:
         """Trains on the first table, and validates on the others. `exchange` joins a cluster's workers."""
-        training = self._labelled_table(**tables[0])
+        metrics = core_metrics(self.eval_metric)
+        # Only the caller's own code could change the labels between rounds, and a copy costs 8 bytes a row.
+        runs_python = bool(callbacks) or not all(isinstance(metric, str) for metric in metrics)
+        training = self._labelled_table(**tables[0], copy_labels=runs_python)
         if training.shape[1] == 0:
             raise ValueError(f"X has 0 feature(s) (shape={training.shape}) while a minimum of 1 is required.")
         label_type = self._label_type(tables[0]["y"])
@@ -151,7 +154,7 @@ class LossmithModel(Explaining):
             training,
             classify=self._classifies,
             validation=validation,
-            metrics=core_metrics(self.eval_metric),
+            metrics=metrics,
             init_model=init_model,
             resume=resume,
             on_round=on_round if callbacks else None,

@@ -81,7 +81,7 @@ def to_table(
     """Float features are shared, not copied. A frame that has the `needed` columns has no others converted.
 
     The weight, the offset and the group may be names of columns of `X`. A single value stands for every row.
-    A fit reads labels, weights and the loss's columns again after each callback, so they are copied.
+    A fit reads labels, weights and the loss's columns again after each callback, and then needs copies.
     """
     given = {"sample_weight": sample_weight, "base_margin": base_margin, "group": group}
     weight, offsets, groups = roles = [named_columns(*each) for each in given.items()]
