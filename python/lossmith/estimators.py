@@ -44,6 +44,22 @@ class LossmithRegressor(RegressorMixin, LossmithModel):
         """`predict` after each round in turn."""
         return self._stages(X, "predictions", base_margin, columns)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R². With several labels it is their mean, each over the rows where it is not missing."""
+        labels = np.column_stack([each.values for each in self._labels(y)]) if np.ndim(y) == 2 else None
+        if labels is None or labels.shape[1] == 1 or not np.isnan(labels).any():
+            return super().score(X, y, sample_weight)
+        # The import takes longer than opening a model does.
+        from sklearn.metrics import r2_score
+
+        predicted = _shaped_like(labels, self.predict(X))
+        weights = np.ones(len(labels)) if sample_weight is None else as_array(sample_weight)
+        known = [(at, rows) for at, rows in enumerate(~np.isnan(labels.T)) if rows.any()]
+        each = [
+            r2_score(labels[rows, at], predicted[rows, at], sample_weight=weights[rows]) for at, rows in known
+        ]
+        return float(np.mean(each))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
@@ -122,10 +138,8 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         """The accuracy. With several labels, a row is right only if all that are not missing are."""
         if not self._fitted.is_multilabel:
             return super().score(X, y, sample_weight)
-        labels, predicted = np.column_stack([each.values for each in self._labels(y)]), self.predict(X)
-        if labels.shape != predicted.shape:
-            raise ValueError(f"y has the shape {labels.shape}, but the predictions have {predicted.shape}")
-        is_missing = np.isnan(labels)
+        labels = np.column_stack([each.values for each in self._labels(y)])
+        predicted, is_missing = _shaped_like(labels, self.predict(X)), np.isnan(labels)
         weights = ~is_missing.all(axis=1) * (1.0 if sample_weight is None else as_array(sample_weight))
         if not weights.any():
             raise ValueError("no row with weight has a label")
@@ -192,6 +206,12 @@ class LossmithClassifier(ClassifierMixin, LossmithModel):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _shaped_like(labels: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    if labels.shape != predicted.shape:
+        raise ValueError(f"y has the shape {labels.shape}, but the predictions have {predicted.shape}")
+    return predicted
 
 
 def _class_labels(column: Column) -> Column:

@@ -32,6 +32,12 @@ def test_a_function_guards_missing_labels_as_numpy_does(masked):
     assert model.evals_result_["validation_0"]["loss"][-1] == pytest.approx(expected)
 
 
+def test_a_regressor_is_scored_on_the_labels_that_there_are():
+    model = LossmithRegressor("total(where(y == y, (f - y)^2, 0))", n_estimators=5).fit(X, HOLES)
+    shares = np.nanmean((model.predict(X) - HOLES) ** 2, axis=0) / np.nanvar(HOLES, axis=0)
+    assert model.score(X, HOLES) == pytest.approx(1 - shares.mean())
+
+
 def test_a_function_without_a_guard_is_refused():
     row = np.isnan(HOLES).any(axis=1).argmax()
     with pytest.raises(ValueError, match=rf"row {row}\b.*is missing"):
