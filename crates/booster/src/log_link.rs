@@ -77,7 +77,10 @@ impl Model {
         let read = |&at: &usize| loss_column(features, self.program(), at, false);
         let columns = self.link().columns().iter().map(read).collect::<Result<Vec<_>>>()?;
         let columns: Vec<&[f64]> = columns.iter().map(|column| &**column).collect();
-        let (shape, offset) = ((features.rows(), self.outputs()), offset_scores(features, self.outputs())?);
+        let (shape, offset) = (
+            (features.rows(), self.outputs()),
+            offset_scores(features, self.outputs(), self.stored().offset_outputs)?,
+        );
         Ok(exposure(self.link(), self.constants(), shape, offset, &columns))
     }
 }

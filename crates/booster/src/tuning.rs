@@ -116,7 +116,7 @@ pub(crate) const SKETCH_CHANNELS: usize = 4;
 
 // Noise and intervals.
 /// A held-out score moves towards the final model's by this share, times the share of the rows that its fold lacked.
-pub(crate) const GAIN_FROM_MORE_ROWS: f64 = 0.5;
+pub(crate) const GAIN_FROM_MORE_ROWS: f64 = 0.4;
 
 /// A fit of the noise stops when it has gone this far past its best round, in rounds times the learning rate.
 pub(crate) const NOISE_PATIENCE: f64 = 1.2;

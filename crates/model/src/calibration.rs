@@ -12,7 +12,7 @@ use crate::{Term, file};
 pub struct Calibration {
     /// The predictions that add up to the centre, each with its share.
     pub centre: Vec<(usize, f64)>,
-    /// By rising centre. A row between two is interpolated, and one beyond the last takes that.
+    /// By rising centre. A row between two has a shift and a scale between theirs.
     pub knots: Vec<Knot>,
     /// They add up to the logarithm of a further factor of the scale.
     #[serde(with = "file::terms")]
@@ -28,6 +28,8 @@ pub struct Calibration {
 pub struct Knot {
     /// That centre.
     pub at: f64,
+    /// The greatest centre of those rows. A row has the quantiles of the first knot that reaches it, or of the last.
+    pub up_to: f64,
     /// The errors' median.
     pub shift: f64,
     /// Their typical distance from it.
@@ -61,13 +63,13 @@ impl Calibration {
     pub(crate) fn check(&self, schema: &Schema, predictions: usize) -> Result<(), String> {
         let is_share = |&(at, share): &(usize, f64)| at < predictions && share.is_finite();
         require(self.centre.iter().all(is_share), "the centre does not match the loss")?;
-        let is_sound = |Knot { at, shift, scale, quantiles }: &Knot| {
+        let is_sound = |Knot { at, up_to, shift, scale, quantiles }: &Knot| {
             quantiles.len() == Self::levels().count()
                 && quantiles.is_sorted()
                 && *scale >= 0.0
-                && quantiles.iter().chain([at, shift, scale]).all(|number| number.is_finite())
+                && quantiles.iter().chain([at, up_to, shift, scale]).all(|number| number.is_finite())
         };
-        let rise = self.knots.is_sorted_by(|a, b| a.at < b.at);
+        let rise = self.knots.is_sorted_by(|a, b| a.at < b.at && a.up_to < b.up_to);
         require(
             !self.knots.is_empty() && rise && self.knots.iter().all(is_sound),
             "the knots are out of order or out of range",

@@ -50,9 +50,9 @@ impl Distributions<'_> {
         let below = place.floor().min(last - 1.0);
         let (at, share) = (below as usize, place - below);
         self.centres.iter().zip(&self.scales).map(move |(&centre, scale)| {
-            let error = Calibration::interpolate(knots, centre, |knot| {
-                knot.quantiles[at] + share * (knot.quantiles[at + 1] - knot.quantiles[at])
-            });
+            let quantiles =
+                &knots[knots.partition_point(|knot| knot.up_to < centre).min(knots.len() - 1)].quantiles;
+            let error = quantiles[at] + share * (quantiles[at + 1] - quantiles[at]);
             let quantile =
                 centre + Calibration::interpolate(knots, centre, |knot| knot.shift) + scale * error;
             if *never_negative { quantile.max(0.0) } else { quantile }

@@ -41,8 +41,7 @@ pub fn predict_cells(
         false if schema.features.len() == width => schema.column_order(names).ok()?,
         false => return None,
     };
-    let offsets = model.roles().offsets.iter().cycle().take(model.outputs());
-    let offsets: Vec<usize> = offsets.map(|name| find(name)).collect::<Option<_>>()?;
+    let offsets: Vec<usize> = model.roles().offsets.iter().map(|name| find(name)).collect::<Option<_>>()?;
     let columns: Vec<usize> = model.prediction_columns().filter(|_| !raw).map(find).collect::<Option<_>>()?;
 
     let (mut predictor, mut results) = (model.row_predictor(), Vec::new());

@@ -6,7 +6,7 @@ use maud::html;
 use crate::LossView;
 use crate::page::{self, section};
 use crate::sections::{
-    Explained, Fit, dependence, effects, experience, importance, learning, overview, tree,
+    Explained, Fit, dependence, effects, experience, importance, intervals, learning, overview, tree,
 };
 
 /// One page that shows a model's loss, how it learned, what it relies on and how well it fits.
@@ -57,6 +57,7 @@ impl<'a> Report<'a> {
             (section("Partial dependence", dependence::plots(model, explained)))
             (effects::of_model(model, self.data))
             @if let Some(fit) = &fit { (section(fit.heading(), fit.markup(model))) }
+            @if let Some(data) = self.data { (intervals::coverage(model, data)?) }
             @if let Some((data, explained)) = self.data.zip(explained) { (experience::sections(model, data, explained)?) }
             (tree::first_term(model))
             (section("Training parameters", overview::parameters(model)))

@@ -11,7 +11,7 @@ const NUDGE: f64 = 1.0 / 65536.0;
 /// That is the first, such as a distribution's mean, unless all estimate the label at some level, as quantiles and
 /// expectiles do. Then it is the one at the level ½, or else the line between the nearest on each side.
 pub(crate) fn centre(program: &Program, link: &Link, constants: &Constants) -> Vec<(usize, f64)> {
-    let Some(levels) = levels(program, link, constants) else { return vec![(0, 1.0)] };
+    let Some(levels) = levels(program, link, constants, false) else { return vec![(0, 1.0)] };
     let below = levels.iter().rfind(|(_, level)| *level <= 0.5);
     match (below, levels.iter().find(|(_, level)| *level >= 0.5)) {
         (Some(&(low, from)), Some(&(high, to))) if from < to => {
@@ -22,8 +22,13 @@ pub(crate) fn centre(program: &Program, link: &Link, constants: &Constants) -> V
 }
 
 /// Each prediction with its level, from the lowest. A level is the share that falling short of the label has in the
-/// cost of a small error to each side: `alpha`, for the pinball loss.
-fn levels(program: &Program, link: &Link, constants: &Constants) -> Option<Vec<(usize, f64)>> {
+/// cost of a small error to each side: `alpha`, for the pinball loss. With `only_quantiles`, those costs must be straight.
+pub(super) fn levels(
+    program: &Program,
+    link: &Link,
+    constants: &Constants,
+    only_quantiles: bool,
+) -> Option<Vec<(usize, f64)>> {
     let outputs = program.outputs();
     if outputs == 1 || link.names().len() != outputs || program.shape != Default::default() {
         return None;
@@ -42,7 +47,9 @@ fn levels(program: &Program, link: &Link, constants: &Constants) -> Option<Vec<(
     };
     let level = |output: usize| {
         let [under, over] = [-NUDGE, NUDGE].map(|score| loss(output, score) - loss(output, 0.0));
-        (under > 0.0 && over > 0.0).then(|| (under / (under + over) * 1e4).round() / 1e4)
+        let is_straight = loss(output, 2.0 * NUDGE) - loss(output, 0.0) < 2.1 * over;
+        (under > 0.0 && over > 0.0 && (is_straight || !only_quantiles))
+            .then(|| (under / (under + over) * 1e4).round() / 1e4)
     };
     let mut levels: Vec<f64> = (0..outputs).map(level).collect::<Option<_>>()?;
     // Fitted scores rise with their levels, and the link may put them in any order.

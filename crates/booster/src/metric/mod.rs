@@ -1,6 +1,7 @@
 //! Scores of a model on a table: its own loss, and measures of its predictions.
 
 mod centre;
+mod distribution;
 mod measure;
 mod ranking;
 mod scorer;
@@ -17,6 +18,8 @@ pub use measure::Predicted;
 pub(crate) use scorer::{Outside, Scorer};
 
 use crate::prepared::Prepared;
+
+const USUAL_LEVEL: f64 = 0.9;
 
 /// What a custom metric sees. With several columns, arrays are flat: value `k` of row `i` is at `k * rows + i`.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +64,12 @@ pub enum Metric {
     ErrorRate,
     /// Normalised discounted cumulative gain within the column `group`, over so many top places.
     Ndcg(usize),
+    /// The continuous ranked probability score: of the distribution or the quantiles that the loss predicts, or else of
+    /// the model's calibrated intervals.
+    Crps,
+    /// The share of labels within the intervals of this level: the model's calibrated ones, or else those of the
+    /// distribution or the quantiles that the loss predicts.
+    Coverage(f64),
     /// The mean of a formula. In it `f` is the prediction, not the raw score, so that different losses compare.
     /// One with a `predict`, such as `poisson`, is taken at the `f` from which it predicts the same. Its learned
     /// constants are the model's if this is its loss, and are otherwise fitted to the table.
@@ -111,11 +120,22 @@ impl FromStr for Metric {
             "accuracy" => Self::Accuracy,
             "error" | "merror" => Self::ErrorRate,
             "ndcg" => Self::Ndcg(usize::MAX),
+            "crps" => Self::Crps,
+            "coverage" => Self::Coverage(USUAL_LEVEL),
+            _ if name.starts_with("coverage@") => match name["coverage@".len()..].parse() {
+                Ok(level) if level > 0.0 && level < 1.0 => Self::Coverage(level),
+                _ => {
+                    let message = format!(
+                        "the level of the metric `{text}` must be between 0 and 1, as in `coverage@0.8`"
+                    );
+                    return Err(Error::UnknownMetric { name: text.to_owned(), message });
+                }
+            },
             _ => match name.strip_prefix("ndcg@").map(str::parse) {
                 Some(Ok(places @ 1..)) => Self::Ndcg(places),
                 _ => {
                     let unknown = |cause: &dyn fmt::Display| {
-                        let names = "loss, rmse, rmsle, mae, logloss, auc, aucpr, gini, normalized_gini, accuracy, error, ndcg@K";
+                        let names = "loss, rmse, rmsle, mae, logloss, auc, aucpr, gini, normalized_gini, accuracy, error, ndcg@K, crps, coverage@LEVEL";
                         Error::UnknownMetric {
                             name: text.to_owned(),
                             message: format!(
@@ -150,6 +170,9 @@ impl fmt::Display for Metric {
             Self::NormalizedGini => out.write_str("normalized_gini"),
             Self::Accuracy => out.write_str("accuracy"),
             Self::ErrorRate => out.write_str("error"),
+            Self::Crps => out.write_str("crps"),
+            Self::Coverage(USUAL_LEVEL) => out.write_str("coverage"),
+            Self::Coverage(level) => write!(out, "coverage@{level}"),
             Self::Ndcg(usize::MAX) => out.write_str("ndcg"),
             Self::Ndcg(places) => write!(out, "ndcg@{places}"),
             Self::Formula(loss) => match loss.name() {

@@ -10,6 +10,7 @@ use lossmith_model::{Stored, likeliest};
 use lossmith_objective::{Objective, Order, Rows};
 
 use super::centre::centre;
+use super::distribution::{self, Family};
 use super::measure::{Measure, Predicted};
 use super::{Metric, Scored, combine, expectation, ranking, several_labels, surprise, weighted_mean};
 use crate::batch::{BatchEvaluator, Block, copy_of};
@@ -28,6 +29,8 @@ pub(crate) struct Scorer<'a> {
     centre: Vec<(usize, f64)>,
     /// The learned constants that are fitted to this table before its loss is taken.
     noise: &'a [usize],
+    /// The distribution that the loss predicts, and the learned constants that it was found at.
+    family: Option<(Family, Vec<f64>)>,
 }
 
 /// Rows whose loss is not finite at a model's scores, as when they lie beyond a likelihood's support.
@@ -104,6 +107,7 @@ impl<'a> Scorer<'a> {
             formulas,
             centre: centre(objective.program(), link, &objective.initial_constants()),
             noise: &[],
+            family: None,
         })
     }
 
@@ -125,6 +129,11 @@ impl<'a> Scorer<'a> {
         if !self.link.is_identity() && self.metrics.iter().any(|metric| !matches!(metric, Metric::Loss)) {
             predictions =
                 self.link.apply(scores, &self.data.link_columns(self.link), &model.constants()).into();
+        }
+        let needs_family =
+            self.metrics.iter().any(|metric| matches!(metric, Metric::Crps | Metric::Coverage(_)));
+        if needs_family && self.family.as_ref().is_none_or(|(_, learned)| *learned != model.learned) {
+            self.family = Some((Family::of(model)?, model.learned.clone()));
         }
         let (mut values, mut outside) = (Vec::new(), None);
         for (at, metric) in self.metrics.iter().enumerate() {
@@ -224,6 +233,10 @@ impl<'a> Scorer<'a> {
                 f64::from((class as f64 == label[row].round()) == matches!(metric, Metric::Accuracy))
             }),
             Metric::Auc | Metric::AucPr => self.area(metric, predictions),
+            Metric::Crps | Metric::Coverage(_) => {
+                let (family, _) = self.family.as_ref().expect("it was found for this metric");
+                distribution::measure(metric, family, model, self.data, predictions)
+            }
             Metric::Gini | Metric::NormalizedGini => self.gini(metric, model, &single()),
             Metric::Ndcg(places) => {
                 let groups = group_ids(self.data.features().require("group", "which NDCG needs")?, "group")?;

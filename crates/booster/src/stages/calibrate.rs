@@ -20,7 +20,7 @@ use crate::tuning;
 const MOST_KNOTS: usize = 10;
 const KNOT_ROWS: usize = 150;
 const FEWEST_ROWS: usize = 10;
-/// A knot's quantile counts as much as the whole table's once this many of its rows lie beyond it.
+/// A knot's quantile gives way to the whole table's where fewer than this many of its rows lie beyond it.
 const TAIL_ROWS: f64 = 5.0;
 /// Its least is at the logarithm of the square of the labels' mean. They are roots of errors, so that outliers count little.
 const SCALE_LOSS: &str = "y*exp(-f/2) + f/2";
@@ -107,7 +107,7 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
     for ((knot, bin), own) in knots.iter_mut().zip(bins).zip(own) {
         let blend = |((level, own), pooled): ((f64, f64), &f64)| {
             let beyond = level.min(1.0 - level) * bin.len() as f64;
-            pooled + beyond / (beyond + tuning::knob("TAIL", TAIL_ROWS)) * (own - pooled)
+            pooled + (beyond / TAIL_ROWS).min(1.0) * (own - pooled)
         };
         knot.quantiles = Calibration::levels().zip(own).zip(&pooled).map(blend).collect();
         knot.quantiles.sort_by(f64::total_cmp);
@@ -135,7 +135,13 @@ fn knot(bin: &[Residual]) -> Knot {
     let median = |of: fn(&Residual) -> f64| quantiles(bin.iter().map(|row| (of(row), row.weight)), [0.5])[0];
     let (shift, weight) = (median(|row| row.error), bin.iter().map(|row| row.weight).sum::<f64>());
     let root = bin.iter().map(|row| row.weight / weight * (row.error - shift).abs().sqrt()).sum::<f64>();
-    Knot { at: median(|row| row.centre), shift, scale: root * root, quantiles: Vec::new() }
+    Knot {
+        at: median(|row| row.centre),
+        up_to: bin[bin.len() - 1].centre,
+        shift,
+        scale: root * root,
+        quantiles: Vec::new(),
+    }
 }
 
 fn standardise(row: &Residual, knots: &[Knot]) -> f64 {

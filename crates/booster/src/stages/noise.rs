@@ -118,16 +118,11 @@ fn fit_outputs(plan: &Plan, spec: &Spec, first: &Trained, whole: &mut Trained) -
     };
     let mut offset =
         fixed.as_ref().map_or_else(|| vec![0.0; second.len() * rows], |fixed| select(fixed, outputs, second));
-    // Noise often grows with the location, whose trees can then serve these outputs too, each times a slope.
+    // Each level starts from a multiple of the first stage's trees, since noise often grows with the location.
     let are_levels = second.len() == outputs;
-    let has_slopes = spec.is_automatic() && (are_levels || tuning::knob("SLOPE", 1.0) > 0.0)
-        && first.model.base_scores.len() == 1
-        && problem.inherited.is_none()
-        && problem.constraints.directions.is_none();
     let mut sums = location(0);
-    let located = plan.bindings.iter().position(|&binding| binding == Binding::Score(0)).unwrap_or_default();
     for (row, sum) in sums.iter_mut().enumerate() {
-        *sum -= first.model.base_scores[0] + fixed.as_ref().map_or(0.0, |fixed| fixed[located * rows + row]);
+        *sum -= first.model.base_scores[0] + fixed.as_ref().map_or(0.0, |fixed| fixed[row]);
     }
     let add_sums = |offset: &mut [f64], slopes: &[f64]| {
         for (offset, slope) in offset.chunks_mut(rows.max(1)).zip(slopes) {
@@ -151,12 +146,12 @@ fn fit_outputs(plan: &Plan, spec: &Spec, first: &Trained, whole: &mut Trained) -
     let own_rounds = whole.model.terms.len() / outputs - whole.history.first_round;
     let params = settings(&stage, if whole.history.settings.is_some() { MOST_ROUNDS } else { own_rounds });
     // Without an offset, the step can bound the scores by the rows' own minima.
-    let with_offset =
-        |offset: &[f64]| match offset.iter().any(|&score| score != 0.0) || fixed.is_some() || has_slopes {
-            true => Offset::Scores(offset.into()),
-            false => problem.data.offset.clone(),
-        };
-    if has_slopes {
+    let with_offset = |offset: &[f64]| match fixed.is_some() || are_levels {
+        true => Offset::Scores(offset.into()),
+        false => problem.data.offset.clone(),
+    };
+    // A slope below 0 would turn a monotone constraint round.
+    if are_levels && problem.constraints.directions.is_none() {
         data.offset = with_offset(&offset);
         let further = fit_slopes(&Problem { data: &data, ..stage.clone() }, &halves, &sums, &params)?;
         add_sums(&mut offset, &further);
@@ -166,7 +161,7 @@ fn fit_outputs(plan: &Plan, spec: &Spec, first: &Trained, whole: &mut Trained) -
     let found = small_fit(&Problem { data: &data, ..stage }, &halves, &params)?;
 
     whole.held_out = first.held_out.iter().map(|fold| widen_fold(plan, fold, &found, &slopes)).collect();
-    merge(plan, whole, found.model, has_slopes.then_some((located, &slopes)));
+    merge(plan, whole, found.model, are_levels.then_some(&slopes));
     Ok(())
 }
 
@@ -261,27 +256,24 @@ fn widen_fold(plan: &Plan, fold: &HeldOut, found: &SmallFit, slopes: &[f64]) -> 
     }
 }
 
-/// Puts the second stage's `model` into the whole one. With `slopes`, its outputs also get those multiples of one
-/// output's trees.
-fn merge(plan: &Plan, whole: &mut Trained, model: Stored, slopes: Option<(usize, &[f64])>) {
+/// Puts the second stage's `model` into the whole one. With `slopes`, the outputs are levels, and get those multiples of
+/// the first stage's trees.
+fn merge(plan: &Plan, whole: &mut Trained, model: Stored, slopes: Option<&[f64]>) {
     let (outputs, second, all) = (plan.bindings.len(), &plan.second, &mut whole.model);
     let first_term = whole.history.first_round * outputs;
-    if let Some((located, slopes)) = slopes {
-        let mut factors = vec![1.0; outputs];
-        second.iter().zip(slopes).for_each(|(&output, &slope)| factors[output] = slope);
+    if let Some(slopes) = slopes {
         for round in all.terms.chunks_mut(outputs) {
-            let mut tree = round[located].as_tree().expect("stages grow trees").clone();
+            let mut tree = round[0].as_tree().expect("stages grow trees").clone();
             tree.scale_gains((outputs as f64).recip());
-            let (values, times) = (tree.leaf_values(), |values: &[f64], factor: f64| {
-                values.iter().map(|value| value * factor).collect::<Vec<_>>()
-            });
-            round.iter_mut().zip(&factors).for_each(|(term, &factor)| {
-                *term = Term::Tree(tree.with_leaf_values(&times(&values, factor)))
-            });
+            let times = |slope: f64| tree.leaf_values().iter().map(|value| value * slope).collect::<Vec<_>>();
+            round
+                .iter_mut()
+                .zip(slopes)
+                .for_each(|(term, &slope)| *term = Term::Tree(tree.with_leaf_values(&times(slope))));
         }
     }
     // Rounds of the first stage have room for these outputs' trees, unless its own are there.
-    let from = if slopes.is_some() || second.len() == outputs { all.terms.len() } else { first_term };
+    let from = if slopes.is_some() { all.terms.len() } else { first_term };
     let needed = (from + model.terms.len() / second.len() * outputs).max(all.terms.len());
     all.terms.resize(needed, plan.stump(0.0));
     for (at, term) in model.terms.into_iter().enumerate() {

@@ -202,6 +202,17 @@ impl<'a> Spec<'a> {
                 "a tree for all outputs needs the step `auto` and the learner `tree`",
             ));
         }
+        if matches!(self.metrics.list[self.metrics.watched], Metric::Coverage(_))
+            && self.params.early_stopping_rounds.is_some()
+        {
+            let reason =
+                "neither more nor less of it is better, so it cannot stop training. Put another metric last"
+                    .into();
+            return Err(Error::Metric {
+                metric: self.metrics.list[self.metrics.watched].to_string(),
+                reason,
+            });
+        }
         if self.params.base_score.is_some() && self.earlier.is_some() && !self.resumes {
             return Err(Error::parameter(
                 "base_score",

@@ -21,6 +21,9 @@ pub struct Predict {
     /// Use only the first so many rounds of trees
     #[arg(long, value_name = "K")]
     rounds: Option<usize>,
+    /// Add the columns `low` and `high`: an interval that holds the label with this probability, such as 0.9
+    #[arg(long, value_name = "LEVEL", conflicts_with_all = ["raw", "rounds"])]
+    interval: Option<f64>,
 }
 
 /// The columns for one batch of rows.
@@ -74,6 +77,7 @@ impl Predict {
             model.predictor().rounds(self.rounds.unwrap_or(usize::MAX)).n_jobs(self.rows.threads.n_jobs);
         let values = if self.raw { predictor.raw(features)? } else { predictor.predict(features)? };
         let width = values.ncols();
+        let interval = self.interval.map(|level| predictor.interval(features, level)).transpose()?;
         if model.is_multilabel() && !self.raw {
             return self.of_labels(model, values);
         }
@@ -91,7 +95,16 @@ impl Predict {
                 }
                 _ => model.link().names().to_vec(),
             };
-            return Ok(Predictions { names, classes: None, values });
+            let Some(interval) = interval else { return Ok(Predictions { names, classes: None, values }) };
+            let name = |end: &str| {
+                if names.iter().any(|name| name == end) { format!("interval_{end}") } else { end.into() }
+            };
+            let values = concatenate![Axis(1), values, interval];
+            return Ok(Predictions {
+                names: [names.clone(), vec![name("low"), name("high")]].concat(),
+                classes: None,
+                values,
+            });
         }
         let classes = Some(model.likeliest_classes(&values).into_iter().map(|class| class as u32).collect());
         let (names, values) = match has_probabilities || width > 1 {

@@ -5,6 +5,7 @@ pub(crate) mod effects;
 pub(crate) mod experience;
 mod fit;
 pub(crate) mod importance;
+pub(crate) mod intervals;
 pub(crate) mod learning;
 pub(crate) mod overview;
 mod shap;
