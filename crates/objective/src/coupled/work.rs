@@ -10,8 +10,8 @@ use super::Derivation;
 use crate::ObjectiveError;
 use crate::symbols::Symbols;
 
-/// The steps that each order of derivatives may take, and the further ones for each operation, so that none is refused for its length
-/// alone.
+/// The steps that each order of derivatives may take, and the further ones for each operation, so that no loss is
+/// refused for its length alone.
 const MOST_STEPS: usize = 5_000_000;
 const STEPS_PER_OPERATION: usize = 64;
 

@@ -9,7 +9,7 @@ mod strata;
 use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
 use lossmith_data::Shard;
-use lossmith_objective::{Constants, Section};
+use lossmith_objective::{Constants, Objective, Section};
 
 use self::constant::{ConstantFit, constant_scores};
 use super::sample::Draw;
@@ -55,7 +55,10 @@ pub(crate) fn initialise(
         origin.constants == Constants::default() && objective.is_quadratic() && whole.solve_quadratic()?;
     let sections = (!is_quadratic).then(|| objective.sections()).transpose()?;
     if let Some(sections) = &sections {
-        let draw = Draw::with_extremes(&data.rows, shard)?;
+        let mut draw = Draw::with_extremes(&data.rows, shard)?;
+        if let Some(classes) = many_classes(objective) {
+            draw = draw.stratified(&data.rows, shard, classes)?;
+        }
         let (precision, sweeps) =
             if shard.total_rows < LARGE_TABLE { (1e-13, MOST_SWEEPS) } else { (1e-4, 3) };
         // A sample can lack the rows that give the loss its minimum, or those that make it undefined.
@@ -96,6 +99,11 @@ pub(crate) fn initialise(
         .enumerate()
         .for_each(|(output, scores)| fill(output, 0..shard.rows, scores));
     Ok(Start { best_constant, base_scores: point.clone(), scores, constants, jitter, sections })
+}
+
+/// The number of classes, if a draw's extremes do not have them all.
+fn many_classes(objective: &Objective) -> Option<usize> {
+    objective.program().shape.classes.filter(|&classes| classes > 2)
 }
 
 /// A loss such as a correlation exists only once the scores differ. If that is so here, this adds a little noise to

@@ -23,9 +23,6 @@ impl ConstantFit<'_, '_> {
     /// Searches the drawn rows alone, and moves to their best point. `precision` is what the whole table will ask for.
     pub fn search_sample(&mut self, sections: &[Section], draw: &Draw, precision: f64) -> Result<bool> {
         let BatchEvaluator { objective, rows: table, cluster, .. } = *self.evaluator;
-        // Of two classes, the draw's extremes have both.
-        let classes = objective.program().shape.classes.filter(|&classes| classes > 2);
-        let draw = &classes.map_or_else(|| draw.clone(), |classes| draw.stratified(table, classes));
         let offsets = self
             .offset
             .into_iter()
@@ -48,6 +45,7 @@ impl ConstantFit<'_, '_> {
             ConstantFit::new(&mut evaluator, self.offset.map(|_| &offset[..]), self.constants.clone());
         let all = Draw { rows: (0..weights.len()).collect(), weights };
         // One row for each class stands for the table exactly, and leaves it nothing to refine.
+        let classes = super::many_classes(objective);
         let precision = if classes.is_some_and(|classes| firsts.len() <= classes) { precision } else { 1e-5 };
         let is_found = fit.search(sections, &all)? && fit.refine(sections, precision, MOST_SWEEPS)?;
         (self.evaluator.bounds, self.constants, self.scales) =
