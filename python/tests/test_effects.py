@@ -264,4 +264,5 @@ def test_the_report_has_the_tables_and_the_balance(policies):
     ]:
         assert f"<dt>{name}</dt><dd>{value}</dd>" in page
     assert "<h2>Effects</h2>" in page and "<h2>Actual against expected</h2>" in page
+    assert "Lift" not in LossmithRegressor("multi_quantile", n_estimators=2).fit(X, y).report(X=X, y=y)
     assert "<h2>Effects</h2>" not in LossmithRegressor(n_estimators=5).fit(X, y).report()

@@ -115,6 +115,16 @@ def test_classes_are_counted_from_the_first(ours, theirs, X, design, signal, rng
     assert found.to_pandas().coefficient["2", "age"] == model.coef_[2, 0]
 
 
+def test_a_spread_is_fitted_together_with_its_mean(X, design, signal, rng):
+    y = signal + rng.normal(size=ROWS) * np.exp(X.age / 50)
+    model = linear("normal").fit(X, y)
+    found, sigma = model.coefficients(X, y), model.predict(X)[:, 1]
+    # At the joint optimum, each half is the GLM that the other half leaves.
+    mean = sm.WLS(y, design, sigma**-2).fit()
+    variance = sm.GLM(mean.resid**2, design, sm.families.Gamma(LOG)).fit(tol=1e-12)
+    assert (abs(found.values - [*mean.params, *variance.params / 2]) < 1e-3 * found.standard_errors).all()
+
+
 def test_an_intercept_that_cuts_replace_has_no_error(X, design, signal, rng):
     y = np.digitize(3 * signal + rng.logistic(size=ROWS), [0, 1.5, 3])
     found = linear("ordinal", LossmithClassifier).fit(X, y).coefficients(X, y, covariance="hessian")
@@ -157,6 +167,11 @@ def test_collinear_constant_and_missing_features(X, design, signal, rng):
     found = model.coefficients(X, y, covariance="dispersion")
     assert_agrees(both(found, slice(2, 7)), known.params[2:7], known.bse[2:7])
     assert found.to_pandas().standard_error[["age", "twice", "one"]].isna().all()
+
+
+def test_an_unseen_level_gets_the_mean_of_the_others(X, signal):
+    model = linear("squared").fit(X[["city"]], signal)
+    assert model.predict({"city": "Rome"}) == pytest.approx(signal.mean(), abs=1e-5)
 
 
 def test_a_level_without_claims_is_warned_of(X, signal, rng):

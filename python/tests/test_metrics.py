@@ -52,11 +52,12 @@ def test_gini_is_the_same_however_the_exposure_is_given(table, rng):
     for loss, y, given, for_one_year in [
         ("poisson", claims / exposure, {"sample_weight": exposure}, {}),
         ("poisson", claims, {"base_margin": np.log(exposure)}, {"base_margin": 0.0}),
+        ("zero_inflated_poisson", claims, {"base_margin": np.log(exposure)}, {"base_margin": 0.0}),
         (in_a_column, claims, {"columns": {"years": exposure}}, {"columns": {"years": 1.0}}),
     ]:
         # So few leaves leave many ties.
         model = LossmithRegressor(loss, n_estimators=3, max_depth=1).fit(X, y, **given)
-        index = gini_by_pairs(model.predict(X, **for_one_year), claims, exposure)
+        index = gini_by_pairs(model.predict(X, **for_one_year).reshape(600, -1)[:, 0], claims, exposure)
         best = gini_by_pairs(claims / exposure, claims, exposure)
         assert index > 0.05
         assert model.evaluate(X, y, ["gini", "normalized_gini"], **given) == pytest.approx(

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::history::{FitWarning, History};
 use crate::metric::{Metric, Outside, Scorer};
-use crate::prepared::Prepared;
+use crate::prepared::{Offset, Prepared};
 
 /// A trained model. It holds its own loss and link, so it predicts and trains on without the code that made it.
 ///
@@ -191,7 +191,8 @@ impl Predictor<'_> {
         let scores = self.flat_scores(source.data().features()).map_err(|error| source.renumber(error))?;
         with_threads(thread_count(self.n_jobs), || {
             let objective = Objective::new(model.loss(), model.stored().shape())?;
-            let data = Prepared::new(&source, &objective, model.classes(), &cluster)?;
+            let mut data = Prepared::new(&source, &objective, model.classes(), &cluster)?;
+            data.offset = Offset::Columns(model.stored().offset_outputs);
             match Scorer::new(&objective, model.link(), &data, metrics)?.score(model.stored(), &scores)? {
                 (_, Some(Outside { first: Some(error), .. })) => Err(error),
                 (values, _) => Ok(values),

@@ -179,7 +179,8 @@ impl<'a> Bander<'a> {
         self.assemble(base_scores, &columns)
     }
 
-    /// The model that has each output's terms in `columns`. It keeps the parameters, but no record of training.
+    /// The model that has each output's terms in `columns`. It keeps the parameters, but no record of training,
+    /// and no intervals, since their errors were another model's.
     fn assemble(&self, base_scores: Vec<f64>, columns: &[Vec<Term>]) -> Result<Model> {
         let rounds = columns.iter().map(Vec::len).max().unwrap_or(0);
         let round = |at: usize| {
@@ -199,7 +200,10 @@ impl<'a> Bander<'a> {
             warnings: self.model.warnings().to_vec(),
             settings: None,
         };
-        Model::new(Stored { base_scores, terms, checkpoint: None, ..self.model.stored().clone() }, history)
+        Model::new(
+            Stored { base_scores, terms, checkpoint: None, calibration: None, ..self.model.stored().clone() },
+            history,
+        )
     }
 }
 

@@ -67,8 +67,9 @@ pub(crate) fn sections(model: &Model, data: &Dataset, explained: &Explained) -> 
 /// Each row that has weight, with its position.
 fn rows(model: &Model, data: &Dataset) -> Result<Option<Vec<(usize, Totals)>>> {
     let names = model.link().names();
-    // Of named predictions, as of a distribution's, the first is like the label.
-    let has_one = names.len() == 1 || !names[0].ends_with(']');
+    // Of named predictions, as of a distribution's, the first is like the label. Of numbered ones, such as
+    // quantiles, none is.
+    let has_one = names.len() == 1 || !names[0].ends_with(|last: char| last == ']' || last.is_ascii_digit());
     if data.labels().len() != 1 || !model.program().aggregates.is_empty() {
         return Ok(None);
     }
