@@ -15,7 +15,7 @@ type Row<S, const K: usize> = (Option<f64x8<S>>, [[f64x8<S>; 2]; K]);
 
 macro_rules! kernel {
     ($outputs:literal, $row:expr) => {
-        |scores, labels, Derivatives { value, gradient, hessian }| {
+        |scores, labels, Derivatives { value, gradient, hessian, .. }| {
             let labels = labels.as_chunks::<LANES>().0;
             let len = labels.len();
             let scores: [_; $outputs] = from_fn(|k| &scores.as_chunks::<LANES>().0[k * len..][..len]);

@@ -68,7 +68,7 @@ impl<'a> Problem<'a> {
 
     pub fn arrays(&self) -> Derivatives {
         let [gradient, hessian] = [(); 2].map(|()| vec![0.0; self.scores.len()]);
-        Derivatives { value: vec![0.0; self.rows.len()], gradient, hessian }
+        Derivatives { value: vec![0.0; self.rows.len()], gradient, hessian, cross: Vec::new() }
     }
 
     fn derived(&self, with_value: bool) -> Method<'_> {
@@ -78,7 +78,7 @@ impl<'a> Problem<'a> {
             (self.reference.objective(), Rows { labels, columns, weights: None });
         let objective = objective.precompute(&mut rows);
         let (mut full, mut slopes) = (objective.full_evaluator(), objective.slope_evaluator());
-        Box::new(move |Derivatives { value, gradient, hessian }| match with_value {
+        Box::new(move |Derivatives { value, gradient, hessian, .. }| match with_value {
             true => full.evaluate(&rows, &self.scores, &constants, [value, gradient, hessian]),
             false => slopes.evaluate(&rows, &self.scores, &constants, [gradient, hessian]),
         })

@@ -120,6 +120,14 @@ def test_workers_agree_on_the_formula_of_a_function(client, frame):
     assert_array_equal(model.predict(parts).compute(), expected.predict(frame))
 
 
+def test_intervals_are_calibrated_on_the_cluster_and_predicted_lazily(client, frame):
+    parts = spread(client, frame[::2], [300, 300, 700])
+    model = LossmithRegressor("gamma", max_depth=2, learning_rate=0.3).fit(parts[FEATURES], parts.y)
+    found = model.predict_interval(spread(client, frame[1::2], [500]), level=0.8).compute()
+    assert_array_equal(found, model.to_local().predict_interval(frame[1::2], level=0.8))
+    assert frame.y[1::2].between(found.low, found.high).mean() == pytest.approx(0.8, abs=0.07)
+
+
 def test_ordered_labels_keep_their_order(client, frame):
     ranks = np.digitize(frame.a + frame.b, [-0.5, 1.5])
     frame["y"] = pd.Categorical.from_codes(ranks, ["low", "mid", "high"], ordered=True)

@@ -165,6 +165,16 @@ OTHERS = [
 ]
 
 
+def test_a_shared_tree_is_exported_with_its_offset_in_the_column_that_a_note_names(tmp_path):
+    offset = X.tenths.to_numpy() / 10
+    model = fit("zero_inflated_poisson", "counts", fit_options={"base_margin": offset})
+    expected, columns = model.predict_raw(X, base_margin=offset), np.c_[offset, 0 * offset]
+    with pytest.warns(UserWarning, match="goes in column 0"):
+        booster = in_xgboost(model, tmp_path, raw=True, unbounded=True)
+    np.testing.assert_allclose(booster.predict(matrix(X, base_margin=columns)), expected, atol=1e-5)
+    np.testing.assert_allclose(run(in_onnx(model, tmp_path, raw=True), X, offset=columns), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(("loss", "labels"), STANDARD)
 def test_xgboost_gives_our_predictions_and_shap_values(loss, labels, tmp_path):
     model = fit(loss, labels)

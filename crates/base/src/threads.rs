@@ -49,6 +49,8 @@ thread_local! {
 
 /// Runs `work` in a pool of the caller's own: rayon's global pool would hang in a forked process.
 pub fn with_threads<T: Send>(threads: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    // Kernels cannot fail, so a level that is misspelled is refused before they start.
+    crate::simd::best_level()?;
     let process = std::process::id();
     let last = LAST_POOL.take().filter(|last| last.process == process).and_then(|mut last| last.pool.take());
     let pool = match last.filter(|pool| pool.current_num_threads() == threads) {

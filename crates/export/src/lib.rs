@@ -29,7 +29,7 @@ use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
-use lossmith_model::{AsModel, Classes, FeatureInfo, Model, write_file};
+use lossmith_model::{AsModel, Classes, FeatureInfo, Model, OffsetOutputs, write_file};
 use serde_json::json;
 
 use crate::classes::Probabilities;
@@ -105,6 +105,13 @@ impl Format {
             Self::Onnx => onnx::export(model, options),
         };
         let mut exported = exported.map_err(|reason| ExportError::Unsupported { format: self, reason })?;
+        if let (true, OffsetOutputs::Only(location)) = (model.uses_offset(), model.stored().offset_outputs) {
+            exported.notes.push(format!(
+                "the offset has a column for each of the {} outputs here. A single one goes in column {location}, \
+                 counted from 0, with zeros in the others",
+                model.outputs()
+            ));
+        }
         if options.unbounded {
             let note = |bounds| format!("the bounds are left out: lossmith keeps {bounds}");
             exported

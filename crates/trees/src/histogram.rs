@@ -166,7 +166,7 @@ mod tests {
                     entries: Entries { rows: &mut chosen.clone(), pairs: &mut pairs.clone() },
                     ..Segment::default()
                 }];
-                let mut built = histograms.build(index, &segments);
+                let mut built = histograms.build(index, &segments, Channels { count: 0, words: &[] });
                 for (counting, lines) in built.chunks_mut(part.lines()).enumerate() {
                     for tile in &part.tiles {
                         let lines = &mut lines[tile.lines.clone()];

@@ -254,7 +254,7 @@ mod tests {
                 totals,
                 bounds: Bounds::NONE,
             };
-            let tile = TileSums { pairs: &pairs, counts: &counts };
+            let tile = TileSums { pairs: &pairs, counts: &counts, channels: &[], plane_len: 0 };
             let gain = |lane: usize, cut: Cut| {
                 let left = cut.resolve(tile, lane, &evaluator, 21, false).1;
                 if evaluator.admits(left) {

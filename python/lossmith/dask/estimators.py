@@ -77,21 +77,28 @@ class _OnCluster(LossmithModel):
     ) -> Any:
         if not dask.is_dask_collection(X):
             return super()._predict(X, output, base_margin, columns, rounds)
+        options = {"output": output, "rounds": rounds}
+        return self._lazily("_predict", options, self._column_names(output), X, base_margin, columns)
+
+    def _lazily(
+        self, method: str, options: Arguments, names: list[Any], X: Any, base_margin: Any, columns: Columns | None
+    ) -> Any:
+        """A method of the local estimator on each partition. Its results have columns with these `names`."""
         arguments, shared = aligned(X, columns, base_margin=base_margin)
         # A partition needs only the model: a callback, say, may not survive pickling.
         local = self.to_local().set_params(
             loss=None, callbacks=None, eval_metric=None, n_jobs=self.n_jobs or 1
         )
-        predict = _Prediction(local, output, rounds, list(arguments), shared, self._column_names(output))
-        if self._fitted.reads_groups and output != "raw":
+        predict = _Prediction(local, method, options, list(arguments), shared, names)
+        if self._fitted.reads_groups and options.get("output") != "raw":
             _require_whole_groups(predict, list(arguments.values()))
         if isinstance(X, da.Array):
             return _map_array(predict, list(arguments.values()))
         if not all(hasattr(each, "map_partitions") for each in arguments.values()):
             raise TypeError("with a Dask frame, `base_margin` and `columns` must be Dask series")
         meta = predict.wrap(predict.without_rows(), without_rows(X).index)
-        options = {"meta": meta, "enforce_metadata": False, "align_dataframes": False}
-        return X.map_partitions(predict, *list(arguments.values())[1:], **options)
+        others = list(arguments.values())[1:]
+        return X.map_partitions(predict, *others, meta=meta, enforce_metadata=False, align_dataframes=False)
 
     def _column_names(self, output: str) -> list[Any]:
         match output:
@@ -127,13 +134,13 @@ class _Prediction:
     def __init__(
         self,
         model: LossmithModel,
-        output: str,
-        rounds: int | None,
+        method: str,
+        options: Arguments,
         arguments: list[str],
         shared: Arguments,
         columns: list[Any],
     ) -> None:
-        self.model, self.output, self.rounds = model, output, rounds
+        self.model, self.method, self.options = model, method, options
         self.arguments, self.shared, self.columns = arguments, shared, columns
 
     def _given(self, parts: tuple[Any, ...]) -> dict[str, Any]:
@@ -150,13 +157,13 @@ class _Prediction:
         given, X = self._given(parts), parts[0]
         values = self.without_rows()
         if X.shape[0]:
-            values = self.model._predict(
-                X, self.output, given.get("base_margin"), given["columns"], self.rounds
+            values = getattr(self.model, self.method)(
+                X, base_margin=given.get("base_margin"), columns=given["columns"], **self.options
             )
         return self.wrap(values, X.index) if hasattr(X, "index") else values
 
     def without_rows(self) -> np.ndarray:
-        dtype = _label_type(self.model) if self.output == "classes" else np.float64
+        dtype = _label_type(self.model) if self.options.get("output") == "classes" else np.float64
         return np.empty((0, len(self.columns)) if len(self.columns) > 1 else 0, dtype)
 
     def wrap(self, values: np.ndarray, index: Any) -> Any:
@@ -197,6 +204,14 @@ class LossmithRegressor(_OnCluster, estimators.LossmithRegressor):
     """`lossmith.LossmithRegressor` over Dask arrays and data frames, with the same parameters."""
 
     _local_type = estimators.LossmithRegressor
+
+    def predict_interval(
+        self, X: Any, level: float = 0.9, *, base_margin: Any = None, columns: Columns | None = None
+    ) -> Any:
+        """As the local estimator's, and lazily for a Dask collection."""
+        if not dask.is_dask_collection(X):
+            return super().predict_interval(X, level, base_margin=base_margin, columns=columns)
+        return self._lazily("predict_interval", {"level": level}, ["low", "high"], X, base_margin, columns)
 
 
 class LossmithClassifier(_OnCluster, estimators.LossmithClassifier):

@@ -42,8 +42,10 @@ pub(crate) struct Problem<'a> {
     /// The learned constants that held-out rows are scored with their own values of.
     pub noise: Vec<usize>,
     /// In the first stage of a fit, what makes a checkpoint of the whole loss from one of this objective.
-    pub widen: Option<&'a (dyn Fn(Stored, &History) -> Result<Stored> + Sync)>,
+    pub widen: Option<&'a Widen<'a>>,
 }
+
+type Widen<'a> = dyn Fn(Stored, &History) -> Result<Stored> + Sync + 'a;
 
 /// Rounds that a fit does not make itself, but starts from.
 #[derive(Clone)]

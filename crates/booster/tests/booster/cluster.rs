@@ -137,6 +137,7 @@ fn each_kind_of_loss_gives_the_model_of_one_machine() {
         "adaptive_huber",
         "normal",
         "multi_quantile",
+        "shape = exp(f[0]); rate = exp(f[1]); rate*y - shape*log(rate*y) + lgamma(shape)",
         "s = learn(0); (r/exp(s))^2/2 + s",
         "r^2 + 3*(mean(f) - 1)^2",
         "-mean((f - mean(f))*y)/sqrt(mean((f - mean(f))^2))",

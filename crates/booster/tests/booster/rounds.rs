@@ -104,6 +104,7 @@ fn a_resumed_fit_gives_the_model_of_an_unbroken_one() {
         ("absolute", params.clone()),
         ("adaptive_huber", params.clone()),
         ("normal", params.clone()),
+        ("zero_inflated_poisson", params.clone()),
         ("scale = learn(1.0); log(cosh((f - y)/scale)) + log(scale)", params.clone()),
         ("poisson", params.learner(LearnerKind::Linear)),
     ];

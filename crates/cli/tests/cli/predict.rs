@@ -21,6 +21,20 @@ fn columns_match_by_name() {
 }
 
 #[test]
+fn an_interval_is_written_beside_the_prediction() {
+    let folder = trained();
+    folder.refuses("predict m.json new.csv --interval 0.8", "no intervals");
+    folder.ok("train houses.csv --target price --max-depth 2 -o automatic.json");
+    let (found, prices) =
+        (folder.ok("predict automatic.json houses.csv --interval 0.5"), folder.read("houses.csv"));
+    assert!(found.starts_with("prediction,low,high\n"));
+    let (low, high, prices) = (numbers(&found, "low"), numbers(&found, "high"), numbers(&prices, "price"));
+    let covered = (0..prices.len()).filter(|&row| (low[row]..=high[row]).contains(&prices[row])).count();
+    // These are the training rows, which are a little nearer than new ones.
+    assert!((0.45..0.8).contains(&(covered as f64 / prices.len() as f64)), "{covered}");
+}
+
+#[test]
 fn every_row_gets_one_prediction() {
     let folder = trained();
     folder.write("none.csv", "area,age,city\n");

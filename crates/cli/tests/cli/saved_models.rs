@@ -52,8 +52,9 @@ fn predictions_stay_the_same() {
     let folder = Folder::new();
     for path in saved_models() {
         let rows = path.with_file_name("rows.csv");
-        let found = folder.ok(&format!("predict '{}' '{}'", path.display(), rows.display()));
         let expected = fs::read_to_string(path.with_extension("csv")).unwrap();
+        let interval = if expected.starts_with("prediction,low,high") { "--interval 0.8" } else { "" };
+        let found = folder.ok(&format!("predict '{}' '{}' {interval}", path.display(), rows.display()));
         let [found, expected] = [&found, &expected].map(|csv| csv.split([',', '\n']).collect::<Vec<_>>());
         assert_eq!(found.len(), expected.len(), "{}", path.display());
         for (found, expected) in found.into_iter().zip(expected) {

@@ -180,9 +180,10 @@ mod tests {
     /// Features 0 and 1 are numbers and 2 is a category, each with `values` values.
     fn random_tree(key: Key, splits: usize, values: u64) -> Tree {
         let leaf = Node { branch: None, value: 0.0, cover: 0.0 };
-        let mut tree = Tree { nodes: vec![leaf.clone()] };
+        let mut nodes = vec![leaf.clone()];
         for key in (0..splits as u64).map(|at| key.with(at)) {
-            let at = tree.leaves().nth(key.with(0).0 as usize % tree.leaves().count()).unwrap();
+            let mut leaves = (0..nodes.len()).filter(|&at| nodes[at].branch.is_none());
+            let at = leaves.nth(key.with(0).0 as usize % nodes.len().div_ceil(2)).unwrap();
             // One size of tree has no categories.
             let feature = key.with(1).0 as usize % if values == 254 { 2 } else { 3 };
             let rule = match feature {
@@ -193,11 +194,10 @@ mod tests {
                 _ => Rule::AtMost((key.with(3).0 % (values - 1)) as f64),
             };
             let missing_left = feature < 2 && key.with(4).uniform() < 0.5;
-            tree.nodes[at].branch =
-                Some(Branch { feature, rule, missing_left, left: tree.nodes.len(), gain: 0.0 });
-            tree.nodes.extend([leaf.clone(), leaf.clone()]);
+            nodes[at].branch = Some(Branch { feature, rule, missing_left, left: nodes.len(), gain: 0.0 });
+            nodes.extend([leaf.clone(), leaf.clone()]);
         }
-        tree
+        Tree::try_from(nodes).unwrap()
     }
 
     #[test]

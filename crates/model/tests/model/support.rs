@@ -23,6 +23,8 @@ pub fn feature(name: &str, levels: u32) -> FeatureInfo {
 pub fn stored(outputs: usize, terms: Vec<Term>) -> Stored {
     let features = vec![feature("f0", 0), feature("f1", 0), feature("area", 0), feature("shop", LEVELS)];
     Stored {
+        calibration: None,
+        offset_outputs: Default::default(),
         loss: if outputs == 1 { "(f - y)^2" } else { "total((f - y)^2)" }.into(),
         loss_name: None,
         labels: outputs,

@@ -12,6 +12,8 @@ const GROUPS: usize = 5;
 /// Nothing for a model that has no intervals.
 pub(crate) fn coverage(model: &Model, data: &Dataset) -> Result<Markup> {
     let Ok(covered) = model.evaluate(data, &LEVELS.map(Metric::Coverage)) else { return Ok(html! {}) };
+    let widest =
+        format!("The 90% interval holds {:.1}% of these labels. ", 100.0 * covered[LEVELS.len() - 1]);
     let by_level = Plot::new("Coverage by level")
         .x_label("level")
         .y_label("share of labels within the interval")
@@ -22,7 +24,7 @@ pub(crate) fn coverage(model: &Model, data: &Dataset) -> Result<Markup> {
         plots.push(by_prediction(model, data)?);
     }
     let content = html! {
-        p { "Points on the grey line are well calibrated. Rows that the model was trained on lie above it." }
+        p { (widest) "Points on the grey line are well calibrated. Rows that the model was trained on lie above it." }
         (halves(plots))
     };
     Ok(section("Intervals", content))

@@ -1,0 +1,57 @@
+"""The metrics of a distribution against closed forms, and shared trees in what reads a model."""
+
+import numpy as np
+import pytest
+from lossmith import Loss, LossmithClassifier, LossmithRegressor
+from numpy.testing import assert_allclose
+from scipy import stats
+
+
+def test_crps_of_a_normal_equals_its_closed_form(table):
+    X, y = table
+    model = LossmithRegressor("normal", n_estimators=20).fit(X, y)
+    mu, sigma = model.predict(X).T
+    z = (y - mu) / sigma
+    crps = sigma * (z * (2 * stats.norm.cdf(z) - 1) + 2 * stats.norm.pdf(z) - np.pi**-0.5)
+    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx(crps.mean(), rel=1e-5)
+
+
+def test_crps_of_a_laplace_that_is_written_by_hand_equals_its_closed_form(table):
+    X, y = table
+    loss = "b = softplus(f[1]); predict = [f[0], b]; 3*(abs(y - f[0])/b + log(b))"
+    model = LossmithRegressor(loss, n_estimators=20).fit(X, y)
+    mu, b = model.predict(X).T
+    z = abs(y - mu) / b
+    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx((b * (z + np.exp(-z) - 0.75)).mean(), rel=1e-5)
+
+
+def test_crps_of_evenly_spaced_quantiles_is_twice_their_pinball_loss(table):
+    X, y = table
+    levels = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+    model = LossmithRegressor(Loss("multi_quantile", alpha=list(levels)), n_estimators=20).fit(X, y)
+    r = y[:, None] - model.predict(X)
+    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx(2 * np.maximum(levels * r, (levels - 1) * r).mean())
+    assert model.evaluate(X, y, "coverage@0.8")["coverage@0.8"] == pytest.approx(np.mean((r[:, 0] >= 0) & (r[:, -1] <= 0)))
+
+
+def test_crps_of_calibrated_intervals_is_near_that_of_the_true_noise(rng):
+    X = rng.normal(size=(8000, 2))
+    y = X[:, 0] + rng.normal(size=8000)
+    model = LossmithRegressor(max_depth=3).fit(X[:4000], y[:4000])
+    assert model.evaluate(X[4000:], y[4000:], "crps")["crps"] == pytest.approx(np.pi**-0.5, rel=0.05)
+
+
+def test_the_report_shows_how_well_intervals_cover(table, tmp_path):
+    X, y = table
+    model = LossmithRegressor(max_depth=3).fit(X[:400], y[:400])
+    low, high = model.predict_interval(X[400:], level=0.9).T
+    model.report(tmp_path / "report.html", X[400:], y[400:])
+    covered = np.mean((low <= y[400:]) & (y[400:] <= high))
+    assert f"{covered:.1%}" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_shap_values_of_a_shared_tree_add_up_in_every_output(table):
+    X, y = table
+    model = LossmithClassifier(n_estimators=10, multi_strategy="multi_output_tree")
+    model.fit(X, np.digitize(y, [-3, -1, 1, 3]))
+    assert_allclose(model.shap_values(X).sum(axis=-1), model.predict_raw(X), atol=1e-9)
