@@ -117,7 +117,8 @@ pub(crate) const SKETCH_CHANNELS: usize = 4;
 // Noise and intervals.
 /// A held-out score moves towards the final model's by this share, times the share of the rows that its fold lacked.
 pub(crate) const GAIN_FROM_MORE_ROWS: f64 = 0.4;
-
+/// Where there are no folds: doubling the rows lowers the loss by this share of what the doubling before did.
+pub(crate) const NEXT_DOUBLING: f64 = 0.6;
 /// A fit of the noise stops when it has gone this far past its best round, in rounds times the learning rate.
 pub(crate) const NOISE_PATIENCE: f64 = 1.2;
 /// On all held-out rows it goes this many times as far as it did on half of them.

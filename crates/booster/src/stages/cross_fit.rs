@@ -5,13 +5,17 @@ use std::sync::Arc;
 use lossmith_base::{Error, Result};
 use lossmith_data::Splitting;
 
+use super::small_fit::Halves;
 use crate::automatic::UNSCORED;
 use crate::batch::bounded;
 use crate::params::Params;
 use crate::train::{Fit, HeldOut, Problem, Trained};
+use crate::tuning;
 
 /// With this many rows for each leaf of a full step, a fit's own residuals are within a few percent of new rows'.
 const AMPLE_ROWS: f64 = 150.0;
+/// Twice the rows lessen the errors by at most this share of the gap between new rows and fitted ones.
+const MOST_SHARE: f64 = 0.25;
 
 /// It gives the fit's own scores where those will do, or where the rows cannot be divided.
 pub(super) fn cross_fit(problem: &Problem, trained: &Trained) -> Result<Vec<HeldOut>> {
@@ -64,22 +68,38 @@ fn fit_halves(problem: &Problem, params: &Params, fitted: &[f64]) -> Result<Vec<
     let fold = splitting.holdout_of_shard(problem.data.source.data(), shard, 0.5, params.random_state)?;
     let [first, second] =
         [fold.train, fold.test].map(|rows| rows.iter().map(|&row| row as u32).collect::<Arc<[u32]>>());
-    let goes_forward = matches!(splitting, Splitting::Time(_));
-    let fit_half = |(train, test): (&Arc<[u32]>, &Arc<[u32]>)| {
+    let fit_rows = |train: &Arc<[u32]>, test: &Arc<[u32]>| {
         let part = problem.part(Some(train.clone()), Some(test.clone()))?;
         part.require_rows()?;
         let mut fit = Fit::new(&part, problem.inherited.as_ref(), params, &UNSCORED, 0..0)?;
         (0..params.rounds()).try_for_each(|_| fit.step())?;
         let scores = bounded(&fit.model.bounds, &fit.monitor.tables[0].scores).into_owned();
-        let mut half = HeldOut::new(test.clone(), scores, fit.model.constants());
-        if !goes_forward {
-            half.correct(fitted, shard.rows, 0.5);
-        }
-        Ok(half)
+        Result::Ok(HeldOut::new(test.clone(), scores, fit.model.constants()))
     };
-    [(&first, &second), (&second, &first)]
-        .into_iter()
-        .take(if goes_forward { 1 } else { 2 })
-        .map(fit_half)
-        .collect()
+    let later = fit_rows(&first, &second)?;
+    // Forward in time, errors come from what has changed since, and more rows do not lessen those.
+    if matches!(splitting, Splitting::Time(_)) {
+        return Ok(vec![later]);
+    }
+    let Halves([quarter, _]) = Halves::of(problem, &[&first])?;
+    let share = match fit_rows(&quarter, &second) {
+        Ok(fewer) => share_gained(problem, &fewer, &later, fitted)?,
+        Err(error @ Error::Exchange(_)) => return Err(error),
+        Err(_) => 0.0,
+    };
+    let mut halves = vec![later, fit_rows(&second, &first)?];
+    halves.iter_mut().for_each(|half| half.correct(fitted, shard.rows, share));
+    Ok(halves)
+}
+
+/// How far a half's held-out scores must move towards the `fitted` ones to be as good as the whole fit's on new rows.
+/// That is read off the learning curve: what the same rows gained from a `quarter` of the table to the `half`.
+fn share_gained(problem: &Problem, quarter: &HeldOut, half: &HeldOut, fitted: &[f64]) -> Result<f64> {
+    let (table, mut moved) = (problem.data.select(Some(half.rows.clone()))?, half.clone());
+    moved.correct(fitted, problem.data.shard.rows, MOST_SHARE);
+    let mut evaluator = problem.objective.table(&table.rows, &problem.spec.cluster)?;
+    let mut loss = |held_out: &HeldOut| evaluator.mean_loss(&held_out.corrected, &half.constants);
+    let (before, now, at_most) = (loss(quarter)?, loss(half)?, loss(&moved)?);
+    let share = MOST_SHARE * tuning::NEXT_DOUBLING * (before - now) / (now - at_most);
+    Ok(if share > 0.0 && now > at_most { share.min(MOST_SHARE) } else { 0.0 })
 }

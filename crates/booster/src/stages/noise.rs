@@ -158,7 +158,15 @@ fn fit_outputs(plan: &Plan, spec: &Spec, first: &Trained, whole: &mut Trained) -
         slopes.iter_mut().zip(further).for_each(|(slope, further)| *slope += further);
     }
     data.offset = with_offset(&offset);
-    let found = small_fit(&Problem { data: &data, ..stage }, &halves, &params)?;
+    let mut found = small_fit(&Problem { data: &data, ..stage }, &halves, &params)?;
+    if !are_levels && fixed.is_none() {
+        // A spread without a link is bounded by its smallest residual, which is nearly 0. No new row is to be that sure.
+        for (bounds, range) in found.model.bounds.iter_mut().zip(&found.ranges) {
+            let [low, high] = range.map(|score| score.clamp(bounds.low, bounds.high));
+            bounds.low = if bounds.low.is_finite() { low } else { bounds.low };
+            bounds.high = if bounds.high.is_finite() { high } else { bounds.high };
+        }
+    }
 
     whole.held_out = first.held_out.iter().map(|fold| widen_fold(plan, fold, &found, &slopes)).collect();
     merge(plan, whole, found.model, are_levels.then_some(&slopes));

@@ -11,6 +11,7 @@ use crate::automatic::UNSCORED;
 use crate::batch::bounded;
 use crate::metric::{Metric, Scorer};
 use crate::params::Params;
+use crate::step::sample::range;
 use crate::train::{Fit, Problem};
 use crate::tuning;
 
@@ -57,6 +58,8 @@ pub(super) struct SmallFit {
     pub model: Stored,
     /// The whole table's flat scores. A row of the halves has those of trees that did not see it.
     pub scores: Vec<f64>,
+    /// Each output's least and greatest score in the rows that the model was fitted to.
+    pub ranges: Vec<[f64; 2]>,
 }
 
 /// Fits `params`, but with as many of their rounds as help.
@@ -77,7 +80,9 @@ pub(super) fn small_fit(problem: &Problem, halves: &Halves, params: &Params) -> 
             half.iter().zip(found).for_each(|(&row, &score)| scores[row as usize] = score);
         }
     }
-    Ok(SmallFit { model: fit.model, scores })
+    let own_range = |output| range(fit.state.own_scores(output), &problem.data.shard.cluster);
+    let ranges = (0..problem.objective.outputs()).map(own_range).collect::<Result<_>>()?;
+    Ok(SmallFit { model: fit.model, scores, ranges })
 }
 
 /// The rounds after which each half's fit does best on the other, and each half's scores then.

@@ -37,12 +37,9 @@ impl HeldOut {
         Self { rows, corrected: scores.clone(), scores, constants }
     }
 
-    /// Takes in the `fitted` flat scores of a table of so many `rows`, from a model that has learned from all of them.
-    ///
-    /// More rows help in proportion to how much of a fit's error is its own variance, and so does the gap between its
-    /// errors on rows that it has and has not seen.
-    pub fn correct(&mut self, fitted: &[f64], rows: usize, held_out_share: f64) {
-        let share = crate::tuning::knob("ALPHA", crate::tuning::GAIN_FROM_MORE_ROWS) * held_out_share;
+    /// Moves a `share` of the way to the `fitted` flat scores of a table of so many `rows`, which are those of a model
+    /// that has learned from all of them.
+    pub fn correct(&mut self, fitted: &[f64], rows: usize, share: f64) {
         let fitted =
             fitted.chunks(rows.max(1)).flat_map(|own| self.rows.iter().map(|&row| own[row as usize]));
         self.corrected.iter_mut().zip(fitted).for_each(|(score, fitted)| *score += share * (fitted - *score));

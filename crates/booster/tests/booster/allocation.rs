@@ -42,17 +42,22 @@ fn a_row_predictor_allocates_only_when_it_is_made() {
     let kinds: Vec<f64> = x.column(2).iter().map(|x| (x * 3.0).floor()).collect();
     let kind = Column::from_text(kinds.iter().map(|kind| Some(kind.to_string())));
     let features = Features::named([("a", x.column(0).into()), ("kind", kind)]);
-    let data = Dataset::new(features.with_column("exposure", vec![2.0; 300]).with_offset(x.column(3)), &y);
+    let with_offsets = |count: usize| {
+        let features = features.clone().with_column("exposure", vec![2.0; 300]);
+        Dataset::new((0..count).fold(features, |features, _| features.with_offset(x.column(3))), &y)
+    };
     let with_column = "mu = exposure*exp(f); predict = mu; mu - y*log(mu)";
     for loss in ["huber", "softmax", "normal", "ordinal", "multi_quantile", "squared_log", with_column] {
         for learner in [LearnerKind::Tree, LearnerKind::Linear] {
+            let offsets = if loss == "softmax" { 3 } else { 1 };
+            let data = with_offsets(offsets);
             let model = fit_with(rounds(5).learner(learner), loss, &data);
             let expected = model.predictor().predict(data.features()).unwrap();
             let (mut predictor, to_make) = counted(|| model.row_predictor());
             assert!(to_make > 0, "the counter is not at work");
             let columns = vec![2.0; model.prediction_columns().count()];
             for (row, expected) in expected.rows().into_iter().enumerate() {
-                let offset = vec![x[[row, 3]]; model.outputs()];
+                let offset = vec![x[[row, 3]]; offsets];
                 let is_right = || {
                     predictor
                         .predict_with(&[x[[row, 0]], kinds[row]], &offset, &columns)

@@ -35,8 +35,11 @@ fn shap_values_add_up_to_the_raw_score() {
         let values: Vec<f64> = (0..data.rows()).map(|row| (row % 5) as f64 / 10.0).collect();
         data.with_offset(values)
     };
-    for (train, new) in [(mixed(600, 1), mixed(301, 2)), (offset(mixed(600, 1)), offset(mixed(301, 2)))] {
+    for has_offset in [false, true] {
         for loss in ["squared", "poisson", "softmax", "normal"] {
+            let columns = usize::from(has_offset) * if loss == "softmax" { 3 } else { 1 };
+            let [train, new] =
+                [mixed(600, 1), mixed(301, 2)].map(|data| (0..columns).fold(data, |data, _| offset(data)));
             let linear = fit_with(rounds(3).learner(LearnerKind::Linear), loss, &train);
             let booster = rounds(4).max_depth(9).build().unwrap();
             let both = booster.training(linear.loss(), &train).init_model(&linear).run().unwrap();

@@ -26,7 +26,10 @@ fn the_true_derivatives_train_the_same_model() {
     let classes = |count: f64| Dataset::new(&x, y.mapv(|y| (2.0 * y).floor().rem_euclid(count)));
     let (three, twelve) = (classes(3.0), Dataset::new(&x, (0..600).map(|row| row % 12).collect::<Vec<_>>()));
     for step in STEPS {
-        let booster = rounds(8).step(step).build().unwrap();
+        // Stages and the whole Hessian need derivatives that a hand-written function does not give.
+        let apart =
+            rounds(8).multi_strategy(lossmith_booster::MultiStrategy::OneOutputPerTree).base_score(0.0);
+        let booster = apart.step(step).build().unwrap();
         let training = |text, data| booster.training(&loss(text), data);
         macro_rules! compare {
             ($text:expr, $data:expr, $derivatives:expr) => {

@@ -47,6 +47,13 @@ fn a_spread_is_honest_under_any_link_and_leaves_the_location_alone() {
 }
 
 #[test]
+fn a_scale_starts_at_its_optimum_however_far_that_is_from_zero() {
+    let (x, y) = table(500, 10, |_, random| 1e7 * random.normal());
+    let model = fit_with(rounds(1), "(y/exp(f))^2/2 + f", &Dataset::new(&x, &y));
+    assert_close(model.base_scores(), &[(y.dot(&y) / 500.0).ln() / 2.0], 1e-9, "start");
+}
+
+#[test]
 fn a_tobit_finds_its_sigma() {
     let (x, y) = table(4000, 3, |signal, random| (signal + random.normal()).max(0.0));
     let text =

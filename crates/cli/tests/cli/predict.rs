@@ -23,7 +23,7 @@ fn columns_match_by_name() {
 #[test]
 fn an_interval_is_written_beside_the_prediction() {
     let folder = trained();
-    folder.refuses("predict m.json new.csv --interval 0.8", "no intervals");
+    folder.refuses("predict m.json houses.csv --interval 0.8", "no intervals");
     folder.ok("train houses.csv --target price --max-depth 2 -o automatic.json");
     let (found, prices) =
         (folder.ok("predict automatic.json houses.csv --interval 0.5"), folder.read("houses.csv"));

@@ -49,8 +49,14 @@ fn body(stored: &Stored) -> Vec<u8> {
 /// A file whose header vouches for any body.
 fn sealed(body: &[u8]) -> Vec<u8> {
     let (length, checksum) = (body.len() as u64, XxHash64::oneshot(0, body));
-    [b"\x89lossmith\r\n\n", &1u32.to_le_bytes()[..], &length.to_le_bytes(), &checksum.to_le_bytes(), body]
-        .concat()
+    [
+        b"\x89lossmith\r\n\n",
+        &lossmith_model::FORMAT_VERSION.to_le_bytes()[..],
+        &length.to_le_bytes(),
+        &checksum.to_le_bytes(),
+        body,
+    ]
+    .concat()
 }
 
 fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {

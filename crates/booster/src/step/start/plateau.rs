@@ -59,15 +59,16 @@ impl ConstantFit<'_, '_> {
             *rise =
                 self.probe_section(section, output, from + side * tuning::EDGE_RANGE * length)?.loss - here;
         }
-        let is_flat = rises.map(|rise| rise <= 1e-6 * self.scales[output].excess * shard.total_weight);
-        if is_flat == [false; 2] {
+        let is_flat = |side: usize, excess: f64| rises[side] <= 1e-6 * excess * shard.total_weight;
+        // The first look may have been from far off, where the excess is much larger than here.
+        if !(0..2).any(|side| is_flat(side, self.scales[output].excess)) {
             return Ok(());
         }
         let sample = self.sample(section, output, &Draw::with_extremes(self.evaluator.rows, shard)?)?;
         let side = sample.mean(|row| sample.excess[row].copysign(sample.distance(row))).signum();
         let (behind, toll) =
             (usize::from(side < 0.0), tuning::PLATEAU_RETREAT * sample.mean_excess() * shard.total_weight);
-        if !is_flat[behind] || rises[behind] < -toll {
+        if !is_flat(behind, sample.mean_excess().min(self.scales[output].excess)) || rises[behind] < -toll {
             return Ok(());
         }
         // As a slope, what is left of the toll has its root where the search is to end.
