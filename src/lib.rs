@@ -36,8 +36,9 @@ pub use lossmith_losses::{Context, Loss, LossError, OneOrMany, Rows};
 
 // Tables.
 pub use lossmith_booster::{
-    Cell, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, LevelOrder,
-    LevelType, MAX_CLASSES, Numbers, Partition, Roles, Schema, Storage, UnseenLevels,
+    Cell, Classes, Codes, Column, Dataset, ExternalColumn, FeatureInfo, FeatureKind, FeatureRef, Features,
+    LevelOrder, LevelType, MAX_CLASSES, NumberSource, Numbers, Partition, Roles, Schema, SparseColumn,
+    SparseValues, Storage, UnseenLevels,
 };
 
 // Settings.

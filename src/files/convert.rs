@@ -1,7 +1,7 @@
 //! The reader's columns as the booster's, without copying the dense ones.
 
-use crate::io::{self, Kind, Text, Values};
-use crate::{Column, FeatureKind, Features, LevelOrder};
+use crate::io::{self, Kind, Spilled, Text, Values};
+use crate::{Column, ExternalColumn, FeatureKind, Features, LevelOrder, NumberSource};
 
 const KINDS: [(Kind, FeatureKind); 4] = [
     (Kind::Number, FeatureKind::Number),
@@ -22,6 +22,15 @@ pub struct Named {
     pub order: Option<LevelOrder>,
 }
 
+#[derive(Debug)]
+struct SpilledSource(Spilled);
+
+impl NumberSource for SpilledSource {
+    fn read(&self, first: usize, out: &mut [f64]) {
+        self.0.read(first, out);
+    }
+}
+
 impl Named {
     pub fn dense(column: io::Column) -> Self {
         let name = column.name().to_owned();
@@ -31,6 +40,11 @@ impl Named {
             true => LevelOrder::ranked(&order.levels),
             false => LevelOrder::listed(&order.levels),
         });
+        if let Some(spilled) = column.spilled() {
+            let column =
+                Column::External(ExternalColumn::new(SpilledSource(spilled.clone()), spilled.n_rows()));
+            return Self { name, kind, column, order };
+        }
         match column.into_values() {
             Values::Numbers(numbers) => Self { name, kind, column: numbers.into(), order },
             Values::Text(text) => Self { order, ..Self::text(name, text) },

@@ -130,7 +130,7 @@ impl Layout {
 
     /// Reads a whole file that may lack labels, and says which roles to pick out of it.
     pub fn read_whole(&self, path: impl AsRef<Path>, options: &ReadOptions) -> Result<(Batch, Roles), Error> {
-        let table = Reader::open(&path, &self.labelled_options(options))?.read_all()?;
+        let table = crate::io::read(&path, &self.labelled_options(options))?;
         let mut index_base = options.index_base;
         self.convert_whole(self.parts(path.as_ref(), table, &mut index_base)?)
     }
@@ -198,8 +198,9 @@ impl Layout {
         index_base: &mut Option<u32>,
     ) -> Result<Parts, Error> {
         let (rows, mut sparse) = (table.n_rows(), table.take_sparse());
-        let columns = table.take_columns().into_iter().map(Named::dense).collect();
-        let lines = Lines::new(path, table);
+        let columns = table.take_columns();
+        let lines = Lines::new(path, table, &columns);
+        let columns = columns.into_iter().map(Named::dense).collect();
         let own_base = if self.named { self.roles.index_base } else { Some(0) };
         if let Some((sparse, base)) = sparse.as_mut().zip(own_base) {
             let last = self.features.iter().filter_map(|(name, _)| Sparse::index(name)).max();

@@ -71,7 +71,7 @@ impl TrainingFile {
         options.optional.extend(roles.columns().skip(roles.targets.len()).map(String::from));
         let mut table = io::read(path, &options)?;
         let (rows, dense, sparse) = (table.n_rows(), table.take_columns(), table.take_sparse());
-        let lines = Lines::new(path, table);
+        let lines = Lines::new(path, table, &dense);
         if !names_target && sparse.is_none() {
             let last = dense.last().map_or("COLUMN", io::Column::name);
             return Err(

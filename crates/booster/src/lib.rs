@@ -47,9 +47,9 @@ pub use linear::{Coefficient, Coefficients, Covariance};
 pub use lossmith_base::threads::{thread_count, with_threads};
 pub use lossmith_base::{Error, Result};
 pub use lossmith_data::{
-    Aligned, Cell, Classes, Codes, Column, Dataset, FeatureInfo, FeatureKind, FeatureRef, Features, Fold,
-    LevelOrder, LevelType, MAX_BINS, MAX_CLASSES, Numbers, Partition, Roles, Schema, Splitting, Storage,
-    UnseenLevels,
+    Aligned, Cell, Classes, Codes, Column, Dataset, ExternalColumn, FeatureInfo, FeatureKind, FeatureRef,
+    Features, Fold, LevelOrder, LevelType, MAX_BINS, MAX_CLASSES, NumberSource, Numbers, Partition, Roles,
+    Schema, SparseColumn, SparseValues, Splitting, Storage, UnseenLevels,
 };
 pub use lossmith_model::{
     Branch, Effect, FORMAT_VERSION, Importance, Linear, MAX_DEPTH, MAX_LEAVES, Node, RowPredictor, Rule,

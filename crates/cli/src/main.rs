@@ -14,6 +14,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// A short run otherwise spends a fifth of its time on having memory mapped and unmapped.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const BAD_USAGE_OR_INPUT: u8 = 2;
 
 /// Gradient boosting on any loss that you can write as a value

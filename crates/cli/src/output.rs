@@ -51,7 +51,7 @@ impl Output {
     }
 
     /// Lets `write` produce the result. A file is replaced only once the new one is whole and on the disk.
-    pub fn write(&self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    pub fn write(&self, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
         let written = match self {
             Self::Stdout => write(&mut io::stdout()).and_then(|()| Ok(io::stdout().flush()?)),
             Self::File(path) => lossmith_booster::write_atomically(path, |file| write(file)),

@@ -7,6 +7,7 @@ use lossmith_base::{Error, Result};
 
 use crate::levels::{Levels, NumberLevels, spelled_value};
 use crate::matching::Source;
+use crate::sparse::CompressedRows;
 use crate::{Column, FeatureInfo, FeatureKind, Features, Schema};
 
 /// The end of the year 9999, in seconds. A count of milliseconds passed it in 1978.
@@ -35,14 +36,19 @@ impl Aligned<'_> {
     /// Writes the values of the rows in `range` to `out`, which has that length.
     pub fn read(&self, range: Range<usize>, out: &mut [f64]) {
         match &self.rows {
-            Some(rows) => {
-                out.iter_mut().zip(&rows[range]).for_each(|(out, &row)| *out = self.column.get(row as usize))
-            }
+            Some(_) => return self.gather(|at| range.start + at, out),
             None => self.column.read(range, out),
         }
-        if !matches!(self.recode, Recode::None) {
-            out.iter_mut().for_each(|value| *value = self.recoded(*value));
+        self.recode_all(out);
+    }
+
+    /// Writes the value of `row(i)` to `out[i]`.
+    pub fn gather(&self, row: impl Fn(usize) -> usize, out: &mut [f64]) {
+        match &self.rows {
+            Some(rows) => self.column.gather(|at| rows[row(at)] as usize, out),
+            None => self.column.gather(row, out),
         }
+        self.recode_all(out);
     }
 
     /// One row's value.
@@ -63,8 +69,19 @@ impl Aligned<'_> {
     /// The listed rows and their values, if all others are zero.
     pub fn sparse(&self) -> Option<(&[u32], &[f64])> {
         match self.as_given()? {
-            Column::Sparse { rows, values, .. } => Some((rows, values)),
+            Column::Sparse(column) => Some(column.listed()),
             _ => None,
+        }
+    }
+
+    /// The sparse matrix by rows that this is a column of, and its position there.
+    pub(crate) fn in_sparse_rows(&self) -> Option<(&CompressedRows<'_>, usize)> {
+        if let Column::Sparse(column) = self.as_given()? { column.in_rows() } else { None }
+    }
+
+    fn recode_all(&self, values: &mut [f64]) {
+        if !matches!(self.recode, Recode::None) {
+            values.iter_mut().for_each(|value| *value = self.recoded(*value));
         }
     }
 

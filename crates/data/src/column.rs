@@ -2,9 +2,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
+use lossmith_base::threads::{BLOCK, pieces};
 use ndarray::{ArrayBase, ArrayView1, Ix1, ViewRepr, s};
 
-use crate::Codes;
+use crate::{Codes, ExternalColumn, SparseColumn};
 
 /// Numbers that are borrowed at any stride, or owned. ndarray's `CowArray` is the same, but its lifetime cannot shrink.
 #[derive(Clone, Debug)]
@@ -51,15 +52,9 @@ pub enum Column<'a> {
         levels: Cow<'a, [String]>,
     },
     /// Numbers that are zero except in the listed rows; see [`Features::from_csr`](super::Features::from_csr).
-    #[non_exhaustive]
-    Sparse {
-        /// The number of rows.
-        len: usize,
-        /// The listed rows, rising.
-        rows: Cow<'a, [u32]>,
-        /// Their values.
-        values: Cow<'a, [f64]>,
-    },
+    Sparse(SparseColumn<'a>),
+    /// Numbers that are not in memory.
+    External(ExternalColumn),
 }
 
 impl Column<'_> {
@@ -85,7 +80,8 @@ impl Column<'_> {
             Self::F32(values) => values.view().len(),
             Self::F64(values) | Self::LargeIntegers { values, .. } => values.view().len(),
             Self::Text { codes, .. } => codes.len(),
-            Self::Sparse { len, .. } => *len,
+            Self::Sparse(column) => column.len(),
+            Self::External(column) => column.len(),
         }
     }
 
@@ -104,7 +100,12 @@ impl Column<'_> {
 
     /// Whether any row is not missing.
     pub fn has_value(&self) -> bool {
-        (0..self.len()).any(|row| !self.get(row).is_nan())
+        let mut values = [0.0; BLOCK];
+        pieces(0..self.len(), BLOCK).any(|rows| {
+            let values = &mut values[..rows.len()];
+            self.read(rows, values);
+            values.iter().any(|value| !value.is_nan())
+        })
     }
 
     /// The levels that occur, with the number of rows at each. Numbers have none.
@@ -126,9 +127,8 @@ impl Column<'_> {
                 identities: identities[..].into(),
             },
             Self::Text { codes, levels } => Column::Text { codes: codes.view(), levels: levels[..].into() },
-            Self::Sparse { len, rows, values } => {
-                Column::Sparse { len: *len, rows: rows[..].into(), values: values[..].into() }
-            }
+            Self::Sparse(column) => Column::Sparse(column.clone()),
+            Self::External(column) => Column::External(column.clone()),
         }
     }
 
@@ -138,9 +138,25 @@ impl Column<'_> {
             Self::F32(values) => values.view()[row].into(),
             Self::F64(values) | Self::LargeIntegers { values, .. } => values.view()[row],
             Self::Text { codes, levels } => codes.get(row, levels.len()),
-            Self::Sparse { rows, values, .. } => {
-                rows.binary_search(&(row as u32)).map_or(0.0, |at| values[at])
+            Self::Sparse(column) => column.get(row),
+            Self::External(column) => {
+                let mut value = [0.0];
+                column.read(row, &mut value);
+                value[0]
             }
+        }
+    }
+
+    /// Writes the number, or code, of `row(i)` to `out[i]`.
+    pub(crate) fn gather(&self, row: impl Fn(usize) -> usize, out: &mut [f64]) {
+        fn pick<T: Copy + Into<f64>>(values: ArrayView1<T>, row: impl Fn(usize) -> usize, out: &mut [f64]) {
+            out.iter_mut().enumerate().for_each(|(at, out)| *out = values[row(at)].into());
+        }
+        match self {
+            Self::F32(values) => pick(values.view(), row, out),
+            Self::F64(values) => pick(values.view(), row, out),
+            Self::External(column) => column.gather(row, out),
+            _ => out.iter_mut().enumerate().for_each(|(at, out)| *out = self.get(row(at))),
         }
     }
 
@@ -155,7 +171,9 @@ impl Column<'_> {
                 widen(values.view().slice_move(s![range]), out)
             }
             Self::Text { codes, levels } => codes.read(range, levels.len(), out),
-            Self::Sparse { rows, values, .. } => {
+            Self::External(column) => column.read(range.start, out),
+            Self::Sparse(column) => {
+                let (rows, values) = column.listed();
                 out.fill(0.0);
                 for at in Self::listed_within(rows, &range) {
                     out[rows[at] as usize - range.start] = values[at];

@@ -46,47 +46,6 @@ impl<'a> Features<'a> {
         Self::from_columns(columns.first().map_or(0, Column::len), columns).with_names(names)
     }
 
-    /// A sparse matrix in compressed rows. Entries that are not listed are zero, and repeated ones add up.
-    pub fn from_csr<I, T>(width: usize, starts: &[I], indices: &[I], values: &[T]) -> Result<Self>
-    where
-        I: Copy + TryInto<usize>,
-        T: Copy + Into<f64>,
-    {
-        let broken = || Error::Data("the sparse matrix has an index out of range".into());
-        let index = |index: I| index.try_into().map_err(|_| broken());
-        let len = starts.len().saturating_sub(1);
-        check_row_limit(len)?;
-        let mut counts = vec![0; width];
-        for &column in indices {
-            *counts.get_mut(index(column)?).ok_or_else(broken)? += 1;
-        }
-        let mut lists: Vec<(Vec<u32>, Vec<f64>)> =
-            counts.into_iter().map(|count| (Vec::with_capacity(count), Vec::with_capacity(count))).collect();
-        for (row, ends) in starts.windows(2).enumerate() {
-            let range = index(ends[0])?..index(ends[1])?;
-            let (indices, values) = indices.get(range.clone()).zip(values.get(range)).ok_or_else(broken)?;
-            let mut unseen_from = 0;
-            for (&column, &value) in indices.iter().zip(values) {
-                let column = index(column)?;
-                let (rows, values) = lists.get_mut(column).ok_or_else(broken)?;
-                // While a row's columns rise, none can be a repeat, and the lists need not be read.
-                if column < unseen_from && rows.last() == Some(&(row as u32)) {
-                    values[rows.len() - 1] += value.into();
-                } else {
-                    rows.push(row as u32);
-                    values.push(value.into());
-                }
-                unseen_from = unseen_from.max(column + 1);
-            }
-        }
-        let column = |(rows, values): (Vec<u32>, Vec<f64>)| Column::Sparse {
-            len,
-            rows: rows.into(),
-            values: values.into(),
-        };
-        Ok(Self::from_columns(len, lists.into_iter().map(column).collect()))
-    }
-
     /// Names the columns. Prediction then matches them by name, in any order.
     #[must_use]
     pub fn with_names<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {

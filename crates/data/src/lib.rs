@@ -14,6 +14,8 @@ mod column;
 #[cfg(feature = "tables")]
 mod dataset;
 #[cfg(feature = "tables")]
+mod external;
+#[cfg(feature = "tables")]
 mod features;
 #[cfg(feature = "tables")]
 mod gather;
@@ -37,6 +39,8 @@ mod selection;
 #[cfg(feature = "tables")]
 mod shard;
 #[cfg(feature = "tables")]
+mod sparse;
+#[cfg(feature = "tables")]
 mod split;
 #[cfg(feature = "tables")]
 mod storage;
@@ -59,6 +63,8 @@ pub use column::{Column, Numbers};
 #[cfg(feature = "tables")]
 pub use dataset::Dataset;
 #[cfg(feature = "tables")]
+pub use external::{ExternalColumn, NumberSource};
+#[cfg(feature = "tables")]
 pub use features::Features;
 #[cfg(feature = "tables")]
 pub use indicator::require_levels;
@@ -71,6 +77,8 @@ pub use roles::Roles;
 pub use schema::{FeatureInfo, FeatureKind, FeatureRef, LevelType, MAX_BINS, Schema, Storage};
 #[cfg(feature = "tables")]
 pub use shard::{Partition, Shard};
+#[cfg(feature = "tables")]
+pub use sparse::{SparseColumn, SparseValues};
 #[cfg(feature = "tables")]
 pub use split::{Fold, Splitting};
 #[cfg(feature = "tables")]

@@ -34,7 +34,8 @@ impl Schema {
 
 impl Storage {
     fn of(info: &FeatureInfo, column: &Column, level_type: Option<LevelType>) -> Option<Self> {
-        if let Column::Sparse { values, .. } = column {
+        if let Column::Sparse(column) = column {
+            let (_, values) = column.listed();
             return Some(Self::Sparse { has_missing: values.iter().any(|value| value.is_nan()) });
         }
         let levels = column.levels().filter(|levels| !info.levels.is_empty() && levels.len() < MAX_BINS)?;

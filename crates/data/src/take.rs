@@ -1,19 +1,22 @@
 //! Copies some rows of a column.
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 
-use crate::{Column, Numbers};
+use crate::{Column, ExternalColumn, Numbers, SparseColumn};
 
 /// The rows to copy, in any order and with any repeats. They must be in range.
 pub(crate) struct Chosen<'r> {
     pub rows: &'r [usize],
     /// The places in `rows`, in the order of the rows. All sparse columns of a table share it.
     places_by_row: OnceCell<Vec<u32>>,
+    /// The first external column, and its copy. The others of a table share that copy's list of rows.
+    first_external: OnceCell<[ExternalColumn; 2]>,
 }
 
 impl<'r> Chosen<'r> {
     pub fn new(rows: &'r [usize]) -> Self {
-        Self { rows, places_by_row: OnceCell::new() }
+        Self { rows, places_by_row: OnceCell::new(), first_external: OnceCell::new() }
     }
 
     pub fn copy(&self, column: &Column) -> Column<'static> {
@@ -27,14 +30,15 @@ impl<'r> Chosen<'r> {
             Column::Text { codes, levels } => {
                 Column::Text { codes: codes.take(self.rows), levels: levels.to_vec().into() }
             }
-            Column::Sparse { rows, values, .. } => {
+            Column::External(column) => Column::External(self.external(column)),
+            Column::Sparse(column) => {
+                let (rows, values) = column.listed();
                 let copies = |(&row, &value): (&u32, &f64)| {
                     self.places_of(row as usize).map(move |place| (place, value))
                 };
                 let mut entries: Vec<(u32, f64)> = rows.iter().zip(values.iter()).flat_map(copies).collect();
                 entries.sort_unstable_by_key(|&(place, _)| place);
-                let (rows, values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-                Column::Sparse { len: self.rows.len(), rows: rows.into(), values: values.into() }
+                Column::Sparse(SparseColumn::new(self.rows.len(), entries.into_iter().unzip()))
             }
         }
     }
@@ -42,6 +46,16 @@ impl<'r> Chosen<'r> {
     fn numbers<T: Copy>(&self, values: &Numbers<T>) -> Vec<T> {
         let values = values.view();
         self.rows.iter().map(|&row| values[row]).collect()
+    }
+
+    /// The numbers stay where they are.
+    fn external(&self, column: &ExternalColumn) -> ExternalColumn {
+        let copy = || column.with_rows(self.rows.iter().map(|&row| column.source_row(row) as u32).collect());
+        let [first, first_copy] = self.first_external.get_or_init(|| [column.clone(), copy()]);
+        match first_copy.rows().filter(|_| first.rows().map(Arc::as_ptr) == column.rows().map(Arc::as_ptr)) {
+            Some(rows) => column.with_rows(rows.clone()),
+            None => copy(),
+        }
     }
 
     /// Where the copies of a row go.

@@ -5,10 +5,13 @@
 
 use std::collections::HashSet;
 use std::mem::take;
+use std::ops::Range;
+use std::sync::Arc;
 
-use crate::cell::{self, Missing, Style, date, number};
+use crate::cell::{self, Missing, Style, date, number, short};
 use crate::dictionary::Dictionary;
 use crate::error::{Cause, Result, excerpt};
+use crate::spill::{SpillFile, Spilled};
 use crate::table::Places;
 use crate::{
     Column, Decimal, Kind, LevelOrder, MAX_CLASSES, MISSING, ReadOptions, Text, Values, advice, infer,
@@ -45,6 +48,10 @@ pub(crate) struct ColumnBuilder {
     pub keeps_spellings: bool,
     /// The sample held words. Whether they are booleans or text is judged at the end, from all of them.
     looks_like_words: bool,
+    /// Whether its numbers may leave memory.
+    pub may_spill: bool,
+    /// The rows that have done so. All other fields count rows from after these.
+    spilled: Option<Spilled>,
     n_rows: usize,
     n_filled: usize,
     numbers: Vec<f64>,
@@ -56,12 +63,14 @@ pub(crate) struct ColumnBuilder {
 
 impl ColumnBuilder {
     pub fn new(name: &str, options: &ReadOptions) -> Self {
+        let is_target = options.targets.iter().any(|target| target == name);
         Self {
             name: name.to_owned(),
             kind: options.kinds.get(name).copied(),
             is_kind_given: options.kinds.contains_key(name),
             style: Style { decimal: options.decimal, currency: None, date_order: options.date_order },
-            keeps_spellings: options.targets.iter().any(|target| target == name),
+            keeps_spellings: is_target,
+            may_spill: options.spill && !is_target,
             ..Self::default()
         }
     }
@@ -83,6 +92,29 @@ impl ColumnBuilder {
         if self.keeps_spellings { text() } else { numbers().unwrap_or_else(text) }
     }
 
+    /// A faster [`ColumnBuilder::parse`] for a column of numbers, or `None` if the meaning of any cell is open. Most are
+    /// short, and are read from their `spans` of the `text`. For the others, `cell` gives a row's trimmed cell.
+    pub fn parse_numbers<'a>(
+        &self,
+        text: &[u8],
+        spans: impl ExactSizeIterator<Item = Range<usize>>,
+        cell: impl Fn(usize) -> &'a str,
+        missing: &Missing,
+    ) -> Option<Piece> {
+        if self.kind != Some(Kind::Number) || self.keeps_spellings {
+            return None;
+        }
+        let mark = self.style.decimal.map(|mark| if mark == Decimal::Point { b'.' } else { b',' });
+        let mut numbers = short::parse_all(lossmith_base::simd::level(), text, spans, mark);
+        let is_open = |number: f64| number.is_nan() | missing.may_be_added(number);
+        if missing.has_added() || numbers.iter().fold(false, |any, number| any | number.is_nan()) {
+            for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| is_open(**number)) {
+                *number = self.value(cell(row), Kind::Number, missing)?;
+            }
+        }
+        Some(Piece::Numbers(numbers))
+    }
+
     #[inline(always)]
     fn value(&self, cell: &str, kind: Kind, missing: &Missing) -> Option<f64> {
         if cell.is_empty() || missing.is_added(cell) {
@@ -93,6 +125,9 @@ impl ColumnBuilder {
 
     pub fn push(&mut self, piece: Piece) {
         match piece {
+            Piece::Numbers(numbers) if self.n_rows == 0 && self.numbers.capacity() == 0 => {
+                (self.n_rows, self.numbers) = (numbers.len(), numbers);
+            }
             Piece::Numbers(numbers) => {
                 self.numbers.resize(self.n_rows, f64::NAN);
                 self.numbers.extend(numbers);
@@ -107,6 +142,33 @@ impl ColumnBuilder {
                 self.waiting.codes.extend(codes);
             }
         }
+    }
+
+    /// Makes room for these pieces at once.
+    pub fn reserve(&mut self, pieces: &[Piece]) {
+        let len = |piece: &Piece| if let Piece::Numbers(numbers) = piece { numbers.len() } else { 0 };
+        if pieces.len() > 1 {
+            self.numbers.reserve(pieces.iter().map(len).sum());
+        }
+    }
+
+    /// Moves the rows so far to a file, if all are numbers by now.
+    pub fn spill(&mut self, file: &Arc<SpillFile>) {
+        if self.may_spill && self.waiting.codes.is_empty() && !self.numbers.is_empty() {
+            self.spilled.get_or_insert_with(|| Spilled::new(file));
+            self.move_to_spilled();
+        }
+    }
+
+    /// If the file is out of room, the column comes back to memory for good. The file then goes, and frees its disk.
+    fn move_to_spilled(&mut self) {
+        let Some(mut spilled) = self.spilled.take() else { return };
+        if spilled.push(&self.numbers) {
+            (self.spilled, self.numbers) = (Some(spilled), Vec::new());
+        } else {
+            (self.may_spill, self.numbers) = (false, [spilled.to_vec(), take(&mut self.numbers)].concat());
+        }
+        self.n_rows = self.numbers.len();
     }
 
     /// Counts rows that are about to wait, and leaves gaps for the numbers that came since the last such.
@@ -200,7 +262,8 @@ impl ColumnBuilder {
                 Err(Cause::AmbiguousNumber(_) | Cause::AmbiguousDate(_)) if !is_last => break,
                 Err(cause) => {
                     let row = waiting.codes.iter().take_while(|&&code| code as usize != values.len()).count();
-                    return Err(cause.at(places.get(self.waiting_from + row)).in_column(&self.name));
+                    let first = self.spilled.as_ref().map_or(0, Spilled::n_rows) + self.waiting_from;
+                    return Err(cause.at(places.get(first + row)).in_column(&self.name));
                 }
             }
         }
@@ -250,12 +313,20 @@ impl ColumnBuilder {
             }
             Values::Text(take(&mut self.waiting).into_text(|level| missing.in_text(level)))
         } else {
+            self.move_to_spilled();
             self.numbers.shrink_to_fit();
             Values::Numbers(take(&mut self.numbers))
         };
         self.n_rows = 0;
         let order = if let Values::Text(text) = &values { self.order_of(text, notes) } else { None };
-        Column { name: self.name.clone(), kind, values, written: self.written.take(), order }
+        Column {
+            name: self.name.clone(),
+            kind,
+            values,
+            spilled: self.spilled.take(),
+            written: self.written.take(),
+            order,
+        }
     }
 
     /// The file's order, if it places every level. A file that was written without dictionaries has lost it.

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crate::Kind;
 use crate::cell;
 use crate::dictionary::Dictionary;
 use crate::error::{Cause, Error, Result};
+use crate::{Kind, Spilled};
 
 /// The code of a missing value in [`Text`].
 pub const MISSING: u32 = u32::MAX;
@@ -53,6 +53,8 @@ pub struct Column {
     pub(crate) name: String,
     pub(crate) kind: Kind,
     pub(crate) values: Values,
+    /// The numbers, if they are not in `values`.
+    pub(crate) spilled: Option<Spilled>,
     /// How the file spells the values of a target that is not text.
     pub(crate) written: Option<Text>,
     pub(crate) order: Option<LevelOrder>,
@@ -79,6 +81,12 @@ impl Column {
         self.values
     }
 
+    /// The numbers, if [`spill`](crate::ReadOptions::spill) has moved them to a file.
+    /// The column then has none of its own.
+    pub fn spilled(&self) -> Option<&Spilled> {
+        self.spilled.as_ref()
+    }
+
     /// The values, unless they are text.
     pub fn numbers(&self) -> Option<&[f64]> {
         match &self.values {
@@ -102,6 +110,9 @@ impl Column {
 
     /// The number of missing values.
     pub fn n_missing(&self) -> usize {
+        if let Some(spilled) = &self.spilled {
+            return spilled.n_missing();
+        }
         match &self.values {
             Values::Numbers(numbers) => numbers.iter().filter(|x| x.is_nan()).count(),
             Values::Text(text) => text.codes.iter().filter(|&&code| code == MISSING).count(),

@@ -35,6 +35,7 @@ mod parquet;
 mod reader;
 mod shell;
 mod source;
+mod spill;
 mod table;
 mod writer;
 
@@ -44,5 +45,6 @@ pub use error::{Cause, Error, Place};
 pub use options::{DateOrder, Decimal, Format, Kind, ReadOptions};
 pub use reader::{Reader, read};
 pub use shell::shell_word;
+pub use spill::Spilled;
 pub use table::{Sparse, Table};
 pub use writer::{Cells, CsvWriter, write_records};

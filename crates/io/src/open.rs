@@ -68,7 +68,7 @@ pub(crate) fn stream(stream: Stream, path: Option<&Path>, options: &ReadOptions)
         return Err(Cause::WrongFormat(description).into());
     }
 
-    let mut blocks = Blocks::new(decode(stream, options)?);
+    let mut blocks = Blocks::new(decode(stream, &start, options)?);
     let head = blocks.head()?;
     if head.trim_ascii().is_empty() {
         return Err(Cause::Empty.into());
@@ -106,7 +106,11 @@ fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
     Ok((start.clone(), Box::new(Cursor::new(start).chain(stream))))
 }
 
-fn decode(stream: Stream, options: &ReadOptions) -> Result<Stream> {
+/// The stream as UTF-8, given its first bytes.
+fn decode(stream: Stream, start: &[u8], options: &ReadOptions) -> Result<Stream> {
+    if options.encoding.is_none() && Encoding::for_bom(start).is_none() {
+        return Ok(stream);
+    }
     let by_label = |label: &str| {
         let choices = "a label such as utf-8, windows-1252 or shift_jis";
         Encoding::for_label(label.as_bytes()).ok_or_else(|| bad_option("encoding", label, choices))

@@ -50,6 +50,9 @@ pub struct ReadOptions {
     pub targets: Vec<String>,
     /// Columns that the file need not have.
     pub optional: Vec<String>,
+    /// When a large table is read whole, move its numbers to a temporary file as they arrive; see
+    /// [`Column::spilled`](crate::Column::spilled). The targets' stay in memory, and so do all if there is no room.
+    pub spill: bool,
 }
 
 impl ReadOptions {

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::mem::take;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -10,11 +11,15 @@ use crate::builder::{ColumnBuilder, Piece};
 use crate::cell::{self, Style};
 use crate::error::{Cause, Error, Result};
 use crate::source::{Chunk, Opened};
+use crate::spill::SpillFile;
 use crate::table::Places;
 use crate::{Column, ReadOptions, Sparse, Table, open};
 
 /// A batch grows to about this many cells while it waits for a row that settles a column's meaning.
 const MAX_WAITING_CELLS: usize = 1 << 23;
+
+/// A table of up to this many cells is not worth a temporary file.
+const MAX_UNSPILLED_CELLS: usize = 1 << 20;
 
 /// Reads a whole file. The path `-` is standard input.
 pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Table> {
@@ -34,6 +39,8 @@ pub struct Reader {
     n_kept_empty_rows: usize,
     is_started: bool,
     is_done: bool,
+    /// Where numbers go, once there are many.
+    spill: Option<Arc<SpillFile>>,
 }
 
 impl std::fmt::Debug for Reader {
@@ -74,12 +81,17 @@ impl Reader {
             n_kept_empty_rows: 0,
             is_started: false,
             is_done: false,
+            spill: None,
         }
     }
 
     /// Reads all remaining rows as one table.
     pub fn read_all(mut self) -> Result<Table> {
-        let table = self.read_until(|_| false).and_then(refuse_totals);
+        self.spill = self.file.columns.iter().any(|column| column.may_spill).then(SpillFile::new).flatten();
+        let mut table = self.read_until(|_| false).and_then(refuse_totals);
+        if let Some(cause) = self.spill.as_ref().and_then(|file| file.failure()) {
+            table = Err(std::io::Error::other(cause).into());
+        }
         table.map_err(|error| Error { path: self.path, ..error })
     }
 
@@ -89,6 +101,10 @@ impl Reader {
             self.is_done = chunks.is_empty();
             self.append(chunks);
             self.settle(false)?;
+            let n_cells = self.places.n_rows * self.file.columns.len();
+            if let Some(file) = self.spill.as_ref().filter(|_| n_cells > MAX_UNSPILLED_CELLS) {
+                self.file.columns.par_iter_mut().for_each(|column| column.spill(file));
+            }
         }
         self.settle(true)?;
 
@@ -116,8 +132,10 @@ impl Reader {
             chunk.sparse.iter().for_each(|sparse| self.sparse.append(sparse));
             by_column.iter_mut().zip(chunk.pieces).for_each(|(pieces, piece)| pieces.push(piece));
         }
-        (self.file.columns.par_iter_mut().zip(by_column))
-            .for_each(|(column, pieces)| pieces.into_iter().for_each(|piece| column.push(piece)));
+        (self.file.columns.par_iter_mut().zip(by_column)).for_each(|(column, pieces)| {
+            column.reserve(&pieces);
+            pieces.into_iter().for_each(|piece| column.push(piece));
+        });
     }
 
     fn settle(&mut self, is_last: bool) -> Result<()> {
@@ -172,10 +190,12 @@ fn refuse_totals(table: Table) -> Result<Table> {
         let sum: f64 = numbers[..last].iter().filter(|x| !x.is_nan()).sum();
         (sum - numbers[last]).abs() < 1e-4 * sum.abs()
     };
+    let has_total = |column: &Column| match column.spilled() {
+        Some(spilled) => adds_up(&spilled.to_vec()),
+        None => column.numbers().is_some_and(adds_up),
+    };
     let columns = || table.columns.iter();
-    if columns().filter_map(|column| column.text()?.get(last)).any(says_total)
-        && columns().filter_map(Column::numbers).any(adds_up)
-    {
+    if columns().filter_map(|column| column.text()?.get(last)).any(says_total) && columns().any(has_total) {
         return Err(Cause::TotalsRow.at(table.place(last)));
     }
     Ok(table)

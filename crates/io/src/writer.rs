@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use crate::cell::number;
 
 /// The cells that one task formats.
-const TASK_CELLS: usize = 1 << 14;
+const TASK_CELLS: usize = 1 << 12;
 /// The tasks whose text is held at once.
-const WAVE: usize = 32;
+const WAVE: usize = 128;
 
 /// One or more adjacent columns to write.
 #[derive(Clone, Copy, Debug)]
@@ -118,7 +118,7 @@ pub fn write_records(output: impl Write, records: &[Vec<String>]) -> io::Result<
 }
 
 fn format_rows(columns: &[Cells], fields: &[Vec<Cow<str>>], rows: Range<usize>) -> String {
-    let (mut text, mut digits) = (String::new(), zmij::Buffer::new());
+    let (mut text, mut digits) = (String::with_capacity(20 * TASK_CELLS), zmij::Buffer::new());
     for row in rows {
         for (cells, fields) in columns.iter().zip(fields) {
             let numbers = match *cells {

@@ -1,8 +1,12 @@
 //! Prediction of a few rows: many trees are walked in step on the raw values, so that their loads overlap.
 
+use std::hint::select_unpredictable;
+
 use lossmith_base::order_key::{from_key, to_key};
 
-use crate::{Node, Rule, Term};
+#[cfg(feature = "tables")]
+use crate::packs::Packs;
+use crate::{Model, Node, Rule, Term};
 
 /// Trees that are walked together.
 const GROUP: usize = 32;
@@ -46,10 +50,20 @@ pub(crate) struct Flat {
     values: Vec<f64>,
     /// A term that is not a tree has a single leaf here.
     only_trees: bool,
+    /// Whether a row has so many more inputs than a walk reads that each is better worked out when it is read.
+    is_wide: bool,
+    /// What takes the place of all the above, if it suits the model.
+    #[cfg(feature = "tables")]
+    packs: Option<Packs>,
 }
 
 impl Flat {
-    pub fn new(terms: &[Term], outputs: usize) -> Self {
+    pub fn new(model: &Model) -> Self {
+        let (terms, outputs) = (model.terms(), model.outputs());
+        #[cfg(feature = "tables")]
+        if let packs @ Some(_) = Packs::new(terms, model.schema()) {
+            return Self { packs, ..Self::default() };
+        }
         let only_trees = terms.iter().all(|term| term.as_tree().is_some());
         let mut flat = Self { inputs: 1, only_trees, ..Self::default() };
         let runs: Vec<_> =
@@ -67,6 +81,8 @@ impl Flat {
         if flat.sets.iter().all(Option::is_none) {
             flat.sets = Vec::new();
         }
+        let steps: usize = flat.groups.iter().map(|group| GROUP * group.depth).sum();
+        flat.is_wide = flat.inputs > 2 * steps.max(GROUP);
         flat
     }
 
@@ -105,17 +121,39 @@ impl Flat {
 
     /// Room for the inputs of a row.
     pub fn scratch(&self) -> Vec<u64> {
-        vec![0; self.inputs | 1]
+        vec![0; if self.is_wide { 0 } else { self.inputs | 1 }]
     }
 
     /// Adds the `terms` of the model's first rounds to one row's scores.
     pub fn add(&self, terms: &[Term], row: &[f64], inputs: &mut [u64], scores: &mut [f64]) {
+        #[cfg(feature = "tables")]
+        if let Some(packs) = &self.packs {
+            return packs.add(lossmith_base::simd::level(), terms.len(), row, scores);
+        }
+        if self.is_wide {
+            return self.walk(terms, row, scores, |input| {
+                let value = row[input.saturating_sub(1) / 2];
+                select_unpredictable(
+                    (input == 0) | (value.is_nan() & input.is_multiple_of(2)),
+                    0,
+                    to_key(value),
+                )
+            });
+        }
+        assert!(inputs.len() >= self.inputs);
         inputs[0] = 0;
         fearless_simd::dispatch!(lossmith_base::simd::level(), _simd => {
             for (both, &value) in inputs[1..].as_chunks_mut().0.iter_mut().zip(row) {
                 *both = [to_key(value), if value.is_nan() { 0 } else { to_key(value) }];
             }
         });
+        // SAFETY: `walk` asks only for a node's input, which is below `self.inputs`.
+        self.walk(terms, row, scores, |input| unsafe { *inputs.get_unchecked(input) });
+    }
+
+    /// `key` gives the key of an input, which for input 0 must be 0.
+    fn walk(&self, terms: &[Term], row: &[f64], scores: &mut [f64], key: impl Fn(usize) -> u64 + Copy) {
+        assert_eq!(key(0), 0);
         let is_used = |run: &Run| run.term < terms.len();
         let runs = match self.runs.last().is_some_and(is_used) {
             true => &self.runs[..],
@@ -125,9 +163,9 @@ impl Flat {
             let mut positions = roots;
             let walking = &mut positions.as_chunks_mut().0[..runs.len().div_ceil(4)];
             if self.sets.is_empty() {
-                self.descend(walking, depth, inputs, |_, node, key| key > node.threshold);
+                self.descend(walking, depth, key, |_, node, key| key > node.threshold);
             } else {
-                self.descend(walking, depth, inputs, |at, node, key| match &self.sets[at] {
+                self.descend(walking, depth, key, |at, node, key| match &self.sets[at] {
                     Some(set) => !(from_key(key) >= 0.0 && set.get(from_key(key) as usize) == Some(&true)),
                     None => key > node.threshold,
                 });
@@ -156,25 +194,19 @@ impl Flat {
         &self,
         positions: &mut [[u32; 4]],
         depth: usize,
-        inputs: &[u64],
+        key: impl Fn(usize) -> u64,
         goes_right: impl Fn(usize, &PackedNode, u64) -> bool,
     ) {
-        assert!(inputs.len() >= self.inputs && inputs[0] == 0);
         for _ in 0..depth {
             for positions in &mut *positions {
                 for at in positions {
                     debug_assert!(
-                        self.packed
-                            .get(*at as usize)
-                            .is_some_and(|node| (node.input as usize) < inputs.len())
+                        self.packed.get(*at as usize).is_some_and(|node| (node.input as usize) < self.inputs)
                     );
                     // SAFETY: a position is a root, a child that `push` has indexed, or a leaf, which no input of 0
-                    // leaves. A node's input is below `self.inputs`.
-                    let (node, key) = unsafe {
-                        let node = self.packed.get_unchecked(*at as usize);
-                        (node, *inputs.get_unchecked(node.input as usize))
-                    };
-                    *at = node.left + u32::from(goes_right(*at as usize, node, key));
+                    // leaves.
+                    let node = unsafe { self.packed.get_unchecked(*at as usize) };
+                    *at = node.left + u32::from(goes_right(*at as usize, node, key(node.input as usize)));
                 }
             }
         }

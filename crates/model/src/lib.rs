@@ -30,14 +30,20 @@ mod interval;
 mod linear;
 mod model;
 #[cfg(feature = "tables")]
+mod packs;
+#[cfg(feature = "tables")]
 mod predict;
 #[cfg(feature = "tables")]
 mod probabilities;
+#[cfg(feature = "tables")]
+mod round;
 #[cfg(feature = "tables")]
 pub mod route;
 mod row;
 #[cfg(feature = "json")]
 mod serialize;
+#[cfg(feature = "tables")]
+mod sliced;
 mod term;
 mod tree;
 pub mod unlinked;
@@ -58,8 +64,9 @@ pub use term::Term;
 pub use tree::{Branch, MAX_DEPTH, MAX_LEAVES, Node, Rule, Tree};
 #[cfg(feature = "tables")]
 pub use {
-    compiled::{Compiled, add_round, add_term},
+    compiled::Compiled,
     interval::Distributions,
     lossmith_data::{Column, Features},
     predict::{Predictor, Stages},
+    round::{add_round, add_term},
 };

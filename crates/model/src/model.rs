@@ -149,6 +149,9 @@ pub struct Model {
     #[cfg(feature = "tables")]
     pub(crate) compiled_scale: OnceLock<crate::Compiled>,
     pub(crate) flat: OnceLock<flat::Flat>,
+    /// The features that are categories or times.
+    #[cfg(feature = "tables")]
+    pub(crate) converted: OnceLock<Vec<usize>>,
 }
 
 /// A [`Model`], or anything that dereferences to one in any number of steps, as a model that training returns does.
@@ -203,6 +206,8 @@ impl Model {
             #[cfg(feature = "tables")]
             compiled_scale: OnceLock::new(),
             flat: OnceLock::new(),
+            #[cfg(feature = "tables")]
+            converted: OnceLock::new(),
         })
     }
 

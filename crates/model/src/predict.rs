@@ -5,13 +5,13 @@ use std::borrow::Cow;
 use lossmith_base::threads::{Interrupt, thread_count, with_threads};
 use lossmith_base::{Error, Result};
 use lossmith_data::bins::BinColumns;
-use lossmith_data::{Features, UnseenLevels, loss_column, offset_scores};
+use lossmith_data::{FeatureKind, Features, UnseenLevels, loss_column, offset_scores};
 use ndarray::{Array1, Array2, Axis};
 
 use crate::{Compiled, Model, Term, add_round};
 
 /// Below this many rows, walking the trees on raw values is faster than binning.
-const FEW_ROWS: usize = 24;
+const FEW_ROWS: usize = 32;
 /// Rows times terms below which starting a thread costs more than it saves.
 const WORK_PER_THREAD: usize = 100_000;
 
@@ -44,8 +44,22 @@ impl Model {
         Ok(self.link.group_keys(features.rows(), &columns.iter().map(|column| &**column).collect::<Vec<_>>()))
     }
 
-    pub(crate) fn compiled(&self) -> &Compiled {
-        self.compiled.get_or_init(|| Compiled::new(self.terms(), self.schema()))
+    /// Whether a row of an array has one number for each feature, each of which is that feature's value as it stands.
+    pub fn takes_as_is(&self, row: &[f64]) -> bool {
+        let features = &self.schema().features;
+        let is_converted =
+            |&at: &usize| matches!(features[at].kind, FeatureKind::Category | FeatureKind::Time);
+        let converted = self.converted.get_or_init(|| (0..features.len()).filter(is_converted).collect());
+        row.len() == features.len() && converted.iter().all(|&at| features[at].takes_as_is(row[at]))
+    }
+
+    /// The first call compiles the trees, on the current thread pool if `parallel`.
+    fn compiled(&self, parallel: bool) -> &Compiled {
+        // A thread that waits for the pool may take up another prediction, so it must not hold the cell meanwhile.
+        self.compiled.get().unwrap_or_else(|| {
+            let compiled = Compiled::on_threads(self.terms(), self.schema(), parallel);
+            self.compiled.get_or_init(|| compiled)
+        })
     }
 
     /// Flat scores before the first round.
@@ -154,7 +168,12 @@ impl<'m> Predictor<'m> {
         let link_columns = if raw { None } else { Some(model.link_columns(features, false)?) };
         let threads = self.threads(features.rows() * 16);
         let columns = with_threads(threads, || {
-            Ok(BinColumns::new(features.rows(), model.compiled().bins.clone(), sources, Interrupt::default()))
+            Ok(BinColumns::new(
+                features.rows(),
+                model.compiled(true).bins.clone(),
+                sources,
+                Interrupt::default(),
+            ))
         })?;
         Ok(Stages {
             model,
@@ -195,9 +214,16 @@ impl<'m> Predictor<'m> {
         }
         let threads = self.threads(features.rows() * (terms + 4 * columns.len()));
         let mut add = || {
-            model.compiled().add(model.terms(), 0..terms, &columns, &mut scores, model.outputs(), threads > 1)
+            model.compiled(threads > 1).add(
+                model.terms(),
+                0..terms,
+                &columns,
+                &mut scores,
+                model.outputs(),
+                threads > 1,
+            )
         };
-        if threads > 1 {
+        if threads > 1 && !self.is_in_pool_for(threads) {
             with_threads(threads, || {
                 add();
                 Ok(())
@@ -206,6 +232,12 @@ impl<'m> Predictor<'m> {
             add();
         }
         Ok(scores)
+    }
+
+    /// Whether the caller is in a pool of so many threads, or of as many as it allows, and so needs no second one.
+    fn is_in_pool_for(&self, threads: usize) -> bool {
+        let size = rayon::current_thread_index().map(|_| rayon::current_num_threads());
+        size.is_some_and(|size| size == threads || size == thread_count(self.n_jobs))
     }
 
     /// The threads for so much work, counted in rows times trees.
@@ -233,7 +265,7 @@ impl Iterator for Stages<'_, '_> {
         let added = with_threads(self.threads, || {
             let mut round = first..first + model.outputs();
             let (terms, on_bins) =
-                (&model.terms()[round.clone()], round.any(|at| model.compiled().routes(at)));
+                (&model.terms()[round.clone()], round.any(|at| model.compiled(true).routes(at)));
             add_round(&self.columns, terms, on_bins, &mut self.scores);
             Ok(())
         });

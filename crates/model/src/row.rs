@@ -28,7 +28,7 @@ impl Model {
     }
 
     pub(crate) fn flat(&self) -> &Flat {
-        self.flat.get_or_init(|| Flat::new(self.terms(), self.outputs()))
+        self.flat.get_or_init(|| Flat::new(self))
     }
 
     pub(crate) fn require_offset(&self, given: bool) -> Result<()> {

@@ -130,19 +130,26 @@ impl TryFrom<Vec<Node>> for Tree {
     }
 }
 
-/// The branches and their positions. They are picked out of a bit mask, since the processor cannot guess which
-/// node is one, and its wrong guesses would take most of the time of opening a model.
+/// The branches and their positions.
 fn numbered_branches(nodes: &[Node]) -> impl Iterator<Item = (usize, &Branch)> {
+    positions(nodes, true).filter_map(|at| Some((at, nodes[at].branch.as_ref()?)))
+}
+
+/// The positions of the branches, or else of the leaves. They are picked out of a bit mask, since the processor cannot
+/// guess which a node is, and its wrong guesses would take most of the time of opening a model.
+fn positions(nodes: &[Node], of_branches: bool) -> impl Iterator<Item = usize> {
     let (mut chunks, mut first, mut mask) = (nodes.chunks(64).enumerate(), 0, 0u64);
     std::iter::from_fn(move || {
         while mask == 0 {
             let (number, chunk) = chunks.next()?;
             first = 64 * number;
-            mask = chunk.iter().rfold(0, |mask, node| mask << 1 | u64::from(node.branch.is_some()));
+            mask = chunk
+                .iter()
+                .rfold(0, |mask, node| mask << 1 | u64::from(node.branch.is_some() == of_branches));
         }
         let at = first + mask.trailing_zeros() as usize;
         mask &= mask - 1;
-        Some((at, nodes[at].branch.as_ref()?))
+        Some(at)
     })
 }
 
@@ -205,7 +212,12 @@ impl Tree {
 
     /// The nodes that split.
     pub fn branches(&self) -> impl Iterator<Item = &Branch> {
-        numbered_branches(&self.shape).map(|(_, branch)| branch)
+        self.numbered_branches().map(|(_, branch)| branch)
+    }
+
+    /// The same, with their positions.
+    pub(crate) fn numbered_branches(&self) -> impl Iterator<Item = (usize, &Branch)> {
+        numbered_branches(&self.shape)
     }
 
     /// Whether both trees have the same splits at the same nodes, so that any row reaches the same leaf in both.
@@ -237,7 +249,7 @@ impl Tree {
 
     /// The positions of the leaves among the nodes. A leaf's number is its place in this list.
     pub fn leaves(&self) -> impl Iterator<Item = usize> {
-        (0..self.shape.len()).filter(|&at| self.shape[at].branch.is_none())
+        positions(&self.shape, false)
     }
 
     /// The leaves' values, by their numbers.

@@ -22,7 +22,7 @@ pub fn only_row(model: &Model, x: &Bound<PyAny>) -> Option<Vec<f64>> {
         Some(values.into_iter().map(Into::into).collect())
     }
     let row = floats::<f64>(x).or_else(|| floats::<f32>(x))?;
-    model.schema().features.iter().zip(&row).all(|(info, &value)| info.takes_as_is(value)).then_some(row)
+    model.takes_as_is(&row).then_some(row)
 }
 
 /// The raw scores or the predictions of a data frame's rows.

@@ -1,9 +1,9 @@
 //! A table whose numbers stay in NumPy's arrays.
 
-use lossmith_booster::{Column, Dataset, FeatureKind, Features, LevelOrder, Partition, Roles};
+use lossmith_booster::{Column, Dataset, FeatureKind, Features, LevelOrder, Partition, Roles, SparseValues};
 use ndarray::{ArrayView, Dimension};
 use numpy::prelude::*;
-use numpy::{Element, PyArray, PyArray1, PyArray2, PyReadonlyArray1, PyUntypedArray};
+use numpy::{Element, PyArray, PyArray1, PyArray2, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -78,10 +78,7 @@ impl Arrays {
             return Ok(self.view(matrix)?.into());
         }
         if given.len()? == 4 {
-            let attempts = [sparse::<i32, f64>, sparse::<i32, f32>, sparse::<i64, f64>, sparse::<i64, f32>];
-            let features = attempts.iter().find_map(|attempt| attempt(given));
-            return features
-                .unwrap_or_else(|| Err(PyValueError::new_err("unknown types in a sparse matrix")));
+            return self.sparse(given);
         }
         let (rows, columns): (usize, Vec<GivenColumn>) = given.extract()?;
         let mut orders = Vec::new();
@@ -102,6 +99,29 @@ impl Arrays {
             .try_fold(features, |features, (at, order)| features.with_level_order(at, order))
             .map_err(exception)
     }
+
+    fn sparse(&mut self, given: &Bound<PyAny>) -> PyResult<Features<'static>> {
+        let (width, starts, indices, values): (usize, Bound<PyAny>, Bound<PyAny>, Bound<PyAny>) =
+            given.extract()?;
+        let values = match values.cast::<PyArray1<f32>>() {
+            Ok(singles) => SparseValues::F32(self.slice(singles)?),
+            Err(_) => SparseValues::F64(self.slice(values.cast::<PyArray1<f64>>()?)?),
+        };
+        // An index that is negative or too large stays out of range.
+        let features = if let Ok(indices) = indices.cast::<PyArray1<i32>>() {
+            let (starts, indices) = (self.slice(starts.cast::<PyArray1<i32>>()?)?, self.slice(indices)?);
+            Features::from_csr_in_place(width, starts, bytemuck::cast_slice::<_, u32>(indices), values)
+        } else {
+            let narrow = |&index: &i64| u32::try_from(index).unwrap_or(u32::MAX);
+            let indices: Vec<u32> = self.slice(indices.cast()?)?.iter().map(narrow).collect();
+            Features::from_csr_in_place(width, self.slice(starts.cast::<PyArray1<i64>>()?)?, indices, values)
+        };
+        features.map_err(exception)
+    }
+
+    fn slice<T: Element>(&mut self, array: &Bound<PyArray1<T>>) -> PyResult<&'static [T]> {
+        self.view(array)?.to_slice().ok_or_else(|| PyValueError::new_err("the array is not contiguous"))
+    }
 }
 
 /// The position among a table's `given` names of each of the `wanted` ones.
@@ -117,19 +137,6 @@ fn kind(name: &str) -> FeatureKind {
         "category" | "ordered" => FeatureKind::Category,
         _ => FeatureKind::Number,
     }
-}
-
-/// `None` if the matrix has other types than these.
-fn sparse<I, T>(given: &Bound<PyAny>) -> Option<PyResult<Features<'static>>>
-where
-    I: Element + Copy + TryInto<usize>,
-    T: Element + Copy + Into<f64>,
-{
-    let (width, starts, indices, values): (_, PyReadonlyArray1<I>, PyReadonlyArray1<I>, PyReadonlyArray1<T>) =
-        given.extract().ok()?;
-    let features =
-        Features::from_csr(width, starts.as_slice().ok()?, indices.as_slice().ok()?, values.as_slice().ok()?);
-    Some(features.map_err(exception))
 }
 
 #[pymethods]

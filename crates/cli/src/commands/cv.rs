@@ -55,6 +55,7 @@ impl Cv {
             self.metrics.list.into_iter().fold(validation, |validation, metric| validation.metric(metric));
         let results = validation.run().map_err(|error| rows.lines.locate(error))?;
         drop(bar);
+        rows.lines.check_spilled()?;
 
         say(format_args!(
             "{} folds ({}); mean ± standard deviation on the held-out rows",

@@ -26,7 +26,7 @@ impl Explain {
         self.rows.output()?.write(|out| self.stream(&model, out))
     }
 
-    fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
+    fn stream(&self, model: &Model, out: &mut (dyn Write + Send)) -> Result<()> {
         let names = self.header(model);
         let (width, piece_rows) = (names.len(), (PIECE_VALUES / names.len().max(1)).max(1));
         // The header waits for the first values, so that a file that is refused leaves no output.

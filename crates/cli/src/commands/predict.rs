@@ -47,7 +47,7 @@ impl Predict {
         self.rows.output()?.write(|out| self.stream(&model, out))
     }
 
-    fn stream(&self, model: &Model, out: &mut dyn Write) -> Result<()> {
+    fn stream(&self, model: &Model, out: &mut (dyn Write + Send)) -> Result<()> {
         let levels = model.classes().map_or(Vec::new(), Classes::names);
         // The header waits for the first batch, so that a file that is refused leaves no output.
         let (mut out, mut writer) = (Some(out), None);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use lossmith::files::{Batch, Labelled, Layout, Lines};
 use lossmith::io::{DateOrder, Decimal, Format, Kind, ReadOptions};
-use lossmith::{Features, Model, Roles};
+use lossmith::{Features, LearnerKind, Model, Params, Roles};
 
 use crate::output::{Output, say};
 use crate::params::ThreadArgs;
@@ -77,6 +77,11 @@ impl ReadArgs {
             index_base: self.index_base,
             ..ReadOptions::default()
         }
+    }
+
+    /// The options for a table that a fit uses. Trees need its numbers only to bin them, so those need not be in memory.
+    pub fn options_for(&self, params: &Params) -> ReadOptions {
+        ReadOptions { spill: params.learner == LearnerKind::Tree, ..self.options() }
     }
 
     /// Reads a whole file with its labels. It need not have the columns that were dropped from another.
@@ -177,21 +182,36 @@ impl RowsArgs {
         Output::new(self.output.as_deref(), &[&self.model, &self.data])
     }
 
-    /// Hands the rows to `work` batch by batch, in constant memory. There is at least one batch.
-    pub fn for_each_batch(&self, model: &Model, mut work: impl FnMut(&Batch) -> Result<()>) -> Result<()> {
+    /// Hands the rows to `work` batch by batch, in constant memory, and reads the next one meanwhile. There is at least
+    /// one batch.
+    pub fn for_each_batch(
+        &self,
+        model: &Model,
+        mut work: impl FnMut(&Batch) -> Result<()> + Send,
+    ) -> Result<()> {
         let layout =
             Layout::of(model).with_roles(&Roles { offsets: self.offset.clone(), ..Roles::default() });
         let options = ReadOptions { keep_empty_rows: !self.skip_empty_rows, ..self.reading.options() };
         let (mut shown, mut unseen) = (Vec::new(), Vec::new());
-        for batch in layout.batches(&self.data, &options)? {
-            let batch = batch?;
+        let mut batches = layout.batches(&self.data, &options)?;
+        let mut finish = |batch: Batch| {
             if !batch.lines.notes().iter().all(|note| shown.contains(note)) {
                 shown = batch.lines.notes().to_vec();
                 show_notes(&batch.lines);
             }
             work(&batch)?;
             show_unseen_levels(model, &batch.features, &batch.lines, &mut unseen);
-        }
-        Ok(())
+            anyhow::Ok(())
+        };
+        // Within the pool, handing out a batch's many short jobs wakes no further thread.
+        rayon::scope(|_| {
+            let mut next = batches.next();
+            while let Some(batch) = next.transpose()? {
+                let finished;
+                (next, finished) = rayon::join(|| batches.next(), || finish(batch));
+                finished?;
+            }
+            Ok(())
+        })
     }
 }

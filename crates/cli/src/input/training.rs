@@ -45,7 +45,7 @@ impl TrainingArgs {
     pub fn read(&self, losses: &[Loss], params: &Params) -> Result<TrainingFile> {
         let classifies = |loss: &Loss| loss.is_classification() || loss.needs_classes();
         let classify = self.classify || (!losses.is_empty() && losses.iter().all(classifies));
-        let (roles, mut options) = (self.roles.roles(), self.options());
+        let (roles, mut options) = (self.roles.roles(), self.options(params));
         let columns = |loss: &Loss| loss.for_labels(roles.targets.len()).columns().to_vec();
         let loss_columns: Vec<String> = losses.iter().flat_map(columns).collect();
         options.optional.extend(loss_columns.iter().chain(params.also_features.iter().flatten()).cloned());
@@ -64,9 +64,10 @@ impl TrainingArgs {
         model: &Model,
         columns: Vec<String>,
         takes_new: bool,
+        params: &Params,
     ) -> Result<(Labelled, Layout)> {
         let mut layout = self.roles.layout(model, columns);
-        let mut options = self.options();
+        let mut options = self.options(params);
         options.optional.clone_from(&options.drop);
         let (rows, new) = match takes_new {
             true => layout.read_and_extend(&self.data, &options)?,
@@ -82,8 +83,8 @@ impl TrainingArgs {
         Ok((self.with_level_orders(rows)?, layout))
     }
 
-    fn options(&self) -> ReadOptions {
-        let mut options = self.reading.options();
+    fn options(&self, params: &Params) -> ReadOptions {
+        let mut options = self.reading.options_for(params);
         options.kinds.extend(self.level_order.iter().map(|(name, _)| (name.clone(), Kind::Text)));
         options
     }

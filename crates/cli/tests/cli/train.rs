@@ -131,3 +131,24 @@ fn libsvm_files_need_no_roles_and_may_differ_in_width() {
     assert!(scores[0] > scores[2] && scores[2] > scores[1], "{scores:?}");
     assert_eq!(folder.json("evaluate m.json train.svm --json")["ndcg@10"], 1.0);
 }
+
+#[test]
+#[cfg(unix)]
+fn a_large_table_gives_one_model_whether_or_not_its_numbers_can_leave_memory() {
+    let folder = Folder::new();
+    let header = (0..40).fold("y,w".to_owned(), |header, at| format!("{header},x{at}"));
+    folder.table("large.csv", &header, 60_000, |row| {
+        let cells = (0..40).map(|at| format!("{}.{}", row * (at + 3) % 1009, at % 3 * (row % 4)));
+        format!("{},{},{}", row * 3 % 1009 + row * 4 % 1009, row % 50, cells.collect::<Vec<_>>().join(","))
+    });
+    // A temporary file with room, none at all, and one that runs out of room.
+    let outcomes = ["true", "TMPDIR=absent", "ulimit -f 16000"].map(|setting| {
+        let line = "train large.csv --target y --weight w --valid-fraction 0.1 --n-estimators 2 -o m.json";
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("{setting}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_lossmith")]);
+        let output = shell.current_dir(folder.path("")).env("TMPDIR", folder.path("")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        (output.stdout, folder.read("m.json"))
+    });
+    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]));
+}

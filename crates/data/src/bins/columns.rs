@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::FeatureBins;
 use super::feature::STRETCH;
 use super::singles::Singles;
+use super::sparse_rows::SparseRows;
 use crate::Aligned;
 
 /// Sparse columns that are kept expanded: enough for a usual tree, and more if they fit in so many bytes.
@@ -83,6 +84,9 @@ impl ColumnStore {
 
     /// Bins the rows in `range` of `sources` into the first rows of the store.
     pub fn fill(&mut self, bins: &[FeatureBins], sources: &[Aligned], range: Range<usize>) {
+        if let Some(rows) = SparseRows::find(&self.features, bins, sources) {
+            return rows.fill(range, &self.starts, &mut self.bytes);
+        }
         let (features, outputs) = self.columns_mut();
         fill(features, bins, sources, range, outputs);
     }

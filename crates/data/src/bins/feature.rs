@@ -2,16 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::Simd;
 use lossmith_base::threads::pieces;
 
+use super::search::SingleEdges;
 use crate::{Aligned, Column};
 
 /// Rows that are binned at a time: few enough for a row-major table's lines to stay cached between features.
 pub(super) const STRETCH: usize = 256;
-/// Up to this many edges, comparing a vector of values with each is faster than a search.
-const FEW_EDGES: usize = 48;
 
 /// How one feature's values map to bins.
 #[derive(Clone, Debug)]
@@ -21,16 +19,6 @@ pub struct FeatureBins {
     count: usize,
     is_ordered: bool,
     singles: Option<SingleEdges>,
-}
-
-/// The edges of one-byte bins, where rounding a value to single precision moves it across none of them.
-#[derive(Clone, Debug)]
-pub(super) struct SingleEdges {
-    /// Filled up with infinity to whole groups.
-    groups: Vec<[f32; 16]>,
-    count: usize,
-    #[cfg(target_arch = "x86_64")]
-    heap: super::permuted::Heap,
 }
 
 impl FeatureBins {
@@ -96,6 +84,15 @@ impl FeatureBins {
         if value.is_nan() { 0 } else { below.saturating_add(1).min(self.count - 1) as u16 }
     }
 
+    /// The same where a bin takes one byte. For most edges it is faster.
+    #[inline(always)]
+    pub fn narrow_bin<S: Simd>(&self, simd: S, value: f64) -> u8 {
+        match &self.singles {
+            Some(edges) => edges.bin(simd, value as f32),
+            None => self.bin(value) as u8,
+        }
+    }
+
     /// Bins the rows in `range` into `out`, one by one. Every bin written is below [`FeatureBins::count`].
     pub fn fill(&self, column: &Aligned, range: Range<usize>, out: &mut [u8]) {
         let out = &mut out[..self.bytes(range.len())];
@@ -128,40 +125,6 @@ impl FeatureBins {
     }
 }
 
-impl SingleEdges {
-    fn new(edges: &[f64]) -> Option<Self> {
-        if edges.len() > 254 || !edges.iter().all(|&edge| is_between_singles(edge)) {
-            return None;
-        }
-        let edges: Vec<f32> = edges.iter().map(|&edge| edge as f32).collect();
-        let group =
-            |group: usize| std::array::from_fn(|at| *edges.get(16 * group + at).unwrap_or(&f32::INFINITY));
-        Some(Self {
-            groups: (0..=edges.len() / 16).map(group).collect(),
-            count: edges.len(),
-            #[cfg(target_arch = "x86_64")]
-            heap: super::permuted::Heap::new(&edges),
-        })
-    }
-
-    /// Bins as many whole groups as `out` has.
-    pub fn fill(&self, values: &[[f32; 64]], out: &mut [[u8; 64]]) {
-        self.fill_at(lossmith_base::simd::level(), values, out);
-    }
-
-    fn fill_at(&self, level: Level, values: &[[f32; 64]], out: &mut [[u8; 64]]) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx512) = level.as_avx512() {
-            return self.heap.search(avx512, values, out);
-        }
-        if self.count <= FEW_EDGES {
-            dispatch!(level, _simd => compare_with_each(&self.groups.as_flattened()[..self.count], values, out));
-        } else {
-            dispatch!(level, simd => search(simd, &self.groups, values.as_flattened(), out.as_flattened_mut()));
-        }
-    }
-}
-
 /// The greatest number that rounds to the same `f32` as `value`.
 pub fn last_alike(value: f64) -> f64 {
     let single = value as f32;
@@ -169,67 +132,9 @@ pub fn last_alike(value: f64) -> f64 {
     if tie as f32 == single { tie } else { tie.next_down() }
 }
 
-/// Whether a number is at most `edge` exactly when its nearest `f32` is at most that of `edge`.
-fn is_between_singles(edge: f64) -> bool {
-    (edge as f32) < edge.next_up() as f32
-}
-
-#[inline(always)]
-fn compare_with_each(edges: &[f32], values: &[[f32; 64]], out: &mut [[u8; 64]]) {
-    for (out, values) in out.iter_mut().zip(values) {
-        let mut bins = [0; 64];
-        bins.iter_mut().zip(values).for_each(|(bin, value)| *bin = u32::from(!value.is_nan()));
-        for edge in edges {
-            bins.iter_mut().zip(values).for_each(|(bin, value)| *bin += u32::from(edge < value));
-        }
-        out.iter_mut().zip(bins).for_each(|(out, bin)| *out = bin as u8);
-    }
-}
-
-/// Two steps of a 16-way search: among the groups' last edges, then within one group. The very last is infinite.
-#[inline(always)]
-fn search<S: Simd>(simd: S, groups: &[[f32; 16]], values: &[f32], out: &mut [u8]) {
-    let lasts: [f32; 16] = std::array::from_fn(|at| groups.get(at).map_or(f32::INFINITY, |group| group[15]));
-    for (out, &value) in out.iter_mut().zip(values) {
-        let group = count_below(simd, &lasts, value);
-        *out = (16 * group + count_below(simd, &groups[group], value)) as u8 + u8::from(!value.is_nan());
-    }
-}
-
-#[inline(always)]
-fn count_below<S: Simd>(simd: S, edges: &[f32; 16], value: f32) -> usize {
-    f32x16::load_array_ref(simd, edges).simd_lt(value).to_bitmask().count_ones() as usize
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_instruction_set_counts_the_edges_below() {
-        let edge = |at: i32| last_alike(at.into());
-        let mut values = vec![f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e300, -1e300, 1e-300, -1e-300];
-        values.extend(
-            (-2..260)
-                .flat_map(|at| [edge(at).next_down(), edge(at), edge(at).next_up(), f64::from(at) + 0.5]),
-        );
-        values.resize(values.len().next_multiple_of(64), 0.0);
-        let singles: Vec<f32> = values.iter().map(|&value| value as f32).collect();
-        for count in [0, 1, 15, 16, 31, 32, 48, 49, 63, 64, 100, 128, 254] {
-            let edges: Vec<f64> = (0..count).map(edge).collect();
-            let expected = |value: &f64| {
-                if value.is_nan() { 0 } else { 1 + edges.iter().filter(|&edge| edge < value).count() }
-            };
-            for &level in lossmith_base::simd::all_levels() {
-                let mut out = vec![[0; 64]; values.len() / 64];
-                SingleEdges::new(&edges).unwrap().fill_at(level, singles.as_chunks().0, &mut out);
-                assert!(
-                    out.concat().into_iter().map(usize::from).eq(values.iter().map(expected)),
-                    "{count} edges"
-                );
-            }
-        }
-    }
 
     #[test]
     fn an_edge_that_rounding_can_cross_keeps_double_precision() {

@@ -4,7 +4,9 @@ mod columns;
 mod feature;
 #[cfg(target_arch = "x86_64")]
 mod permuted;
+mod search;
 mod singles;
+mod sparse_rows;
 
 pub use columns::{BinColumn, BinColumns, ColumnStore};
 pub use feature::{FeatureBins, last_alike};

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x8};
-use lossmith_base::simd::{prefetch, transpose};
+use fearless_simd::{Level, dispatch, f32x4};
+use lossmith_base::simd::prefetch;
 use ndarray::ArrayView1;
 
 use super::feature::STRETCH;
@@ -32,7 +32,11 @@ impl Singles {
     /// The values of `sources[at]` in `rows`, followed by any numbers. Every call must be given the same `sources`.
     pub fn read(&mut self, sources: &[Aligned], at: usize, rows: Range<usize>) -> &[f32; STRETCH] {
         if self.rows != rows || !self.columns.contains(&at) {
-            self.read_at(lossmith_base::simd::level(), sources, at, rows);
+            self.read_at(lossmith_base::simd::level(), sources, at, rows.clone());
+        }
+        if self.columns.len() == NEIGHBOURS {
+            prefetch_share::<f32>(&sources[at], at, &rows);
+            prefetch_share::<f64>(&sources[at], at, &rows);
         }
         &self.values[at - self.columns.start]
     }
@@ -89,6 +93,16 @@ fn neighbours<'a, T: Float>(sources: &'a [Aligned]) -> Option<Neighbours<'a, T>>
     sources.get(..NEIGHBOURS)?.iter().enumerate().all(follows).then_some(Neighbours(first))
 }
 
+/// Passes stride through the rows, which memory is slow at. So each column asks for its share of the rows after these,
+/// in the order of the addresses, and they arrive while the caller works on it.
+fn prefetch_share<T: Float>(source: &Aligned, position: usize, rows: &Range<usize>) {
+    let Some(column) = T::view(source) else { return };
+    let next_row =
+        column.as_ptr().wrapping_sub(position).wrapping_add(rows.end * column.strides()[0] as usize);
+    let share = next_row.wrapping_add(position * rows.len());
+    (0..rows.len()).step_by(64 / size_of::<T>()).for_each(|cell| prefetch(share.wrapping_add(cell)));
+}
+
 #[inline(always)]
 fn turn<S: Simd, T: Float>(
     simd: S,
@@ -98,20 +112,26 @@ fn turn<S: Simd, T: Float>(
 ) {
     assert!(rows.end <= first.len() && rows.len() <= STRETCH);
     let stride = first.strides()[0] as usize;
-    for at in (0..rows.len()).step_by(NEIGHBOURS) {
-        let mut square = [f32x8::splat(simd, 0.0); NEIGHBOURS];
-        for (row, vector) in (rows.start + at..).zip(&mut square) {
-            let row = row.min(rows.end - 1);
+    for at in (0..rows.len()).step_by(4) {
+        // Squares of four need no shuffle across the halves of a vector, which most processors are slow at.
+        let mut squares = [[f32x4::splat(simd, 0.0); 4]; 2];
+        for line in 0..4 {
+            let row = (rows.start + at + line).min(rows.end - 1);
             let start = first.as_ptr().wrapping_add(row * stride);
             debug_assert!(first.get(row).is_some_and(|value| std::ptr::eq(value, start)));
             prefetch(start.wrapping_byte_add(AHEAD));
             // SAFETY: these are one row's values of the eight borrowed columns. They interleave, and so lie in one
             // allocation.
-            let values = unsafe { start.cast::<[T; NEIGHBOURS]>().read() };
-            *vector = f32x8::load_array(simd, values.map(T::single));
+            let [left, right] = unsafe { &*start.cast::<[[T; 4]; 2]>() };
+            (squares[0][line], squares[1][line]) =
+                (f32x4::load_array(simd, left.map(T::single)), f32x4::load_array(simd, right.map(T::single)));
         }
-        for (column, out) in transpose(square).iter().zip(&mut *out) {
-            column.store_slice(&mut out[at..][..NEIGHBOURS]);
+        for ([a, b, c, d], out) in squares.into_iter().zip(out.as_chunks_mut::<4>().0) {
+            let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
+            let ((first, second), (third, fourth)) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
+            for (column, out) in [first, second, third, fourth].iter().zip(out) {
+                column.store_slice(&mut out[at..][..4]);
+            }
         }
     }
 }

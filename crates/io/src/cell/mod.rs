@@ -2,6 +2,7 @@
 
 pub(crate) mod date;
 pub(crate) mod number;
+pub(crate) mod short;
 
 use crate::{DateOrder, Decimal, Kind, ReadOptions};
 
@@ -62,6 +63,8 @@ const PLACEHOLDERS: &[&str] = &[
 #[derive(Default)]
 pub(crate) struct Missing {
     added: Vec<String>,
+    /// The numbers that those are, under either decimal mark.
+    added_numbers: Vec<f64>,
     in_text: Vec<String>,
 }
 
@@ -70,7 +73,13 @@ impl Missing {
     pub fn new(options: &ReadOptions, has_nulls: bool) -> Self {
         let markers = MARKERS.iter().map(|&marker| marker.to_owned());
         let markers = markers.filter(|marker| !has_nulls && !options.not_missing.contains(marker));
-        Self { added: options.missing.clone(), in_text: markers.chain(options.missing.clone()).collect() }
+        let added_numbers =
+            options.missing.iter().filter_map(|added| number::plain(&added.replace(',', "."))).collect();
+        Self {
+            added: options.missing.clone(),
+            added_numbers,
+            in_text: markers.chain(options.missing.clone()).collect(),
+        }
     }
 
     pub fn in_text(&self, cell: &str) -> bool {
@@ -79,6 +88,16 @@ impl Missing {
 
     pub fn in_numbers(&self, cell: &str) -> bool {
         cell.is_empty() || self.is_added(cell) || is_any_of(cell, MARKERS) || is_any_of(cell, PLACEHOLDERS)
+    }
+
+    pub fn has_added(&self) -> bool {
+        !self.added.is_empty()
+    }
+
+    /// Whether one of the caller's own spellings may be this number.
+    #[inline]
+    pub fn may_be_added(&self, number: f64) -> bool {
+        self.added_numbers.contains(&number)
     }
 
     /// The caller's own spellings may be numbers too, such as `-999`.

@@ -13,38 +13,12 @@ pub(crate) fn plain(cell: &str) -> Option<f64> {
 /// A number with this decimal mark. Where the mark is not known, only a number without marks.
 #[inline(always)]
 pub(crate) fn parse(cell: &str, decimal: Option<Decimal>, currency: Option<char>) -> Option<f64> {
-    if let Some(value) = short(cell.as_bytes(), decimal) {
-        return Some(value);
-    }
     let has_marks = || cell.bytes().any(|byte| byte == b'.' || byte == b',');
     match decimal {
         Some(Decimal::Comma) if has_marks() => formatted(cell, ',', currency),
         None if has_marks() => None,
         _ => plain(cell).or_else(|| formatted(cell, '.', currency)),
     }
-}
-
-/// A few digits with at most a decimal mark. The digits and the power of ten are exact, so their quotient
-/// is correctly rounded.
-#[inline(always)]
-fn short(cell: &[u8], decimal: Option<Decimal>) -> Option<f64> {
-    const POWERS: [f64; 12] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11];
-    if cell.len() > POWERS.len() || !cell.last()?.is_ascii_digit() {
-        return None;
-    }
-    let is_negative = cell[0] == b'-';
-    let (mut digits, mut n_decimals) = (0_i64, 0);
-    for (at, &byte) in cell.iter().enumerate().skip(is_negative.into()) {
-        match (byte, decimal) {
-            (b'0'..=b'9', _) => digits = digits * 10 + i64::from(byte - b'0'),
-            (b'.', Some(Decimal::Point)) | (b',', Some(Decimal::Comma)) if n_decimals == 0 => {
-                n_decimals = cell.len() - 1 - at;
-            }
-            _ => return None,
-        }
-    }
-    let value = digits as f64 / POWERS[n_decimals];
-    Some(if is_negative { -value } else { value })
 }
 
 /// Whether the cell is a number in some style.

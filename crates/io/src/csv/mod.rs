@@ -128,14 +128,17 @@ impl Layout {
             starts.push(row.fields.start);
             chunk.places.push(Place::Line(row.line), 1);
         }
-        for (column, position) in columns.iter().zip(&self.positions) {
-            let cells = starts.iter().map(|start| records.field(start + position));
+        for (column, &position) in columns.iter().zip(&self.positions) {
+            let fields = starts.iter().map(move |start| start + position);
+            let cells = fields.clone().map(|index| records.field(index));
             if records.is_damaged
                 && let Some(row) = cells.clone().position(|cell| cell.contains(char::REPLACEMENT_CHARACTER))
             {
                 return Err(Cause::Encoding.at(chunk.places.get(row)).in_column(&column.name));
             }
-            chunk.pieces.push(column.parse(cells, missing));
+            let (spans, cell) = (records.spans(fields), |row| records.field(starts[row] + position));
+            let numbers = column.parse_numbers(records.text(), spans, cell, missing);
+            chunk.pieces.push(numbers.unwrap_or_else(|| column.parse(cells, missing)));
         }
         Ok((chunk, trailing))
     }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, u8x64};
 use memchr::memchr_iter;
 
 use super::quotes;
@@ -16,7 +18,7 @@ pub(super) struct Records<'a> {
     /// Whether `text` is the block itself, with its quotes and separators, or the bare fields end to end.
     is_in_place: bool,
     /// Field `i` is in `text[bounds[i]..bounds[i + 1]]`.
-    bounds: Vec<usize>,
+    bounds: Vec<u32>,
     pub rows: Vec<Row>,
     /// The line of the first quote that is not closed.
     pub open_quote: Option<u64>,
@@ -42,28 +44,11 @@ impl<'a> Records<'a> {
     /// take a third of the parser's time.
     fn in_place(text: &'a str, first_line: u64, separator: u8) -> Option<Self> {
         let bytes = text.as_bytes();
-        let (mut bounds, mut rows) = (Vec::with_capacity(bytes.len() / 4), Vec::new());
-        let (mut first_field, mut line) = (0, first_line);
-        bounds.push(0);
-        for (word, chunk) in bytes.chunks(64).enumerate() {
-            let line_ends = positions(chunk, b'\n');
-            let mut ends = positions(chunk, separator) | line_ends;
-            while ends != 0 {
-                let bit = ends.trailing_zeros();
-                let next = word * 64 + bit as usize + 1;
-                bounds.push(next);
-                ends &= ends - 1;
-                if line_ends >> bit & 1 == 1 {
-                    let fields = first_field..bounds.len() - 1;
-                    if fields.len() > 1 || !bytes[bounds[first_field]..next].trim_ascii().is_empty() {
-                        rows.push(Row { fields, line, next_line: line + 1 });
-                    }
-                    (first_field, line) = (bounds.len() - 1, line + 1);
-                }
-            }
-        }
+        let (bounds, rows) =
+            dispatch!(lossmith_base::simd::level(), simd => cut(simd, bytes, first_line, separator));
         let n_quotes = memchr_iter(b'"', bytes).count();
-        let is_quoted = |pair: &&[usize]| matches!(bytes[pair[0]..pair[1]], [b'"', .., b'"', _]);
+        let is_quoted =
+            |pair: &&[u32]| matches!(bytes[pair[0] as usize..pair[1] as usize], [b'"', .., b'"', _]);
         let quotes_only_wrap = n_quotes == 0 || n_quotes == 2 * bounds.windows(2).filter(is_quoted).count();
         quotes_only_wrap.then(|| Self {
             text: text.into(),
@@ -102,18 +87,33 @@ impl<'a> Records<'a> {
         Self {
             text: String::from_utf8(text).expect("taking ASCII marks out of UTF-8 leaves UTF-8").into(),
             is_in_place: false,
-            bounds,
+            bounds: bounds.into_iter().map(|bound| bound as u32).collect(),
             rows,
             open_quote: runaway.map(|at| first_line + count_lines(&valid.as_bytes()[..at])),
             is_damaged: matches!(valid, Cow::Owned(_)),
         }
     }
 
+    /// The text that the fields are in.
+    pub fn text(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
+    /// Where in that text each of these fields is, with any quotes and padding.
+    #[inline(always)]
+    pub fn spans(
+        &self,
+        indices: impl ExactSizeIterator<Item = usize>,
+    ) -> impl ExactSizeIterator<Item = Range<usize>> {
+        let (bounds, separator) = (&self.bounds[..], usize::from(self.is_in_place));
+        indices.map(move |index| bounds[index] as usize..bounds[index + 1] as usize - separator)
+    }
+
     /// A field without its quotes and padding.
     #[inline(always)]
     pub fn field(&self, index: usize) -> &str {
-        let mut field =
-            &self.text[self.bounds[index]..self.bounds[index + 1] - usize::from(self.is_in_place)];
+        let mut field = &self.text
+            [self.bounds[index] as usize..self.bounds[index + 1] as usize - usize::from(self.is_in_place)];
         if self.is_in_place && field.starts_with('"') {
             field = &field[1..field.len() - 1];
         }
@@ -134,14 +134,46 @@ fn unpad(field: &str) -> &str {
     field.trim_matches(|c: char| c.is_whitespace() || c == '\0')
 }
 
-/// Bit `i` says whether `chunk[i]` is `byte`. The comparisons compile to vector instructions.
-#[inline]
-fn positions(chunk: &[u8], byte: u8) -> u64 {
-    let mut flags = [0; 64];
-    flags.iter_mut().zip(chunk).for_each(|(flag, &other)| *flag = u8::from(other == byte));
-    // The product gathers the low bits of eight bytes in its top byte.
-    let pack = |flags: &[u8; 8]| (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-    u64::from_le_bytes(std::array::from_fn(|i| pack(&flags.as_chunks().0[i])))
+/// The start of each field and then the text's end, and the rows that are not blank.
+#[inline(always)]
+fn cut<S: Simd>(simd: S, bytes: &[u8], first_line: u64, separator: u8) -> (Vec<u32>, Vec<Row>) {
+    let (mut bounds, mut rows) = (Vec::with_capacity(bytes.len() / 4), Vec::new());
+    let (mut first_field, mut line) = (0, first_line);
+    bounds.push(0);
+    let (chunks, tail) = bytes.as_chunks::<64>();
+    // No separator is beyond ASCII.
+    let last = std::array::from_fn(|at| *tail.get(at).unwrap_or(&u8::MAX));
+    for (chunk, start) in chunks.iter().chain([&last]).zip((0u32..).step_by(64)) {
+        let chunk = u8x64::load_array_ref(simd, chunk);
+        let mut line_ends = chunk.simd_eq(b'\n').to_bitmask();
+        let (ends, before) = (chunk.simd_eq(separator).to_bitmask() | line_ends, bounds.len());
+        push_positions(ends, start + 1, &mut bounds);
+        while line_ends != 0 {
+            let next_field = before + (ends & (line_ends - 1) & !line_ends).count_ones() as usize;
+            let whole = bounds[first_field] as usize..bounds[next_field] as usize;
+            if next_field - first_field > 1 || !bytes[whole].trim_ascii().is_empty() {
+                rows.push(Row { fields: first_field..next_field, line, next_line: line + 1 });
+            }
+            (first_field, line) = (next_field, line + 1);
+            line_ends &= line_ends - 1;
+        }
+    }
+    (bounds, rows)
+}
+
+/// Adds `first` plus the position of each bit that is set. Writing eight at a time, and dropping those that were too
+/// many, spares a loop whose length the processor cannot guess.
+#[inline(always)]
+fn push_positions(mut bits: u64, first: u32, positions: &mut Vec<u32>) {
+    let len = positions.len() + bits.count_ones() as usize;
+    while bits != 0 {
+        positions.extend((0..8).map(|_| {
+            let position = first + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+            position
+        }));
+    }
+    positions.truncate(len);
 }
 
 #[cfg(test)]

@@ -1,23 +1,24 @@
 //! A file that several columns read at once. Clones of a `File` share one position, so they cannot.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
+use positioned_io::ReadAt;
 
 #[derive(Clone)]
 pub(super) struct SharedFile {
-    file: Arc<Mutex<File>>,
+    file: Arc<File>,
     length: u64,
     position: u64,
 }
 
 impl SharedFile {
     pub fn new(file: File) -> io::Result<Self> {
-        Ok(Self { length: file.metadata()?.len(), file: Arc::new(Mutex::new(file)), position: 0 })
+        Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), position: 0 })
     }
 
     fn at(&self, position: u64) -> Self {
@@ -27,9 +28,7 @@ impl SharedFile {
 
 impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.position))?;
-        let n_read = file.read(buffer)?;
+        let n_read = self.file.read_at(self.position, buffer)?;
         self.position += n_read as u64;
         Ok(n_read)
     }

@@ -20,7 +20,9 @@ use crate::{Decimal, Kind, Place, ReadOptions, shell_word};
 use file::SharedFile;
 use values::{Meaning, fault};
 
-const CHUNK_CELLS: usize = 1 << 20;
+/// The cells in a chunk, which stay in the cache, and those in one from which a column's kind is still to be judged.
+const CHUNK_CELLS: usize = 1 << 18;
+const SAMPLE_CELLS: usize = 1 << 20;
 
 struct Parquet {
     file: SerializedFileReader<SharedFile>,
@@ -119,7 +121,9 @@ impl Source for Parquet {
             }
             guard(|| self.start_group())?;
         }
-        let n_rows = self.rows_left.min((CHUNK_CELLS / columns.len().max(1)).clamp(256, 1 << 16));
+        let n_cells =
+            if columns.iter().all(|column| column.kind.is_some()) { CHUNK_CELLS } else { SAMPLE_CELLS };
+        let n_rows = self.rows_left.min((n_cells / columns.len().max(1)).clamp(256, 1 << 16));
         let read =
             |(reader, &(_, meaning), column): (&mut ColumnReader, &(usize, Meaning), &ColumnBuilder)| {
                 // Values of another kind than was asked for go through text, and so meet the checks of CSV.
@@ -130,7 +134,9 @@ impl Source for Parquet {
                 let is_label = column.keeps_spellings && is_long;
                 let mut piece = guard(|| meaning.read(reader, n_rows, is_other_kind || is_label))
                     .map_err(|error| error.in_column(&column.name))?;
-                if let Piece::Numbers(numbers) = &mut piece {
+                if let Piece::Numbers(numbers) = &mut piece
+                    && !self.sentinels.is_empty()
+                {
                     numbers.iter_mut().filter(|x| self.sentinels.contains(x)).for_each(|x| *x = f64::NAN);
                 }
                 Ok(piece)

@@ -95,6 +95,14 @@ impl Meaning {
         Piece::Text(numbers.map(|value| (!value.is_nan()).then(|| cell::spell(value, kind))).collect())
     }
 
+    /// Values that need only be widened. Without nulls, that is done a vector at a time.
+    fn plain<T>(self, rows: &Rows<T>, widen: impl Fn(&T) -> f64, as_text: bool) -> Piece {
+        match rows.values.len() == rows.levels.len() && !as_text {
+            true => Piece::Numbers(rows.values.iter().map(widen).collect()),
+            false => self.floats(rows.map(widen), as_text),
+        }
+    }
+
     fn bytes<'a>(self, cells: impl Iterator<Item = Option<&'a [u8]>>, as_text: bool) -> Result<Piece, Cause> {
         Ok(match self {
             Self::Decimal { .. } => {
@@ -121,7 +129,14 @@ impl Meaning {
     pub fn read(self, reader: &mut ColumnReader, n_rows: usize, as_text: bool) -> Result<Piece, Cause> {
         use ColumnReader::*;
         let is_unsigned = self == Self::Unsigned;
+        let is_plain = self == Self::Number && !as_text;
         Ok(match reader {
+            Int32ColumnReader(reader) if is_plain => {
+                self.plain(&Rows::read(reader, n_rows)?, |&x| x.into(), false)
+            }
+            Int64ColumnReader(reader) if is_plain => {
+                self.plain(&Rows::read(reader, n_rows)?, |&x| x as f64, false)
+            }
             BoolColumnReader(reader) => {
                 self.integers(Rows::read(reader, n_rows)?.map(|&x| x.into()), as_text)
             }
@@ -141,8 +156,8 @@ impl Meaning {
                 };
                 self.integers(Rows::read(reader, n_rows)?.map(nanos), as_text)
             }
-            FloatColumnReader(reader) => self.floats(Rows::read(reader, n_rows)?.map(|&x| x.into()), as_text),
-            DoubleColumnReader(reader) => self.floats(Rows::read(reader, n_rows)?.map(|&x| x), as_text),
+            FloatColumnReader(reader) => self.plain(&Rows::read(reader, n_rows)?, |&x| x.into(), as_text),
+            DoubleColumnReader(reader) => self.plain(&Rows::read(reader, n_rows)?, |&x| x, as_text),
             ByteArrayColumnReader(reader) => {
                 self.bytes(Rows::read(reader, n_rows)?.map(|x| x.data()), as_text)?
             }
@@ -161,7 +176,7 @@ struct Rows<T> {
 
 impl<T> Rows<T> {
     fn read<D: DataType<T = T>>(reader: &mut ColumnReaderImpl<D>, n_rows: usize) -> Result<Self, Cause> {
-        let (mut values, mut levels) = (Vec::new(), Vec::new());
+        let (mut values, mut levels) = (Vec::with_capacity(n_rows), Vec::with_capacity(n_rows));
         let (n_read, ..) =
             reader.read_records(n_rows, Some(&mut levels), None, &mut values).map_err(fault)?;
         if n_read != n_rows {

@@ -112,3 +112,47 @@ fn numbers_of_any_length_round_as_the_standard_library_does() {
         assert!(table.columns()[0].numbers().unwrap() == expected);
     }
 }
+
+#[test]
+fn spilled_columns_have_the_numbers_and_the_errors_of_those_in_memory() {
+    // Numbers that single precision holds and that it does not, a column that starts late, and one that waits for its mark.
+    let row = |row: usize| {
+        let late = if row < 50_000 { String::new() } else { row.to_string() };
+        let waits = if row == 45_000 {
+            "1,234"
+        } else if row == 59_000 {
+            "0,5"
+        } else {
+            "7"
+        };
+        format!("{row};{row}.1;{late};{waits};row;{}{}\n", row % 2, ";12345".repeat(40))
+    };
+    let header =
+        (0..40).fold("whole;tenths;late;waits;text;y".to_owned(), |header, at| format!("{header};x{at}"));
+    let file = (0..60_000).fold(header + "\n", |file, at| file + &row(at));
+    let plain = ReadOptions { targets: strings(&["y"]), ..ReadOptions::default() };
+    let spilling = ReadOptions { spill: true, ..plain.clone() };
+    let (held, spilled) = (read_with(&file, &plain).unwrap(), read_with(&file, &spilling).unwrap());
+    for (held, spilled) in held.columns().iter().zip(spilled.columns()) {
+        assert_eq!(held.to_string(), spilled.to_string());
+        assert_eq!(spilled.spilled().is_none(), ["text", "y"].contains(&held.name()));
+        if let Some((held, spilled)) = held.numbers().zip(spilled.spilled()) {
+            assert!(held.iter().map(|x| x.to_bits()).eq(spilled.to_vec().into_iter().map(f64::to_bits)));
+        }
+    }
+    let total = format!("1799970000;;;;Total;{}\n", ";".repeat(40));
+    for (last, refusal) in
+        [(row(0).replace("0.1", "oops"), "line 60002, column \"tenths\""), (total, "line 60002")]
+    {
+        let error = read_with(file.clone() + &last, &spilling).unwrap_err().to_string();
+        assert!(error.starts_with(refusal), "{error}");
+    }
+}
+
+#[test]
+fn a_number_that_stands_for_no_value_does_so_only_as_it_is_spelled() {
+    let file = padded(|row| ["-999", "-999.0", "5", ""][row % 4].to_owned());
+    let table =
+        read_with(file, &ReadOptions { missing: strings(&["-999"]), ..ReadOptions::default() }).unwrap();
+    assert!(cells(&table, "x").iter().eq(["", "-999", "5", ""].iter().cycle().take(N_ROWS)));
+}

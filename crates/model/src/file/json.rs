@@ -1,6 +1,6 @@
 //! The JSON form, for people and other programs to read.
 
-use lossmith_base::Result;
+use lossmith_base::{Error, Result};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -33,16 +33,29 @@ fn read(json: &[u8]) -> Result<Stored> {
     if binary::is_binary(json) {
         return Err(unusable("it is binary, not JSON; `from_bytes` reads both forms"));
     }
-    let damaged = |cause: serde_json::Error| match cause.is_eof() {
-        true => unusable(format!("the file is cut short: {cause}")),
-        false => unusable(cause),
-    };
-    let header: File<Option<IgnoredAny>> = serde_json::from_slice(json).map_err(|cause| {
-        if cause.is_data() || cause.column() == 1 { unusable(FOREIGN) } else { damaged(cause) }
-    })?;
-    if header.format != FORMAT {
-        return Err(unusable(format!("its format is `{}`, version {}", header.format, header.version)));
+    let whole = serde_json::from_slice::<File<Stored>>(json);
+    if let Ok(file) = &whole {
+        check_header(file)?;
+    } else {
+        // The fault may be that the file is another program's, or a later release's.
+        check_header(&read_header(json)?)?;
     }
-    check_version(header.version)?;
-    Ok(serde_json::from_slice::<File<Stored>>(json).map_err(damaged)?.model)
+    Ok(whole.map_err(damaged)?.model)
+}
+
+fn read_header(json: &[u8]) -> Result<File<Option<IgnoredAny>>> {
+    serde_json::from_slice(json).map_err(|cause| {
+        if cause.is_data() || cause.column() == 1 { unusable(FOREIGN) } else { damaged(cause) }
+    })
+}
+
+fn check_header<M>(file: &File<M>) -> Result<()> {
+    if file.format != FORMAT {
+        return Err(unusable(format!("its format is `{}`, version {}", file.format, file.version)));
+    }
+    check_version(file.version)
+}
+
+fn damaged(cause: serde_json::Error) -> Error {
+    if cause.is_eof() { unusable(format!("the file is cut short: {cause}")) } else { unusable(cause) }
 }

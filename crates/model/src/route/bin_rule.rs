@@ -2,7 +2,7 @@
 
 use lossmith_data::bins::FeatureBins;
 
-use crate::Rule;
+use crate::{Branch, Rule};
 
 /// A [`Rule`] in terms of bins.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,9 +45,11 @@ impl BinRule {
         Self::Set(bits.into())
     }
 
-    /// The rule's threshold must be an edge of `bins`, and its levels among them.
-    pub(super) fn from_rule(rule: &Rule, missing_left: bool, bins: &FeatureBins) -> Self {
-        match rule {
+    /// The branch's threshold must be an edge of its feature's bins, and its levels among them.
+    #[inline]
+    pub(crate) fn of(branch: &Branch, bins: &[FeatureBins]) -> Self {
+        let (bins, missing_left) = (&bins[branch.feature], branch.missing_left);
+        match &branch.rule {
             Rule::AtMost(threshold) => Self::Threshold { bin: bins.bin(*threshold), missing_left },
             Rule::OneOf(levels) => Self::set(bins.count(), levels.iter().map(|&level| level as usize + 1)),
         }

@@ -49,10 +49,10 @@ impl Route {
         features.sort_unstable();
         features.dedup();
         let split_at = |(at, node): (usize, &Node)| {
-            let (branch, bins) = node.branch.as_ref().map(|branch| (branch, &bins[branch.feature]))?;
+            let branch = node.branch.as_ref()?;
             let column = features.partition_point(|&other| other < branch.feature);
-            let rule = BinRule::from_rule(&branch.rule, branch.missing_left, bins);
-            Some(SplitAt { at, left: branch.left, column, rule, is_narrow: !bins.is_wide() })
+            let is_narrow = !bins[branch.feature].is_wide();
+            Some(SplitAt { at, left: branch.left, column, rule: BinRule::of(branch, bins), is_narrow })
         };
         let splits = tree.shape().iter().enumerate().map(split_at).collect();
         let mut top = Top { splits, exits: Vec::new() };

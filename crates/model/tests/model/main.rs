@@ -2,5 +2,6 @@
 
 mod binary;
 mod damage;
+mod kernels;
 mod prediction;
 mod support;

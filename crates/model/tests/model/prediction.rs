@@ -21,7 +21,7 @@ fn table(model: &Model, rows: usize) -> (Array2<f64>, Features<'static>) {
 }
 
 /// The raw scores after so many rounds, by walking one term after another.
-fn walked(model: &Model, values: &Array2<f64>, rounds: usize) -> Array2<f64> {
+pub fn walked(model: &Model, values: &Array2<f64>, rounds: usize) -> Array2<f64> {
     Array2::from_shape_fn((values.nrows(), model.outputs()), |(row, output)| {
         let terms = model.terms().iter().skip(output).step_by(model.outputs()).take(rounds);
         terms

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use lossmith_base::order_key::{from_key, to_key};
 use lossmith_base::{Cluster, Result};
-use lossmith_data::{Aligned, Column};
+use lossmith_data::Aligned;
 use rayon::prelude::*;
 
 /// Rows that are read from one column before the next has its turn.
@@ -100,7 +100,7 @@ impl Sample {
             for (column, list) in
                 columns.iter().zip(&mut lists).filter(|(column, _)| column.sparse().is_none())
             {
-                gather(column, rows, &mut values);
+                column.gather(|at| rows[at], &mut values[..rows.len()]);
                 let nonzero = values[..rows.len()].iter().zip(first..).filter(|(value, _)| **value != 0.0);
                 list.extend(nonzero.map(|(&value, at)| entry(to_key(value), at)));
             }
@@ -132,23 +132,6 @@ impl RankIndex {
     fn of(&self, row: u32) -> Option<usize> {
         let (&RankWord { bits, before }, bit) = (self.0.get(row as usize / 64)?, 1 << (row % 64));
         (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
-    }
-}
-
-fn gather(column: &Aligned, rows: &[usize], out: &mut [f64]) {
-    fn by(value: impl Fn(usize) -> f64, rows: &[usize], out: &mut [f64]) {
-        out.iter_mut().zip(rows).for_each(|(out, &row)| *out = value(row));
-    }
-    match column.as_given() {
-        Some(Column::F32(values)) => {
-            let values = values.view();
-            by(|row| values[row].into(), rows, out);
-        }
-        Some(Column::F64(values)) => {
-            let values = values.view();
-            by(|row| values[row], rows, out);
-        }
-        _ => by(|row| column.get(row), rows, out),
     }
 }
 

@@ -81,6 +81,9 @@ impl Train {
                 bar.set_position(round.done() as u64);
                 bar.set_message(latest_scores(round.curves()));
             }
+            if problem.train.lines.check_spilled().is_err() {
+                return ControlFlow::Break(());
+            }
             if let Err(error) = saver.after(round) {
                 bar.suspend(|| say(format_args!("warning: {error}; training goes on")));
             }
@@ -89,6 +92,7 @@ impl Train {
         let training = if is_watched { training.on_round(watch) } else { training };
         let model = training.run().map_err(|error| problem.locate(error));
         drop(bar);
+        problem.train.lines.check_spilled()?;
         let model = model?;
 
         if model.history().stop == Stop::Interrupted {
@@ -152,7 +156,7 @@ impl Train {
                         .flat_map(|loss| loss.for_labels(model.program().shape.labels).columns().to_vec()),
                 );
                 columns.extend(params.also_features.iter().flatten().cloned());
-                table.read_for(model, columns, self.resume.is_none())?
+                table.read_for(model, columns, self.resume.is_none(), params)?
             }
             None => table.read(given.as_slice(), params).map(|file| (file.rows, file.layout))?,
         };
@@ -184,6 +188,7 @@ impl Train {
             let Some(table) = table else { continue };
             let values =
                 predictor.evaluate(&table.data, &metrics).map_err(|error| table.lines.locate(error))?;
+            table.lines.check_spilled()?;
             rows.push([name.into()].into_iter().chain(values.into_iter().map(text::number)).collect());
         }
         Ok(text::table(&rows))
