@@ -154,6 +154,49 @@ def test_a_loss_with_a_kink_converges_but_has_no_errors(X, design, signal, rng):
     )
     with pytest.raises(ValueError, match="no curvature"):
         model.coefficients(X, y)
+    # This one has a Hessian on one side, from which the errors would be twice too large.
+    with pytest.raises(ValueError, match="has a kink"):
+        linear("where(f < y, 8*(y - f), (f - y)^2)").fit(X, y).coefficients(X, y)
+    assert np.isfinite(linear("huber").fit(X, y).coefficients(X, y).standard_errors).all()
+
+
+def test_powers_of_a_year_are_told_apart(rng):
+    year = rng.integers(2015, 2022, ROWS)[:, None]
+    y = rng.poisson(np.exp(0.03 * (year[:, 0] - 2018) ** 3))
+    known = sm.GLM(y, (year - 2018.0) ** [0, 1, 2, 3], sm.families.Poisson()).fit()
+    X = (1.0 * year) ** [1, 2, 3]
+    np.testing.assert_allclose(linear("poisson").fit(X, y).predict(X), known.fittedvalues, rtol=1e-4)
+
+
+def test_a_wide_table_reaches_the_optimum(X, signal, rng):
+    X, y = X.assign(street=rng.integers(0, 600, ROWS).astype(str)), signal + rng.normal(size=ROWS)
+    design = pd.get_dummies(X).to_numpy(float)
+    known = design @ np.linalg.lstsq(design, y, rcond=None)[0]
+    np.testing.assert_allclose(linear("squared").fit(X, y).predict(X), known, atol=1e-5)
+
+
+def test_outputs_and_constants_that_stand_in_for_each_other(design, signal, rng):
+    X, price = design[["age"]].to_numpy(), rng.uniform(6.8, 7, ROWS)
+    y = rng.poisson(np.exp(signal + 2 * (7 - price)))
+    model = linear("m = f[0] + f[1]*price; exp(m) - y*m").fit(X, y, columns={"price": price})
+    known = sm.GLM(y, np.c_[np.ones(ROWS), X, price, X[:, 0] * price], sm.families.Poisson()).fit()
+    found = model.coefficients(X, y, covariance="hessian", columns={"price": price})
+    assert_agrees(both(found), known.params, known.bse)
+
+    licence = {"licence": design.licence}
+    model = linear("slope = learn(0); (f + slope*licence - y)^2").fit(X, y, columns=licence)
+    known = sm.OLS(y, design[["const", "age", "licence"]]).fit(cov_type="HC0")
+    assert_agrees(both(model.coefficients(X, y, columns=licence)), known.params, known.bse)
+
+
+def test_a_long_shallow_valley_has_a_start(rng):
+    for _ in range(30):
+        price = rng.uniform(6.8, 7, 500)
+        y = rng.poisson(np.exp(2 * (7 - price)))
+        model = LossmithRegressor("m = f[0] + f[1]*price; exp(m) - y*m", n_estimators=0)
+        known = sm.GLM(y, sm.add_constant(price), sm.families.Poisson()).fit()
+        start = model.fit(np.zeros((500, 1)), y, columns={"price": price}).base_score_
+        np.testing.assert_allclose(start, known.params, atol=1e-3)
 
 
 def test_collinear_constant_and_missing_features(X, design, signal, rng):

@@ -49,7 +49,11 @@ def test_gini_is_the_same_however_the_exposure_is_given(table, rng):
     X, exposure = table[0], rng.uniform(0.1, 1, 600)
     claims = rng.poisson(exposure * np.exp(table[1] / 5))
     in_a_column = "predict = years*exp(f); years*exp(f) - y*f"
+    other_link = "mu = years*softplus(f); predict = mu; mu - y*log(mu)"
+    mean_second = "mu = exp(f[1]); predict = mu; (y - mu)^2*exp(-f[0]) + f[0]"
     for loss, y, given, for_one_year in [
+        (other_link, claims, {"columns": {"years": exposure}}, {"columns": {"years": 1.0}}),
+        (mean_second, claims, {"base_margin": np.log(exposure)}, {"base_margin": 0.0}),
         ("poisson", claims / exposure, {"sample_weight": exposure}, {}),
         ("poisson", claims, {"base_margin": np.log(exposure)}, {"base_margin": 0.0}),
         ("zero_inflated_poisson", claims, {"base_margin": np.log(exposure)}, {"base_margin": 0.0}),

@@ -90,3 +90,9 @@ def test_labels_other_than_0_and_1_are_refused():
         LossmithClassifier().fit(X, 2 * FULL)
     with pytest.raises(ValueError, match="must each be 0 or 1"):
         LossmithClassifier().fit(X, np.where(FULL, "yes", "no"))
+
+
+def test_a_label_that_no_row_has_is_refused(rng):
+    X = rng.normal(size=(100, 2))
+    with pytest.raises(ValueError, match=r"`y\[1\]` is missing in every training row"):
+        LossmithClassifier().fit(X, np.c_[X[:, 0] > 0, np.full(100, np.nan)])

@@ -25,12 +25,19 @@ def test_crps_of_a_laplace_that_is_written_by_hand_equals_its_closed_form(table)
     assert model.evaluate(X, y, "crps")["crps"] == pytest.approx((b * (z + np.exp(-z) - 0.75)).mean(), rel=1e-5)
 
 
-def test_crps_of_evenly_spaced_quantiles_is_twice_their_pinball_loss(table):
+@pytest.mark.parametrize("levels", [[0.1, 0.5, 0.9], [0.4, 0.6], [0.8, 0.95]])
+def test_crps_of_a_few_true_quantiles_is_that_of_their_distribution(levels, rng):
+    X, y = np.zeros((20_000, 1)), rng.logistic(size=20_000)
+    model = LossmithRegressor(Loss("multi_quantile", alpha=levels), n_estimators=1).fit(X, y)
+    # The standard logistic distribution has an expected score of 1.
+    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx(1, rel=0.02)
+
+
+def test_coverage_of_quantiles_counts_the_labels_between_them(table):
     X, y = table
     levels = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
     model = LossmithRegressor(Loss("multi_quantile", alpha=list(levels)), n_estimators=20).fit(X, y)
     r = y[:, None] - model.predict(X)
-    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx(2 * np.maximum(levels * r, (levels - 1) * r).mean())
     assert model.evaluate(X, y, "coverage@0.8")["coverage@0.8"] == pytest.approx(np.mean((r[:, 0] >= 0) & (r[:, -1] <= 0)))
 
 

@@ -47,8 +47,8 @@ impl LogLink {
     }
 }
 
-/// What each row's first prediction is in proportion to, apart from its features: the prediction for its flat `offset`
-/// and its `columns` alone. It is `None` if there are neither, or if the first score does not multiply that prediction.
+/// The factor by which each row's flat `offset` and its `columns` multiply its first prediction, beside a row whose offset
+/// is 0 and whose columns are 1. It is `None` if there are neither, or if that factor depends on the scores.
 pub(crate) fn exposure(
     link: &Link,
     constants: &Constants,
@@ -56,13 +56,20 @@ pub(crate) fn exposure(
     offset: Option<Vec<f64>>,
     columns: &[&[f64]],
 ) -> Option<Vec<f64>> {
-    let multiplies = || LogLink::find(link, constants, outputs, 0).is_some_and(|found| found.prediction == 0);
-    if (offset.is_none() && columns.is_empty()) || !multiplies() {
+    if (offset.is_none() && columns.is_empty()) || link.reads_groups() {
         return None;
     }
-    let mut exposure = link.apply(&offset.unwrap_or_else(|| vec![0.0; rows * outputs]), columns, constants);
-    exposure.truncate(rows);
-    exposure.iter().all(|exposure| (0.0..f64::INFINITY).contains(exposure)).then_some(exposure)
+    let offset = offset.unwrap_or_else(|| vec![0.0; rows * outputs]);
+    let factors = |score: f64| -> Vec<f64> {
+        let unit = link.apply(&vec![score; outputs], &vec![&[1.0][..]; columns.len()], constants)[0];
+        let scores: Vec<f64> = offset.iter().map(|offset| offset + score).collect();
+        link.apply(&scores, columns, constants)[..rows].iter().map(|own| own / unit).collect()
+    };
+    let exposure = factors(0.6);
+    let agrees = |score: f64| {
+        factors(score).iter().zip(&exposure).all(|(other, own)| (other - own).abs() <= 1e-9 * own)
+    };
+    [-2.0, 11.0].into_iter().all(agrees).then_some(exposure)
 }
 
 /// A prediction for one unit of exposure. It is rounded to single precision, so that the rounding of the offset does not
@@ -72,7 +79,7 @@ pub(crate) fn rate(prediction: f64, exposure: f64) -> f64 {
 }
 
 impl Model {
-    /// Each row's exposure, if the model has a log link and takes one as an offset or as a column of `predict`.
+    /// Each row's exposure, if the model takes one as an offset under a log link, or as a factor in `predict`.
     pub fn exposure(&self, features: &Features) -> Result<Option<Vec<f64>>> {
         let read = |&at: &usize| loss_column(features, self.program(), at, false);
         let columns = self.link().columns().iter().map(read).collect::<Result<Vec<_>>>()?;

@@ -4,6 +4,7 @@ use lossmith_base::Result;
 use lossmith_model::{Effect, Term};
 
 use super::design::Design;
+use super::joint::joint_round;
 use crate::history::{FitWarning, WarningKind};
 use crate::step::improve_learned;
 use crate::train::Fit;
@@ -17,6 +18,8 @@ const TOLERANCE: f64 = 1e-13;
 const UNSETTLED: f64 = 1e-6;
 /// A coefficient is running off if, once the loss stands still, its step is this share of the longest that any has made.
 const RUNNING: f64 = 0.01;
+/// Rounds are crawling if one gains more than this share of what the last did. Newton's steps gain far less each time.
+const CRAWLING: f64 = 0.3;
 
 pub(crate) fn has_converged(fit: &Fit) -> bool {
     runs_to_optimum(fit) && is_still(fit, TOLERANCE)
@@ -29,8 +32,13 @@ fn runs_to_optimum(fit: &Fit) -> bool {
 fn is_still(fit: &Fit, tolerance: f64) -> bool {
     let curve = &fit.monitor.history.curves[0].values;
     curve.last_chunk().is_some_and(|&[before, .., last]: &[f64; STILL_ROUNDS + 1]| {
-        (before - last).abs() <= tolerance * (last.abs() + (fit.baseline - last).abs())
+        (before - last).abs() <= rounding(fit, last, tolerance)
     })
+}
+
+/// The change of this loss that does not count.
+fn rounding(fit: &Fit, loss: f64, tolerance: f64) -> f64 {
+    tolerance * (loss.abs() + (fit.baseline - loss).abs())
 }
 
 /// Boosting leaves a learned constant alone once it has little to gain, which is short of its optimum.
@@ -42,6 +50,17 @@ pub(crate) fn refine_constants(fit: &mut Fit) -> Result<()> {
     let (scores, scale) = (state.evaluator.bounded(&state.scores), 1e-7 * state.loss().abs());
     improve_learned(&mut state.evaluator.whole, &scores, &mut state.constants, scale)?;
     state.refresh(&*fit.rule)
+}
+
+/// The terms of a joint step, if ordinary rounds are crawling and it lowers the loss.
+pub(crate) fn rescue_round(fit: &mut Fit) -> Result<Option<Vec<Term>>> {
+    let is_crawling =
+        fit.monitor.history.curves[0].values.last_chunk().is_some_and(|&[first, second, last]| {
+            second - last
+                > (CRAWLING * (first - second)).max(rounding(fit, last, TOLERANCE) / STILL_ROUNDS as f64)
+        });
+    let may_step = runs_to_optimum(fit) && fit.part.problem.spec.learner.is_none();
+    if is_crawling && may_step && fit.part.objective.is_conservative() { joint_round(fit) } else { Ok(None) }
 }
 
 /// What to say of a fit that has not found an optimum.

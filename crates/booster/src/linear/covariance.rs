@@ -23,6 +23,10 @@ const MOST_PARAMETERS: usize = 2048;
 const NUDGE: f64 = 1e-5;
 /// The optimum may lie at most this many standard errors from a coefficient.
 const FARTHEST: f64 = 0.25;
+/// Kinks are looked for within this share of a typical row's Newton step. They count if they would add this share to the
+/// curvature.
+const KINK_REACH: f64 = 0.2;
+const KINK_SHARE: f64 = 0.1;
 
 /// How the covariances of coefficients are estimated. `H` is the Hessian of the weighted sum of the loss.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,6 +85,13 @@ pub(super) fn estimate(
     })?;
     if inverse.rank() == 0 {
         return Err(Error::Data("the loss has no curvature, and standard errors need a smooth one".into()));
+    }
+    if !objective.is_coupled() && optimum.has_kink()? {
+        return Err(Error::Data(
+            "the loss has a kink, whose curvature the Hessian does not show, and standard errors need a smooth loss. \
+             Round the kink off, or use a bootstrap"
+                .into(),
+        ));
     }
     let dispersion = expected.map(|expected| optimum.dispersion(&expected, inverse.rank())).transpose()?;
     let contrasts = optimum.contrasts(list);
@@ -237,6 +248,33 @@ impl<'a> Optimum<'a> {
             set_cross(&mut matrix, self.columns() + at, ArrayView1::from(&column));
         }
         Ok((matrix, sizes))
+    }
+
+    /// Whether the rows' gradients rise around their scores by more than their Hessians allow for.
+    fn has_kink(&self) -> Result<bool> {
+        let rows = self.data.rows.len();
+        for own in (0..self.model.outputs()).map(|output| output * rows..(output + 1) * rows) {
+            let total =
+                |flat: &[f64]| self.weighted(&flat[own.clone()]).iter().map(|it| it.abs()).sum::<f64>();
+            let curvature = total(&self.here.hessian);
+            let reach = KINK_REACH * total(&self.here.gradient) / curvature;
+            let moved = |by: f64| {
+                let mut scores = self.scores.clone();
+                scores[own.clone()].iter_mut().for_each(|score| *score += by);
+                self.evaluate(&self.data.rows, &scores, self.model.constants(), Order::Hessian)
+            };
+            let (up, down) = (moved(reach)?, moved(-reach)?);
+            let unseen = |at: usize| {
+                let most = self.here.hessian[at].max(up.hessian[at]).max(down.hessian[at]);
+                ((up.gradient[at] - down.gradient[at]) / (2.0 * reach) - most).max(0.0)
+            };
+            let unseen: Vec<f64> = own.clone().map(unseen).collect();
+            let is_straight = curvature == 0.0 && reach.is_infinite();
+            if is_straight || self.weighted(&unseen).iter().sum::<f64>() > KINK_SHARE * curvature {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Only the diagonal of a Hessian between rows is derived, so this takes differences of the derived gradient.

@@ -122,6 +122,16 @@ impl Design {
         })
     }
 
+    /// The diagonal of [`Design::gram`].
+    pub fn gram_diagonal(&self, features: &[Aligned], shard: &Shard, of_rows: &[f64]) -> Result<Vec<f64>> {
+        sum_blocks(shard, self.size, |rows, sums| {
+            for part in self.read(features, rows.clone()) {
+                let scaled = part.values.iter().zip(&of_rows[rows.clone()]).map(|(a, b)| a * b);
+                part.add(&scaled.collect::<Vec<_>>(), sums);
+            }
+        })
+    }
+
     /// `XᵀDX`, row by row, where the diagonal `D` has a number for each row.
     pub fn gram(&self, features: &[Aligned], shard: &Shard, of_rows: &[f64]) -> Result<Vec<f64>> {
         let size = self.size;

@@ -5,11 +5,12 @@ mod convergence;
 mod covariance;
 mod design;
 mod inverse;
+mod joint;
 mod newton;
 mod sweep;
 
 pub use coefficients::{Coefficient, Coefficients};
-pub(crate) use convergence::{MOST_ROUNDS, has_converged, refine_constants, warning};
+pub(crate) use convergence::{MOST_ROUNDS, has_converged, refine_constants, rescue_round, warning};
 pub use covariance::Covariance;
 use lossmith_trees::Learner;
 

@@ -13,8 +13,8 @@ use crate::prepared::Prepared;
 /// A standard distribution is tabulated at `sinh` of so many even steps to either side of 0, up to about 10¹⁰.
 const STEPS: usize = 24_000;
 const STEP: f64 = 1e-3;
-/// The calibrated distribution is scored at so many quantiles.
-const CALIBRATED_LEVELS: usize = 100;
+/// A distribution that is known by its quantiles is scored at so many.
+const SCORED_LEVELS: usize = 100;
 
 /// What a loss's predictions say of a label's distribution.
 pub(super) enum Family {
@@ -114,6 +114,10 @@ fn look_up(keys: &[f64], values: &[f64], key: f64) -> f64 {
     values[at - 1] + share * (values[at] - values[at - 1])
 }
 
+fn scored_levels() -> impl Iterator<Item = f64> {
+    (0..SCORED_LEVELS).map(|at| (at as f64 + 0.5) / SCORED_LEVELS as f64)
+}
+
 fn pinball(level: f64, error: f64) -> f64 {
     (level * error).max((level - 1.0) * error)
 }
@@ -147,10 +151,9 @@ pub(super) fn measure(
                 .map(|([low, high], label)| f64::from((low..=high).contains(label)))
                 .collect();
         }
-        let levels = (0..CALIBRATED_LEVELS).map(|at| (at as f64 + 0.5) / CALIBRATED_LEVELS as f64);
-        for level in levels.filter(|_| matches!(metric, Metric::Crps)) {
+        for level in scored_levels().filter(|_| matches!(metric, Metric::Crps)) {
             for ((score, quantile), label) in scores.iter_mut().zip(found.quantiles(level)).zip(labels) {
-                *score += 2.0 * pinball(level, label - quantile) / CALIBRATED_LEVELS as f64;
+                *score += 2.0 * pinball(level, label - quantile) / SCORED_LEVELS as f64;
             }
         }
         return mean(&|row| scores[row]);
@@ -179,16 +182,17 @@ pub(super) fn measure(
             mean(&|row| f64::from((at(low, row)..=at(high, row)).contains(&labels[row])))
         }
         (Family::Quantiles(known), _) => {
-            // Each quantile stands for the levels that are nearest to its own.
-            let edge = |next: usize| match (next.checked_sub(1), known.get(next)) {
-                (Some(before), Some((_, level))) => known[before].1.midpoint(*level),
-                (before, _) => f64::from(before.is_some()),
-            };
-            let term = |place: usize, row: usize| {
-                (edge(place + 1) - edge(place))
-                    * pinball(known[place].1, labels[row] - at(known[place].0, row))
-            };
-            mean(&|row| 2.0 * (0..known.len()).map(|place| term(place, row)).sum::<f64>())
+            // The pinball loss at the known levels alone would flatter a model that has few of them.
+            let log_odds = |level: f64| (level / (1.0 - level)).ln();
+            let keys: Vec<f64> = known.iter().map(|&(_, level)| log_odds(level)).collect();
+            let wanted: Vec<(f64, f64)> = scored_levels().map(|level| (level, log_odds(level))).collect();
+            mean(&|row| {
+                let quantiles: Vec<f64> = known.iter().map(|&(column, _)| at(column, row)).collect();
+                let term = |&(level, key): &(f64, f64)| {
+                    pinball(level, labels[row] - look_up(&keys, &quantiles, key))
+                };
+                2.0 * wanted.iter().map(term).sum::<f64>() / SCORED_LEVELS as f64
+            })
         }
         (Family::Unknown, _) => Err(unfit(
             metric,

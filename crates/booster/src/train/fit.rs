@@ -139,8 +139,13 @@ impl<'a> Fit<'a> {
     pub fn step(&mut self) -> Result<()> {
         keep_awake(|| {
             linear::refine_constants(self)?;
-            let fitter = fitter(self.part, &self.monitor.history, &*self.learner, self.rounds());
-            let terms = self.rule.round(&mut self.state, &fitter)?;
+            let terms = match linear::rescue_round(self)? {
+                Some(terms) => terms,
+                None => {
+                    let fitter = fitter(self.part, &self.monitor.history, &*self.learner, self.rounds());
+                    self.rule.round(&mut self.state, &fitter)?
+                }
+            };
             self.monitor.tables.iter_mut().for_each(|table| table.add_round(&terms, &self.state.directions));
             self.model.terms.extend(terms);
             self.model.learned.clone_from(&self.state.constants.learned);

@@ -81,6 +81,7 @@ impl<'a> Problem<'a> {
         let formula = with_class_link(loss, classes.as_ref())?;
         let objective = objective(spec, &formula, classes.as_ref())?;
         let mut data = Prepared::new(&source, &objective, classes.as_ref(), cluster)?;
+        require_each_label(&data)?;
         require_levels(data.features(), objective.program(), cluster)?;
         let schema = spec.schema(loss, data.features())?;
         let constraints = spec.params.constraints(&schema, objective.outputs())?;
@@ -253,6 +254,20 @@ impl Part<'_> {
             true => Ok(()),
             false => Err(Error::Split("one side of a fold has no rows".into())),
         }
+    }
+}
+
+/// Refuses one of several labels that no row has. Its prediction would be made up.
+fn require_each_label(data: &Prepared) -> Result<()> {
+    if data.rows.labels.len() == 1 {
+        return Ok(());
+    }
+    let mut is_known: Vec<f64> =
+        data.rows.labels.iter().map(|label| f64::from(label.iter().any(|y| !y.is_nan()))).collect();
+    data.shard.cluster.max(&mut is_known)?;
+    match is_known.iter().position(|&is_known| is_known == 0.0) {
+        Some(at) => Err(Error::Data(format!("the label `y[{at}]` is missing in every training row"))),
+        None => Ok(()),
     }
 }
 

@@ -102,8 +102,9 @@ impl ConstantFit<'_, '_> {
             self.sums(Order::Gradient).map(|(loss, sums)| (by_value * loss, slopes(sums)))
         };
         let begin = |loss, slope: f64| {
+            // With much more of its slope left, a long and shallow valley would look endless.
             let tolerance =
-                Tolerance { slope: 1e-3 * slope.abs(), relative_width: 1e-3, ..Tolerance::default() };
+                Tolerance { slope: 1e-4 * slope.abs(), relative_width: 1e-3, ..Tolerance::default() };
             Bracket::new(loss, if -slope > least_gain { slope } else { 0.0 }, 1.0, f64::INFINITY, tolerance)
         };
         conjugate_gradients(
