@@ -4,6 +4,7 @@
 //! loss, and each keeps the value that the formula has in exact arithmetic.
 
 mod exponential;
+mod gammas;
 mod logarithm;
 mod sums;
 

@@ -1,6 +1,6 @@
 //! Rules for sums and differences whose terms cancel.
 
-use super::REACH;
+use super::{REACH, gammas};
 use crate::graph::Node;
 use crate::primitive::{Binary, Unary};
 use crate::real::Real;
@@ -31,7 +31,11 @@ pub(super) fn improve(sum: Term) -> Option<Term> {
         let c = constant.as_constant().filter(|c| c.is_finite())?;
         Some(c * complement(factor_out(-c, other)?, REACH)?)
     };
-    with_constant(a, b).or_else(|| with_constant(b, a)).or_else(|| cancel_pair(terms))
+    with_constant(a, b).or_else(|| with_constant(b, a)).or_else(|| {
+        let joined = gammas::join(&terms);
+        let terms = cancel_pair(joined.clone().unwrap_or(terms)).or(joined)?;
+        Some(terms.into_iter().map(|(sign, term)| sign * term).sum())
+    })
 }
 
 /// `x / c`, if `x` is written as plus or minus `c` times something.
@@ -82,8 +86,8 @@ fn blend(first: Term, second: Term) -> Option<[(Term, Term); 2]> {
     first.into_iter().flat_map(|a| second.map(|b| [a, b])).find(|[(u, _), (v, _)]| add_to_one(*u, *v))
 }
 
-/// Joins two terms that nearly cancel, such as `lgamma(a + b) - lgamma(a)`, wherever they stand in a sum.
-fn cancel_pair(mut terms: Vec<(f64, Term)>) -> Option<Term> {
+/// Joins two terms that nearly cancel, such as `log(a + b) - log(a)`, wherever they stand in a sum.
+fn cancel_pair(mut terms: Vec<(f64, Term)>) -> Option<Vec<(f64, Term)>> {
     let (i, j, joined) = terms.iter().enumerate().find_map(|(i, &(sign, term))| {
         [false, true].into_iter().filter_map(|swap| difference(term, swap)).find_map(|(partner, joined)| {
             let j = terms.iter().position(|&(other_sign, other)| other_sign * other == -sign * partner)?;
@@ -92,18 +96,16 @@ fn cancel_pair(mut terms: Vec<(f64, Term)>) -> Option<Term> {
     })?;
     terms[i].1 = joined;
     terms.remove(j);
-    Some(terms.into_iter().map(|(sign, term)| sign * term).sum())
+    Some(terms)
 }
 
 /// For `g(a + b)`: `g(a)`, and a stable form of `g(a + b) - g(a)`.
 fn difference(term: Term, swap: bool) -> Option<(Term, Term)> {
     let order = |(a, b): (Term, Term)| if swap { (b, a) } else { (a, b) };
     match term.node() {
-        Node::Unary(op @ (Unary::Lgamma | Unary::Log), sum) => {
+        Node::Unary(Unary::Log, sum) => {
             let (a, b) = order(sum.operands_of(Binary::Add)?);
-            let joined =
-                if op == Unary::Log { (b / a).ln_1p() } else { a.binary(Binary::LgammaDifference, b) };
-            Some((a.unary(op), joined))
+            Some((a.ln(), (b / a).ln_1p()))
         }
         Node::Binary(Binary::LogAddExp, a, b) => {
             let (a, b) = order((a, b));

@@ -71,6 +71,15 @@ CASES = [
         MODEST,
         COUNTS,
     ),
+    ("nu = exp(f); (nu + 1)/2*log1p(y^2/nu) + log(nu)/2 + lgamma(nu/2) - lgamma((nu + 1)/2)", MODEST, [2]),
+    ("nu = 2 + exp(f); lgamma(0.5*(nu + 3)) - lgamma((nu + 1)/2)", MODEST, [0]),
+    (
+        "a = exp(f); b = exp(f + 1); lgamma(a) + lgamma(b) - lgamma(a + b)"
+        " - lgamma(y + a) - lgamma(9 - y + b) + lgamma(9 + a + b)",
+        MODEST,
+        COUNTS,
+    ),
+    ("t = exp(f); lgamma(y + t) - lgamma(y + 1)", [-40, 2], COUNTS),
     ("t = 1e12; mu = exp(f); -t*(log(t) - log(t + mu)) - y*(log(mu) - log(t + mu))", [-3, 2], COUNTS),
     ("mu = exp(f); (y + 2)*log(1 + mu/2) - y*log(mu)", WIDE, COUNTS),
     ("mu = exp(f); (y + 2)*log(y + mu) - y*f", [-30, 0, 800], COUNTS),
