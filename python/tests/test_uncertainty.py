@@ -22,7 +22,9 @@ def test_crps_of_a_laplace_that_is_written_by_hand_equals_its_closed_form(table)
     model = LossmithRegressor(loss, n_estimators=20).fit(X, y)
     mu, b = model.predict(X).T
     z = abs(y - mu) / b
-    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx((b * (z + np.exp(-z) - 0.75)).mean(), rel=1e-5)
+    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx(
+        (b * (z + np.exp(-z) - 0.75)).mean(), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("levels", [[0.1, 0.5, 0.9], [0.4, 0.6], [0.8, 0.95]])
@@ -38,7 +40,9 @@ def test_coverage_of_quantiles_counts_the_labels_between_them(table):
     levels = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
     model = LossmithRegressor(Loss("multi_quantile", alpha=list(levels)), n_estimators=20).fit(X, y)
     r = y[:, None] - model.predict(X)
-    assert model.evaluate(X, y, "coverage@0.8")["coverage@0.8"] == pytest.approx(np.mean((r[:, 0] >= 0) & (r[:, -1] <= 0)))
+    assert model.evaluate(X, y, "coverage@0.8")["coverage@0.8"] == pytest.approx(
+        np.mean((r[:, 0] >= 0) & (r[:, -1] <= 0))
+    )
 
 
 def test_crps_of_calibrated_intervals_is_near_that_of_the_true_noise(rng):
@@ -62,3 +66,29 @@ def test_shap_values_of_a_shared_tree_add_up_in_every_output(table):
     model = LossmithClassifier(n_estimators=10, multi_strategy="multi_output_tree")
     model.fit(X, np.digitize(y, [-3, -1, 1, 3]))
     assert_allclose(model.shap_values(X).sum(axis=-1), model.predict_raw(X), atol=1e-9)
+
+
+STUDENT_T = "(nu + 1)/2*log1p(((y - f[0])/s)^2/nu) + log(s) + log(nu)/2 + lgamma(nu/2) - lgamma((nu + 1)/2)"
+
+
+def arch(rng, rows):
+    """Features, and a signal whose own distribution has lighter tails than a normal one."""
+    X = rng.random((rows, 3))
+    return X, 5 * np.sin(3 * X[:, 0])
+
+
+@pytest.mark.parametrize("noise", [0.3, 2])
+def test_a_student_t_with_three_outputs_is_nearly_as_good_as_the_truth(noise, rng):
+    X, mean = arch(rng, 4000)
+    y = mean + noise * rng.standard_t(3, 4000)
+    model = LossmithRegressor("s = exp(f[1]); nu = 2 + exp(f[2]); " + STUDENT_T, n_estimators=60)
+    mu, log_s, log_nu = model.fit(X[:2000], y[:2000]).predict(X[2000:]).T
+    found = stats.t.logpdf(y[2000:], 2 + np.exp(log_nu), mu, np.exp(log_s))
+    assert found.mean() > stats.t.logpdf(y, 3, mean, noise)[2000:].mean() - 0.08
+
+
+def test_learned_degrees_of_freedom_are_those_of_the_noise(rng):
+    X, mean = arch(rng, 2500)
+    y = mean + 0.3 * np.exp(2 * X[:, 1] - 1) * rng.standard_t(8, 2500)
+    model = LossmithRegressor("s = exp(f[1]); nu = exp(learn(1.0)); " + STUDENT_T, n_estimators=100)
+    assert 5 < model.fit(X, y).constants_["nu"] < 20

@@ -114,31 +114,39 @@ impl OutputRoles {
                 own.curves.moved(shift).filter(|_| mover != output && sections[output].interacts())?;
             Some(Influence::of(own, &Sample::of(curves, own.scores.clone(), own.weights.clone())))
         };
+        let stays = |output: usize, movers: &[usize]| {
+            movers.iter().all(|&mover| influence(mover, output).is_none_or(|found| found.movement <= TRIFLE))
+        };
+        // A location also changes what it costs to miss a shape, but its own best value depends on nothing.
         let is_spread = |&mover: &usize| {
             has_best.iter().any(|&output| influence(mover, output).is_some_and(Influence::is_of_noise))
+                && !stays(mover, &has_best)
         };
         let mut spreads: Vec<usize> = has_best.iter().copied().filter(is_spread).collect();
         if spreads.len() == has_best.len() {
             spreads.clear();
         }
-        let others = || (0..outputs).filter(|output| !spreads.contains(output));
-        let stays = |&output: &usize| {
-            others().all(|mover| influence(mover, output).is_none_or(|found| found.movement <= TRIFLE))
-        };
-        let locations: Vec<usize> =
-            others().filter(|output| has_best.contains(output)).filter(stays).collect();
+        let others: Vec<usize> = (0..outputs).filter(|output| !spreads.contains(output)).collect();
+        let is_location = |output: &usize| has_best.contains(output) && stays(*output, &others);
+        let locations: Vec<usize> = others.iter().copied().filter(is_location).collect();
 
         let mut noise_constants = Vec::new();
-        for at in 0..start.constants.learned.len() {
-            let mut moved = start.constants.clone();
-            moved.learned[at] += 0.05 * moved.learned[at].abs().max(0.2);
-            let after = sample_all(&scores, &moved)?;
-            // Rows merge by their frozen parts, and sums over rows may have moved apart.
-            let is_of_noise = |output: usize| {
-                after[output].len() == samples[output].len()
-                    && Influence::of(&samples[output], &after[output]).is_of_noise()
-            };
-            noise_constants.extend(others().any(is_of_noise).then_some(at));
+        for (at, declared) in objective.initial_constants().learned.into_iter().enumerate() {
+            let fitted = start.constants.learned[at];
+            // Beside a constant location, one may have gone to where the loss is level, as degrees of freedom do.
+            for value in [fitted + 0.05 * fitted.abs().max(0.2), declared] {
+                let mut moved = start.constants.clone();
+                moved.learned[at] = value;
+                let after = sample_all(&scores, &moved)?;
+                // Rows merge by their frozen parts, and sums over rows may have moved apart.
+                let alike = others.iter().filter(|&&output| after[output].len() == samples[output].len());
+                let found: Vec<Influence> =
+                    alike.map(|&output| Influence::of(&samples[output], &after[output])).collect();
+                if found.iter().any(|found| found.movement.max(found.scaling) > TRIFLE) {
+                    noise_constants.extend(found.into_iter().any(Influence::is_of_noise).then_some(at));
+                    break;
+                }
+            }
         }
 
         let is_as_first = |own: &Sample| {
