@@ -92,3 +92,43 @@ def test_learned_degrees_of_freedom_are_those_of_the_noise(rng):
     y = mean + 0.3 * np.exp(2 * X[:, 1] - 1) * rng.standard_t(8, 2500)
     model = LossmithRegressor("s = exp(f[1]); nu = exp(learn(1.0)); " + STUDENT_T, n_estimators=100)
     assert 5 < model.fit(X, y).constants_["nu"] < 20
+
+
+@pytest.mark.parametrize("loss", ["poisson", "gamma"])
+def test_intervals_grow_with_exposures_beyond_those_of_training(loss, rng):
+    X = rng.random((4000, 2))
+    exposure = np.r_[np.exp(1.5 * rng.normal(size=3000)), np.full(1000, 300)]
+    mean = 5 * exposure
+    y = rng.poisson(mean) if loss == "poisson" else rng.gamma(4, mean / 4)
+    model = LossmithRegressor(loss, n_estimators=5, max_depth=1, validation_fraction=0.7)
+    model.fit(X[:3000], y[:3000], base_margin=np.log(exposure[:3000]))
+    low, high = model.predict_interval(X[3000:], level=0.9, base_margin=np.log(exposure[3000:])).T
+    truth = stats.poisson(1500) if loss == "poisson" else stats.gamma(4, scale=1500 / 4)
+    assert 0.65 < np.median(high - low) / np.ptp(truth.interval(0.9)) < 1.6
+
+
+def test_intervals_do_not_grow_with_an_offset_that_only_shifts_the_label(rng):
+    X, offset = rng.random((3000, 2)), rng.uniform(100, 200, 3000)
+    model = LossmithRegressor(n_estimators=5, max_depth=1, validation_fraction=0.7)
+    model.fit(X, offset + rng.normal(size=3000), base_margin=offset)
+    low, high = model.predict_interval(X, level=0.9, base_margin=100 * offset).T
+    assert np.median(high - low) == pytest.approx(2 * 1.645, rel=0.2)
+
+
+@pytest.mark.parametrize("loss", ["aft", "where(event, abs(y - f), max(y - f, 0))"])
+def test_censored_labels_calibrate_no_intervals(loss, rng):
+    X = rng.random((1000, 2))
+    time, end = np.exp(X[:, 0] + rng.normal(size=1000)), rng.exponential(4, 1000)
+    model = LossmithRegressor(loss, n_estimators=10, validation_fraction=0.5)
+    assert model.fit(X, time, columns={"event": 1}).predict_interval(X).shape == (1000, 2)
+    model.fit(X, np.minimum(time, end), columns={"event": time < end})
+    with pytest.raises(ValueError, match="Censored"):
+        model.predict_interval(X)
+
+
+def test_successes_in_none_or_all_of_the_trials_are_not_censored(rng):
+    X, trials = rng.random((1000, 2)), {"n": rng.integers(1, 6, 1000)}
+    y, loss = rng.binomial(trials["n"], X[:, 0]), "predict = n*sigmoid(f); n*softplus(f) - y*f"
+    model = LossmithRegressor(loss, n_estimators=10, validation_fraction=0.5).fit(X, y, columns=trials)
+    low, high = model.predict_interval(X, level=0.9, columns=trials).T
+    assert np.mean((low <= y) & (y <= high)) > 0.85

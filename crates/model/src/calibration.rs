@@ -34,6 +34,9 @@ pub struct Knot {
     pub shift: f64,
     /// Their typical distance from it.
     pub scale: f64,
+    /// The power of the centre that they grow with, from 0 to 1. It holds beyond the outermost knot, away from 0.
+    #[serde(default)]
+    pub power: f64,
     /// The standardised errors' quantiles at the [`Calibration::levels`].
     pub quantiles: Vec<f64>,
 }
@@ -49,24 +52,27 @@ impl Calibration {
             .map(|at| 1.0 / (1.0 + libm::exp(LOG_ODDS_STEP * (LEVELS_A_SIDE as f64 - at as f64))))
     }
 
-    /// A number of the knots, at this centre.
+    /// The knots' shift or scale, at this centre.
     pub fn interpolate(knots: &[Knot], centre: f64, of: impl Fn(&Knot) -> f64) -> f64 {
         let next = knots.partition_point(|knot| knot.at < centre);
         match (next.checked_sub(1).map(|at| &knots[at]), knots.get(next)) {
             (Some(low), Some(high)) => {
                 of(low) + (centre - low.at) / (high.at - low.at) * (of(high) - of(low))
             }
-            (low, high) => low.or(high).map_or(f64::NAN, of),
+            (low, high) => low
+                .or(high)
+                .map_or(f64::NAN, |knot| of(knot) * libm::pow((centre / knot.at).max(1.0), knot.power)),
         }
     }
 
     pub(crate) fn check(&self, schema: &Schema, predictions: usize) -> Result<(), String> {
         let is_share = |&(at, share): &(usize, f64)| at < predictions && share.is_finite();
         require(self.centre.iter().all(is_share), "the centre does not match the loss")?;
-        let is_sound = |Knot { at, up_to, shift, scale, quantiles }: &Knot| {
+        let is_sound = |Knot { at, up_to, shift, scale, power, quantiles }: &Knot| {
             quantiles.len() == Self::levels().count()
                 && quantiles.is_sorted()
                 && *scale >= 0.0
+                && (0.0..=1.0).contains(power)
                 && quantiles.iter().chain([at, up_to, shift, scale]).all(|number| number.is_finite())
         };
         let rise = self.knots.is_sorted_by(|a, b| a.at < b.at && a.up_to < b.up_to);

@@ -98,7 +98,7 @@ impl<'m> Predictor<'m> {
                 false => {
                     "the model has no intervals. They come from held-out rows of a regression: fit with \
                           `n_estimators` left out, or with `validation_fraction` or a validation set. After \
-                          `init_model` only a validation set will do"
+                          `init_model` only a validation set will do. Censored labels give none"
                         .into()
                 }
             })

@@ -5,14 +5,15 @@ use lossmith_base::random::Key;
 use lossmith_base::threads::Interrupt;
 use lossmith_base::{Error, Result};
 use lossmith_losses::{Loss, Reduction, Shape};
-use lossmith_model::{Calibration, Knot, Term, Tree, link_of};
+use lossmith_model::{Calibration, Knot, Stored, Term, Tree, link_of};
 use lossmith_objective::Objective;
 use lossmith_trees::{BinMatrix, Constraints};
 
 use super::small_fit::{Halves, small_fit};
 use crate::metric::centre;
 use crate::params::Params;
-use crate::prepared::Offset;
+use crate::prepared::{Offset, Prepared};
+use crate::step::minima::{Minimum, minima};
 use crate::step::sample::{quantiles, range};
 use crate::train::{Problem, Spec, Trained};
 use crate::tuning;
@@ -20,6 +21,9 @@ use crate::tuning;
 const MOST_KNOTS: usize = 10;
 const KNOT_ROWS: usize = 150;
 const FEWEST_ROWS: usize = 10;
+const GROWTH_STEPS: usize = 6;
+/// Labels count as censored if the predictions of more than this share of the rows are free to pass them.
+const CENSORED_SHARE: f64 = 0.01;
 /// A knot's quantile gives way to the whole table's where fewer than this many of its rows lie beyond it.
 const TAIL_ROWS: f64 = 5.0;
 /// Its least is at the logarithm of the square of the labels' mean. They are roots of errors, so that outliers count little.
@@ -36,7 +40,7 @@ struct Residual {
     factor: f64,
 }
 
-/// `None` for a loss that is no regression, and where too few rows were held out.
+/// `None` for a loss that is no regression, for censored labels, and where too few rows were held out.
 pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option<Calibration>> {
     let (program, model, link) = (problem.objective.program(), &trained.model, &problem.link);
     let orders_rows =
@@ -83,10 +87,15 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
         Ok(all)
     };
     let all = gather(folds.iter().flatten().map(|&row| residual(row)).collect())?;
-    if all.len() < FEWEST_ROWS {
+    if all.len() < FEWEST_ROWS || is_censored(problem, model, data, &folds.concat(), residual)? {
         return Ok(None);
     }
     let mut knots: Vec<Knot> = bins(&all).into_iter().map(knot).collect();
+    // One bin has too few rows to show a power, so each end has it from a third of them.
+    let (last, third) = (knots.len() - 1, all.len().div_ceil(knots.len().min(3)));
+    for (at, rows) in [(0, &all[..third]), (last, &all[all.len() - third..])] {
+        knots[at].power = growth(rows, knots[at].at, &knots);
+    }
     let mut roots = vec![0.0; data.shard.rows];
     folds
         .iter()
@@ -117,6 +126,50 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
     Ok(Some(Calibration { centre: shares, knots, trees, rows: all.len(), never_negative }))
 }
 
+/// Whether a column says that some labels are only bounds, so that their errors are not those of what is predicted.
+///
+/// Such a row's loss has no minimum, but falls ever further to one side. So does that of a count of 0, but no
+/// prediction passes that label, and the errors of all such rows have one sign.
+fn is_censored(
+    problem: &Problem,
+    model: &Stored,
+    data: &Prepared,
+    rows: &[u32],
+    residual: impl Fn(u32) -> Residual,
+) -> Result<bool> {
+    let (objective, shard) = (problem.objective, &data.shard);
+    if objective.program().columns.is_empty() || objective.is_quadratic() {
+        return Ok(false);
+    }
+    let rows: Vec<usize> =
+        rows.iter().step_by(rows.len() / tuning::PROFILE_ROWS + 1).map(|&row| row as usize).collect();
+    let (scores, constants) = (data.starting_scores(&model.base_scores)?, model.constants());
+    let mut evaluator = objective.table(&data.rows, &shard.cluster)?;
+    let (frozen, sections) = (evaluator.frozen(&scores, &constants)?, objective.sections()?);
+    let search = |(output, section)| {
+        let from: Vec<f64> = rows.iter().map(|row| scores[output * shard.rows + row]).collect();
+        minima(&frozen.curves(section, 0..shard.rows).take(&rows), &from)
+    };
+    let found: Vec<Vec<Minimum>> = sections.iter().enumerate().map(search).collect();
+    // For each output and open side, the weight of the errors of either sign. The whole weight comes last.
+    let mut weights = vec![0.0; 4 * found.len() + 1];
+    for (at, &row) in rows.iter().enumerate() {
+        let Residual { error, weight, .. } = residual(row as u32);
+        weights[4 * found.len()] += weight;
+        if found.iter().all(|minima| !minima[at].is_attained()) {
+            for (output, minima) in
+                found.iter().enumerate().filter(|(_, minima)| minima[at].open != [true; 2])
+            {
+                weights[4 * output + 2 * usize::from(minima[at].open[1]) + usize::from(error > 0.0)] +=
+                    weight;
+            }
+        }
+    }
+    shard.cluster.sum(&mut weights)?;
+    let (signs, whole) = weights.as_chunks::<2>();
+    Ok(signs.iter().any(|[below, above]| below.min(*above) > CENSORED_SHARE * whole[0]))
+}
+
 /// About equally many rows each, by their centres. Equal centres stay together.
 fn bins(mut sorted: &[Residual]) -> Vec<&[Residual]> {
     let (mut bins, wanted) = (Vec::new(), (sorted.len() / KNOT_ROWS).clamp(1, MOST_KNOTS));
@@ -140,8 +193,35 @@ fn knot(bin: &[Residual]) -> Knot {
         up_to: bin[bin.len() - 1].centre,
         shift,
         scale: root * root,
+        power: 0.0,
         quantiles: Vec::new(),
     }
+}
+
+/// The power of the centre that these rows' errors grow with: 1/2 for counts and 1 for amounts, but 0 where the rows do
+/// not show one clearly. It is a log-linear regression of the errors' roots, on the rows that have the sign of `at`.
+fn growth(rows: &[Residual], at: f64, knots: &[Knot]) -> f64 {
+    let point = |row: &Residual| {
+        let shift = Calibration::interpolate(knots, row.centre, |knot| knot.shift);
+        [row.weight, libm::log(row.centre / at) / 2.0, (row.error - shift).abs().sqrt()]
+    };
+    let points: Vec<[f64; 3]> = rows.iter().map(point).filter(|[_, x, _]| x.is_finite()).collect();
+    let total: f64 = points.iter().map(|[weight, ..]| weight).sum();
+    let mean = |term: &dyn Fn(f64, f64, f64) -> f64| {
+        points.iter().map(|&[weight, x, root]| weight / total * term(weight / total, x, root)).sum::<f64>()
+    };
+    let middle = mean(&|_, x, _| x);
+    let variance = mean(&|_, x, _| (x - middle).powi(2));
+    let (mut power, mut noise) = (0.0, 0.0);
+    for _ in 0..GROWTH_STEPS {
+        let rest = |x: f64, root: f64| root * libm::exp(-power * x);
+        let level = mean(&|_, x, root| rest(x, root));
+        let pull = |x: f64, root: f64| (rest(x, root) / level - 1.0) * (x - middle) / variance;
+        noise = mean(&|share, x, root| share * pull(x, root).powi(2));
+        power = (power + mean(&|_, x, root| pull(x, root))).clamp(0.0, 1.0);
+    }
+    // It counts from two standard errors on.
+    (power - 4.0 * noise / power).max(0.0)
 }
 
 fn standardise(row: &Residual, knots: &[Knot]) -> f64 {

@@ -52,7 +52,7 @@ pub(super) fn distinct<'c>(
 }
 
 /// Each row's minimum, looked for from its score in `from`. Equal curves are searched once.
-pub(super) fn minima(curves: &Curves, from: &[f64]) -> Vec<Minimum> {
+pub(crate) fn minima(curves: &Curves, from: &[f64]) -> Vec<Minimum> {
     let (firsts, places) = distinct(curves.len(), curves.columns());
     let from: Vec<f64> = firsts.iter().map(|&row| from[row]).collect();
     let found = Search::new(curves.take(&firsts), from).run();
