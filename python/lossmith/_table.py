@@ -187,6 +187,10 @@ def _features(X: Any, needed: Sequence[str] | None) -> tuple[int, Any, list[str]
         )
     if sparse:
         rows = matrix.tocsr()
+        if rows.dtype.kind in "biu" and not rows.has_canonical_format:
+            # SciPy adds repeated entries in their own type, in which true and true make true.
+            rows = rows.copy()
+            rows.sum_duplicates()
         indices = (
             np.ascontiguousarray(each, dtype=rows.indices.dtype) for each in (rows.indptr, rows.indices)
         )

@@ -275,3 +275,11 @@ def test_a_column_without_values_may_hold_text_later(records):
 def test_a_regressor_reads_labels_that_spell_numbers_as_numbers(dtype, table):
     X, y = table[0], pd.Series(table[1].round())
     assert_array_equal(fit(X, y.astype(dtype)).predict(X), fit(X, y).predict(X))
+
+
+def test_repeated_entries_of_a_sparse_matrix_add_up_as_in_scipy(rng):
+    words = rng.integers(0, 4, (200, 3))
+    X = sparse.csr_array((np.ones(600, bool), words.ravel(), np.arange(0, 601, 3)), shape=(200, 4))
+    model = LossmithRegressor(learner="linear").fit(X, X.toarray() @ [1.0, 2, 3, 4])
+    assert model.coef_ == pytest.approx([1, 2, 3, 4])
+    assert X.nnz == 600
