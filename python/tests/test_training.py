@@ -231,3 +231,16 @@ def test_load_gives_back_the_estimator_with_its_parameters(table, tmp_path):
         load(path)
     with pytest.raises(FileNotFoundError):
         model.save(tmp_path / "nowhere" / "model.json")
+
+
+@pytest.mark.parametrize(("unit", "shift"), [(1, 0), (1e5, 0), (1, 1000)])
+def test_a_loss_on_the_relative_spread_of_the_scores_starts_at_the_labels(unit, shift, rng):
+    def modified_kling_gupta(obs, sim):
+        r, bias = np.corrcoef(obs, sim)[0, 1], sim.mean() / obs.mean()
+        return np.sqrt((r - 1) ** 2 + (bias - 1) ** 2 + (sim.std() / obs.std() / bias - 1) ** 2)
+
+    X = rng.random((1000, 3))
+    mean = shift + 5 * unit * np.sin(3 * X[:, 0])
+    y = mean + unit * rng.normal(size=1000)
+    model = LossmithRegressor(modified_kling_gupta, n_estimators=60).fit(X, y)
+    assert modified_kling_gupta(y, model.predict(X)) < modified_kling_gupta(y, mean)

@@ -97,7 +97,7 @@ impl ObjectiveAdapter {
                 (HessianRule::Exact, _) | (HessianRule::Auto, None) => None,
                 (_, sections) => {
                     let profiles =
-                        sections.map(|sections| profiles(&mut state, sections, false)).transpose()?;
+                        sections.map(|sections| profiles(&mut state, sections, false, false)).transpose()?;
                     choose(rule, profiles, &mut state)?
                 }
             };

@@ -33,6 +33,8 @@ pub(crate) struct Auto {
     is_coupled: bool,
     /// Whether the gradient is that of the value. With `fixed` or `rank` it is not, and the value may rise.
     is_conservative: bool,
+    /// Whether the scores differ only by their jitter. The Hessian then has its scale, and would keep every step as small.
+    is_at_jitter: bool,
     sharing: Sharing,
     memory: Memory,
 }
@@ -107,12 +109,13 @@ impl Auto {
         state: &mut State,
         sections: Option<Vec<Section>>,
         extrapolates: bool,
+        has_jitter: bool,
         strategy: Option<MultiStrategy>,
     ) -> Result<Self> {
         let (objective, is_quadratic) = (state.evaluator.objective, sections.is_none());
         let profiles = sections.map_or_else(
             || Ok(vec![Profile::plain(false)]),
-            |sections| profiles(state, sections, extrapolates),
+            |sections| profiles(state, sections, extrapolates, has_jitter),
         )?;
         if !objective.has_slope()
             && !profiles.iter().any(|profile| matches!(profile.smoothing, Smoothing::Jumps { .. }))
@@ -146,6 +149,7 @@ impl Auto {
             is_quadratic,
             is_coupled: objective.is_coupled(),
             is_conservative: objective.is_conservative(),
+            is_at_jitter: has_jitter,
             sharing: Sharing::Nothing,
             memory,
         };
@@ -235,6 +239,7 @@ impl Auto {
 
     fn gradient_round(&mut self, state: &mut State, fitter: &Fitter) -> Result<Vec<Term>> {
         self.fit_directions(state, fitter)?;
+        self.is_at_jitter = false;
         let mut has_rested = self.search(state, fitter, false)?;
         self.follow_excess(state, fitter.params.rate());
         let mut backtracks = 0;
@@ -398,6 +403,10 @@ impl Auto {
 
 impl StepRule for Auto {
     fn surrogate(&self, block: &mut Block, output: usize) -> f64 {
+        if self.is_at_jitter {
+            let part = block.part(output);
+            block.derivatives.hessian.get_mut(part).unwrap_or_default().fill(0.0);
+        }
         if self.is_quadratic { 0.0 } else { self.surrogate_of(output).apply(block, output) }
     }
 
@@ -431,6 +440,7 @@ impl StepRule for Auto {
     }
 
     fn restore(&mut self, memory: &serde_json::Value, state: &mut State) {
+        self.is_at_jitter = false;
         let fits = |memory: &Memory| {
             memory.outputs.len() == self.profiles.len()
                 && memory.shared_widths.len() == self.memory.shared_widths.len()

@@ -77,6 +77,7 @@ pub(crate) fn profiles(
     state: &mut State,
     sections: Vec<Section>,
     extrapolates: bool,
+    has_jitter: bool,
 ) -> Result<Vec<Profile>> {
     let (objective, shard) = (state.evaluator.objective, &state.data.shard);
     let has_classes = objective.program().shape.classes.is_some();
@@ -95,8 +96,8 @@ pub(crate) fn profiles(
     let scores = state.evaluator.bounded(&state.scores);
     let frozen = state.evaluator.whole.frozen(&scores, &state.constants)?;
     for (output, section) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
-        // While the scores are all but equal, a correlation's section is flat or has no minimum. The labels then give
-        // the scale.
+        // While the scores are all but equal, a correlation's section is flat or has no minimum, or has the scale of
+        // their jitter. The labels then give the scale.
         let sample = &samples[output];
         let tells_nothing = |gradient: f64| {
             let (excess, trifle) = (sample.mean_excess(), 1e-3 * gradient);
@@ -104,7 +105,7 @@ pub(crate) fn profiles(
                 && excess < trifle * sample.label_spread();
             is_flat || (excess == 0.0 && edges(sample) == [None; 2])
         };
-        if magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
+        if has_jitter || magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
             profiles[output] = Profile { length: sample.label_spread(), ..Profile::plain(false) };
             continue;
         }

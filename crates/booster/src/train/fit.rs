@@ -90,7 +90,7 @@ impl<'a> Fit<'a> {
                 let may_share = spec.grows_trees() && problem.constraints.directions.is_none();
                 let strategy =
                     params.multi_strategy.or((!may_share).then_some(MultiStrategy::OneOutputPerTree));
-                Box::new(Auto::new(&mut state, start.sections, extrapolates, strategy)?)
+                Box::new(Auto::new(&mut state, start.sections, extrapolates, start.jitter > 0.0, strategy)?)
             }
             step => Box::new(Newton::new(&mut state, step == Step::Gradient)?),
         };

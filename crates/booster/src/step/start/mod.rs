@@ -49,7 +49,8 @@ pub(crate) fn initialise(
     mut origin: Origin,
 ) -> Result<Start> {
     let (objective, shard) = (evaluator.objective, &data.shard);
-    let jitter = if objective.is_coupled() { part_scores(evaluator, data, &mut origin)? } else { 0.0 };
+    let Parting { jitter, spread_start } =
+        if objective.is_coupled() { part_scores(evaluator, data, &mut origin)? } else { Parting::default() };
     let mut whole = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
     let is_quadratic =
         origin.constants == Constants::default() && objective.is_quadratic() && whole.solve_quadratic()?;
@@ -83,6 +84,13 @@ pub(crate) fn initialise(
     {
         whole.centre(section, output)?;
     }
+    if let Some((point, loss)) = spread_start {
+        let (own_point, own_loss) = (whole.point.clone(), whole.loss()?);
+        whole.set_all(&point);
+        if !(loss < own_loss - 1e-6 * own_loss.abs() && whole.loss()?.is_finite()) {
+            whole.set_all(&own_point);
+        }
+    }
     let best_constant = whole.point.clone();
     for (output, section) in sections.iter().flatten().enumerate() {
         whole.leave_plateau(section, output, shard)?;
@@ -106,9 +114,19 @@ fn many_classes(objective: &Objective) -> Option<usize> {
     objective.program().shape.classes.filter(|&classes| classes > 2)
 }
 
+/// What a loss needs that is undefined where all scores are equal.
+#[derive(Default)]
+struct Parting {
+    /// The size of the noise that is added to the scores.
+    jitter: f64,
+    /// The best constants, and their loss, under noise that is as wide as the labels. It is the better start if it has
+    /// less loss: beside the jitter, a loss on the scores' spread over their mean is least at a mean of nearly 0.
+    spread_start: Option<(Vec<f64>, f64)>,
+}
+
 /// A loss such as a correlation exists only once the scores differ. If that is so here, this adds a little noise to
-/// the offset, and returns its size.
-fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Origin) -> Result<f64> {
+/// the offset.
+fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Origin) -> Result<Parting> {
     let (shard, labels) = (&data.shard, &data.rows.labels[0]);
     let mut fit = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
     let mut is_defined_equal = false;
@@ -117,22 +135,38 @@ fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Ori
         is_defined_equal = is_defined_equal || fit.loss()?.is_finite();
     }
     if is_defined_equal {
-        return Ok(0.0);
+        return Ok(Parting::default());
     }
     let mean = |sum: f64| shard.cluster.sum_one(sum).map(|sum| sum / shard.total_rows as f64);
     let centre = mean(labels.iter().sum())?;
     let spread = mean(labels.iter().map(|label| (label - centre).powi(2)).sum())?.sqrt();
     let amplitude = 0.01 * if spread > 0.0 { spread.min(1.0) } else { 1.0 };
     fit.set_all(&vec![0.0; fit.point.len()]);
-    fit.scores
-        .chunks_mut(shard.rows.max(1))
-        .enumerate()
-        .for_each(|(output, scores)| jitter(scores, amplitude, shard, output));
-    if fit.loss()?.is_nan() {
-        return Ok(0.0);
+    let with_noise = |amplitude: f64| {
+        let mut scores = fit.scores.clone();
+        for (output, scores) in scores.chunks_mut(shard.rows.max(1)).enumerate() {
+            jitter(scores, amplitude, shard, output);
+        }
+        scores
+    };
+    // The noise is uniform, so its deviation is its width over the root of 12.
+    let (narrow, wide) = (with_noise(amplitude), with_noise(12f64.sqrt() * spread));
+    if ConstantFit::new(evaluator, Some(&narrow), origin.constants.clone()).loss()?.is_nan() {
+        return Ok(Parting::default());
     }
-    origin.offset = Some(fit.scores);
-    Ok(amplitude)
+    origin.offset = Some(narrow);
+
+    let (sections, draw) = (evaluator.objective.sections()?, Draw::with_extremes(&data.rows, shard)?);
+    let mut fit = ConstantFit::new(evaluator, Some(&wide), origin.constants.clone());
+    let is_found =
+        fit.search(&sections, &draw).and_then(|found| Ok(found && fit.refine(&sections, 1e-4, 3)?));
+    let spread_start = match is_found {
+        Ok(true) => Some((fit.point.clone(), fit.loss()?)),
+        Err(error @ Error::Exchange(_)) => return Err(error),
+        // Under a link, scores that are as wide as the labels may overflow.
+        _ => None,
+    };
+    Ok(Parting { jitter: amplitude, spread_start })
 }
 
 /// Adds fixed noise of this size to one output's scores. Each `stream` has its own.

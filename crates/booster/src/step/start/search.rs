@@ -96,10 +96,10 @@ impl ConstantFit<'_, '_> {
                 })
             };
             let mut best = scan(from, places, 0.0, loss)?;
-            if self.evaluator.objective.is_coupled() && self.offset.is_none() {
+            if self.evaluator.objective.is_coupled() {
                 // The section may lack the sums that draw the scores to the labels. Where all constants have one
                 // loss, as under a concordance, the slopes still tell where training will get on.
-                let centre = sample.mean_label();
+                let centre = sample.mean_label() - sample.mean(|row| sample.scores[row] - from);
                 let (here, there) =
                     (self.probe(section, output, best, true)?, self.probe(section, output, centre, true)?);
                 let (gain, rounding) = (here.loss - there.loss, 1e-9 * here.loss.abs());
