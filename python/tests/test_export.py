@@ -172,7 +172,9 @@ def test_a_shared_tree_is_exported_with_its_offset_in_the_column_that_a_note_nam
     with pytest.warns(UserWarning, match="goes in column 0"):
         booster = in_xgboost(model, tmp_path, raw=True, unbounded=True)
     np.testing.assert_allclose(booster.predict(matrix(X, base_margin=columns)), expected, atol=1e-5)
-    np.testing.assert_allclose(run(in_onnx(model, tmp_path, raw=True), X, offset=columns), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        run(in_onnx(model, tmp_path, raw=True), X, offset=columns), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(("loss", "labels"), STANDARD)

@@ -39,7 +39,7 @@ def test_ctrl_c_from_another_thread_ends_an_endless_fit(run_python):
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="threads are counted as on Linux")
-def test_threads_obey_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
+def test_threads_obey_the_cores_and_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
     printed = run_python("""
         import os
         from concurrent.futures import ThreadPoolExecutor
@@ -65,11 +65,14 @@ def test_threads_obey_n_jobs_and_else_the_limit_that_joblib_sets(run_python):
                 return len(seen[0] - before) - 1, caller.submit(pool_of_evaluate).result()
 
         with parallel_config("loky", inner_max_num_threads=1):
-            print(Parallel(2)(delayed(threads)(n_jobs) for n_jobs in [None, 3]))
+            print(Parallel(2)(delayed(threads)(n_jobs) for n_jobs in [None, 2]))
         os.environ.pop("OMP_NUM_THREADS", None)
         print(threads(1))
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(threads(3))
     """)
-    assert printed.splitlines() == ["[(1, 1), (3, 3)]", "(1, 1)"]
+    two = min(2, len(os.sched_getaffinity(0)))
+    assert printed.splitlines() == [f"[(1, 1), ({two}, {two})]", "(1, 1)", "(1, 1)"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")

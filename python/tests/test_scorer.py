@@ -142,7 +142,7 @@ def test_a_column_that_the_pipeline_drops_is_still_read(table, rng):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
-@pytest.mark.parametrize("n_jobs", [1, 5])
+@pytest.mark.parametrize("n_jobs", [1, 2])
 def test_the_scorer_uses_the_models_threads(n_jobs, run_python):
     code = f"""
         import os, numpy as np

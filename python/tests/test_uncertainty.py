@@ -22,7 +22,9 @@ def test_crps_of_a_laplace_that_is_written_by_hand_equals_its_closed_form(table)
     model = LossmithRegressor(loss, n_estimators=20).fit(X, y)
     mu, b = model.predict(X).T
     z = abs(y - mu) / b
-    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx((b * (z + np.exp(-z) - 0.75)).mean(), rel=1e-5)
+    assert model.evaluate(X, y, "crps")["crps"] == pytest.approx(
+        (b * (z + np.exp(-z) - 0.75)).mean(), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("levels", [[0.1, 0.5, 0.9], [0.4, 0.6], [0.8, 0.95]])
@@ -38,7 +40,9 @@ def test_coverage_of_quantiles_counts_the_labels_between_them(table):
     levels = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
     model = LossmithRegressor(Loss("multi_quantile", alpha=list(levels)), n_estimators=20).fit(X, y)
     r = y[:, None] - model.predict(X)
-    assert model.evaluate(X, y, "coverage@0.8")["coverage@0.8"] == pytest.approx(np.mean((r[:, 0] >= 0) & (r[:, -1] <= 0)))
+    assert model.evaluate(X, y, "coverage@0.8")["coverage@0.8"] == pytest.approx(
+        np.mean((r[:, 0] >= 0) & (r[:, -1] <= 0))
+    )
 
 
 def test_crps_of_calibrated_intervals_is_near_that_of_the_true_noise(rng):
@@ -62,3 +66,24 @@ def test_shap_values_of_a_shared_tree_add_up_in_every_output(table):
     model = LossmithClassifier(n_estimators=10, multi_strategy="multi_output_tree")
     model.fit(X, np.digitize(y, [-3, -1, 1, 3]))
     assert_allclose(model.shap_values(X).sum(axis=-1), model.predict_raw(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 1.0])
+def test_a_spread_follows_the_noise_at_any_learning_rate(rate, rng):
+    X = rng.random((3000, 2))
+    y = X[:, 0] + rng.normal(0, np.where(X[:, 1] > 0.5, 2, 0.5))
+    model = LossmithRegressor("normal", n_estimators=20, learning_rate=rate, max_depth=2).fit(X, y)
+    sigma = model.predict(X)[:, 1]
+    np.testing.assert_allclose(
+        [np.median(sigma[X[:, 1] < 0.5]), np.median(sigma[X[:, 1] > 0.5])], [0.5, 2], rtol=0.3
+    )
+
+
+@pytest.mark.parametrize("usual", [0, -3.7])
+def test_an_interval_holds_a_label_that_nearly_all_such_rows_have(usual, rng):
+    X = rng.random((6000, 3))
+    is_quiet = X[:, 0] < 0.6
+    y = usual + rng.poisson(np.where(is_quiet, 0.01, 3 * X[:, 1]))
+    model = LossmithRegressor(n_estimators=50, validation_fraction=0.4).fit(X[:4000], y[:4000])
+    low, high = model.predict_interval(X[4000:], level=0.9)[is_quiet[4000:]].T
+    assert np.mean((low <= usual) & (usual <= high)) > 0.98

@@ -6,16 +6,70 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// How long an idle thread spins, and how long until it is left to sleep.
 const SPIN: Duration = Duration::from_micros(30);
 const PATIENCE: Duration = Duration::from_micros(300);
+/// A thread that has had to do over this share of so many items itself goes on alone.
+const MOST_OWN_SHARE: f64 = 0.85;
+const ITEMS_TO_JUDGE: usize = 200;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(128);
 
 thread_local! {
-    /// Whether this thread is in a task of [`side_by_side`], so that the others have work of their own.
+    /// Whether the other threads have work of their own, as in [`side_by_side`], or have no cores to run on.
     static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+    static HELP: Cell<Help> = const { Cell::new(Help::NEW) };
+}
+
+/// How much the other threads have lately helped this one. Where other processes have their cores, dividing the work
+/// only adds to it, so this thread goes on alone for a while, and for longer each time.
+#[derive(Clone, Copy)]
+struct Help {
+    items: usize,
+    own_items: usize,
+    alone_until: Option<Instant>,
+    pause: Duration,
+}
+
+impl Help {
+    const NEW: Self = Self { items: 0, own_items: 0, alone_until: None, pause: SHORTEST_PAUSE };
+
+    fn count(self, items: usize, own_items: usize) -> Self {
+        Self { items: self.items + items, own_items: self.own_items + own_items, ..self }
+    }
+
+    fn judge(self, now: Instant) -> Self {
+        if self.items < ITEMS_TO_JUDGE {
+            self
+        } else if self.own_items as f64 > MOST_OWN_SHARE * self.items as f64 {
+            Self {
+                alone_until: Some(now + self.pause),
+                pause: LONGEST_PAUSE.min(4 * self.pause),
+                ..Self::NEW
+            }
+        } else {
+            Self::NEW
+        }
+    }
+
+    fn is_paused(self, now: Instant) -> bool {
+        self.alone_until.is_some_and(|end| now < end)
+    }
+}
+
+fn alone<T>(work: impl FnOnce() -> T) -> T {
+    /// The thread outlives a panic.
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_ALONE.set(self.0);
+        }
+    }
+    let _restore = Restore(IS_ALONE.replace(true));
+    work()
 }
 
 /// The threads among which the caller may divide its work.
@@ -28,10 +82,7 @@ pub fn side_by_side<T: Send, U: Send>(items: Vec<T>, task: impl Fn(T) -> U + Syn
     let (count, waiting) = (threads().min(items.len()), Mutex::new(items.into_iter().enumerate()));
     let take_part = || {
         let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let was_alone = IS_ALONE.replace(true);
-        let results = std::iter::from_fn(next).map(|(at, item)| (at, task(item))).collect();
-        IS_ALONE.set(was_alone);
-        results
+        alone(|| std::iter::from_fn(next).map(|(at, item)| (at, task(item))).collect())
     };
     let mut results = on_threads(count.max(1), &take_part, &|| true);
     results.sort_unstable_by_key(|(at, _)| *at);
@@ -43,15 +94,20 @@ pub fn keep_awake<T>(work: impl FnOnce() -> T) -> T {
     if threads() == 1 {
         return work();
     }
-    let (caller, done) = (rayon::current_thread_index(), AtomicBool::new(false));
-    rayon::in_place_scope(|scope| {
-        scope.spawn_broadcast(|_, thread| {
-            help_until(|| Some(thread.index()) == caller || done.load(Ordering::Relaxed))
-        });
-        let result = work();
-        done.store(true, Ordering::Relaxed);
-        result
-    })
+    let now = Instant::now();
+    HELP.set(HELP.get().judge(now));
+    if HELP.get().is_paused(now) {
+        return alone(work);
+    }
+    let (caller, done) = (rayon::current_thread_index(), Arc::new(AtomicBool::new(false)));
+    // Not in a scope, which would wait for a thread that another process has pushed off its core.
+    let watched = done.clone();
+    rayon::spawn_broadcast(move |thread| {
+        help_until(|| Some(thread.index()) == caller || watched.load(Ordering::Relaxed))
+    });
+    let result = work();
+    done.store(true, Ordering::Relaxed);
+    result
 }
 
 /// Takes on the pool's jobs until `is_over`, or until there has been none for long.
@@ -114,6 +170,8 @@ pub fn spread_with<T: Send, U: Send, S>(
         WorkQueue(Mutex::new(Waiting { items: items.by_ref().take(count).collect(), begun: false }))
     };
     let (queues, finished): (Vec<_>, _) = ((0..threads).map(queue).collect(), AtomicUsize::new(0));
+    let caller = rayon::current_thread_index();
+    HELP.set(HELP.get().count(len, 0));
     let take_part = || {
         let (own, mut made, mut results) = (rayon::current_thread_index().unwrap_or(0), None, Vec::new());
         for turn in 0..threads {
@@ -122,6 +180,9 @@ pub fn spread_with<T: Send, U: Send, S>(
             }
         }
         finished.fetch_add(results.len(), Ordering::Relaxed);
+        if caller == Some(own) {
+            HELP.set(HELP.get().count(0, results.len()));
+        }
         results
     };
     let mut results = on_threads(threads, &take_part, &|| finished.load(Ordering::Relaxed) == len);
@@ -159,6 +220,18 @@ mod tests {
     fn a_panic_in_one_task_reaches_the_caller() {
         let task = |item: usize| assert!(item != 4, "the fifth item");
         _ = with_threads(3, || Ok(keep_awake(|| spread((0..9).collect(), task))));
+    }
+
+    #[test]
+    fn a_thread_that_gets_no_help_pauses_for_longer_each_time_and_forgets_once_it_does() {
+        let (now, unhelped) = (Instant::now(), |help: Help| help.count(ITEMS_TO_JUDGE, ITEMS_TO_JUDGE));
+        assert!(!Help::NEW.count(10, 10).judge(now).is_paused(now));
+        let once = unhelped(Help::NEW).judge(now);
+        assert!(once.is_paused(now) && !once.is_paused(now + SHORTEST_PAUSE));
+        let twice = unhelped(once).judge(now);
+        assert!(twice.is_paused(now + SHORTEST_PAUSE));
+        let helped = twice.count(ITEMS_TO_JUDGE, ITEMS_TO_JUDGE / 2).judge(now);
+        assert!(!helped.is_paused(now) && helped.pause == SHORTEST_PAUSE);
     }
 
     #[test]

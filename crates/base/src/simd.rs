@@ -1,58 +1,15 @@
 //! The instruction set that kernels run on, and the pieces that several kernels use.
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
+use lossmith_autodiff::tape::level::CEILING;
+pub use lossmith_autodiff::tape::level::{all_levels, choose_level, level};
 
 use crate::{Error, Result};
 
-/// The environment variable that holds kernels to a lower level than the processor's best: `avx2` or `baseline`.
-const CEILING: &str = "LOSSMITH_SIMD";
-
-/// The position among [`all_levels`] of the one in use.
-static CHOSEN: AtomicUsize = AtomicUsize::new(0);
-
-/// The level that kernels run on: the best that this processor has, unless another was chosen.
-#[inline]
-pub fn level() -> Level {
-    all_levels()[CHOSEN.load(Ordering::Relaxed)]
-}
-
-/// Has the whole process use the level at this position among [`all_levels`]. Only its speed depends on that.
-pub fn choose_level(position: usize) {
-    CHOSEN.store(position.min(all_levels().len() - 1), Ordering::Relaxed);
-}
-
-/// Every level that this processor has and `LOSSMITH_SIMD` allows, with the best first.
-#[inline]
-pub fn all_levels() -> &'static [Level] {
-    static LEVELS: LazyLock<Vec<Level>> = LazyLock::new(|| {
-        let best = best_level().unwrap_or_else(|_| Level::new());
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        let between = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-        let between = [None; 0];
-        [best].into_iter().chain(between.into_iter().flatten()).chain([Level::baseline()]).collect()
-    });
-    &LEVELS
-}
-
 /// The best level that `LOSSMITH_SIMD` allows, or an error if it names none.
 pub fn best_level() -> Result<Level> {
-    static SETTING: LazyLock<String> = LazyLock::new(|| std::env::var(CEILING).unwrap_or_default());
-    at_most(Level::new(), &SETTING)
-}
-
-fn at_most(best: Level, ceiling: &str) -> Result<Level> {
-    match ceiling {
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        "avx2" if best.as_avx2().is_some() => Ok(best.as_avx2().map_or(best, Level::Avx2)),
-        "" | "avx2" => Ok(best),
-        "baseline" => Ok(Level::baseline()),
-        other => Err(Error::parameter(CEILING, format!("it is `{other}`, but must be `avx2` or `baseline`"))),
-    }
+    lossmith_autodiff::tape::level::best_level().map_err(|problem| Error::parameter(CEILING, problem))
 }
 
 /// Asks for the cache line that holds `item`.
@@ -140,20 +97,4 @@ pub fn transpose<S: Simd, V: SimdBase<S>>(mut square: [V; 8]) -> [V; 8] {
         }
     }
     square
-}
-
-#[cfg(test)]
-mod tests {
-    use std::mem::discriminant;
-
-    use super::*;
-
-    #[test]
-    fn a_ceiling_lowers_the_level_and_never_raises_it() {
-        let held = |best, ceiling| discriminant(&at_most(best, ceiling).unwrap());
-        assert_eq!(held(Level::new(), ""), discriminant(&Level::new()));
-        assert_eq!(held(Level::new(), "baseline"), discriminant(&Level::baseline()));
-        assert_eq!(held(Level::baseline(), "avx2"), discriminant(&Level::baseline()));
-        assert!(at_most(Level::new(), "avx").unwrap_err().to_string().contains("LOSSMITH_SIMD"));
-    }
 }

@@ -8,13 +8,23 @@ use rayon::ThreadPool;
 
 use crate::{Error, Result};
 
-/// The number of threads that `n_jobs` asks for. Left at 0, it obeys `OMP_NUM_THREADS`, by which joblib and batch
-/// schedulers keep their workers from each taking every core.
+static MAY_EXCEED_CORES: AtomicBool = AtomicBool::new(false);
+
+/// Lets the whole process have more threads than cores, so that tests on a small machine can try many.
+pub fn allow_more_threads_than_cores() {
+    MAY_EXCEED_CORES.store(true, Ordering::Relaxed);
+}
+
+/// The number of threads that `n_jobs` asks for, but no more than the process has cores. Left at 0, it obeys
+/// `OMP_NUM_THREADS`, by which joblib and batch schedulers keep their workers from each taking every core.
 pub fn thread_count(n_jobs: i32) -> usize {
-    if n_jobs > 0 {
+    if n_jobs == 1 || (n_jobs > 0 && MAY_EXCEED_CORES.load(Ordering::Relaxed)) {
         return n_jobs as usize;
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    if n_jobs > 0 {
+        return cores.min(n_jobs as usize);
+    }
     if n_jobs == 0 {
         let limit = std::env::var("OMP_NUM_THREADS").ok().and_then(|setting| outermost_threads(&setting));
         return limit.map_or(cores, |limit| limit.min(cores));

@@ -64,6 +64,19 @@ pub(crate) const SPLIT_NOISE: f64 = 13.0;
 /// Or else this share of the multiple that the root's split has.
 pub(crate) const SPLIT_SHARE: f64 = 0.5;
 
+// The sample that splits are searched on.
+
+/// Labels are noisy while a typical residual is over this share of what it was at the start.
+pub(crate) const NOISY_RESIDUAL: f64 = 0.7;
+/// That holds from so many rounds, times the learning rate.
+pub(crate) const NOISY_FROM: f64 = 2.0;
+/// The odds that a noisy row is drawn are at least this share of the usual ones.
+pub(crate) const LEAST_SAMPLE_ODDS: f64 = 0.4;
+/// Labels are clean once a typical residual is under this share of what it was at the start.
+pub(crate) const CLEAN_RESIDUAL: f64 = 0.3;
+/// That says nothing of the noise unless there are this many rows for each leaf so far, times the learning rate.
+pub(crate) const CLEAN_ROWS: f64 = 40.0;
+
 // The searches.
 
 /// A spread's longest step, in lengths.
@@ -103,6 +116,7 @@ pub(crate) const ESCAPE_LEAF_ROWS: f64 = 30.0;
 pub(crate) const ESCAPE_ERRORS: f64 = 1.0;
 
 // One tree for all outputs.
+
 /// `reg_lambda` on the whole Hessian, in rows.
 pub(crate) const WHOLE_LAMBDA_ROWS: f64 = 8.0;
 /// From this many outputs, a plain fit shares its trees among classes, and tries that for other outputs.
@@ -115,6 +129,7 @@ pub(crate) const SHARED_CLASS_ROWS: (f64, f64) = (1.0, 0.1);
 pub(crate) const SKETCH_CHANNELS: usize = 4;
 
 // Noise and intervals.
+
 /// A held-out score moves towards the final model's by this share, times the share of the rows that its fold lacked.
 pub(crate) const GAIN_FROM_MORE_ROWS: f64 = 0.4;
 /// Where there are no folds: doubling the rows lowers the loss by this share of what the doubling before did.
@@ -122,15 +137,12 @@ pub(crate) const NEXT_DOUBLING: f64 = 0.6;
 /// A fit of the noise stops when it has gone this far past its best round, in rounds times the learning rate.
 pub(crate) const NOISE_PATIENCE: f64 = 1.2;
 /// On all held-out rows it goes this many times as far as it did on half of them.
-pub(crate) const NOISE_STRETCH: f64 = 1.4;
+pub(crate) const NOISE_STRETCH: f64 = 2.0;
 /// The depth of its trees, their learning rate and the fewest rows of their leaves.
 pub(crate) const NOISE_DEPTH: usize = 4;
 pub(crate) const NOISE_RATE: f64 = 0.15;
 pub(crate) const NOISE_LEAF_ROWS: usize = 30;
-/// The most rounds of the trees that scale intervals, and the most rows that they are fitted to.
+/// The most rounds of the trees that scale intervals, their learning rate, and the most rows that they are fitted to.
 pub(crate) const INTERVAL_ROUNDS: usize = 40;
+pub(crate) const INTERVAL_RATE: f64 = 0.3;
 pub(crate) const INTERVAL_ROWS: usize = 10_000;
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

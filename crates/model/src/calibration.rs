@@ -21,6 +21,28 @@ pub struct Calibration {
     pub rows: usize,
     /// Whether no training label was below 0, so that no interval is either.
     pub never_negative: bool,
+    /// The labels that many rows have.
+    #[serde(default)]
+    pub ties: Ties,
+}
+
+/// Where nearly all rows of a kind have one label, their interval is nearly a point, and must not miss it by a hair.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ties {
+    /// Rising.
+    pub labels: Vec<f64>,
+    /// A quantile within this distance of one of them becomes the nearest.
+    pub reach: f64,
+}
+
+impl Ties {
+    pub(crate) fn snap(&self, quantile: f64) -> f64 {
+        let (next, distance) =
+            (self.labels.partition_point(|&label| label < quantile), |label: f64| (label - quantile).abs());
+        let around = self.labels[next.saturating_sub(1)..].iter().take(2).copied();
+        let nearest = around.min_by(|&a, &b| distance(a).total_cmp(&distance(b)));
+        nearest.filter(|&label| distance(label) <= self.reach).unwrap_or(quantile)
+    }
 }
 
 /// The errors of the rows around one centre.
@@ -74,6 +96,9 @@ impl Calibration {
             !self.knots.is_empty() && rise && self.knots.iter().all(is_sound),
             "the knots are out of order or out of range",
         )?;
+        let Ties { labels, reach } = &self.ties;
+        let are_finite = labels.iter().chain([reach]).all(|number| number.is_finite());
+        require(are_finite && labels.is_sorted(), "the tied labels are out of order or out of range")?;
         self.trees.iter().try_for_each(|tree| tree.check(schema))
     }
 }

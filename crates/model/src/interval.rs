@@ -43,7 +43,7 @@ impl Calibration {
 impl Distributions<'_> {
     /// Each row's quantile at this probability.
     pub fn quantiles(&self, probability: f64) -> impl Iterator<Item = f64> {
-        let Calibration { knots, never_negative, .. } = self.calibration;
+        let Calibration { knots, never_negative, ties, .. } = self.calibration;
         let last = (2 * LEVELS_A_SIDE) as f64;
         let place =
             (libm::log(probability / (1.0 - probability)) / LOG_ODDS_STEP + last / 2.0).clamp(0.0, last);
@@ -55,7 +55,7 @@ impl Distributions<'_> {
             let error = quantiles[at] + share * (quantiles[at + 1] - quantiles[at]);
             let quantile =
                 centre + Calibration::interpolate(knots, centre, |knot| knot.shift) + scale * error;
-            if *never_negative { quantile.max(0.0) } else { quantile }
+            ties.snap(if *never_negative { quantile.max(0.0) } else { quantile })
         })
     }
 
@@ -98,7 +98,8 @@ impl<'m> Predictor<'m> {
                 false => {
                     "the model has no intervals. They come from held-out rows of a regression: fit with \
                           `n_estimators` left out, or with `validation_fraction` or a validation set. After \
-                          `init_model` only a validation set will do"
+                          `init_model` only a validation set will do. A loss that ranks rows, such as `cox`, has none, \
+                          and nor has a model whose steps were merged into bands"
                         .into()
                 }
             })

@@ -48,7 +48,7 @@ mod term;
 mod tree;
 pub mod unlinked;
 
-pub use calibration::{Calibration, Knot};
+pub use calibration::{Calibration, Knot, Ties};
 pub use classes::{is_positive, likeliest};
 #[cfg(feature = "save")]
 pub use file::save::{write_atomically, write_file};

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::dispatch;
 use lossmith_losses::OneOrMany;
 
 use crate::inputs::split;
@@ -40,7 +40,7 @@ impl HandWritten {
         Y: OneOrMany<f64, LABELS>,
     {
         const MISSING: &str = "the shape has been checked";
-        let level = Level::new();
+        let level = lossmith_base::simd::level();
         let row_loop: Arc<RowLoop> = Arc::new(move |inputs, results| {
             let scores: [_; OUTPUTS] = from_fn(|_| inputs.next().expect(MISSING));
             let labels: [_; LABELS] = from_fn(|_| inputs.next().expect(MISSING));

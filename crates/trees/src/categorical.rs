@@ -35,19 +35,19 @@ pub(crate) fn best_set(
 ) -> Option<Split> {
     let total = evaluator.totals.pair;
     let mean = total.gradient() / total.curvature();
-    let level = |bin| {
-        let totals = cell(bin);
+    let level = |&bin: &u16| {
+        let (bin, totals) = (usize::from(bin), cell(bin.into()));
         let curvature = totals.pair.curvature();
-        (curvature > 0.0).then(|| Level {
-            bin,
-            totals,
-            curvature,
-            excess: totals.pair.gradient() - mean * curvature,
-            effect: 0.0,
-        })
+        Level { bin, totals, curvature, excess: totals.pair.gradient() - mean * curvature, effect: 0.0 }
     };
+    // Which levels a small node has is random, so a branch for each would mostly be mispredicted.
+    let (mut present, mut count) = (vec![0; bins], 0);
+    for bin in 0..bins {
+        present[count] = bin as u16;
+        count += usize::from(cell(bin).pair.0 as i32 > 0);
+    }
     levels.clear();
-    levels.extend((0..bins).filter_map(level));
+    levels.extend(present[..count].iter().map(level));
     // No division gains more than giving every level a leaf of its own would.
     let spread_with = |levels: &[Level], slack: f64| -> f64 {
         levels.iter().map(|level| level.excess * level.excess / (level.curvature + slack)).sum()
@@ -63,7 +63,7 @@ pub(crate) fn best_set(
     let admitted = levels.iter().filter(|level| evaluator.admits(level.totals));
     let gain_alone =
         |level: &Level| level.excess * level.excess / (level.curvature + evaluator.penalty.lambda);
-    let mut best = admitted.max_by(|a, b| gain_alone(a).total_cmp(&gain_alone(b))).map(|level| {
+    let mut best = admitted.max_by_key(|level| to_key(gain_alone(level))).map(|level| {
         let gain = evaluator.gain(level.totals.pair.gradient(), level.curvature)
             - 2.0 * degrees_of_freedom.ln() * evaluator.noise;
         (gain, vec![level.bin])

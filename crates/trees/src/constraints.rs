@@ -145,8 +145,10 @@ fn separate(lower: &[usize], upper: &[usize], values: &mut [f64], weights: &[f64
 pub(crate) fn sample_features(mut features: Vec<usize>, share: f64, key: Key) -> Vec<usize> {
     let keep = ((features.len() as f64 * share) as usize).max(1);
     if keep < features.len() {
-        features.select_nth_unstable_by_key(keep, |&feature| key.with(feature as u64));
-        features.truncate(keep);
+        let mut drawn: Vec<_> = features.iter().map(|&feature| (key.with(feature as u64), feature)).collect();
+        drawn.select_nth_unstable_by_key(keep, |&(draw, _)| draw);
+        features.clear();
+        features.extend(drawn[..keep].iter().map(|&(_, feature)| feature));
     }
     features
 }

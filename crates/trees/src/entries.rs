@@ -7,6 +7,8 @@ use lossmith_base::threads::pieces;
 use lossmith_data::bins::BinColumn;
 use lossmith_model::route::{BinRule, KernelRule, outside};
 
+use crate::pack::pack;
+
 /// Rows whose bins are fetched before any of them is moved.
 const RUN: usize = 256;
 
@@ -254,7 +256,7 @@ fn fetch<S: Simd>(
 ///
 /// Both arrays must have 16 items from `at`, and `left` must not exceed `at`.
 #[inline(always)]
-unsafe fn divide_sixteen<S: Simd, V: SimdInt<S>>(
+unsafe fn divide_sixteen<S: Simd, V: SimdInt<S, Element: Pod>>(
     simd: S,
     bits: u64,
     at: usize,
@@ -268,9 +270,9 @@ unsafe fn divide_sixteen<S: Simd, V: SimdInt<S>>(
         // SAFETY: no vector starts after `at`, and the one that starts there is within the caller's 16 items.
         unsafe {
             let vector = V::from_slice(simd, items.get_unchecked(at..at + V::LEN));
-            let mask = V::Mask::from_bitmask(simd, bits);
-            vector.compress(mask).store_slice(items.get_unchecked_mut(left..left + V::LEN));
-            vector.compress(!mask).store_slice(right.get_unchecked_mut(at - left..at - left + V::LEN));
+            pack(simd, vector, bits).store_slice(items.get_unchecked_mut(left..left + V::LEN));
+            pack(simd, vector, bits ^ ((1 << V::LEN) - 1))
+                .store_slice(right.get_unchecked_mut(at - left..at - left + V::LEN));
         }
         left += bits.count_ones() as usize;
     }

@@ -53,6 +53,8 @@ pub struct Regularisation {
     pub pruning: Option<Pruning>,
     /// Whether gradients are about equally large near a row's minimum and far from it.
     pub is_even: bool,
+    /// It multiplies the odds that a row is in the sample that splits are searched on.
+    pub sample_odds: f64,
 }
 
 /// Penalties as numbers of a node's own average rows, so that rows of low curvature are fitted as freely as others.
@@ -80,7 +82,7 @@ pub struct Pruning {
 
 impl From<Penalty> for Regularisation {
     fn from(penalty: Penalty) -> Self {
-        Self { penalty, in_rows: None, pruning: None, is_even: false }
+        Self { penalty, in_rows: None, pruning: None, is_even: false, sample_odds: 1.0 }
     }
 }
 

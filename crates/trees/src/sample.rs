@@ -10,8 +10,9 @@ use fearless_simd::prelude::*;
 use lossmith_base::random::Key;
 use lossmith_base::threads::{BLOCK, pieces};
 
-use crate::Slopes;
 use crate::entries::{Entries, EntryBuffer, GradientPair};
+use crate::pack::pack;
+use crate::{Regularisation, Slopes};
 
 /// Tables up to this size always use every row.
 const SMALL_TABLE: f64 = 10_000.0;
@@ -25,8 +26,8 @@ const LARGEST_SHARE: f64 = 0.6;
 const LARGE_FROM: f64 = 80_000.0;
 const WIDE_FROM: usize = 20;
 const LARGEST_SHARE_IF_WIDE: f64 = 0.75;
-/// A category's levels are estimated one by one, and need all their rows unless they have this many on average.
-const ROWS_PER_LEVEL: f64 = 100.0;
+/// With higher odds of drawing a row, a sample saves too little, and all rows are used.
+const MOST_ODDS: f64 = 6.0;
 /// From this many rows, one row's share of the integers is small enough for plain rounding to be biased.
 const DITHER_FROM: usize = 100_000;
 
@@ -36,10 +37,9 @@ pub(crate) fn sample_size(
     rows: f64,
     features: usize,
     leaves: usize,
-    levels: usize,
-    even: bool,
+    regularisation: &Regularisation,
 ) -> Option<f64> {
-    let most = if even {
+    let most = if regularisation.is_even {
         // Where gradients are all about as large, there are no small ones to leave out cheaply.
         LARGEST_SHARE.midpoint(1.0)
     } else if rows >= LARGE_FROM && features >= WIDE_FROM {
@@ -48,8 +48,8 @@ pub(crate) fn sample_size(
         LARGEST_SHARE
     };
     let enough = ROWS_PER_LEAF * leaves.max(FEWEST_LEAVES) as f64;
-    (rows > SMALL_TABLE.max(ROWS_PER_LEVEL * levels as f64))
-        .then(|| rows * (enough / (rows + enough)).min(most))
+    let odds = regularisation.sample_odds * (enough / rows).min(most / (1.0 - most));
+    (rows > SMALL_TABLE && odds < MOST_ODDS).then(|| rows * odds / (1.0 + odds))
 }
 
 /// How one tree's entries are drawn.
@@ -60,6 +60,8 @@ pub(crate) struct Sampler<'a> {
     pub curvature_scale: f64,
     /// `None` keeps every row.
     chance: Option<Chance>,
+    /// Each row's least probability. It may be empty.
+    least_chances: &'a [f32],
     seed: u32,
 }
 
@@ -71,7 +73,7 @@ struct Chance {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(slopes: &'a Slopes<'a>, size: Option<f64>, key: Key) -> Self {
+    pub fn new(slopes: &'a Slopes<'a>, size: Option<f64>, least_chances: &'a [f32], key: Key) -> Self {
         // Half the range is left for the sample's fluctuation.
         let shard = slopes.shard;
         let (most, mean_weight) = (0.93 * f64::from(1 << 30) * shard.row_weight, shard.mean_weight());
@@ -85,7 +87,14 @@ impl<'a> Sampler<'a> {
             by_curvature: single(0.25 * size / curvature),
         });
         let seed = key.0 as u32;
-        Self { slopes, gradient_scale: scale(gradient), curvature_scale: scale(curvature), chance, seed }
+        Self {
+            slopes,
+            gradient_scale: scale(gradient),
+            curvature_scale: scale(curvature),
+            chance,
+            least_chances,
+            seed,
+        }
     }
 
     /// Writes the entries drawn from `rows` to the start of `out`, and returns their number.
@@ -166,7 +175,10 @@ impl<'a> Sampler<'a> {
             let random = hash::<S>(numbers + seed);
             let mut keep = weight.simd_gt(0.0);
             if let Some(Chance { by_gradient, by_curvature }) = self.chance {
-                let chance = (gradient.abs() * by_gradient + curvature.abs() * by_curvature).min(1.0);
+                let mut chance = (gradient.abs() * by_gradient + curvature.abs() * by_curvature).min(1.0);
+                if !self.least_chances.is_empty() {
+                    chance = chance.max(leading(simd, &self.least_chances[first..]));
+                }
                 keep = unit_interval::<S>(random >> 8, 24).simd_lt(chance);
                 let inverse = S::f32s::splat(simd, 1.0) / chance.max(1e-9);
                 (gradient, curvature) = (gradient * inverse, curvature * inverse);
@@ -177,13 +189,14 @@ impl<'a> Sampler<'a> {
             let curvature: S::i32s =
                 (curvature * curvature_scale + noise).round_ties_even().max(least).to_int();
             // As in `GradientPair::new`, a negative curvature borrows from the gradient.
-            let (low, high) = (curvature.compress(keep), (gradient + (curvature >> 31)).compress(keep));
+            let keep = keep.to_bitmask();
+            let (low, high) = (pack(simd, curvature, keep), pack(simd, gradient + (curvature >> 31), keep));
             let pairs =
                 if cfg!(target_endian = "little") { low.interleave(high) } else { high.interleave(low) };
-            numbers.compress(keep).store_slice(&mut out.rows[kept..][..len]);
+            pack(simd, numbers, keep).store_slice(&mut out.rows[kept..][..len]);
             pairs.0.bitcast::<S::u64s>().store_slice(&mut out.pairs[kept..][..len / 2]);
             pairs.1.bitcast::<S::u64s>().store_slice(&mut out.pairs[kept + len / 2..][..len / 2]);
-            kept += keep.to_bitmask().count_ones() as usize;
+            kept += keep.count_ones() as usize;
         }
         kept
     }

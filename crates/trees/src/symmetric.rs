@@ -76,13 +76,13 @@ impl Search<'_> {
                 for (lane, &feature) in
                     tile.features.iter().enumerate().filter(|(_, feature)| is_shareable(**feature))
                 {
-                    for (bin, gains) in gains.iter().enumerate().take(bins[feature].count()) {
-                        let gain = gains[lane];
-                        if best.map_or(gain > 0.0, |best| {
-                            gain > best.gain || (gain == best.gain && feature < best.feature)
-                        }) {
-                            best = Some(Shared { gain, feature, bin: bin as u16, part, tile: at, lane });
-                        }
+                    let own = gains.iter().map(|gains| gains[lane]).zip(0..).take(bins[feature].count());
+                    let (gain, bin) =
+                        own.fold((0.0, 0), |best, next| if next.0 > best.0 { next } else { best });
+                    if best.map_or(gain > 0.0, |best| {
+                        gain > best.gain || (gain == best.gain && feature < best.feature)
+                    }) {
+                        best = Some(Shared { gain, feature, bin, part, tile: at, lane });
                     }
                 }
             }
@@ -126,8 +126,13 @@ fn add_gains(context: &NodeContext, tile: &Tile, lines: &[Line], gains: &mut [[f
         if (left >= least + lambda) & (right >= least + lambda) { gain } else { 0.0 }
     };
     let (missing, mut left) = (lines[0], Line::default());
+    let has_missing = missing != Line::default();
     for (line, gains) in lines.iter().zip(gains).skip(1) {
         left = left.plus(line);
+        if !has_missing {
+            (0..LANES).for_each(|lane| gains[lane] += allowed[lane] * gain(left.0[lane]));
+            continue;
+        }
         let with_missing = left.plus(&missing);
         for lane in 0..LANES {
             let (one, other) = (gain(left.0[lane]), gain(with_missing.0[lane]));

@@ -1,6 +1,7 @@
 //! The tree as a base learner: splits from a sample of the rows, then leaves from all of them.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
@@ -18,6 +19,7 @@ use crate::channels::Channels;
 use crate::entries::{GradientPair, Needs, SegmentBuffer};
 use crate::grow::Grower;
 use crate::histogram::Histograms;
+use crate::rare_levels::in_rare_levels;
 use crate::sample::{Sampler, sample_size};
 use crate::search::Search;
 use crate::split::{SplitEvaluator, Totals};
@@ -33,8 +35,10 @@ pub struct TreeLearner<'a> {
     settings: TreeSettings,
     constraints: &'a Constraints,
     histograms: Histograms<'a>,
-    /// The bins of the largest unordered categorical feature, or 0.
-    most_levels: usize,
+    /// Whether any feature is an unordered category.
+    has_levels: bool,
+    /// What [`in_rare_levels`] gives, once a sample is drawn.
+    in_rare_levels: OnceLock<Vec<f32>>,
     /// For each tree that is being grown, by stretch of the table.
     buffers: Spares<Vec<SegmentBuffer>>,
     /// The memory of a tree's channels.
@@ -79,15 +83,14 @@ impl<'a> TreeLearner<'a> {
         constraints: &'a Constraints,
     ) -> Self {
         let histograms = Histograms::new(matrix, settings.min_child_samples > 1);
-        let categorical = matrix.columns.bins().iter().filter(|bins| !bins.is_ordered());
-        let most_levels = categorical.map(|bins| bins.count()).max().unwrap_or(0);
         Self {
             matrix,
             rows,
             settings,
             constraints,
             histograms,
-            most_levels,
+            has_levels: matrix.columns.bins().iter().any(|bins| !bins.is_ordered()),
+            in_rare_levels: OnceLock::new(),
             buffers: Spares::new(),
             words: Spares::new(),
         }
@@ -104,10 +107,14 @@ impl<'a> TreeLearner<'a> {
         let leaves = max_leaves.unwrap_or(usize::MAX).min(1 << max_depth.min(20));
         let rows = slopes.shard.total_rows as f64 * settings.subsample;
         let features = self.matrix.columns.bins().len();
-        let size = sample_size(rows, features, leaves, self.most_levels, slopes.regularisation.is_even)
-            .filter(|_| settings.samples_rows);
+        let size =
+            sample_size(rows, features, leaves, &slopes.regularisation).filter(|_| settings.samples_rows);
         let key = Key(settings.seed).with(slopes.round as u64).with(slopes.output as u64);
-        let sampler = Sampler::new(slopes, size.map(|size| size / settings.subsample), key.with(5));
+        if size.is_some() && self.in_rare_levels.get().is_none() {
+            _ = self.in_rare_levels.set(in_rare_levels(self.matrix, self.rows, slopes.shard)?);
+        }
+        let kept = self.in_rare_levels.get().map_or(&[][..], Vec::as_slice);
+        let sampler = Sampler::new(slopes, size.map(|size| size / settings.subsample), kept, key.with(5));
 
         // Each thread keeps to one segment of the table while nodes are large.
         let rows = slopes.shard.rows;
@@ -118,12 +125,12 @@ impl<'a> TreeLearner<'a> {
             (0..rows.max(1)).step_by(len).map(|start| start..rows.min(start + len)).collect();
         buffers.resize_with(stretches.len(), SegmentBuffer::default);
         let needs = match slopes.regularisation.pruning {
-            _ if settings.measures_noise_by_node && self.most_levels > 0 => Needs::Ratios,
+            _ if settings.measures_noise_by_node && self.has_levels => Needs::Ratios,
             Some(_) => Needs::Squares,
             None if settings.is_symmetric => Needs::Squares,
             None => Needs::Rows,
         };
-        let measures_noise_once = self.most_levels > 0 && !settings.measures_noise_by_node;
+        let measures_noise_once = self.has_levels && !settings.measures_noise_by_node;
         let channels = Channels { count: slopes.channel_count, words: &[] };
         let table_row = |row: usize| match self.rows {
             Some(rows) if row > 0 => rows.get(row).map_or(self.matrix.columns.rows(), |&row| row as usize),

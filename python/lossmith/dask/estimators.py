@@ -81,7 +81,13 @@ class _OnCluster(LossmithModel):
         return self._lazily("_predict", options, self._column_names(output), X, base_margin, columns)
 
     def _lazily(
-        self, method: str, options: Arguments, names: list[Any], X: Any, base_margin: Any, columns: Columns | None
+        self,
+        method: str,
+        options: Arguments,
+        names: list[Any],
+        X: Any,
+        base_margin: Any,
+        columns: Columns | None,
     ) -> Any:
         """A method of the local estimator on each partition. Its results have columns with these `names`."""
         arguments, shared = aligned(X, columns, base_margin=base_margin)

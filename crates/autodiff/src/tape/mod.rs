@@ -24,6 +24,8 @@
 mod compile;
 mod instruction;
 mod kernel;
+#[doc(hidden)]
+pub mod level;
 mod lower;
 pub mod math;
 #[cfg_attr(
@@ -42,8 +44,6 @@ mod runner;
 mod tests;
 
 use std::sync::Arc;
-
-use fearless_simd::Level;
 
 pub use runner::{Input, Runner};
 
@@ -95,6 +95,6 @@ impl Tape {
 
     /// The working memory for one thread to run the tape.
     pub fn runner(&self) -> Runner {
-        Runner::new(Arc::clone(&self.0), Level::new())
+        Runner::new(Arc::clone(&self.0), level::level())
     }
 }

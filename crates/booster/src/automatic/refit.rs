@@ -137,7 +137,7 @@ impl<'a> Refit<'a> {
             let (mut fitted, shard) = (mean_scores(fits), &fits[0].part.data.shard);
             model.clamp(&mut fitted);
             let lacked = race.folds.trials[0].held_out().shard.total_rows as f64 / shard.total_rows as f64;
-            let share = crate::tuning::knob("ALPHA", crate::tuning::GAIN_FROM_MORE_ROWS) * lacked;
+            let share = crate::tuning::GAIN_FROM_MORE_ROWS * lacked;
             held_out.iter_mut().for_each(|fold| fold.correct(&fitted, shard.rows, share));
         }
         Trained { model, history, held_out }

@@ -16,7 +16,7 @@ const STILL_ROUNDS: usize = 3;
 const TOLERANCE: f64 = 1e-13;
 /// After the last round, a loss that still moves by this share is worth a warning.
 const UNSETTLED: f64 = 1e-6;
-/// A coefficient is running off if, once the loss stands still, its step is this share of the longest that any has made.
+/// A coefficient is running off if, once the loss stands still, its step is this share of the first rounds' longest.
 const RUNNING: f64 = 0.01;
 /// Rounds are crawling if one gains more than this share of what the last did. Newton's steps gain far less each time.
 const CRAWLING: f64 = 0.3;
@@ -86,7 +86,7 @@ pub(crate) fn warning(fit: &Fit) -> Result<Option<FitWarning>> {
     Ok(Some(FitWarning { kind: WarningKind::Stalled, message }))
 }
 
-/// The coefficient that moved the scores most in the last round, if that was still far.
+/// The coefficient that moved the scores most while the loss stood still, if that was far.
 fn running_off(fit: &Fit, design: &Design) -> Option<String> {
     let (terms, features) = (&fit.model.terms, &fit.model.schema.features);
     let steps = |term: &Term| -> Vec<(f64, usize, Option<usize>)> {
@@ -108,8 +108,9 @@ fn running_off(fit: &Fit, design: &Design) -> Option<String> {
         steps
     };
     let longest = |terms: &[Term]| terms.iter().flat_map(steps).max_by(|a, b| a.0.total_cmp(&b.0));
-    let (step, feature, level) = longest(&terms[terms.len() - fit.model.base_scores.len()..])?;
+    let span = terms.len().min(STILL_ROUNDS * fit.model.base_scores.len());
+    let (step, feature, level) = longest(&terms[terms.len() - span..])?;
     let info = &features[feature];
     let name = level.map_or(info.name.clone(), |level| format!("{}={}", info.name, info.levels[level]));
-    (step > RUNNING * longest(terms)?.0).then_some(name)
+    (step > RUNNING * longest(&terms[..span])?.0).then_some(name)
 }

@@ -132,8 +132,11 @@ impl<'f, 'a> Joint<'f, 'a> {
     fn gradient(&mut self, point: &Point) -> Result<Array1<f64>> {
         let (part, evaluator) = (self.fit.part, &mut self.fit.state.evaluator);
         let (scores, rows, mut all) = (evaluator.bounded(&point.scores), part.data.shard.rows, Vec::new());
-        let by_scores =
+        let mut by_scores =
             evaluator.whole.evaluate(&scores, &point.constants, Order::Gradient)?.gradient.clone();
+        // Beyond a bound the loss is flat. A slope there, with no curvature, would ask for an endless step.
+        let rows_slopes = by_scores.iter_mut().zip(scores.iter().zip(&point.scores));
+        rows_slopes.filter(|(_, (bounded, score))| bounded != score).for_each(|(slope, _)| *slope = 0.0);
         let by_constants = match point.constants.learned.is_empty() {
             true => Vec::new(),
             false => evaluator.whole.shared_derivatives(&scores, &point.constants, Order::Gradient)?.gradient,

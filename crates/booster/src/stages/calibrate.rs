@@ -5,7 +5,7 @@ use lossmith_base::random::Key;
 use lossmith_base::threads::Interrupt;
 use lossmith_base::{Error, Result};
 use lossmith_losses::{Loss, Reduction, Shape};
-use lossmith_model::{Calibration, Knot, Term, Tree, link_of};
+use lossmith_model::{Calibration, Knot, Term, Ties, Tree, link_of};
 use lossmith_objective::Objective;
 use lossmith_trees::{BinMatrix, Constraints};
 
@@ -22,6 +22,9 @@ const KNOT_ROWS: usize = 150;
 const FEWEST_ROWS: usize = 10;
 /// A knot's quantile gives way to the whole table's where fewer than this many of its rows lie beyond it.
 const TAIL_ROWS: f64 = 5.0;
+/// A label is tied if this share of the rows have it. It draws in the ends that lie within this share of the mean error.
+const TIED_SHARE: f64 = 0.02;
+const TIE_REACH: f64 = 0.02;
 /// Its least is at the logarithm of the square of the labels' mean. They are roots of errors, so that outliers count little.
 const SCALE_LOSS: &str = "y*exp(-f/2) + f/2";
 
@@ -29,6 +32,7 @@ const SCALE_LOSS: &str = "y*exp(-f/2) + f/2";
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Residual {
+    label: f64,
     centre: f64,
     error: f64,
     weight: f64,
@@ -62,12 +66,8 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
     }
     let residual = |row: u32| {
         let (centre, row) = (centres[row as usize], row as usize);
-        Residual {
-            centre,
-            error: data.rows.labels[0][row] - centre,
-            weight: data.rows.weight(row),
-            factor: 1.0,
-        }
+        let label = data.rows.labels[0][row];
+        Residual { label, centre, error: label - centre, weight: data.rows.weight(row), factor: 1.0 }
     };
     let cluster = &data.shard.cluster;
     let share =
@@ -114,7 +114,7 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
     }
     let never_negative = range(&problem.data.rows.labels[0], cluster)?[0] >= 0.0
         && range(&data.rows.labels[0], cluster)?[0] >= 0.0;
-    Ok(Some(Calibration { centre: shares, knots, trees, rows: all.len(), never_negative }))
+    Ok(Some(Calibration { centre: shares, knots, trees, rows: all.len(), never_negative, ties: ties(&all) }))
 }
 
 /// About equally many rows each, by their centres. Equal centres stay together.
@@ -150,6 +150,17 @@ fn standardise(row: &Residual, knots: &[Knot]) -> f64 {
     if scale > 0.0 { ((row.error - shift) / scale).clamp(-1e30, 1e30) } else { 0.0 }
 }
 
+/// The labels that many rows have.
+fn ties(rows: &[Residual]) -> Ties {
+    let mut rows = rows.to_vec();
+    rows.sort_by(|a, b| a.label.total_cmp(&b.label));
+    let weight = |rows: &[Residual]| rows.iter().map(|row| row.weight).sum::<f64>();
+    let (whole, runs) = (weight(&rows), rows.chunk_by(|a, b| a.label == b.label));
+    let tied = runs.filter(|run| run.len() > 1 && weight(run) >= TIED_SHARE * whole);
+    let mean_error = rows.iter().map(|row| row.weight / whole * row.error.abs()).sum::<f64>();
+    Ties { labels: tied.map(|run| run[0].label).collect(), reach: TIE_REACH * mean_error }
+}
+
 /// The standardised errors that a new row falls below with each of the levels' probabilities.
 fn conformal_quantiles(rows: &[Residual], knots: &[Knot]) -> Vec<f64> {
     // Of n rows, the k-th has a new one below it with a chance of k in n + 1.
@@ -170,8 +181,8 @@ fn scale_trees(
         (problem.validation[at].0, problem.validation[at].1.sources())
     });
     let params = Params::default()
-        .n_estimators(tuning::knob("IN", tuning::INTERVAL_ROUNDS as f64) as usize)
-        .learning_rate(tuning::knob("IR", 0.3))
+        .n_estimators(tuning::INTERVAL_ROUNDS)
+        .learning_rate(tuning::INTERVAL_RATE)
         .max_depth(3)
         .min_child_samples(tuning::NOISE_LEAF_ROWS)
         .random_state(problem.spec.params.random_state);

@@ -177,15 +177,13 @@ fn fit_outputs(plan: &Plan, spec: &Spec, first: &Trained, whole: &mut Trained) -
 fn settings(stage: &Problem, rounds: usize) -> Params {
     let given = stage.spec.params;
     let shares = stage.objective.outputs() > 1 && stage.constraints.directions.is_none();
-    let depth = tuning::knob("ND", tuning::NOISE_DEPTH as f64) as usize;
+    let depth = tuning::NOISE_DEPTH;
     Params {
         n_estimators: Some(rounds),
-        learning_rate: given.learning_rate.or(Some(tuning::knob("NR", tuning::NOISE_RATE))),
+        learning_rate: given.learning_rate.or(Some(tuning::NOISE_RATE)),
         max_depth: Some(given.max_depth.filter(|&given| given > 0).map_or(depth, |given| given.min(depth))),
-        min_child_samples: given
-            .min_child_samples
-            .max(tuning::knob("NL", tuning::NOISE_LEAF_ROWS as f64) as usize),
-        threshold_share: given.threshold_share.or(Some(tuning::knob("NT", 1.0))),
+        min_child_samples: given.min_child_samples.max(tuning::NOISE_LEAF_ROWS),
+        threshold_share: given.threshold_share.or(Some(1.0)),
         multi_strategy: given.multi_strategy.or(shares.then_some(MultiStrategy::MultiOutputTree)),
         early_stopping_rounds: None,
         ..given.clone()

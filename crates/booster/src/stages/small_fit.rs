@@ -15,8 +15,8 @@ use crate::step::sample::range;
 use crate::train::{Fit, Problem};
 use crate::tuning;
 
-/// The rounds between two looks at the held-out loss.
-const STRIDE: usize = 4;
+/// The most rounds between two looks at the held-out loss.
+const LONGEST_STRIDE: usize = 4;
 
 /// Rows in two lists, which rise.
 pub(super) struct Halves(pub [Arc<[u32]>; 2]);
@@ -71,8 +71,7 @@ pub(super) fn small_fit(problem: &Problem, halves: &Halves, params: &Params) -> 
     };
     let part = problem.part(Some(halves.all()), None)?;
     let mut fit = Fit::new(&part, None, params, &UNSCORED, 0..0)?;
-    let rounds =
-        ((rounds as f64 * tuning::knob("STRETCH", tuning::NOISE_STRETCH)) as usize).min(params.rounds());
+    let rounds = ((rounds as f64 * tuning::NOISE_STRETCH) as usize).min(params.rounds());
     (0..rounds).try_for_each(|_| fit.step())?;
     let (mut scores, rows) = (problem.data.starting_scores(&fit.model.base_scores)?, problem.data.shard.rows);
     for (half, found) in halves.0.iter().zip(held_out) {
@@ -102,9 +101,10 @@ fn best_rounds(
         ));
     }
     let (mut least, mut best, mut rounds) = (f64::INFINITY, (0, Vec::new()), 0);
-    while rounds <= params.rounds()
-        && (rounds - best.0) as f64 * params.rate() <= tuning::knob("NPAT", tuning::NOISE_PATIENCE)
-    {
+    // At any learning rate, there are two looks past the best round.
+    let patience = ((tuning::NOISE_PATIENCE / params.rate()) as usize).max(2);
+    let stride = LONGEST_STRIDE.min(patience / 2);
+    while rounds <= params.rounds() && rounds - best.0 <= patience {
         let (mut loss, mut scores) = (0.0, Vec::new());
         for (scorer, fit) in &mut runs {
             (fit.rounds()..rounds).try_for_each(|_| fit.step())?;
@@ -114,7 +114,7 @@ fn best_rounds(
         if loss < least || rounds == 0 {
             (least, best) = (loss, (rounds, scores));
         }
-        rounds += STRIDE;
+        rounds += stride;
     }
     Ok(best)
 }

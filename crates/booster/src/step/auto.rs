@@ -215,6 +215,7 @@ impl Auto {
         }
         let regularisation = |(output, &curvature): (usize, _)| Regularisation {
             is_even: self.profiles[output].smoothing != Smoothing::None,
+            sample_odds: fitter.sample_odds(state, output),
             ..self.penalties[output].at(fitter.params, curvature)
         };
         let regularisation: Vec<_> = self.curvatures.iter().enumerate().map(regularisation).collect();

@@ -13,6 +13,7 @@ use super::direction::Direction;
 use super::state::{State, Units};
 use crate::params::Params;
 use crate::prepared::Prepared;
+use crate::tuning;
 
 /// The learner, and all that it needs in one round besides the gradients.
 pub(crate) struct Fitter<'a> {
@@ -64,6 +65,25 @@ impl Fitter<'_> {
     /// The rows' weights in this round.
     pub(super) fn weights(&self) -> Option<&[f64]> {
         self.subsample.as_deref().or(self.data.rows.weights.as_deref())
+    }
+
+    /// How much likelier than usual a row should be to join the sample for an output's splits. What a sample costs is
+    /// lost in the noise while residuals are nearly as large as at the start, and shows once they are small.
+    pub(super) fn sample_odds(&self, state: &State, output: usize) -> f64 {
+        let (now, first) = (state.totals.outputs[output].magnitudes, state.units[output]);
+        let mean_gradient = now.gradient / self.shard().total_weight;
+        // Under log-loss the slopes shrink as the fit gains, and under absolute loss the curvatures grow.
+        let left = (mean_gradient / first.gradient)
+            .min((now.gradient / now.curvature) / (first.gradient / first.curvature));
+        let trees = self.params.tree_settings();
+        let leaves = trees.max_leaves.unwrap_or(usize::MAX).min(1 << trees.max_depth.min(20));
+        // Large residuals are not yet noise in the first rounds, and small ones are no sign of clean labels where the
+        // trees are many enough to have fitted the noise.
+        let progress = self.round as f64 * self.params.rate();
+        let is_overfitted = (self.shard().total_rows as f64) < tuning::CLEAN_ROWS * leaves as f64 * progress;
+        let least = if progress < tuning::NOISY_FROM { 1.0 } else { tuning::LEAST_SAMPLE_ODDS };
+        let usual = left.clamp(tuning::CLEAN_RESIDUAL, tuning::NOISY_RESIDUAL);
+        (usual / left).powi(3).max(least).min(if is_overfitted { 1.0 } else { f64::MAX })
     }
 
     /// Fits each output's direction to the state's gradients.

@@ -93,6 +93,7 @@ impl DefaultPenalty {
                 share_of_root: Some(tuning::SPLIT_SHARE),
             }),
             is_even: false,
+            sample_odds: 1.0,
         }
     }
 }

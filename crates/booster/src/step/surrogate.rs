@@ -254,7 +254,9 @@ impl Surrogate<'_> {
 /// Makes a Hessian at least `parabola`, and finite.
 #[inline(always)]
 fn raise(hessian: &mut f64, parabola: f64) {
-    *hessian = if (*hessian > parabola) & (*hessian < f64::INFINITY) { *hessian } else { parabola };
+    // Infinity becomes NaN. A test for it would compile to masked stores, which are very slow on AMD's AVX2.
+    let finite = *hessian + 0.0 * *hessian;
+    *hessian = if finite > parabola { finite } else { parabola };
 }
 
 /// `scores` within the bounds, in `room` if there are any.

@@ -73,6 +73,7 @@ fn a_linear_start_finds_a_sum_of_correlated_numbers_and_the_effects_of_many_leve
 
 #[test]
 fn the_model_is_the_same_on_any_threads_and_with_a_callback() {
+    lossmith_base::threads::allow_more_threads_than_cores();
     let (x, y) = regression(400, 4);
     let data = Dataset::new(&x, &y);
     let one = fit_with(automatic().n_jobs(1), "huber", &data).to_json();

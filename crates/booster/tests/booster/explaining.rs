@@ -79,6 +79,7 @@ fn clamped_scores_add_up_and_keep_one_base_value() {
 
 #[test]
 fn shap_values_do_not_depend_on_threads_or_other_rows() {
+    lossmith_base::threads::allow_more_threads_than_cores();
     let data = mixed(1500, 4);
     let model = fit_with(rounds(10), "softmax", &data);
     let all = model.predictor().n_jobs(1).shap_values(data.features()).unwrap();

@@ -10,6 +10,7 @@ use crate::support::*;
 
 #[test]
 fn the_model_is_the_same_at_any_number_of_threads() {
+    lossmith_base::threads::allow_more_threads_than_cores();
     let (x, y) = table(30_000, 1, |signal, random| (signal + random.normal()).abs().floor().min(4.0));
     let data = Dataset::new(&x, &y)
         .with_column("group", Array1::from_shape_fn(30_000, |row| (row % 3000) as f64).to_vec());

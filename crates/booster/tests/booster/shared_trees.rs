@@ -112,6 +112,7 @@ fn many_labels_share_their_trees_only_if_they_are_related() {
 
 #[test]
 fn neither_threads_nor_instructions_nor_the_file_change_a_shared_tree() {
+    lossmith_base::threads::allow_more_threads_than_cores();
     let (x, price, y, _) = sales(11_000, 5);
     let classes = y.mapv(|y| (3.0 * y).round().clamp(-6.0, 6.0));
     for (text, labels) in [(SLOPE, &y), ("softmax", &classes)] {

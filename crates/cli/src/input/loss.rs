@@ -75,8 +75,8 @@ impl LossSettings {
 
 #[derive(clap::Args)]
 pub struct MetricArgs {
-    /// loss, rmse, rmsle, mae, logloss, auc, aucpr, gini, normalized_gini, accuracy, error, ndcg@K, a catalogue name, or
-    /// a formula in the prediction f and y; may be repeated
+    /// loss, rmse, rmsle, mae, logloss, auc, aucpr, gini, normalized_gini, accuracy, error, ndcg@K, crps,
+    /// coverage@LEVEL, a catalogue name, or a formula in the prediction f and y; may be repeated
     #[arg(long = "metric", alias = "eval-metric", value_name = "METRIC", allow_hyphen_values = true)]
     pub list: Vec<Metric>,
 }

@@ -117,6 +117,7 @@ impl Case {
         let tables =
             [Some(Features::from_columns(self.rows, columns)), sparse.ok().filter(|_| self.levels == 0)];
 
+        lossmith_base::threads::allow_more_threads_than_cores();
         for level in (0..all_levels().len()).rev() {
             choose_level(level);
             // A copy of the model has to compile its trees anew.

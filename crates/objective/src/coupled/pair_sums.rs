@@ -4,7 +4,7 @@
 //! side by side, so that the tape sees long arrays however small the groups.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x8, mask64x8};
+use fearless_simd::{dispatch, f64x8, mask64x8};
 use lossmith_autodiff::tape::math::LANES;
 use lossmith_autodiff::tape::{Input, Runner, Tape};
 use lossmith_autodiff::{Graph, Node, NodeId};
@@ -108,7 +108,7 @@ impl PairSums {
             sums.clear();
             sums.resize(count * stride, 0.0);
             for bundle in &task.bundles {
-                dispatch!(Level::new(), simd => self.sum_bundle(simd, bundle, stride, scratch, sums));
+                dispatch!(lossmith_base::simd::level(), simd => self.sum_bundle(simd, bundle, stride, scratch, sums));
             }
         };
         partial_sums

@@ -1,7 +1,7 @@
 //! The places of a group's rows in the order of their values.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u64x8};
+use fearless_simd::{dispatch, u64x8};
 use lossmith_autodiff::tape::math::LANES;
 use lossmith_base::order_key::to_key;
 use rayon::prelude::*;
@@ -19,7 +19,7 @@ pub(super) fn rows_before(rows: &[u32], values: &[f64], weights: Option<&[f64]>,
     if rows.len() <= MOST_COUNTED {
         let mut keys = [0; MOST_COUNTED];
         keys.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = key(row));
-        return dispatch!(Level::new(), simd => by_counting(simd, &keys, counts, before));
+        return dispatch!(lossmith_base::simd::level(), simd => by_counting(simd, &keys, counts, before));
     }
     let mut sorted: Vec<u128> =
         rows.iter().zip(0..).map(|(&row, at)| u128::from(key(row)) << 32 | at).collect();
