@@ -132,3 +132,31 @@ def test_successes_in_none_or_all_of_the_trials_are_not_censored(rng):
     model = LossmithRegressor(loss, n_estimators=10, validation_fraction=0.5).fit(X, y, columns=trials)
     low, high = model.predict_interval(X, level=0.9, columns=trials).T
     assert np.mean((low <= y) & (y <= high)) > 0.85
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 1.0])
+def test_a_spread_follows_the_noise_at_any_learning_rate(rate, rng):
+    X = rng.random((3000, 2))
+    y = X[:, 0] + rng.normal(0, np.where(X[:, 1] > 0.5, 2, 0.5))
+    model = LossmithRegressor("normal", n_estimators=20, learning_rate=rate, max_depth=2).fit(X, y)
+    sigma = model.predict(X)[:, 1]
+    np.testing.assert_allclose(
+        [np.median(sigma[X[:, 1] < 0.5]), np.median(sigma[X[:, 1] > 0.5])], [0.5, 2], rtol=0.3
+    )
+
+
+@pytest.mark.parametrize("usual", [0, -3.7])
+def test_an_interval_holds_a_label_that_nearly_all_such_rows_have(usual, rng):
+    X = rng.random((6000, 3))
+    is_quiet = X[:, 0] < 0.6
+    y = usual + rng.poisson(np.where(is_quiet, 0.01, 3 * X[:, 1]))
+    model = LossmithRegressor(n_estimators=50, validation_fraction=0.4).fit(X[:4000], y[:4000])
+    low, high = model.predict_interval(X[4000:], level=0.9)[is_quiet[4000:]].T
+    assert np.mean((low <= usual) & (usual <= high)) > 0.98
+
+
+def test_intervals_hold_labels_that_have_no_noise(rng):
+    X = rng.integers(0, 10, (3000, 2))
+    y = np.where(X[:, 0] < 5, 0.3, 7.1) + (X[:, 1] < 3)
+    low, high = LossmithRegressor().fit(X[:2000], y[:2000]).predict_interval(X[2000:], level=0.9).T
+    assert np.mean((low <= y[2000:]) & (y[2000:] <= high)) >= 0.9 and (high - low).max() < 0.1

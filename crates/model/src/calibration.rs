@@ -21,6 +21,28 @@ pub struct Calibration {
     pub rows: usize,
     /// Whether no training label was below 0, so that no interval is either.
     pub never_negative: bool,
+    /// The labels that many rows have.
+    #[serde(default)]
+    pub ties: Ties,
+}
+
+/// Where nearly all rows of a kind have one label, their interval is nearly a point, and must not miss it by a hair.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ties {
+    /// Rising.
+    pub labels: Vec<f64>,
+    /// A low quantile moves down to one that is within this distance, and a high quantile up.
+    pub reach: f64,
+}
+
+impl Ties {
+    pub(crate) fn snap(&self, quantile: f64, probability: f64) -> f64 {
+        let outwards = match probability < 0.5 {
+            true => self.labels.iter().rfind(|&&label| label <= quantile),
+            false => self.labels.iter().find(|&&label| label >= quantile),
+        };
+        outwards.copied().filter(|label| (label - quantile).abs() <= self.reach).unwrap_or(quantile)
+    }
 }
 
 /// The errors of the rows around one centre.
@@ -80,6 +102,9 @@ impl Calibration {
             !self.knots.is_empty() && rise && self.knots.iter().all(is_sound),
             "the knots are out of order or out of range",
         )?;
+        let Ties { labels, reach } = &self.ties;
+        let are_finite = labels.iter().chain([reach]).all(|number| number.is_finite());
+        require(are_finite && labels.is_sorted(), "the tied labels are out of order or out of range")?;
         self.trees.iter().try_for_each(|tree| tree.check(schema))
     }
 }

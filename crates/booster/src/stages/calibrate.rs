@@ -5,7 +5,7 @@ use lossmith_base::random::Key;
 use lossmith_base::threads::Interrupt;
 use lossmith_base::{Error, Result};
 use lossmith_losses::{Loss, Reduction, Shape};
-use lossmith_model::{Calibration, Knot, Stored, Term, Tree, link_of};
+use lossmith_model::{Calibration, Knot, Stored, Term, Ties, Tree, link_of};
 use lossmith_objective::Objective;
 use lossmith_trees::{BinMatrix, Constraints};
 
@@ -26,6 +26,10 @@ const GROWTH_STEPS: usize = 6;
 const CENSORED_SHARE: f64 = 0.01;
 /// A knot's quantile gives way to the whole table's where fewer than this many of its rows lie beyond it.
 const TAIL_ROWS: f64 = 5.0;
+/// A label is tied if this share of the rows have it. An end of an interval moves out to it from within this share
+/// of the labels' mean absolute deviation.
+const TIED_SHARE: f64 = 0.02;
+const TIE_REACH: f64 = 0.02;
 /// Its least is at the logarithm of the square of the labels' mean. They are roots of errors, so that outliers count little.
 const SCALE_LOSS: &str = "y*exp(-f/2) + f/2";
 
@@ -33,6 +37,7 @@ const SCALE_LOSS: &str = "y*exp(-f/2) + f/2";
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Residual {
+    label: f64,
     centre: f64,
     error: f64,
     weight: f64,
@@ -66,12 +71,8 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
     }
     let residual = |row: u32| {
         let (centre, row) = (centres[row as usize], row as usize);
-        Residual {
-            centre,
-            error: data.rows.labels[0][row] - centre,
-            weight: data.rows.weight(row),
-            factor: 1.0,
-        }
+        let label = data.rows.labels[0][row];
+        Residual { label, centre, error: label - centre, weight: data.rows.weight(row), factor: 1.0 }
     };
     let cluster = &data.shard.cluster;
     let share =
@@ -123,7 +124,7 @@ pub(super) fn calibration(problem: &Problem, trained: &Trained) -> Result<Option
     }
     let never_negative = range(&problem.data.rows.labels[0], cluster)?[0] >= 0.0
         && range(&data.rows.labels[0], cluster)?[0] >= 0.0;
-    Ok(Some(Calibration { centre: shares, knots, trees, rows: all.len(), never_negative }))
+    Ok(Some(Calibration { centre: shares, knots, trees, rows: all.len(), never_negative, ties: ties(&all) }))
 }
 
 /// Whether a column says that some labels are only bounds, so that their errors are not those of what is predicted.
@@ -230,6 +231,18 @@ fn standardise(row: &Residual, knots: &[Knot]) -> f64 {
     if scale > 0.0 { ((row.error - shift) / scale).clamp(-1e30, 1e30) } else { 0.0 }
 }
 
+/// The labels that many rows have.
+fn ties(rows: &[Residual]) -> Ties {
+    let mut rows = rows.to_vec();
+    rows.sort_by(|a, b| a.label.total_cmp(&b.label));
+    let weight = |rows: &[Residual]| rows.iter().map(|row| row.weight).sum::<f64>();
+    let (whole, runs) = (weight(&rows), rows.chunk_by(|a, b| a.label == b.label));
+    let tied = runs.filter(|run| run.len() > 1 && weight(run) >= TIED_SHARE * whole);
+    let median = quantiles(rows.iter().map(|row| (row.label, row.weight)), [0.5])[0];
+    let deviation = rows.iter().map(|row| row.weight / whole * (row.label - median).abs()).sum::<f64>();
+    Ties { labels: tied.map(|run| run[0].label).collect(), reach: TIE_REACH * deviation }
+}
+
 /// The standardised errors that a new row falls below with each of the levels' probabilities.
 fn conformal_quantiles(rows: &[Residual], knots: &[Knot]) -> Vec<f64> {
     // Of n rows, the k-th has a new one below it with a chance of k in n + 1.
@@ -250,8 +263,8 @@ fn scale_trees(
         (problem.validation[at].0, problem.validation[at].1.sources())
     });
     let params = Params::default()
-        .n_estimators(tuning::knob("IN", tuning::INTERVAL_ROUNDS as f64) as usize)
-        .learning_rate(tuning::knob("IR", 0.3))
+        .n_estimators(tuning::INTERVAL_ROUNDS)
+        .learning_rate(tuning::INTERVAL_RATE)
         .max_depth(3)
         .min_child_samples(tuning::NOISE_LEAF_ROWS)
         .random_state(problem.spec.params.random_state);
