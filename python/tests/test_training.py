@@ -244,3 +244,32 @@ def test_a_loss_on_the_relative_spread_of_the_scores_starts_at_the_labels(unit, 
     y = mean + unit * rng.normal(size=1000)
     model = LossmithRegressor(modified_kling_gupta, n_estimators=60).fit(X, y)
     assert modified_kling_gupta(y, model.predict(X)) < modified_kling_gupta(y, mean)
+
+
+CORRELATION = """
+    predict = p; dp = p - mean(p); dy = y - mean(y)
+    c = mean(dp*dy)/sqrt(mean(dp^2)*mean(dy^2))
+"""
+
+
+@pytest.mark.parametrize(("link", "unit"), [("exp(f)", 1), ("exp(f)", 1e4), ("sigmoid(f)", 0.05)])
+def test_the_kling_gupta_efficiency_trains_under_a_link(link, unit, rng):
+    def distance(p):
+        return np.linalg.norm(np.r_[np.corrcoef(p, y)[0, 1], p.std() / y.std(), p.mean() / y.mean()] - 1)
+
+    X = rng.random((1000, 3))
+    mean = unit * (3 + 5 * np.sin(3 * X[:, 0]))
+    y = mean * rng.gamma(30, 1 / 30, 1000)
+    loss = "sqrt((c - 1)^2 + (sqrt(mean(dp^2)/mean(dy^2)) - 1)^2 + (mean(p)/mean(y) - 1)^2)"
+    model = LossmithRegressor(f"p = {link}{CORRELATION}{loss}", n_estimators=60).fit(X, y)
+    assert distance(model.predict(X)) < distance(mean)
+
+
+@pytest.mark.parametrize("link", ["sigmoid(f)", "softplus(f)"])
+def test_a_correlation_trains_under_a_link_that_levels_off(link, rng):
+    for _ in range(4):
+        X = rng.random((500, 3))
+        mean = np.sin(3 * X[:, 0])
+        y = mean + 0.2 * rng.normal(size=500)
+        model = LossmithRegressor(f"p = {link}{CORRELATION}1 - c", n_estimators=30).fit(X, y)
+        assert np.corrcoef(model.predict(X), y)[0, 1] > np.corrcoef(mean, y)[0, 1] - 0.02

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from lossmith import Loss, LossmithClassifier, LossmithRegressor
+from lossmith import Checkpoint, Loss, LossmithClassifier, LossmithRegressor, cv, load
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 
 def test_crps_of_a_normal_equals_its_closed_form(table):
@@ -160,3 +160,105 @@ def test_intervals_hold_labels_that_have_no_noise(rng):
     y = np.where(X[:, 0] < 5, 0.3, 7.1) + (X[:, 1] < 3)
     low, high = LossmithRegressor().fit(X[:2000], y[:2000]).predict_interval(X[2000:], level=0.9).T
     assert np.mean((low <= y[2000:]) & (y[2000:] <= high)) >= 0.9 and (high - low).max() < 0.1
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "predict = [f[0], f[1]^-0.5]; f[1]*(y - f[0])^2 - log(f[1])",
+        "predict = [f[0], sqrt(2)/f[1]]; f[1]*abs(y - f[0]) - log(f[1])",
+    ],
+)
+def test_a_precision_without_a_link_follows_the_units(loss, unit, rng):
+    X, mean = arch(rng, 600)
+    model = LossmithRegressor(loss, n_estimators=40, max_depth=2).fit(X, unit * rng.laplace(mean))
+    mu, deviation = model.predict(X).T / unit
+    assert np.abs(mu - mean).mean() < 0.4
+    assert np.median(deviation) == pytest.approx(np.sqrt(2), rel=0.2)
+
+
+def standardised_deviation(model, X, y):
+    mu, sigma = model.predict(X).T
+    return np.std((y - mu) / sigma)
+
+
+def test_a_spread_is_honest_from_a_base_score(rng):
+    X, mean = arch(rng, 5000)
+    y = rng.normal(mean, 0.3 + X[:, 1])
+    model = LossmithRegressor("normal", n_estimators=100, base_score=0).fit(X[:1000], y[:1000])
+    assert standardised_deviation(model, X[1000:], y[1000:]) == pytest.approx(1, abs=0.15)
+
+
+def test_a_spread_is_honest_after_an_earlier_model_of_the_same_rows(rng):
+    X, mean = arch(rng, 5000)
+    y = rng.normal(mean, 0.3 + X[:, 1])
+    earlier = LossmithRegressor("normal", n_estimators=100).fit(X[:1000], y[:1000])
+    model = LossmithRegressor("normal", n_estimators=20).fit(X[:1000], y[:1000], init_model=earlier)
+    assert standardised_deviation(model, X[1000:], y[1000:]) == pytest.approx(1, abs=0.15)
+
+
+def test_the_curves_of_two_stages_end_at_the_model_that_is_kept(rng):
+    X, mean = arch(rng, 1500)
+    y = rng.normal(mean, 0.1 + X[:, 1])
+    model = LossmithRegressor("normal", n_estimators=500, early_stopping_rounds=10)
+    model.fit(X[:1000], y[:1000], eval_set=[(X[1000:], y[1000:])])
+    losses = -stats.norm.logpdf(y, *model.predict(X).T)
+    assert model.evals_result_["train"]["loss"][-1] == pytest.approx(losses[:1000].mean())
+    assert model.evals_result_["validation_0"]["loss"][-1] == pytest.approx(losses[1000:].mean())
+
+
+def test_the_held_out_score_is_that_of_both_stages(rng):
+    X, mean = arch(rng, 1000)
+    y = rng.normal(mean, 0.1 + X[:, 1])
+    model = LossmithRegressor("normal", max_depth=3).fit(X, y)
+    losses = -stats.norm.logpdf(y, *model.out_of_fold_.T)
+    assert model.settings_["held_out_score"] == pytest.approx(losses.mean())
+    model.fit(X[:700], y[:700], eval_set=[(X[700:], y[700:])])
+    losses = -stats.norm.logpdf(y, *model.predict(X).T)
+    assert model.settings_["held_out_score"] == pytest.approx(losses[700:].mean())
+
+
+SHAPE_AND_RATE = "a = exp(f[0]); b = exp(f[1]); predict = [a, b]; b*y - a*log(b*y) + lgamma(a)"
+
+
+def gamma_table(rng, rows):
+    """Features, labels, and their true shapes and rates."""
+    X, signal = arch(rng, rows)
+    shape = 6 * np.exp(2 * X[:, 1] - 1)
+    rate = shape / np.exp(signal / 2)
+    return X, rng.gamma(shape, 1 / rate), shape, rate
+
+
+def test_a_gamma_in_its_shape_and_rate_is_nearly_as_good_as_the_truth(rng):
+    X, y, shape, rate = gamma_table(rng, 4000)
+    a, b = LossmithRegressor(SHAPE_AND_RATE, n_estimators=100).fit(X[:1000], y[:1000]).predict(X).T
+    shortfall = stats.gamma.logpdf(y, shape, scale=1 / rate) - stats.gamma.logpdf(y, a, scale=1 / b)
+    assert shortfall[1000:].mean() < 0.2
+    assert np.corrcoef(np.log(a), np.log(shape))[0, 1] > 0.6
+
+
+def test_a_dirichlet_is_nearly_as_good_as_the_truth(rng):
+    def log_density(a):
+        return special.gammaln(a.sum(axis=1)) + ((a - 1) * np.log(y) - special.gammaln(a)).sum(axis=1)
+
+    X = rng.random((4000, 3))
+    weights = 40 * special.softmax(2 * X, axis=1)
+    y = rng.gamma(weights)
+    y /= y.sum(axis=1, keepdims=True)
+    loss = "a = exp(f); predict = a; total(lgamma(a) - a*log(y)) - lgamma(total(a))"
+    found = LossmithRegressor(loss, n_estimators=100).fit(X[:1000], y[:1000]).predict(X)
+    assert (log_density(weights) - log_density(found))[1000:].mean() < 0.25
+
+
+def test_a_spread_in_all_outputs_is_resumed_explained_and_cross_validated(rng, tmp_path):
+    (X, y, _, _), path = gamma_table(rng, 600), tmp_path / "checkpoint.json"
+    settings = {"n_estimators": 20, "max_depth": 3}
+    model = LossmithRegressor(SHAPE_AND_RATE, callbacks=[Checkpoint(path, every=15)], **settings).fit(X, y)
+    a, b = load(path).predict(X).T
+    assert np.corrcoef(a / b, y)[0, 1] > 0.6
+    resumed = LossmithRegressor(SHAPE_AND_RATE, **settings).fit(X, y, resume=path)
+    assert_allclose(resumed.predict(X), model.predict(X), rtol=1e-6)
+    assert_allclose(model.shap_values(X).sum(axis=-1), model.predict_raw(X), atol=1e-9)
+    (result,) = cv(X, y, SHAPE_AND_RATE, folds=3, **settings)
+    assert result.rounds == 20 and result.curves["loss"].shape == (3, 20)

@@ -46,7 +46,8 @@ pub struct History {
     /// The learned constants that the fit began with after those rounds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub first_learned: Vec<f64>,
-    /// The training loss, then each metric of each validation set. They go on past the best round.
+    /// The training loss, then each metric of each validation set. They go on past the best round, unless the
+    /// fit had two stages.
     pub curves: Vec<Curve>,
     /// With early stopping, the last round that the model keeps, counted from 0.
     pub best_iteration: Option<usize>,
@@ -71,7 +72,7 @@ pub struct Settings {
     pub judged_on: String,
     /// The metric that they were scored by.
     pub metric: String,
-    /// Its value for the chosen blend.
+    /// Its value for the chosen blend, with the noise that a second stage has fitted.
     #[serde(with = "any_float")]
     pub held_out_score: f64,
     /// Whether the chosen variants were trained again on all rows.
@@ -88,7 +89,7 @@ pub struct VariantSettings {
     pub name: String,
     /// Its share of the model, which is 0 if it was not chosen.
     pub weight: f64,
-    /// The metric's value for this variant alone.
+    /// The metric's value for this variant alone, before any second stage.
     #[serde(with = "any_float")]
     pub held_out_score: f64,
     /// Whether its trees went on from a linear model.

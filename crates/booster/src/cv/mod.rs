@@ -143,17 +143,19 @@ impl<'a> CrossValidation<'a> {
                 return self.validate_whole(&spec, loss, &folds, &splitting, None);
             }
             Problem::solve(&spec, &spec.loss(Some(loss))?, |problem| {
-                let Some(plan) = Plan::of(problem)? else {
-                    return self.validate(problem, &folds, &splitting);
-                };
-                let rounds = match self.params.early_stopping_rounds {
-                    Some(_) => {
-                        plan.with_location(true, |location| self.validate(location, &folds, &splitting))?
-                            .rounds
-                    }
-                    None => self.params.rounds(),
-                };
-                self.validate_whole(&spec, loss, &folds, &splitting, Some(rounds))
+                Plan::with(problem, |plan| {
+                    let Some(plan) = plan else {
+                        return self.validate(problem, &folds, &splitting);
+                    };
+                    let rounds = match self.params.early_stopping_rounds {
+                        Some(_) => {
+                            plan.with_location(true, |location| self.validate(location, &folds, &splitting))?
+                                .rounds
+                        }
+                        None => self.params.rounds(),
+                    };
+                    self.validate_whole(&spec, loss, &folds, &splitting, Some(rounds))
+                })
             })
         };
         with_threads(spec.threads(), || self.losses.iter().zip(&tables).map(validate).collect())
@@ -202,11 +204,13 @@ impl<'a> CrossValidation<'a> {
                 scores.map_err(|error| in_table(&fold.test, error))
             };
             let curves: Vec<Vec<f64>> = match rounds {
-                Some(_) => model.history().curves[1..].iter().map(|curve| curve.values.clone()).collect(),
+                Some(rounds) => {
+                    model.history().curves[1..].iter().map(|curve| thin(&curve.values, rounds)).collect()
+                }
                 None => score(usize::MAX)?.into_iter().map(|score| vec![score]).collect(),
             };
             result.add_fold(curves, model.warnings().to_vec());
-            result.rounds += model.rounds();
+            result.rounds += rounds.unwrap_or(model.rounds());
             self.on_progress.inspect(|callback| callback(1.0 / folds.len() as f64));
         }
         Ok(Validated { rounds: result.rounds / folds.len(), ..result })
@@ -260,4 +264,10 @@ impl<'a> CrossValidation<'a> {
         }
         Ok(best_rounds)
     }
+}
+
+/// So many evenly spaced values of a curve, up to its last. A spread that moves all outputs adds rounds of its own to a
+/// model, and not as many in every fold.
+fn thin(curve: &[f64], count: usize) -> Vec<f64> {
+    (1..=count).map(|at| curve[(at * curve.len()).div_ceil(count) - 1]).collect()
 }

@@ -6,6 +6,7 @@ use lossmith_model::{Bounds, Opaque, Stored, Term, Tree, link_of};
 use lossmith_objective::Objective;
 use serde::{Deserialize, Serialize};
 
+use super::mixing::Mixing;
 use crate::history::History;
 use crate::params::Monotone;
 use crate::prepared::{Offset, Prepared};
@@ -23,6 +24,8 @@ pub(crate) struct Plan<'p> {
     pub second: Vec<usize>,
     objective: Objective,
     resumed: Option<Stored>,
+    /// The way back from the problem's outputs to the caller's, where they differ.
+    pub(super) mixing: Option<&'p Mixing>,
 }
 
 /// What a checkpoint of the first stage holds, besides the model that it predicts with.
@@ -38,8 +41,14 @@ pub(super) fn select<T: Clone>(flat: &[T], outputs: usize, chosen: &[usize]) -> 
 }
 
 impl<'p> Plan<'p> {
-    /// `None` for a loss that is fitted in one stage.
-    pub fn of(problem: &'p Problem<'p>) -> Result<Option<Self>> {
+    /// Lends `work` the problem's plan, or `None` if its loss is fitted in one stage.
+    pub fn with<T>(problem: &Problem, work: impl FnOnce(Option<Plan>) -> Result<T>) -> Result<T> {
+        let mixing = Mixing::find(problem)?;
+        let unmixed = mixing.as_ref().map(|mixing| mixing.problem(problem));
+        work(Plan::of(unmixed.as_ref().unwrap_or(problem), mixing.as_ref())?)
+    }
+
+    fn of(problem: &'p Problem<'p>, mixing: Option<&'p Mixing>) -> Result<Option<Self>> {
         let (spec, roles, outputs) = (problem.spec, &problem.roles, problem.objective.outputs());
         // Levels of one label start from one score for all, which takes more rounds than a plain fit was given.
         let ties_levels = roles.are_levels
@@ -59,7 +68,7 @@ impl<'p> Plan<'p> {
                 Some(_) => return Ok(None),
                 None => None,
             };
-        let bind = |hold: fn(f64) -> Binding| {
+        let bind = |hold: &dyn Fn(f64) -> Binding| {
             let binding = |output: usize| match roles.spreads.binary_search(&output) {
                 _ if ties_levels => Binding::Score(0),
                 Ok(_) => hold(roles.start[output]),
@@ -70,12 +79,15 @@ impl<'p> Plan<'p> {
                 .map(|objective| (bindings, objective))
         };
         // A parabola's minimum does not depend on its scale. Any other loss must follow the noise as the residuals shrink.
-        let (bindings, objective) = match bind(Binding::Constant)? {
-            (_, objective) if !objective.is_quadratic() => bind(Binding::Learned)?,
+        let (bindings, objective) = match bind(&Binding::Constant)? {
+            // Beside a given start of the location, the best constant noise may leave rows outside the loss's support.
+            (_, objective) if !objective.is_quadratic() => {
+                bind(&|best| Binding::Learned(spec.params.base_score.unwrap_or(best)))?
+            }
             held => held,
         };
         let second = if ties_levels { (0..outputs).collect() } else { roles.spreads.clone() };
-        Ok(Some(Self { problem, bindings, second, objective, resumed }))
+        Ok(Some(Self { problem, bindings, second, objective, resumed, mixing }))
     }
 
     /// For each score of the first stage, the first output that it stands for.
@@ -141,7 +153,8 @@ impl<'p> Plan<'p> {
         if !is_sound {
             return Err(Error::Checkpoint("the checkpoint is damaged".into()));
         }
-        let model = self.widen(&location);
+        let mut model = self.widen(&location);
+        self.mixing.iter().for_each(|mixing| mixing.restore_model(&mut model));
         Ok(Stored { checkpoint: Some(Opaque::new(&Checkpoint { location })), ..model })
     }
 

@@ -7,6 +7,7 @@
 mod calibrate;
 mod cross_fit;
 mod location;
+mod mixing;
 mod noise;
 mod small_fit;
 
@@ -23,13 +24,18 @@ pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>)
         true => crate::automatic::fit(problem, began, callback),
         false => plain(problem, callback),
     };
-    let stops = problem.spec.is_automatic() || problem.spec.params.early_stopping_rounds.is_some();
-    let mut trained: Trained = match Plan::of(problem)? {
-        Some(plan) => {
-            plan.with_location(stops, |location| noise::complete(&plan, location, run(location)?))?
+    let stops = problem.spec.stops_early();
+    let mut trained: Trained = Plan::with(problem, |plan| {
+        let Some(plan) = plan else { return run(problem) };
+        let mut whole =
+            plan.with_location(stops, |location| noise::complete(&plan, location, run(location)?))?;
+        if whole.model.checkpoint.is_none() {
+            plan.mixing.iter().for_each(|mixing| mixing.restore(&mut whole));
+            whole.draw_curves(problem)?;
+            whole.score_held_out(problem)?;
         }
-        None => run(problem)?,
-    };
+        Ok(whole)
+    })?;
     if trained.model.checkpoint.is_some() {
         return Model::new(trained.model, trained.history);
     }

@@ -8,7 +8,7 @@ use lossmith_losses::Binding;
 use lossmith_model::{Stored, Term, link_of};
 use lossmith_objective::Objective;
 
-use super::cross_fit::cross_fit;
+use super::cross_fit::{cross_fit, steps_on_same_rows};
 use super::location::{Plan, select};
 use super::small_fit::{Halves, SmallFit, small_fit};
 use crate::automatic::UNSCORED;
@@ -32,8 +32,9 @@ pub(super) fn complete(plan: &Plan, location: &Problem, mut first: Trained) -> R
     let location = &Problem { spec: &spec, ..location.clone() };
     let judging_set =
         location.judging_set()?.filter(|_| plan.second.is_empty() && !location.noise.is_empty());
-    if first.held_out.is_empty() && judging_set.is_none() {
-        first.held_out = cross_fit(location, &first)?;
+    let earlier_steps = steps_on_same_rows(plan.problem)?;
+    if (first.held_out.is_empty() || earlier_steps.is_some()) && judging_set.is_none() {
+        first.held_out = cross_fit(location, &first, earlier_steps)?;
     }
     let mut whole = Trained::new(plan.widen(&first.model), first.history.clone());
     if plan.second.is_empty() {
@@ -42,7 +43,6 @@ pub(super) fn complete(plan: &Plan, location: &Problem, mut first: Trained) -> R
     } else {
         fit_outputs(plan, &spec, &first, &mut whole)?;
     }
-    whole.draw_curves(plan.problem)?;
     Ok(whole)
 }
 
@@ -186,6 +186,7 @@ fn settings(stage: &Problem, rounds: usize) -> Params {
         threshold_share: given.threshold_share.or(Some(1.0)),
         multi_strategy: given.multi_strategy.or(shares.then_some(MultiStrategy::MultiOutputTree)),
         early_stopping_rounds: None,
+        base_score: None,
         ..given.clone()
     }
 }

@@ -164,11 +164,14 @@ impl Search {
 
         let from = lowest(self);
         let here = self.evaluator.slopes(&curves, &from);
-        let tolerance = Tolerance { gain: 1e-9, width: 1e-12 * stride, ..Tolerance::default() };
-        let begin = |(&loss, &slope): (&f64, &f64)| {
+        let begin = |((&loss, &slope), &from): ((&f64, &f64), &f64)| {
+            // A score may be far smaller than the labels, as their precision is.
+            let size = if from == 0.0 { stride } else { stride.min(1e6 * from.abs()) };
+            let tolerance = Tolerance { gain: 1e-9, width: 1e-12 * size, ..Tolerance::default() };
             (-slope.signum(), Bracket::new(loss, -slope.abs(), stride, f64::INFINITY, tolerance))
         };
-        let mut walks: Vec<(f64, Bracket)> = here.value.iter().zip(&here.gradient).map(begin).collect();
+        let mut walks: Vec<(f64, Bracket)> =
+            here.value.iter().zip(&here.gradient).zip(&from).map(begin).collect();
         for _ in 0..MOST_PASSES {
             if walks.iter().all(|(_, walk)| walk.is_done) {
                 break;

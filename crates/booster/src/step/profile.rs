@@ -16,9 +16,13 @@ use super::domain::{Edge, edges};
 use super::minima::{Minimum, minima, restrict};
 use super::sample::{Draw, Sample};
 use super::smoothing::Smoothing;
+use super::start::jitter;
 use super::state::State;
 use crate::batch::{Block, copy_of};
 use crate::tuning;
+
+/// The usual links are all but straight over this distance.
+const SHORTEST_UNDER_LINK: f64 = 0.25;
 
 pub(crate) struct Profile {
     /// `None` where it would tell nothing that the Hessian does not.
@@ -93,11 +97,18 @@ pub(crate) fn profiles(
         require_slopes(&samples, objective.program().shape.classes == Some(2))?;
     }
     let magnitudes = objective.is_coupled().then(|| mean_slopes(state)).transpose()?;
+    if has_jitter {
+        for (output, _) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
+            let length = length_under_link(state, output, samples[output].label_spread())?;
+            profiles[output] = Profile { length, ..Profile::plain(false) };
+        }
+        return Ok(profiles);
+    }
     let scores = state.evaluator.bounded(&state.scores);
     let frozen = state.evaluator.whole.frozen(&scores, &state.constants)?;
     for (output, section) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
-        // While the scores are all but equal, a correlation's section is flat or has no minimum, or has the scale of
-        // their jitter. The labels then give the scale.
+        // While the scores are all but equal, a correlation's section is flat or has no minimum. The labels then
+        // give the scale.
         let sample = &samples[output];
         let tells_nothing = |gradient: f64| {
             let (excess, trifle) = (sample.mean_excess(), 1e-3 * gradient);
@@ -105,7 +116,7 @@ pub(crate) fn profiles(
                 && excess < trifle * sample.label_spread();
             is_flat || (excess == 0.0 && edges(sample) == [None; 2])
         };
-        if has_jitter || magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
+        if magnitudes.as_ref().is_some_and(|all| tells_nothing(all[output])) {
             profiles[output] = Profile { length: sample.label_spread(), ..Profile::plain(false) };
             continue;
         }
@@ -121,6 +132,33 @@ pub(crate) fn profiles(
         profiles[output] = Profile { section: Some(section.clone()), is_spread, ..profile };
     }
     Ok(profiles)
+}
+
+/// The length scale of an output whose sections have only the scale of their jitter. Without a link it is the labels'
+/// `spread`. Under one, scores that vary so much may leave nearly all of the gradient to a few rows, so it is halved
+/// until they do not.
+fn length_under_link(state: &mut State, output: usize, spread: f64) -> Result<f64> {
+    let shard = &state.data.shard;
+    let mut concentration = |length: f64| -> Result<f64> {
+        let mut scores = state.scores.to_vec();
+        jitter(&mut scores[output * shard.rows..][..shard.rows], 4.0 * length, shard, output);
+        let visit = |block: &mut Block, sums: &mut [f64]| {
+            sums[0] += weighted_sum(block.gradient(output), block.weights, f64::abs);
+            sums[1] += weighted_sum(block.gradient(output), block.weights, |slope| slope * slope);
+        };
+        let sums = state.evaluator.sum(
+            (Order::Gradient, &state.constants),
+            copy_of(&scores, shard.rows),
+            2,
+            visit,
+        )?;
+        Ok(sums[1] / (sums[0] * sums[0]))
+    };
+    let (at_start, mut length) = (concentration(0.0)?, spread);
+    while length > SHORTEST_UNDER_LINK && !(0.0..=2.0 * at_start).contains(&concentration(length)?) {
+        length /= 2.0;
+    }
+    Ok(length)
 }
 
 /// The mean size of each output's gradient.

@@ -28,6 +28,8 @@ pub(crate) struct OutputRoles {
     pub noise_constants: Vec<usize>,
     /// Whether every output is best at the same place in a row, as several quantiles of one label are.
     pub are_levels: bool,
+    /// Whether one output's slope depends on another output.
+    pub interact: bool,
     /// Whether each output has a label and a loss of its own.
     are_separate: bool,
     /// The constant scores with the least loss.
@@ -157,7 +159,15 @@ impl OutputRoles {
         };
         let are_levels =
             outputs > 1 && !interact && locations.len() == outputs && samples.iter().all(is_as_first);
-        Ok(Self { locations, spreads, noise_constants, are_levels, are_separate, start: start.base_scores })
+        Ok(Self {
+            locations,
+            spreads,
+            noise_constants,
+            are_levels,
+            interact: interact && outputs > 1,
+            are_separate,
+            start: start.base_scores,
+        })
     }
 
     /// Where an offset of one column goes.

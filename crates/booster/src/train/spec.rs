@@ -167,12 +167,14 @@ impl<'a> Spec<'a> {
         &self.metrics.list[at..=at]
     }
 
+    /// Whether held-out rows say where the fit stops.
+    pub fn stops_early(&self) -> bool {
+        self.is_automatic() || self.params.early_stopping_rounds.is_some()
+    }
+
     /// Whether a loss's location and its noise may be fitted in turn.
     pub fn allows_stages(&self) -> bool {
-        self.params.step == Step::Auto
-            && self.grows_trees()
-            && self.derivatives.is_none()
-            && self.params.base_score.is_none()
+        self.params.step == Step::Auto && self.grows_trees() && self.derivatives.is_none()
     }
 
     pub fn grows_trees(&self) -> bool {

@@ -51,8 +51,7 @@ impl Trained {
         Self { model, history, held_out: Vec::new() }
     }
 
-    /// Scores the training table and the validation sets after each of the model's rounds. Curves that went on past the
-    /// last round keep those values.
+    /// Scores the training table and the validation sets after each of the model's rounds.
     pub fn draw_curves(&mut self, problem: &Problem) -> Result<()> {
         let (model, head, outputs) = (&self.model, problem.inherited.as_ref(), problem.objective.outputs());
         let columns = &problem.matrix.expect("only a fit of trees is put together from several runs").columns;
@@ -71,7 +70,7 @@ impl Trained {
             let (loss, _) = scorer.score(model, &bounded(&model.bounds, &training.scores))?;
             monitor.record(model, loss[0])?;
         }
-        let earlier = std::mem::replace(&mut self.history, monitor.history).curves;
+        self.history = monitor.history;
         let (history, judge) = (&mut self.history, problem.spec.judge()[0].to_string());
         let is_judged = history.settings.is_some() || history.best_iteration.is_some();
         if let Some(watched) =
@@ -80,9 +79,29 @@ impl Trained {
             (history.best_iteration, history.best_score) =
                 ((model.terms.len() / outputs).checked_sub(1), watched.values.last().copied());
         }
-        for (curve, earlier) in history.curves.iter_mut().zip(earlier) {
-            curve.values.extend(earlier.values.iter().skip(curve.values.len()));
+        Ok(())
+    }
+
+    /// Gives an automatic fit the held-out score of the model as it now is.
+    pub fn score_held_out(&mut self, problem: &Problem) -> Result<()> {
+        let Some(settings) = &mut self.history.settings else { return Ok(()) };
+        let score = |table: &Prepared, model: &Stored, scores: &[f64]| -> Result<f64> {
+            let mut scorer = Scorer::new(problem.objective, &problem.link, table, problem.spec.judge())?;
+            Ok(scorer.score(model, scores)?.0[0])
+        };
+        if let Some(at) = problem.judging_set()? {
+            let scores = problem.scores_of(&self.model, Some(at))?;
+            settings.held_out_score = score(problem.validation[at].0, &self.model, &scores)?;
+            return Ok(());
         }
+        let (mut model, mut sum, mut weight) = (Stored { terms: Vec::new(), ..self.model.clone() }, 0.0, 0.0);
+        for fold in &self.held_out {
+            let table = problem.data.select(Some(fold.rows.clone()))?;
+            model.learned.clone_from(&fold.constants.learned);
+            sum += table.shard.total_weight * score(&table, &model, &fold.scores)?;
+            weight += table.shard.total_weight;
+        }
+        settings.held_out_score = sum / weight;
         Ok(())
     }
 

@@ -26,7 +26,7 @@ fn the_true_derivatives_train_the_same_model() {
     let classes = |count: f64| Dataset::new(&x, y.mapv(|y| (2.0 * y).floor().rem_euclid(count)));
     let (three, twelve) = (classes(3.0), Dataset::new(&x, (0..600).map(|row| row % 12).collect::<Vec<_>>()));
     for step in STEPS {
-        // Stages and the whole Hessian need derivatives that a hand-written function does not give.
+        // The whole Hessian needs derivatives that a hand-written function does not give.
         let apart =
             rounds(8).multi_strategy(lossmith_booster::MultiStrategy::OneOutputPerTree).base_score(0.0);
         let booster = apart.step(step).build().unwrap();
@@ -38,7 +38,10 @@ fn the_true_derivatives_train_the_same_model() {
                 assert_close(&raw(&written, &x), &raw(&derived, &x), 1e-6, &format!("{} by {step:?}", $text));
             };
         }
-        compare!("normal", &one, normal);
+        // Under `auto`, derived derivatives fit a spread in two stages.
+        if step != Step::Auto {
+            compare!("normal", &one, normal);
+        }
         compare!("softmax", &three, softmax::<3>);
         compare!("softmax", &twelve, softmax::<12>);
         compare!("multi_squared", &two, |f: [f64; 2], y: [f64; 2]| ([f[0] - y[0], f[1] - y[1]], [1.0; 2]));

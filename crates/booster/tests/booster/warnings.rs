@@ -61,8 +61,9 @@ fn a_held_out_row_outside_the_support_loses_no_model() {
     let ((x, y), (x_valid, mut y_valid)) = (table(2000, 6, label), table(500, 7, label));
     y_valid[3] = 1e3;
     let (data, valid) = (Dataset::new(&x, &y), Dataset::new(&x_valid, &y_valid));
-    let pareto = loss("s = exp(f[0]); log(s) + (1 + 1/f[1])*log(1 + f[1]*y/s)");
-    let booster = rounds(200).early_stopping_rounds(10).base_score(-0.01).build().unwrap();
+    // A generalised Pareto with the shape -1/4, whose support ends at four times its scale.
+    let pareto = loss("s = exp(f); log(s) - 3*log(1 - y/(4*s))");
+    let booster = rounds(200).early_stopping_rounds(10).build().unwrap();
     let model = booster.training(&pareto, &data).validation("valid", &valid).run().unwrap();
     assert_warns(&model, WarningKind::OutsideSupport, &["valid"]);
     assert!(model.mean_loss(&data).unwrap() <= training_curve(&model)[0]);

@@ -48,6 +48,8 @@ pub(super) struct ConstantFit<'e, 'a> {
     pub scores: Vec<f64>,
     pub constants: Constants,
     pub scales: Vec<Scales>,
+    /// Whether the scores differ by a jitter. Where a link flattens that into rounding, the loss can seem to fall for ever.
+    pub has_jitter: bool,
 }
 
 impl<'e, 'a> ConstantFit<'e, 'a> {
@@ -59,7 +61,7 @@ impl<'e, 'a> ConstantFit<'e, 'a> {
         let outputs = evaluator.objective.outputs();
         let scores = offset.map_or_else(|| vec![0.0; outputs * evaluator.rows.len()], <[f64]>::to_vec);
         let scales = vec![Scales { length: 1.0, excess: 0.0 }; outputs];
-        Self { evaluator, offset, point: vec![0.0; outputs], scores, constants, scales }
+        Self { evaluator, offset, point: vec![0.0; outputs], scores, constants, scales, has_jitter: false }
     }
 
     pub fn set(&mut self, output: usize, at: f64) {

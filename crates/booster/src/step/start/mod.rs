@@ -9,7 +9,7 @@ mod strata;
 use lossmith_base::random::Key;
 use lossmith_base::{Error, Result};
 use lossmith_data::Shard;
-use lossmith_objective::{Constants, Objective, Section};
+use lossmith_objective::{Constants, Objective, Order, Section};
 
 use self::constant::{ConstantFit, constant_scores};
 use super::sample::Draw;
@@ -49,9 +49,10 @@ pub(crate) fn initialise(
     mut origin: Origin,
 ) -> Result<Start> {
     let (objective, shard) = (evaluator.objective, &data.shard);
-    let Parting { jitter, spread_start } =
+    let Parting { jitter, mirrored, spread_start } =
         if objective.is_coupled() { part_scores(evaluator, data, &mut origin)? } else { Parting::default() };
     let mut whole = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
+    whole.has_jitter = jitter > 0.0;
     let is_quadratic =
         origin.constants == Constants::default() && objective.is_quadratic() && whole.solve_quadratic()?;
     let sections = (!is_quadratic).then(|| objective.sections()).transpose()?;
@@ -91,6 +92,9 @@ pub(crate) fn initialise(
             whole.set_all(&own_point);
         }
     }
+    if jitter > 0.0 && gains_by_chance(&mut whole, &mirrored)? {
+        whole.set_all(&vec![0.0; objective.outputs()]);
+    }
     let best_constant = whole.point.clone();
     for (output, section) in sections.iter().flatten().enumerate() {
         whole.leave_plateau(section, output, shard)?;
@@ -119,6 +123,8 @@ fn many_classes(objective: &Objective) -> Option<usize> {
 struct Parting {
     /// The size of the noise that is added to the scores.
     jitter: f64,
+    /// The offset with the opposite noise.
+    mirrored: Vec<f64>,
     /// The best constants, and their loss, under noise that is as wide as the labels. It is the better start if it has
     /// less loss: beside the jitter, a loss on the scores' spread over their mean is least at a mean of nearly 0.
     spread_start: Option<(Vec<f64>, f64)>,
@@ -129,13 +135,10 @@ struct Parting {
 fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Origin) -> Result<Parting> {
     let (shard, labels) = (&data.shard, &data.rows.labels[0]);
     let mut fit = ConstantFit::new(evaluator, origin.offset.as_deref(), origin.constants.clone());
-    let mut is_defined_equal = false;
     for at in [0.0, 1.0, 0.5] {
-        fit.set_all(&vec![at; fit.point.len()]);
-        is_defined_equal = is_defined_equal || fit.loss()?.is_finite();
-    }
-    if is_defined_equal {
-        return Ok(Parting::default());
+        if is_defined_at(&mut fit, at, shard)? {
+            return Ok(Parting::default());
+        }
     }
     let mean = |sum: f64| shard.cluster.sum_one(sum).map(|sum| sum / shard.total_rows as f64);
     let centre = mean(labels.iter().sum())?;
@@ -151,6 +154,7 @@ fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Ori
     };
     // The noise is uniform, so its deviation is its width over the root of 12.
     let (narrow, wide) = (with_noise(amplitude), with_noise(12f64.sqrt() * spread));
+    let mirrored = with_noise(-amplitude);
     if ConstantFit::new(evaluator, Some(&narrow), origin.constants.clone()).loss()?.is_nan() {
         return Ok(Parting::default());
     }
@@ -166,7 +170,41 @@ fn part_scores(evaluator: &mut BatchEvaluator, data: &Prepared, origin: &mut Ori
         // Under a link, scores that are as wide as the labels may overflow.
         _ => None,
     };
-    Ok(Parting { jitter: amplitude, spread_start })
+    Ok(Parting { jitter: amplitude, mirrored, spread_start })
+}
+
+/// Whether the fit's point gains over scores of 0 under the jitter but loses under its opposite, or the reverse. A search
+/// that follows the jitter's chance correlation with the labels can end where a link is flat.
+fn gains_by_chance(fit: &mut ConstantFit, mirrored: &[f64]) -> Result<bool> {
+    let (point, zeros) = (fit.point.clone(), vec![0.0; fit.point.len()]);
+    let mut gain = |offset: Option<&[f64]>| -> Result<f64> {
+        let mut trial = ConstantFit::new(fit.evaluator, offset, fit.constants.clone());
+        trial.set_all(&zeros);
+        let before = trial.loss()?;
+        trial.set_all(&point);
+        Ok(before - trial.loss()?)
+    };
+    let gains = [gain(fit.offset)?, gain(Some(mirrored))?];
+    Ok(gains[0] * gains[1] < 0.0)
+}
+
+/// Whether the loss exists where every score is `at`. Rounding can make a number of 0/0 there, but the slopes then grow
+/// without limit as unequal scores are drawn together.
+fn is_defined_at(fit: &mut ConstantFit, at: f64, shard: &Shard) -> Result<bool> {
+    let point = vec![at; fit.point.len()];
+    fit.set_all(&point);
+    if fit.loss()?.is_nan() {
+        return Ok(false);
+    }
+    let mut steepness = |amplitude: f64| -> Result<f64> {
+        fit.set_all(&point);
+        for (output, scores) in fit.scores.chunks_mut(shard.rows.max(1)).enumerate() {
+            jitter(scores, amplitude, shard, output);
+        }
+        Ok(fit.sums(Order::Gradient)?.1.iter().map(|[_, magnitude, _]| magnitude).sum())
+    };
+    let is_singular = steepness(1e-6)? > 30.0 * steepness(1e-4)?;
+    Ok(!is_singular)
 }
 
 /// Adds fixed noise of this size to one output's scores. Each `stream` has its own.

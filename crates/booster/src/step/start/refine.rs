@@ -72,7 +72,7 @@ impl ConstantFit<'_, '_> {
             self.probe(section, output, from + side * distance, false)
                 .map(|there| (by_value * there.loss, side * there.slope))
         })?;
-        if search.is_endless() && !section.interacts() {
+        if search.is_endless() && !section.interacts() && !self.has_jitter {
             return Err(self.no_minimum(output, side > 0.0));
         }
         // On a plateau, the search can go far for nothing.

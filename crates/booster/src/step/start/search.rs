@@ -18,6 +18,9 @@ use crate::step::sample::{Draw, quantiles};
 const QUANTILES: usize = 24;
 /// Up to this many outputs that interact, all combinations of a few likely scores are tried.
 const COMBINED_OUTPUTS: usize = 4;
+/// The factor between two magnitudes that are tried for a score, and the most that are tried on each side.
+const RUNG: f64 = 100.0;
+const MOST_RUNGS: i32 = 32;
 
 impl ConstantFit<'_, '_> {
     /// Searches the drawn rows alone, and moves to their best point. `precision` is what the whole table will ask for.
@@ -60,6 +63,7 @@ impl ConstantFit<'_, '_> {
         if !self.find_finite_point(sections, draw)? {
             return Ok(false);
         }
+        (0..self.point.len()).try_for_each(|output| self.find_magnitude(output))?;
         let mut has_slope = sections.is_empty() || self.evaluator.objective.is_coupled();
         for (output, section) in sections.iter().enumerate().filter(|(_, section)| !section.is_empty()) {
             let sample = self.sample(section, output, draw)?;
@@ -112,6 +116,36 @@ impl ConstantFit<'_, '_> {
             self.refresh_statistics()?;
         }
         if has_slope { Ok(true) } else { Err(Error::NoSlope) }
+    }
+
+    /// Moves an output to a minimum that is many orders of magnitude away, as a precision's is for labels in billions. To
+    /// a search by added steps, the loss would seem to fall without end.
+    fn find_magnitude(&mut self, output: usize) -> Result<()> {
+        let from = self.point[output];
+        if from == 0.0 {
+            return Ok(());
+        }
+        let first = self.loss()?;
+        for factor in [RUNG, RUNG.recip()] {
+            let mut loss = |rung: i32| {
+                self.set(output, from * factor.powi(rung));
+                self.loss()
+            };
+            let (mut best, mut least) = (0, first);
+            while best < MOST_RUNGS {
+                match loss(best + 1)? {
+                    next if next < least => (best, least) = (best + 1, next),
+                    _ => break,
+                }
+            }
+            // A loss that only levels off does not rise again.
+            if best > 1 && loss(best + 2)? > least + 1e-3 * least.abs() {
+                self.set(output, from * factor.powi(best));
+                return self.refresh_statistics();
+            }
+        }
+        self.set(output, from);
+        self.refresh_statistics()
     }
 
     /// Finds some point at which the loss is finite. Outputs that interact need a good one, or their search may diverge.
