@@ -1,15 +1,46 @@
 //! The instruction set that kernels run on, and the pieces that several kernels use.
 
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use lossmith_autodiff::tape::level::CEILING;
-pub use lossmith_autodiff::tape::level::{all_levels, choose_level, level};
+use lossmith_autodiff::tape;
 
 use crate::{Error, Result};
 
+/// The position among [`all_levels`] of the one in use.
+static CHOSEN: AtomicUsize = AtomicUsize::new(0);
+
+/// The level that kernels run on: the best that this processor has, unless another was chosen.
+#[inline]
+pub fn level() -> Level {
+    all_levels()[CHOSEN.load(Ordering::Relaxed)]
+}
+
+/// Has the whole process use the level at this position among [`all_levels`]. Only its speed depends on that: tapes,
+/// which round differently without a fused multiply-add, stay on the best level.
+pub fn choose_level(position: usize) {
+    CHOSEN.store(position.min(all_levels().len() - 1), Ordering::Relaxed);
+}
+
+/// Every level that this processor has and `LOSSMITH_SIMD` allows, with the best first.
+#[inline]
+pub fn all_levels() -> &'static [Level] {
+    static LEVELS: LazyLock<Vec<Level>> = LazyLock::new(|| {
+        let best = tape::level::level();
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        let between = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+        let between = [None; 0];
+        [best].into_iter().chain(between.into_iter().flatten()).chain([Level::baseline()]).collect()
+    });
+    &LEVELS
+}
+
 /// The best level that `LOSSMITH_SIMD` allows, or an error if it names none.
 pub fn best_level() -> Result<Level> {
-    lossmith_autodiff::tape::level::best_level().map_err(|problem| Error::parameter(CEILING, problem))
+    tape::level::best_level().map_err(|problem| Error::parameter(tape::level::CEILING, problem))
 }
 
 /// Asks for the cache line that holds `item`.

@@ -36,6 +36,7 @@ pub struct Ties {
 }
 
 impl Ties {
+    #[cfg(feature = "tables")]
     pub(crate) fn snap(&self, quantile: f64, probability: f64) -> f64 {
         let outwards = match probability < 0.5 {
             true => self.labels.iter().rfind(|&&label| label <= quantile),

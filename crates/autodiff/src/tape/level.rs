@@ -1,39 +1,16 @@
-//! The instruction set that tapes, and every other kernel in the process, run on.
+//! The best instruction set that tapes, and every other kernel in the process, may use.
 
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fearless_simd::Level;
 
 /// The environment variable that holds kernels to a lower level than the processor's best: `avx2` or `baseline`.
 pub const CEILING: &str = "LOSSMITH_SIMD";
 
-/// The position among [`all_levels`] of the one in use.
-static CHOSEN: AtomicUsize = AtomicUsize::new(0);
-
-/// The level that kernels run on: the best that this processor has, unless another was chosen.
-#[inline]
+/// The level that tapes run on: the best that this processor has and `LOSSMITH_SIMD` allows.
 pub fn level() -> Level {
-    all_levels()[CHOSEN.load(Ordering::Relaxed)]
-}
-
-/// Has the whole process use the level at this position among [`all_levels`]. Only its speed depends on that.
-pub fn choose_level(position: usize) {
-    CHOSEN.store(position.min(all_levels().len() - 1), Ordering::Relaxed);
-}
-
-/// Every level that this processor has and `LOSSMITH_SIMD` allows, with the best first.
-#[inline]
-pub fn all_levels() -> &'static [Level] {
-    static LEVELS: LazyLock<Vec<Level>> = LazyLock::new(|| {
-        let best = best_level().unwrap_or_else(|_| Level::new());
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        let between = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-        let between = [None; 0];
-        [best].into_iter().chain(between.into_iter().flatten()).chain([Level::baseline()]).collect()
-    });
-    &LEVELS
+    static LEVEL: LazyLock<Level> = LazyLock::new(|| best_level().unwrap_or_else(|_| Level::new()));
+    *LEVEL
 }
 
 /// The best level that `LOSSMITH_SIMD` allows, or else what is wrong with it.

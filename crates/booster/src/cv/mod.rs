@@ -1,8 +1,6 @@
 //! Cross-validation of one loss, or of several on the same folds and metrics.
 
 mod scores;
-#[cfg(test)]
-mod tests;
 
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;

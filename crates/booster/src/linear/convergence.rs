@@ -89,17 +89,18 @@ pub(crate) fn warning(fit: &Fit) -> Result<Option<FitWarning>> {
 /// The coefficient that moved the scores most while the loss stood still, if that was far.
 fn running_off(fit: &Fit, design: &Design) -> Option<String> {
     let (terms, features) = (&fit.model.terms, &fit.model.schema.features);
-    let steps = |term: &Term| -> Vec<(f64, usize, Option<usize>)> {
+    let steps = |term: &Term| -> Vec<(f64, Option<usize>, Option<usize>)> {
         let Term::Linear(linear) = term else { return Vec::new() };
-        let mut steps = Vec::new();
+        // Once the classes are far apart, the rows that are left may all be of one, and move only the intercept.
+        let mut steps = vec![(linear.intercept.abs(), None, None)];
         for (feature, (effect, regressor)) in linear.effects.iter().zip(&design.regressors).enumerate() {
             match (effect, regressor.standard) {
                 (Effect::Line { slope, .. }, Some(standard)) if standard.unit > 0.0 => {
-                    steps.push(((slope / standard.unit).abs(), feature, None));
+                    steps.push(((slope / standard.unit).abs(), Some(feature), None));
                 }
                 (Effect::Levels(all), _) => {
                     steps.extend(
-                        all.iter().enumerate().map(|(level, step)| (step.abs(), feature, Some(level))),
+                        all.iter().enumerate().map(|(level, step)| (step.abs(), Some(feature), Some(level))),
                     );
                 }
                 _ => {}
@@ -110,7 +111,10 @@ fn running_off(fit: &Fit, design: &Design) -> Option<String> {
     let longest = |terms: &[Term]| terms.iter().flat_map(steps).max_by(|a, b| a.0.total_cmp(&b.0));
     let span = terms.len().min(STILL_ROUNDS * fit.model.base_scores.len());
     let (step, feature, level) = longest(&terms[terms.len() - span..])?;
-    let info = &features[feature];
-    let name = level.map_or(info.name.clone(), |level| format!("{}={}", info.name, info.levels[level]));
+    let name = match (feature.map(|feature| &features[feature]), level) {
+        (Some(info), Some(level)) => format!("{}={}", info.name, info.levels[level]),
+        (Some(info), None) => info.name.clone(),
+        (None, _) => "intercept".to_owned(),
+    };
     (step > RUNNING * longest(&terms[..span])?.0).then_some(name)
 }

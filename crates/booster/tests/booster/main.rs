@@ -7,6 +7,7 @@ mod bad_input;
 mod cluster;
 mod columns;
 mod controls;
+mod cross_validation;
 mod curvature;
 mod explaining;
 mod features;

@@ -114,7 +114,7 @@ fn turn<S: Simd, T: Float>(
     let stride = first.strides()[0] as usize;
     for at in (0..rows.len()).step_by(4) {
         // Squares of four need no shuffle across the halves of a vector, which most processors are slow at.
-        let mut squares = [[f32x4::splat(simd, 0.0); 4]; 2];
+        let [mut lefts, mut rights] = [[f32x4::splat(simd, 0.0); 4]; 2];
         for line in 0..4 {
             let row = (rows.start + at + line).min(rows.end - 1);
             let start = first.as_ptr().wrapping_add(row * stride);
@@ -123,10 +123,10 @@ fn turn<S: Simd, T: Float>(
             // SAFETY: these are one row's values of the eight borrowed columns. They interleave, and so lie in one
             // allocation.
             let [left, right] = unsafe { &*start.cast::<[[T; 4]; 2]>() };
-            (squares[0][line], squares[1][line]) =
+            (lefts[line], rights[line]) =
                 (f32x4::load_array(simd, left.map(T::single)), f32x4::load_array(simd, right.map(T::single)));
         }
-        for ([a, b, c, d], out) in squares.into_iter().zip(out.as_chunks_mut::<4>().0) {
+        for ([a, b, c, d], out) in [lefts, rights].into_iter().zip(out.as_chunks_mut::<4>().0) {
             let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
             let ((first, second), (third, fourth)) = (ac_low.interleave(bd_low), ac_high.interleave(bd_high));
             for (column, out) in [first, second, third, fourth].iter().zip(out) {

@@ -125,10 +125,10 @@ fn spilled_columns_have_the_numbers_and_the_errors_of_those_in_memory() {
         } else {
             "7"
         };
-        format!("{row};{row}.1;{late};{waits};row;{}{}\n", row % 2, ";12345".repeat(40))
+        format!("{row};{};{late};{waits};row;{}{}\n", 100_000_001 + row, row % 2, ";12345".repeat(40))
     };
     let header =
-        (0..40).fold("whole;tenths;late;waits;text;y".to_owned(), |header, at| format!("{header};x{at}"));
+        (0..40).fold("small;large;late;waits;text;y".to_owned(), |header, at| format!("{header};x{at}"));
     let file = (0..60_000).fold(header + "\n", |file, at| file + &row(at));
     let plain = ReadOptions { targets: strings(&["y"]), ..ReadOptions::default() };
     let spilling = ReadOptions { spill: true, ..plain.clone() };
@@ -142,7 +142,7 @@ fn spilled_columns_have_the_numbers_and_the_errors_of_those_in_memory() {
     }
     let total = format!("1799970000;;;;Total;{}\n", ";".repeat(40));
     for (last, refusal) in
-        [(row(0).replace("0.1", "oops"), "line 60002, column \"tenths\""), (total, "line 60002")]
+        [(row(0).replace("100000001", "oops"), "line 60002, column \"large\""), (total, "line 60002")]
     {
         let error = read_with(file.clone() + &last, &spilling).unwrap_err().to_string();
         assert!(error.starts_with(refusal), "{error}");

@@ -1,10 +1,12 @@
+//! Folds, holdouts and `cv`.
+
 use lossmith_base::Error;
 use lossmith_base::random::Key;
 use lossmith_data::{Column, Dataset, Features, Fold, Splitting};
 use lossmith_losses::Loss;
 use proptest::prelude::*;
 
-use crate::{Metric, Params};
+use lossmith_booster::{Metric, Params};
 
 fn column(rows: usize, value: impl Fn(usize) -> f64) -> Column<'static> {
     (0..rows).map(value).collect::<Vec<_>>().into()
