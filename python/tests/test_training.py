@@ -136,7 +136,7 @@ def test_importance_and_constraints(table):
         {"split": "random"},
         {"monotone_constraints": {"nothing": 1}},
     ],
-    ids=str,
+    ids=lambda settings: ",".join(settings),
 )
 def test_a_bad_parameter_is_named(params, table):
     with pytest.raises((ValueError, TypeError), match=f"`{next(iter(params))}`"):

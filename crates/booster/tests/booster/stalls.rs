@@ -139,7 +139,8 @@ fn a_learned_constant_that_the_start_cannot_tell_comes_back() {
         (nu + 1)/2*log1p((r/s)^2/nu) + log(s) + lgamma(nu/2) - lgamma((nu + 1)/2) + log(nu)/2";
     for (x, y) in (11..15).map(|seed| table(3000, seed, label)) {
         let freedom = fit(text, &x, &y).constants().learned[0].exp();
-        assert!((2.0..4.5).contains(&freedom), "{freedom} degrees of freedom, where the truth is 3");
+        // The noise has 3. With the location's errors added, new rows have about 3.7.
+        assert!((2.5..5.0).contains(&freedom), "{freedom} degrees of freedom");
     }
 }
 
