@@ -7,6 +7,7 @@ use lossmith_model::{Bounds, Stored};
 use serde::{Deserialize, Serialize};
 
 use super::folds::Folds;
+use super::influence::capped_weights;
 use crate::batch::bounded;
 use crate::metric::{Metric, Scorer};
 use crate::train::Fit;
@@ -102,12 +103,12 @@ impl<'a> Judge<'a> {
         let total: f64 = folds.trials.iter().map(|trial| trial.held_out().shard.total_weight).sum();
         let mut trials = Vec::new();
         for (trial, start) in folds.trials.iter().zip(starts) {
-            let scorer = Scorer::new(problem.objective, &problem.link, trial.held_out(), metric)?
-                .fitting_noise(&problem.noise);
-            trials.push((
-                Mutex::new((scorer, start.model.clone())),
-                trial.held_out().shard.total_weight / total,
-            ));
+            let (table, first) = (trial.held_out(), Snapshot::of(start));
+            let scores = bounded(&first.bounds, &first.scores);
+            let scorer = Scorer::new(problem.objective, &problem.link, table, metric)?
+                .fitting_noise(&problem.noise)
+                .weighing_loss(capped_weights(problem.objective, table, &scores, &start.model.constants())?);
+            trials.push((Mutex::new((scorer, start.model.clone())), table.shard.total_weight / total));
         }
         Ok(Self { metric: &metric[0], trials })
     }

@@ -7,6 +7,7 @@ mod assemble;
 mod blend;
 mod effect_tree;
 mod folds;
+mod influence;
 mod judge;
 mod linear_start;
 mod progress;

@@ -29,6 +29,8 @@ pub(crate) struct Scorer<'a> {
     centre: Vec<(usize, f64)>,
     /// The learned constants that are fitted to this table before its loss is taken.
     noise: &'a [usize],
+    /// Weights that take the place of the table's in the sum of its loss.
+    loss_weights: Option<Vec<f64>>,
     /// The distribution that the loss predicts, and the learned constants that it was found at.
     family: Option<(Family, Vec<f64>)>,
 }
@@ -107,6 +109,7 @@ impl<'a> Scorer<'a> {
             formulas,
             centre: centre(objective.program(), link, &objective.initial_constants()),
             noise: &[],
+            loss_weights: None,
             family: None,
         })
     }
@@ -115,6 +118,11 @@ impl<'a> Scorer<'a> {
     /// the loss would then rise while the predictions still improve.
     pub fn fitting_noise(self, noise: &'a [usize]) -> Self {
         Self { noise, ..self }
+    }
+
+    /// Has the loss summed with these weights, if any. Its divisor is still the table's own weight.
+    pub fn weighing_loss(self, loss_weights: Option<Vec<f64>>) -> Self {
+        Self { loss_weights, ..self }
     }
 
     /// The weight of the table's rows.
@@ -165,14 +173,19 @@ impl<'a> Scorer<'a> {
         objective.refresh_statistics(rows, &scores, &mut constants, cluster)?;
         fit_noise(&mut self.evaluator.whole, &scores, &mut constants, self.noise)?;
         let (data, fill) = (self.data, || copy_of(&scores, self.data.shard.rows));
-        let total = self.evaluator.total_loss(&constants, fill())?;
+        let all_weights = self.loss_weights.as_deref().or(data.rows.weights.as_deref());
+        let weights = |block: &Block| all_weights.map(|all| &all[block.rows.clone()]);
+        let visit = |block: &mut Block, sums: &mut [f64]| {
+            sums[0] += weighted_sum(block.value(), weights(block), |loss| loss);
+        };
+        let total = self.evaluator.sum((Order::Value, &constants), fill(), 1, visit)?[0];
         if total.is_finite() {
             return Ok((total / data.shard.total_weight, None));
         }
         let visit = |block: &mut Block, sums: &mut [f64]| {
             sums[0] += weighted_sum(block.value(), None, |loss| f64::from(!loss.is_finite()));
             sums[1] +=
-                weighted_sum(block.value(), block.weights, |loss| if loss.is_finite() { loss } else { 0.0 });
+                weighted_sum(block.value(), weights(block), |loss| if loss.is_finite() { loss } else { 0.0 });
         };
         let sums = self.evaluator.sum((Order::Value, &constants), fill(), 2, visit)?;
         let mut first = None;

@@ -9,7 +9,7 @@ use lossmith_booster::{
 use ndarray::{Array1, Array2};
 
 use crate::support::{
-    Random, assert_close, fit_with, loss, regression, rounds, signal, table, training_curve,
+    Random, assert_below, assert_close, fit_with, loss, regression, rounds, signal, table, training_curve,
 };
 
 fn automatic() -> Params {
@@ -335,5 +335,20 @@ fn a_fit_after_an_earlier_model_resumes_with_the_constants_that_it_began_with() 
         let whole = booster.training(&loss, &data).init_model(&first).on_round(keep).run().unwrap();
         let resumed = booster.training(&loss, &data).resume(&checkpoint.unwrap()).run().unwrap();
         assert_eq!(resumed.terms(), whole.terms());
+    }
+}
+
+#[test]
+fn one_freak_row_does_not_choose_the_settings() {
+    let label = |signal: f64, random: &mut Random| (signal / 2.0 + 0.2 * random.normal()).exp();
+    let ((x, mut y), (x_new, y_new)) = (table(2000, 18, label), table(2000, 19, label));
+    let error = |y: &Array1<f64>| {
+        let found = fit_with(automatic(), "mape", &Dataset::new(&x, y)).predict(&x_new).unwrap();
+        (found / &y_new - 1.0).abs().mean().unwrap()
+    };
+    let clean = error(&y);
+    for tiny in [1e-3, 1e-6] {
+        y[7] = tiny;
+        assert_below(error(&y), 1.1 * clean, &format!("with a label of {tiny}"));
     }
 }
