@@ -42,9 +42,9 @@ def run_stress(kind, rows, seed):
     ((X, y, weights), (X_test, y_test, weights_test)), settings = stress_table(kind, rows, seed)
     for split_rows in ("auto", "all"):
         start = time.perf_counter()
-        model = LossmithRegressor(**settings, split_rows=split_rows, random_state=seed, n_jobs=1).fit(
-            X, y, weights
-        )
+        model = LossmithRegressor(
+            **settings, n_estimators=100, split_rows=split_rows, random_state=seed, n_jobs=1
+        ).fit(X, y, weights)
         seconds, f = time.perf_counter() - start, model.predict_raw(X_test)
         losses = np.logaddexp(0, f) - y_test * f if "loss" in settings else (f - y_test) ** 2
         yield np.average(losses, weights=weights_test), seconds
