@@ -43,6 +43,9 @@ pub fn best_level() -> Result<Level> {
     tape::level::best_level().map_err(|problem| Error::parameter(tape::level::CEILING, problem))
 }
 
+/// Longer columns of bins are unlikely to be in the cache.
+pub const CACHED_ROWS: usize = 1 << 16;
+
 /// Asks for the cache line that holds `item`.
 #[inline(always)]
 pub fn prefetch<T>(item: *const T) {

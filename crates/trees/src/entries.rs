@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
+use lossmith_base::simd::{CACHED_ROWS, prefetch};
 use lossmith_base::threads::pieces;
 use lossmith_data::bins::BinColumn;
 use lossmith_model::route::{BinRule, KernelRule, outside};
@@ -185,10 +186,18 @@ impl Segment<'_> {
         let (right_rows, right_pairs) = (&mut *self.spare.rows, &mut *self.spare.pairs);
         assert!([pairs.len(), right_rows.len(), right_pairs.len()] == [rows.len(); 3]);
         let (mut left, mut bytes) = (0, [0u8; RUN]);
+        let is_far = column.bytes.len() > CACHED_ROWS;
         for run in pieces(0..rows.len(), RUN) {
             let ByteRule { shift, limit } = fetch(simd, column, rule, &rows[run.clone()], &mut bytes);
             let whole = run.len() / 16 * 16;
             for (at, bytes) in (run.start..).step_by(16).zip(bytes[..whole].as_chunks::<16>().0) {
+                // The next run's bins arrive while this one's entries move.
+                if let Some(ahead) = rows.get(at + RUN..at + RUN + 16).filter(|_| is_far) {
+                    ahead
+                        .iter()
+                        .step_by(4)
+                        .for_each(|&row| prefetch(column.bytes.as_ptr().wrapping_add(row as usize)));
+                }
                 let bits = (u8x16::load_array_ref(simd, bytes) - shift).simd_le(limit).to_bitmask();
                 // SAFETY: all four arrays have 16 entries from `at`, and `left` counts some of those before it.
                 unsafe {

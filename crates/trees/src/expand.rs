@@ -204,24 +204,20 @@ impl Grower<'_> {
         work: usize,
     ) -> Result<Vec<[Option<Split>; 2]>> {
         let stretches = tasks[0].segments.len();
-        // Each piece must have more to add than clearing and merging it costs.
+        // Each piece must have more to add than clearing and merging it costs, and two for each thread will do.
         let empty_work = tasks.len() / self.matrix.layout().parts.len() * self.work(&[]);
-        if stretches > 1 && !self.is_wide() && self.repays_threads(work) && work > 2 * stretches * empty_work
-        {
-            let build = |stretch: usize| {
-                tasks
-                    .iter()
-                    .map(|task| {
-                        self.histograms.build(
-                            task.part,
-                            &task.segments[stretch..=stretch],
-                            self.search.channels,
-                        )
-                    })
-                    .collect()
+        let cuts =
+            stretches.min(work / (2 * empty_work).max(1)).min((2 * stretches).div_ceil(tasks.len()).max(2));
+        if cuts > 1 && !self.is_wide() && self.repays_threads(work) {
+            let build = |(cut, task): (usize, &Task)| {
+                let segments = &task.segments[cut * stretches / cuts..(cut + 1) * stretches / cuts];
+                self.histograms.build(task.part, segments, self.search.channels)
             };
-            let pieces = transpose(spread((0..stretches).collect(), build));
-            tasks.iter_mut().zip(pieces).for_each(|(task, pieces)| task.pieces = pieces);
+            let pieces = (0..cuts).flat_map(|cut| tasks.iter().map(move |task| (cut, task)));
+            let count = tasks.len();
+            for (at, piece) in spread(pieces.collect(), build).into_iter().enumerate() {
+                tasks[at % count].pieces.push(piece);
+            }
         }
         let complete = |task: &mut Task| {
             task.buffers[0] = match std::mem::take(&mut task.pieces) {

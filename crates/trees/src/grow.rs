@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
+use lossmith_base::scheduler::threads;
 use lossmith_base::{Cluster, Result};
 use lossmith_model::route::BinRule;
 use lossmith_model::{Branch, MAX_LEAVES, Node, Tree};
@@ -15,8 +16,9 @@ use crate::search::{NodeContext, Search};
 use crate::split::{Split, Totals};
 use crate::table::BinMatrix;
 
-/// Additions from which a batch of nodes repays gathering the threads for it.
-const BATCH_WORK: usize = 2_000_000;
+/// Additions from which a batch of nodes repays gathering the threads for it, over the square of their number: each
+/// has less of the work, and leaves one more piece to merge.
+const BATCH_WORK: usize = 500_000;
 /// Threads share a node whose rows cost this many times what its empty histogram does.
 const SHARED_FROM: usize = 20;
 /// Small nodes that may wait for each thread, with their histograms.
@@ -92,10 +94,11 @@ impl Grower<'_> {
     /// On several machines a level is one batch, and so one exchange.
     fn grow_all(&self, mut open: Vec<OpenNode>, found: &mut Vec<FoundSplit>) -> Result<()> {
         let (local, mut small) = (self.cluster.is_local(), Vec::new());
+        let enough = BATCH_WORK.saturating_mul(threads().max(2).pow(2));
         while !open.is_empty() {
             let mut work = 0;
             let has_room = |node: &&OpenNode| {
-                let room = work < BATCH_WORK;
+                let room = work < enough;
                 work += self.work(&node.segments);
                 room || !local
             };

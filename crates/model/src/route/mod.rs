@@ -15,6 +15,7 @@ pub use level::outside;
 use level::{LABELS, TreeLevel, Window};
 pub(crate) use lookup::add_leaf_values;
 pub use lookup::plus_leaf_values;
+use lossmith_base::simd::{CACHED_ROWS, prefetch_all};
 use lossmith_data::bins::{BinColumn, FeatureBins};
 use walk::Walk;
 
@@ -84,6 +85,11 @@ impl Route {
             windows.extend(
                 columns.iter().map(|column| column.bytes[first..].first_chunk().expect("a column is padded")),
             );
+            // A tree reads more columns at once than the processor follows by itself.
+            for column in columns.iter().filter(|column| column.bytes.len() > CACHED_ROWS) {
+                let ahead = &column.bytes[first + len..];
+                prefetch_all(&ahead[..len.min(ahead.len())]);
+            }
             let [mut labels, mut paths]: [Window; 2] = [[0; _]; 2];
             for level in &self.upper {
                 level.relabel(simd, &windows, out.len(), &mut labels);
