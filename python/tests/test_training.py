@@ -265,8 +265,8 @@ def test_the_kling_gupta_efficiency_trains_under_a_link(link, unit, rng):
     assert distance(model.predict(X)) < distance(mean)
 
 
-@pytest.mark.parametrize("link", ["sigmoid(f)", "softplus(f)"])
-def test_a_correlation_trains_under_a_link_that_levels_off(link, rng):
+@pytest.mark.parametrize("link", ["sigmoid(f)", "softplus(f)", "f^2", "abs(f)", "relu(f)"])
+def test_a_correlation_trains_under_a_link_that_levels_off_or_turns(link, rng):
     for _ in range(4):
         X = rng.random((500, 3))
         mean = np.sin(3 * X[:, 0])
