@@ -13,7 +13,7 @@ import ctypes
 import gc
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -107,13 +107,21 @@ def measure(fit, job, train, valid, test, budget):
         seconds = min(seconds, best_time(lambda: fit(job, train, valid), budget - seconds, 7)[0])
     batch, scores = best_time(lambda: predict(test), budget / 8, 5)
     row = test.take(slice(0, 1))
+    # A first call may lay out the trees, and would use up the time for all others.
+    predict(row)
     return Result(
         seconds, batch, best_time(lambda: predict(row), 0.03, 300)[0], memory, test_loss(job, scores, test)
     )
 
 
 def run(cell, arguments):
-    job, train, valid, test = parse(cell, arguments.data, arguments.seed)
+    """Each library's best figures. They take turns, so that a slow spell of the machine falls on all."""
+    parsed = parse(cell, arguments.data, arguments.seed)
+    turns = [take_turn(*parsed, arguments) for _ in range(arguments.turns)]
+    return {name: Result(*np.min([astuple(turn[name]) for turn in turns], axis=0)) for name in turns[0]}
+
+
+def take_turn(job, train, valid, test, arguments):
     results = {}
     for name in arguments.libraries.split(","):
         library, options = VARIANTS.get(name, (name, {}))
@@ -194,6 +202,7 @@ def main():
     parser.add_argument(
         "--loss-budget", type=float, default=0.0, help="seconds for further seeds of the summary's test loss"
     )
+    parser.add_argument("--turns", type=int, default=1, help="how often each library is measured")
     parser.add_argument("--summary", action="store_true", help="one Markdown row for each cell")
     arguments = parser.parse_args()
     if arguments.summary:
