@@ -1,6 +1,6 @@
 """Times the same fits from Python, Rust and the command line, against the fastest peer.
 
-A cell is as in `speed.py`, but on default settings. Python and Rust start from a table in memory. The command
+A cell is as in `speed.py`, but with its usual settings only. Python and Rust start from a table in memory. The command
 line starts a process, reads a file and writes another. Its peers are already running, read and write with
 polars, and neither save nor load a model.
 """
@@ -69,8 +69,9 @@ def from_files(library, job, train, test, folder, suffix):
 
 
 def command_line(program, loss, folder, suffix):
-    train, test, model = folder / f"train.{suffix}", folder / f"test.{suffix}", folder / "model.json"
-    fit = seconds(lambda: run(program, "train", train, "--target", "y", "--loss", loss, "-o", model))
+    train, test, model = folder / f"train.{suffix}", folder / f"test.{suffix}", folder / "model.lossmith"
+    options = ["--target", "y", "--loss", loss, "--n-estimators", "100"]
+    fit = seconds(lambda: run(program, "train", train, *options, "-o", model))
     return fit, seconds(lambda: run(program, "predict", model, test, "-o", folder / "out.csv"))
 
 

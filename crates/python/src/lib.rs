@@ -21,10 +21,6 @@ mod table;
 
 use pyo3::prelude::*;
 
-/// A fit of a small table otherwise spends a tenth of its time in the system's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 mod _core {
     #[pymodule_export]
