@@ -9,7 +9,7 @@ use lossmith_booster::{
 use ndarray::{Array1, Array2};
 
 use crate::support::{
-    Random, assert_below, assert_close, fit_with, loss, regression, rounds, signal, table, training_curve,
+    Random, assert_close, fit_with, loss, regression, rounds, signal, table, training_curve,
 };
 
 fn automatic() -> Params {
@@ -349,6 +349,7 @@ fn one_freak_row_does_not_choose_the_settings() {
     let clean = error(&y);
     for tiny in [1e-3, 1e-6] {
         y[7] = tiny;
-        assert_below(error(&y), 1.1 * clean, &format!("with a label of {tiny}"));
+        let found = error(&y);
+        assert!(found < 1.1 * clean, "{found} with a label of {tiny}, and {clean} without");
     }
 }
