@@ -1,8 +1,8 @@
 """Times the same fits from Python, Rust and the command line, against the fastest peer.
 
-A cell is as in `speed.py`, but with its usual settings only. Python and Rust start from a table in memory. The command
-line starts a process, reads a file and writes another. Its peers are already running, read and write with
-polars, and neither save nor load a model.
+A cell is as in `speed.py`, but with its usual settings only. Python and Rust start from a table in memory.
+The command line starts a process, reads a file and writes another. Its peers are already running, read and
+write with polars, and neither save nor load a model.
 """
 
 import argparse
