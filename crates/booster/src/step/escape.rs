@@ -95,7 +95,13 @@ fn propose_output(
     let distance = |row: usize| if mine.is_at_minimum(row) { 0.0 } else { mine.minima[row].at - scores[row] };
     let distances: Vec<f64> = (0..mine.len()).map(distance).collect();
     let direction = &mut state.directions[output];
-    fit_ranks(direction, fitter, output, &draw.rows, &distances)?;
+    let pulls: Vec<Option<f64>> = mine
+        .ties()
+        .into_iter()
+        .zip(&distances)
+        .map(|(is_tied, &distance)| (!is_tied).then_some(distance))
+        .collect();
+    fit_ranks(direction, fitter, output, &draw.rows, &pulls)?;
 
     // Every worker searches every leaf, with the rows in one random order.
     let key =
@@ -129,39 +135,48 @@ fn propose_output(
 }
 
 /// Grows a tree by least squares on the signed ranks of some rows' distances. Without rows it is one leaf of 0.
+///
+/// A row that ties on a corner has no distance, and resists the others' pull as much as a typical row pulls. If it
+/// counted for nothing, a leaf that such rows hold fast would look as promising as one that can move.
 fn fit_ranks(
     direction: &mut Direction,
     fitter: &Fitter,
     output: usize,
     rows: &[usize],
-    distances: &[f64],
+    distances: &[Option<f64>],
 ) -> Result<()> {
     let (shard, table) = (fitter.shard(), &fitter.data.rows);
-    let mut sizes: Vec<f64> = shard.cluster.gather(distances)?.concat().into_iter().map(f64::abs).collect();
+    let mut sizes =
+        shard.cluster.gather(&distances.iter().flatten().copied().collect::<Vec<f64>>())?.concat();
+    let pull: f64 = sizes.iter().map(|&distance| f64::from(distance > 0.0) - f64::from(distance < 0.0)).sum();
+    sizes.iter_mut().for_each(|size| *size = size.abs());
     sizes.sort_unstable_by(f64::total_cmp);
     // Coarse ranks do as well, and are quick to look up.
     let steps: Vec<f64> = sizes.iter().copied().step_by(sizes.len().div_ceil(64).max(1)).collect();
     // A few huge weights would pass for noise that drowns every split.
     let weights =
         shard.cluster.gather(&rows.iter().map(|&row| table.weight(row)).collect::<Vec<f64>>())?.concat();
+    let drawn = weights.len();
     let heaviest = quantiles(weights.into_iter().map(|weight| (weight, 1.0)), [tuning::HEAVY_QUANTILE])
         .pop()
         .unwrap_or(1.0);
-    let (mut gradient, mut curvature, mut sums) = (vec![0.0; shard.rows], vec![0.0; shard.rows], [0.0; 2]);
-    for (&row, &distance) in rows.iter().zip(distances) {
-        // Ties share their middle rank.
+    let signed_rank = |distance: f64| {
+        // Equal distances share their middle rank.
         let rank = steps.partition_point(|&size| size < distance.abs())
             + steps.partition_point(|&size| size <= distance.abs());
-        let size = if distance == 0.0 { 0.0 } else { rank as f64 / (2 * steps.len()) as f64 };
+        if distance == 0.0 { 0.0 } else { (rank as f64 / (2 * steps.len()) as f64).copysign(distance) }
+    };
+    let (mut gradient, mut curvature, mut sums) = (vec![0.0; shard.rows], vec![0.0; shard.rows], [0.0; 2]);
+    for (&row, &distance) in rows.iter().zip(distances) {
+        let rank = distance.map_or(-0.5f64.copysign(pull), signed_rank);
         let weight = table.weight(row).min(heaviest);
         let share = weight / table.weight(row);
-        (gradient[row], curvature[row]) = (-(share * size).copysign(distance) as f32, share as f32);
-        sums = [sums[0] + weight * size, sums[1] + weight];
+        (gradient[row], curvature[row]) = ((-share * rank) as f32, share as f32);
+        sums = [sums[0] + weight * rank.abs(), sums[1] + weight];
     }
     shard.cluster.sum(&mut sums)?;
-    let least_rows = tuning::ESCAPE_LEAF_ROWS.min(sizes.len() as f64 / 8.0);
-    let penalty =
-        Penalty { min_child_weight: least_rows * sums[1] / sizes.len().max(1) as f64, ..NO_PENALTY };
+    let least_rows = tuning::ESCAPE_LEAF_ROWS.min(drawn as f64 / 8.0);
+    let penalty = Penalty { min_child_weight: least_rows * sums[1] / drawn.max(1) as f64, ..NO_PENALTY };
     let pruning = Some(Pruning { times_noise: tuning::ESCAPE_SPLIT, share_of_root: None });
     let target = Target {
         output,

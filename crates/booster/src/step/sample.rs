@@ -160,10 +160,23 @@ impl Sample {
         quantiles(sloping.map(|row| (self.slopes[row].abs(), self.weights[row])), [0.5]).pop().unwrap_or(0.0)
     }
 
-    /// The share of rows that are all but on a minimum from which the loss rises both ways.
+    /// For each row, whether it is all but on a minimum from which the loss rises at once, on one side at least.
+    pub fn ties(&self) -> Vec<bool> {
+        let (near, step, mut evaluator) =
+            (0.01 * self.mean_excess(), 0.02 * self.length(), CurveEvaluator::default());
+        let [below, above] = [-step, step].map(|step| {
+            let moved: Vec<f64> = self.scores.iter().map(|score| score + step).collect();
+            evaluator.values(&self.curves, &moved).to_vec()
+        });
+        let is_cornered = |row: usize| {
+            self.minima[row].is_attained() || below[row].max(above[row]) > self.minima[row].loss + near
+        };
+        (0..self.len()).map(|row| self.excess[row] < near && is_cornered(row)).collect()
+    }
+
     pub fn tied_share(&self) -> f64 {
-        let near = 0.01 * self.mean_excess();
-        self.mean(|row| f64::from(self.minima[row].is_attained() && self.excess[row] < near))
+        let ties = self.ties();
+        self.mean(|row| f64::from(ties[row]))
     }
 
     /// The mean excess that the rows' slopes do not lead them to: none for a convex loss, all of it on a plateau.

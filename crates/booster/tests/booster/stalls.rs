@@ -195,3 +195,24 @@ fn a_learned_threshold_does_not_trap_the_fit() {
         assert_below(error, 0.15, &format!("{text}, where a constant is 0.7 off"));
     }
 }
+
+#[test]
+fn a_hinge_finds_the_one_cell_where_a_rare_class_is_likelier() {
+    let (mut x, _) = table(8000, 7, |_, _| 0.0);
+    x.mapv_inplace(|value| (4.0 * value).floor());
+    let chance = |row: usize| match x[[row, 0]] + x[[row, 1]] {
+        6.0 => 0.58,
+        sum => [0.01, 0.02, 0.3, 0.05, 0.1, 0.25][sum as usize],
+    };
+    let mut random = Random(8);
+    let y = Array1::from_shape_fn(8000, |row| f64::from(random.uniform() < chance(row)));
+    let text = "max(1 - (2*y - 1)*f, 0)";
+    let [constant, best] = [-1.0, 1.0].map(|there| {
+        mean_loss_at(
+            text,
+            &(0..8000).map(|row| if chance(row) > 0.5 { there } else { -1.0 }).collect::<Vec<_>>(),
+            &y,
+        )
+    });
+    assert_below((training_curve(&fit(text, &x, &y))[99] - best) / (constant - best), 0.05, text);
+}
