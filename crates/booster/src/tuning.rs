@@ -93,6 +93,8 @@ pub(crate) const GOOD_ENOUGH: f64 = 0.88;
 pub(crate) const LONGEST_PAUSE: usize = 16;
 /// A joint step that is cut to less than this share has met a stiff direction, and is turned.
 pub(crate) const STIFF: f64 = 0.3;
+/// Up to so many learned constants are each tried for whether the scores can stand in for them.
+pub(crate) const FEW_LEARNED: usize = 16;
 /// A learned constant moves only for this share of what a row can gain in the first round.
 pub(crate) const LEARNED_GAIN: f64 = 1e-6;
 

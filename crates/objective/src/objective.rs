@@ -21,6 +21,8 @@ pub struct Objective {
     program: Arc<Program>,
     pub(crate) compiled: Arc<Compiled>,
     by_hand: Option<HandWritten>,
+    /// The places of the learned constants that training must not move, with their values.
+    held: Vec<(usize, f64)>,
 }
 
 #[derive(Clone, Debug)]
@@ -122,7 +124,7 @@ impl Objective {
         let tape = |node| Tape::new(&compiled.symbols.graph, &[node]);
         compiled.statistics = operands.into_iter().map(|node| (node, tape(node))).collect();
         compiled.domain = domain.map(tape);
-        Ok(Self { program: Arc::new(program), compiled: Arc::new(compiled), by_hand: None })
+        Ok(Self { program: Arc::new(program), compiled: Arc::new(compiled), by_hand: None, held: Vec::new() })
     }
 
     /// Takes the gradient and Hessian from `by_hand`. The value still comes from the loss.
@@ -135,6 +137,17 @@ impl Objective {
     #[must_use]
     pub fn without_derivatives(&self) -> Self {
         Self { by_hand: None, ..self.clone() }
+    }
+
+    /// The same loss, with the learned constants at these places held at these values.
+    #[must_use]
+    pub fn holding(&self, held: &[(usize, f64)]) -> Self {
+        Self { held: held.to_vec(), ..self.clone() }
+    }
+
+    /// The value of a learned constant that is held.
+    pub fn held(&self, place: usize) -> Option<f64> {
+        self.held.iter().find(|(at, _)| *at == place).map(|&(_, value)| value)
     }
 
     /// Whether the gradient and Hessian are hand-written.
@@ -193,9 +206,10 @@ impl Objective {
 
     /// The learned constants at their start. Statistics are NaN until [`Objective::refresh_statistics`].
     pub fn initial_constants(&self) -> Constants {
+        let start = |at| self.held(at).unwrap_or(self.program.learned[at].start);
         Constants {
             statistics: vec![f64::NAN; self.program.statistics.len()],
-            learned: self.program.learned.iter().map(|learned| learned.start).collect(),
+            learned: (0..self.program.learned.len()).map(start).collect(),
             widths: Vec::new(),
         }
     }

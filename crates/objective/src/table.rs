@@ -80,7 +80,7 @@ impl Objective {
     }
 }
 
-impl TableEvaluator<'_> {
+impl<'a> TableEvaluator<'a> {
     /// The loss and its derivatives in every row.
     ///
     /// For coupled rows, with `T` the weighted sum of all rows' values, the gradient of row `i` is
@@ -128,6 +128,11 @@ impl TableEvaluator<'_> {
         let outputs = self.objective.outputs();
         let (inputs, tape) = self.reduce(Task::Rows(order), scores, constants)?;
         Ok(Blocks { inputs, tape, outputs, order })
+    }
+
+    /// The loss that it evaluates.
+    pub fn objective(&self) -> &'a Objective {
+        self.objective
     }
 
     /// The weighted mean loss over the cluster. Rows of weight 0 do not count, even where they are NaN.

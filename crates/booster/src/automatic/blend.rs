@@ -2,7 +2,6 @@
 
 use lossmith_base::Result;
 use lossmith_model::Stored;
-use lossmith_objective::Constants;
 
 use super::assemble::{Member, mean_model};
 use super::judge::{Cost, Snapshot};
@@ -100,6 +99,17 @@ impl Race<'_> {
         Trained { model: self.mean_model(blend), history, held_out: self.held_out(blend) }
     }
 
+    /// The leader's run on each fold, alone.
+    pub fn fold_models(&self, stop: Stop, warnings: &[FitWarning]) -> Vec<Trained> {
+        let leader = self.leader();
+        let alone = |member| Trained {
+            model: mean_model(self.folds.problem, &[member]),
+            history: History { stop, warnings: warnings.to_vec(), ..self.history(&leader) },
+            held_out: self.held_out(&leader),
+        };
+        self.members(&leader).into_iter().map(alone).collect()
+    }
+
     /// The model of a race that has run to its end, and is not trained again.
     pub fn into_model(mut self, blend: &Blend) -> Result<Trained> {
         let warnings = self.candidates[blend.picks[0]].fits[0].warnings()?;
@@ -109,12 +119,11 @@ impl Race<'_> {
     /// The blend's scores of the training rows that each fold held out.
     pub fn held_out(&self, blend: &Blend) -> Vec<HeldOut> {
         let of_trial = |at: usize| {
-            let Snapshot { learned, statistics, bounds, scores, .. } = self.mean(&blend.picks, at);
-            let constants = Constants { learned, statistics, widths: Vec::new() };
+            let mean = self.mean(&blend.picks, at);
             Some(HeldOut::new(
                 self.folds.trials[at].held_out().chosen.clone()?,
-                bounded(&bounds, &scores).into_owned(),
-                constants,
+                bounded(&mean.bounds, &mean.scores).into_owned(),
+                mean.constants(),
             ))
         };
         (0..self.folds.trials.len()).filter_map(of_trial).collect()

@@ -55,12 +55,12 @@ pub(super) struct Folds<'a> {
 }
 
 impl<'a> Folds<'a> {
-    /// `None` if the table cannot be divided.
-    pub fn new(problem: &'a Problem<'a>) -> Result<Option<Self>> {
-        Ok(Self::divide(problem)?.filter(|folds| !folds.trials.is_empty()))
+    /// At most so many folds, or `None` if the table cannot be divided.
+    pub fn new(problem: &'a Problem<'a>, most_folds: usize) -> Result<Option<Self>> {
+        Ok(Self::divide(problem, most_folds)?.filter(|folds| !folds.trials.is_empty()))
     }
 
-    fn divide(problem: &'a Problem<'a>) -> Result<Option<Self>> {
+    fn divide(problem: &'a Problem<'a>, most_folds: usize) -> Result<Option<Self>> {
         let (spec, shard) = (problem.spec, &problem.data.shard);
         if let Some(at) = problem.judging_set()? {
             return Ok(Some(Self {
@@ -90,7 +90,7 @@ impl<'a> Folds<'a> {
             (2..most)
                 .rev()
                 .fold(splitting.folds(&data, most, seed), fewer)
-                .map(|folds| enough(folds, problem))
+                .map(|folds| enough(folds, problem, most_folds))
         };
         let folds = match folds {
             Err(Error::Split(_)) => return Ok(None),
@@ -120,9 +120,9 @@ impl<'a> Folds<'a> {
 }
 
 /// The last folds, as many as hold out enough.
-fn enough(mut folds: Vec<Fold>, problem: &Problem) -> Vec<Fold> {
+fn enough(mut folds: Vec<Fold>, problem: &Problem, most: usize) -> Vec<Fold> {
     let each = folds[0].test.len() * problem.objective.outputs().div_ceil(4);
-    let wanted = ENOUGH_SCORES.div_ceil(each).min(FOLDS);
+    let wanted = ENOUGH_SCORES.div_ceil(each).min(most);
     folds.split_off(folds.len().saturating_sub(wanted))
 }
 

@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use lossmith_base::Result;
 use lossmith_model::{Bounds, Stored};
+use lossmith_objective::Constants;
 use serde::{Deserialize, Serialize};
 
 use super::folds::Folds;
@@ -82,6 +83,10 @@ impl Snapshot {
         }
     }
 
+    pub fn constants(&self) -> Constants {
+        Constants { learned: self.learned.clone(), statistics: self.statistics.clone(), widths: Vec::new() }
+    }
+
     /// Gives a model these constants and bounds.
     pub fn apply_to(&self, model: &mut Stored) {
         model.learned.clone_from(&self.learned);
@@ -105,9 +110,16 @@ impl<'a> Judge<'a> {
         for (trial, start) in folds.trials.iter().zip(starts) {
             let (table, first) = (trial.held_out(), Snapshot::of(start));
             let scores = bounded(&first.bounds, &first.scores);
-            let scorer = Scorer::new(problem.objective, &problem.link, table, metric)?
-                .fitting_noise(&problem.noise)
-                .weighing_loss(capped_weights(problem.objective, table, &scores, &start.model.constants())?);
+            let mut scorer =
+                Scorer::new(problem.objective, &problem.link, table, metric)?.fitting_noise(&problem.noise);
+            if matches!(metric[0], Metric::Loss) {
+                scorer = scorer.weighing_loss(capped_weights(
+                    problem.objective,
+                    table,
+                    &scores,
+                    &first.constants(),
+                )?);
+            }
             trials.push((Mutex::new((scorer, start.model.clone())), table.shard.total_weight / total));
         }
         Ok(Self { metric: &metric[0], trials })

@@ -10,6 +10,7 @@ mod folds;
 mod influence;
 mod judge;
 mod linear_start;
+mod profiling;
 mod progress;
 mod race;
 mod refit;
@@ -29,7 +30,7 @@ use self::refit::Refit;
 use self::runs::first_start;
 use crate::history::Stop;
 
-use crate::train::{Callback, Metrics, Problem, Trained, plain};
+use crate::train::{Callback, Metrics, Part, Problem, Trained, plain};
 
 /// The most runs that train side by side.
 pub(crate) const MOST_RUNS: usize = variants::MOST_VARIANTS * tuning::FOLDS;
@@ -37,10 +38,20 @@ pub(crate) const MOST_RUNS: usize = variants::MOST_VARIANTS * tuning::FOLDS;
 pub(crate) static UNSCORED: Metrics = Metrics { list: Vec::new(), watched: 0 };
 
 pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>) -> Result<Trained> {
-    let (spec, whole) = (problem.spec, problem.whole()?);
     // What is wrong with the loss or the table shows on all rows, and is not blamed on a fold.
+    let whole = problem.whole()?;
     first_start(&whole)?.require_monotone()?;
-    let Some(folds) = Folds::new(problem)? else { return plain(problem, callback) };
+    let held = profiling::held_constants(problem, began)?;
+    if held.is_empty() {
+        return choose(&whole, began, callback);
+    }
+    let problem = Problem { objective: &problem.objective.holding(&held), ..problem.clone() };
+    choose(&problem.whole()?, began, callback)
+}
+
+fn choose(whole: &Part, began: Instant, callback: Option<Callback>) -> Result<Trained> {
+    let (problem, spec) = (whole.problem, whole.problem.spec);
+    let Some(folds) = Folds::new(problem, tuning::FOLDS)? else { return plain(problem, callback) };
     let mut race = Race::new(&folds)?;
     let saved = Saved::of(problem)?;
     saved.race.map(|saved| race.resume(saved)).transpose()?;
@@ -73,10 +84,10 @@ pub(crate) fn fit(problem: &Problem, began: Instant, callback: Option<Callback>)
     progress.clock.begin_refit();
 
     let linear = match race.chose_linear_start(&blend) {
-        true => linear_start(first_start(&whole)?)?,
+        true => linear_start(first_start(whole)?)?,
         false => None,
     };
-    let mut refit = Refit::new(&whole, linear.as_ref(), &race, blend)?;
+    let mut refit = Refit::new(whole, linear.as_ref(), &race, blend)?;
     refit.resume(&saved.refit)?;
     while !refit.is_over() {
         let rounds = progress.next_pause(race.rounds() + refit.rounds());

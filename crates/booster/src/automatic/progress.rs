@@ -86,11 +86,7 @@ impl<'a, 'c> Progress<'a, 'c> {
         if spec.interrupt.is_raised() {
             return Ok(Some(Stop::Interrupted));
         }
-        let mut is_late = [f64::from(self.clock.is_out_of_time())];
-        if spec.params.time_limit.is_some() {
-            spec.cluster.max(&mut is_late)?;
-        }
-        Ok((is_late[0] > 0.0).then_some(Stop::TimeLimit))
+        Ok(self.clock.is_up_for_all()?.then_some(Stop::TimeLimit))
     }
 
     /// What an interrupted fit returns.

@@ -70,7 +70,23 @@ impl<'a> Race<'a> {
         } else {
             tuning::LARGE_TABLE_RATE
         };
-        let variants = variants(problem, rate, trials.iter().any(|trial| trial.linear.is_some()));
+        Self::among(folds, variants(problem, rate, trials.iter().any(|trial| trial.linear.is_some())))
+    }
+
+    /// A quick race of the one variant that does best on a smooth signal.
+    pub fn solo(folds: &'a Folds<'a>) -> Result<Self> {
+        let mut all = variants(
+            folds.problem,
+            tuning::RACE_RATE,
+            folds.trials.iter().any(|trial| trial.linear.is_some()),
+        );
+        let at = all.iter().position(|variant| variant.starts_linear).unwrap_or(0);
+        Self::among(folds, vec![all.swap_remove(at)])
+    }
+
+    fn among(folds: &'a Folds<'a>, variants: Vec<Variant>) -> Result<Self> {
+        let (problem, trials) = (folds.problem, &folds.trials);
+
         let runs =
             variants.iter().flat_map(|variant| trials.iter().enumerate().map(move |trial| (variant, trial)));
         let mut fits = each_run(problem, runs.collect(), |(variant, (at, trial))| {

@@ -71,7 +71,7 @@ impl<'a> Refit<'a> {
     /// The mean of the runs, unless it has turned out much worse than the folds did.
     ///
     /// On a loss that is not convex, runs can lie in different valleys with a ridge between them, or miss a valley that
-    /// the folds found. Then the best run alone, or the mean of the folds, takes its place.
+    /// the folds found. Then the best run alone, the mean of the folds or one fold takes its place.
     pub fn into_model(mut self, race: &Race, stop: Stop) -> Result<Trained> {
         let (warnings, problem) = (self.fits[0].warnings()?, race.folds.problem);
         let mut scorer = Scorer::new(problem.objective, &problem.link, problem.data, &[Metric::Loss])?;
@@ -93,8 +93,12 @@ impl<'a> Refit<'a> {
             stop,
             warnings.clone(),
         );
-        let of_folds = (!race.folds.go_forward).then(|| race.model(&self.blend, stop, warnings));
-        for other in [alone].into_iter().chain(of_folds) {
+        let mut others = vec![alone];
+        if !race.folds.go_forward {
+            others.extend(race.fold_models(stop, &warnings));
+            others.push(race.model(&self.blend, stop, warnings));
+        }
+        for other in others {
             let loss = training_loss(&other, &problem.scores_of(&other.model, None)?)?;
             if loss < best.0 {
                 best = (loss, other);

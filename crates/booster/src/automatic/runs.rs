@@ -81,11 +81,20 @@ impl<'a> Clock<'a> {
         self.share = TRAINING_SHARE;
     }
 
-    pub fn is_out_of_time(&self) -> bool {
+    fn is_out_of_time(&self) -> bool {
         self.spec
             .params
             .time_limit
             .is_some_and(|limit| self.began.elapsed().as_secs_f64() > self.share * limit)
+    }
+
+    /// Whether any worker is out of time.
+    pub fn is_up_for_all(&self) -> Result<bool> {
+        let mut is_late = [f64::from(self.is_out_of_time())];
+        if self.spec.params.time_limit.is_some() {
+            self.spec.cluster.max(&mut is_late)?;
+        }
+        Ok(is_late[0] > 0.0)
     }
 
     /// Trains up to so many rounds. Workers, whose clocks differ, make them all.

@@ -5,6 +5,13 @@
 /// The number of folds.
 pub(super) const FOLDS: usize = 4;
 
+// Profiling.
+
+/// A constant is tried at values that raise one fold's loss by about so many standard errors.
+pub(super) const PROFILE_ERRORS: f64 = 4.0;
+/// It is profiled if the trees win back at least this share of what a wrong value costs.
+pub(super) const STAND_IN_SHARE: f64 = 0.1;
+
 // The race.
 
 /// Its learning rate, where it only chooses.

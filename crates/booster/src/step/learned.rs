@@ -1,7 +1,7 @@
 //! Fits the constants that a loss declares with `learn(…)`.
 
 use lossmith_base::Result;
-use lossmith_objective::{Constants, Order, TableEvaluator};
+use lossmith_objective::{Constants, Objective, Order, TableEvaluator};
 
 use super::minimise::{Bracket, Tolerance};
 use crate::tuning;
@@ -18,8 +18,8 @@ pub(crate) fn improve_learned(
     constants: &mut Constants,
     scale: f64,
 ) -> Result<f64> {
-    let count = constants.learned.len();
-    if count == 0 {
+    let (count, objective) = (constants.learned.len(), table.objective());
+    if (0..count).all(|at| objective.held(at).is_some()) {
         return Ok(0.0);
     }
     let exact = Constants { widths: Vec::new(), ..constants.clone() };
@@ -27,8 +27,10 @@ pub(crate) fn improve_learned(
     let least_gain = tuning::LEARNED_GAIN * scale;
     for at in 0..count {
         // Many constants that each have little to gain can have much together.
-        if here.gradient[at].powi(2) <= least_gain / count as f64 * here.hessian[at * count + at] {
-            here.gradient[at] = 0.0;
+        let is_settled =
+            here.gradient[at].powi(2) <= least_gain / count as f64 * here.hessian[at * count + at];
+        if is_settled || objective.held(at).is_some() {
+            (here.gradient[at], here.hessian[at * count + at]) = (0.0, 1.0);
             for other in (0..count).filter(|&other| other != at) {
                 (here.hessian[at * count + other], here.hessian[other * count + at]) = (0.0, 0.0);
             }
@@ -71,6 +73,17 @@ pub(crate) fn improve_learned(
     }
     constants.learned = at(search.best().at).learned;
     Ok(gain)
+}
+
+/// The places of the free constants that the scores might stand in for, if they are few enough to be tried one by one.
+pub(crate) fn replaceable(objective: &Objective) -> Vec<usize> {
+    let program = objective.program();
+    // With classes and no columns, they only turn scores into probabilities, as `ordinal`'s thresholds do.
+    let only_calibrate = program.shape.classes.is_some() && program.columns.is_empty();
+    if only_calibrate || program.learned.len() > tuning::FEW_LEARNED || !objective.is_conservative() {
+        return Vec::new();
+    }
+    (0..program.learned.len()).filter(|&place| objective.held(place).is_none()).collect()
 }
 
 /// Gaussian elimination without pivoting, which succeeds exactly when the matrix is positive definite.

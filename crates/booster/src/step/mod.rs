@@ -29,7 +29,7 @@ mod whole_hessian;
 pub(crate) use auto::Auto;
 pub(crate) use direction::Direction;
 pub(crate) use fitter::Fitter;
-pub(crate) use learned::{improve_learned, solve_positive_definite};
+pub(crate) use learned::{improve_learned, replaceable, solve_positive_definite};
 use lossmith_base::Result;
 use lossmith_model::{Bounds, Term};
 pub(crate) use newton::Newton;

@@ -16,6 +16,7 @@ mod growth;
 mod hand_written;
 mod instruction_sets;
 mod laws;
+mod learned;
 mod limits;
 mod model_file;
 mod monotone;

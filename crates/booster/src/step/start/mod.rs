@@ -6,6 +6,7 @@ mod plateau;
 mod refine;
 mod search;
 mod strata;
+mod valleys;
 
 use lossmith_base::{Error, Result};
 use lossmith_objective::{Constants, Objective, Section};

@@ -16,7 +16,8 @@ impl ConstantFit<'_, '_> {
         let outputs_interact = self.point.len() > 1
             && (sections.is_empty() || objective.is_coupled() || sections.iter().any(Section::interacts));
         let is_simple = !outputs_interact && self.constants.learned.is_empty() && !objective.has_statistics();
-        for _ in 0..if is_simple { 1 } else { most_sweeps } {
+        let mut valleys = Vec::new();
+        for sweep in 0..if is_simple { 1 } else { most_sweeps } {
             if !is_simple && self.loss()?.is_nan() {
                 return Ok(false);
             }
@@ -35,6 +36,12 @@ impl ConstantFit<'_, '_> {
                 let weight = self.evaluator.cluster.sum_one(
                     (0..self.evaluator.rows.len()).map(|row| self.evaluator.rows.weight(row)).sum(),
                 )?;
+                if sweep == 0 {
+                    valleys = self.valleys(sections, precision, scale)?;
+                }
+                for valley in &valleys {
+                    gain += self.follow(valley, weight, scale)?;
+                }
                 for _ in 0..4 {
                     gain += improve_learned(
                         &mut self.evaluator.whole,
@@ -56,7 +63,7 @@ impl ConstantFit<'_, '_> {
     }
 
     /// Goes downhill along one output to the first minimum. Returns the size of the slopes, or `None` if not finite.
-    fn refine_output(&mut self, section: &Section, output: usize, precision: f64) -> Result<Option<f64>> {
+    pub fn refine_output(&mut self, section: &Section, output: usize, precision: f64) -> Result<Option<f64>> {
         let (from, length) = (self.point[output], self.scales[output].length);
         let here = self.probe(section, output, from, false)?;
         if !(here.loss + here.magnitude).is_finite() {
