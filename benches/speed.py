@@ -58,6 +58,7 @@ VARIANTS = {
 @dataclass
 class Result:
     fit: float
+    first_call: float
     predict: float
     one_row: float
     memory: float
@@ -105,13 +106,13 @@ def measure(fit, job, train, valid, test, budget):
     memory = resident_megabytes("VmHWM") - before
     if 2 * seconds < budget:
         seconds = min(seconds, best_time(lambda: fit(job, train, valid), budget - seconds, 7)[0])
+    first_call = best_time(lambda: predict(test), 0, 1)[0]
     batch, scores = best_time(lambda: predict(test), budget / 8, 5)
     row = test.take(slice(0, 1))
-    # A first call may lay out the trees, and would use up the time for all others.
+    # A first call for one row may lay out the trees anew, and would use up the time for all others.
     predict(row)
-    return Result(
-        seconds, batch, best_time(lambda: predict(row), 0.03, 300)[0], memory, test_loss(job, scores, test)
-    )
+    one_row = best_time(lambda: predict(row), 0.03, 300)[0]
+    return Result(seconds, first_call, min(first_call, batch), one_row, memory, test_loss(job, scores, test))
 
 
 def run(cell, arguments):
@@ -142,7 +143,12 @@ def take_turn(job, train, valid, test, arguments):
 
 def print_details(cell, results):
     ours = next(iter(results.values()))
-    times = {"fit": ("fit, ms", 1e3), "predict": ("predict, ms", 1e3), "one_row": ("one row, us", 1e6)}
+    times = {
+        "fit": ("fit, ms", 1e3),
+        "first_call": ("first call, ms", 1e3),
+        "predict": ("predict, ms", 1e3),
+        "one_row": ("one row, us", 1e6),
+    }
     titles = "".join(f"{title:>17}" for title, _ in times.values())
     print(f"\n{cell}\n{'':<20}{titles}{'memory, MB':>12}{'test loss':>20}")
     for name, result in results.items():
@@ -154,7 +160,17 @@ def print_details(cell, results):
         print(f"{line}{result.memory:>12.0f}{result.loss:>12.5g}{gap:>+8.1%}", flush=True)
 
 
-SUMMARY = ["Cell", "Fit, s", "Fastest peer", "Fit", "All rows", "Test loss", "Predict", "One row"]
+SUMMARY = [
+    "Cell",
+    "Fit, s",
+    "Fastest peer",
+    "Fit",
+    "All rows",
+    "Test loss",
+    "First call",
+    "Predict",
+    "One row",
+]
 MOST_SEEDS = 30
 
 
@@ -184,6 +200,7 @@ def print_summary(cell, results, arguments):
         f"{fastest.fit / ours.fit:.1f}x",
         f"{fastest.fit / results['lossmith-all'].fit:.1f}x" if "lossmith-all" in results else "",
         loss_gap(cell, name, ours.loss / fastest.loss, arguments),
+        f"{min(result.first_call for result in ordinary) / ours.first_call:.1f}x",
         f"{min(result.predict for result in ordinary) / ours.predict:.1f}x",
         f"{min(result.one_row for result in ordinary) / ours.one_row:.1f}x",
     ]
