@@ -32,9 +32,11 @@ pub(super) fn complete(plan: &Plan, location: &Problem, mut first: Trained) -> R
     let location = &Problem { spec: &spec, ..location.clone() };
     let judging_set =
         location.judging_set()?.filter(|_| plan.second.is_empty() && !location.noise.is_empty());
-    let earlier_steps = steps_on_same_rows(plan.problem)?;
-    if (first.held_out.is_empty() || earlier_steps.is_some()) && judging_set.is_none() {
-        first.held_out = cross_fit(location, &first, earlier_steps)?;
+    if judging_set.is_none() {
+        let earlier_steps = steps_on_same_rows(plan.problem)?;
+        if first.held_out.is_empty() || earlier_steps.is_some() {
+            first.held_out = cross_fit(location, &first, earlier_steps)?;
+        }
     }
     let mut whole = Trained::new(plan.widen(&first.model), first.history.clone());
     if plan.second.is_empty() {
