@@ -5,7 +5,7 @@
 //! back. So it is held at a few values in turn, while small fits adapt to each, and is then held where their held-out
 //! loss is least.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::Instant;
 
 use lossmith_base::{Error, Result};
@@ -129,11 +129,11 @@ impl Profiler<'_> {
         for _ in 0..MOST_STEPS {
             let points = [centre - 1, centre, centre + 1];
             for point in points {
-                if !known.contains_key(&point) {
+                if let Entry::Vacant(entry) = known.entry(point) {
                     let Some(runs) = self.fit(folds, &moved(moving, f64::from(point) * step))? else {
                         return Ok((centre != 0).then_some(f64::from(centre) * step));
                     };
-                    known.insert(point, self.losses(folds, &runs)?);
+                    entry.insert(self.losses(folds, &runs)?);
                 }
             }
             let parabola = self.parabola(points.map(|point| &known[&point][..]))?;
