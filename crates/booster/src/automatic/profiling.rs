@@ -34,7 +34,7 @@ pub(super) fn held_constants(problem: &Problem, began: Instant) -> Result<Vec<(u
     if !places.is_empty() && problem.inherited.is_none() {
         // A constant is estimated from the training rows, even where others judge the fit.
         let problem = Problem { validation: Vec::new(), ..problem.clone() };
-        let profiler = Profiler { problem: &problem, clock: Clock::new(problem.spec, began, true) };
+        let profiler = Profiler { problem: &problem, clock: Clock::for_profiling(problem.spec, began) };
         // Out of time, or without rows that can be divided, the other constants stay free.
         if let Err(error @ (Error::Interrupted | Error::Exchange(_))) = profiler.settle(&places, &mut held) {
             return Err(error);

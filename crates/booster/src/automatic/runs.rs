@@ -77,6 +77,11 @@ impl<'a> Clock<'a> {
         Self { spec, began, share: if must_refit { TRAINING_SHARE / 2.0 } else { TRAINING_SHARE } }
     }
 
+    /// What comes before the race must leave it most of the time.
+    pub fn for_profiling(spec: &'a Spec<'a>, began: Instant) -> Self {
+        Self { spec, began, share: TRAINING_SHARE / 4.0 }
+    }
+
     pub fn begin_refit(&mut self) {
         self.share = TRAINING_SHARE;
     }
