@@ -62,31 +62,25 @@ pub(super) struct Race<'a> {
 
 impl<'a> Race<'a> {
     pub fn new(folds: &'a Folds<'a>) -> Result<Self> {
-        let (problem, trials) = (folds.problem, &folds.trials);
         let rate = if folds.is_refitted {
             tuning::RACE_RATE
-        } else if problem.data.shard.total_rows < tuning::MANY_ROWS {
+        } else if folds.problem.data.shard.total_rows < tuning::MANY_ROWS {
             tuning::FINAL_RATE
         } else {
             tuning::LARGE_TABLE_RATE
         };
-        Self::among(folds, variants(problem, rate, trials.iter().any(|trial| trial.linear.is_some())))
+        Self::among(folds, variants(folds, rate))
     }
 
     /// A quick race of the one variant that does best on a smooth signal.
     pub fn solo(folds: &'a Folds<'a>) -> Result<Self> {
-        let mut all = variants(
-            folds.problem,
-            tuning::RACE_RATE,
-            folds.trials.iter().any(|trial| trial.linear.is_some()),
-        );
+        let mut all = variants(folds, tuning::RACE_RATE);
         let at = all.iter().position(|variant| variant.starts_linear).unwrap_or(0);
         Self::among(folds, vec![all.swap_remove(at)])
     }
 
     fn among(folds: &'a Folds<'a>, variants: Vec<Variant>) -> Result<Self> {
         let (problem, trials) = (folds.problem, &folds.trials);
-
         let runs =
             variants.iter().flat_map(|variant| trials.iter().enumerate().map(move |trial| (variant, trial)));
         let mut fits = each_run(problem, runs.collect(), |(variant, (at, trial))| {

@@ -1,5 +1,6 @@
 //! The settings that race.
 
+use super::folds::Folds;
 use crate::params::{MultiStrategy, Params};
 use crate::train::Problem;
 use crate::tuning::MANY_OUTPUTS;
@@ -83,8 +84,9 @@ pub(super) fn allow_linear_start(problem: &Problem) -> bool {
 }
 
 /// The variants that differ once the caller's settings are kept, from the most often useful.
-pub(super) fn variants(problem: &Problem, rate: f64, has_linear_start: bool) -> Vec<Variant> {
-    let given = problem.spec.params;
+pub(super) fn variants(folds: &Folds, rate: f64) -> Vec<Variant> {
+    let (problem, given) = (folds.problem, folds.problem.spec.params);
+    let has_linear_start = folds.trials.iter().any(|trial| trial.linear.is_some());
     let features = problem.features.len() as f64;
     let samples_features = given.colsample_bytree.or(given.colsample_bylevel).is_some();
     let (outputs, classes) = (problem.objective.outputs(), problem.objective.program().shape.classes);

@@ -2,7 +2,7 @@
 //!
 //! The loss then has a narrow valley. Moving the score and the constant in turn would creep along it, and stop far short.
 
-use lossmith_base::Result;
+use lossmith_base::{Error, Result};
 use lossmith_objective::{Order, Section};
 
 use super::MOST_PASSES;
@@ -27,8 +27,12 @@ impl ConstantFit<'_, '_> {
     pub fn valleys(&mut self, sections: &[Section], precision: f64, scale: f64) -> Result<Vec<Valley>> {
         let (objective, mut valleys) = (self.evaluator.objective, Vec::new());
         let (point, learned) = (self.point.clone(), self.constants.learned.clone());
-        for place in replaceable(objective) {
-            let here = self.value()?;
+        let places = replaceable(objective);
+        if places.is_empty() {
+            return Ok(valleys);
+        }
+        let here = self.value()?;
+        for place in places {
             let (mut step, mut rise) = (1e-4 * learned[place].abs().max(1.0), 0.0);
             for _ in 0..MOST_STEPS {
                 self.constants.learned[place] = learned[place] + step;
@@ -38,14 +42,7 @@ impl ConstantFit<'_, '_> {
                 }
                 step *= if rise < 0.01 { (0.1 / rise.abs()).sqrt().clamp(2.0, 30.0) } else { 0.2 };
             }
-            let is_followed = (0.01..1.0).contains(&rise)
-                && sections
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(output, section)| {
-                        self.refine_output(section, output, precision).map(drop)
-                    })
-                    .is_ok();
+            let is_followed = (0.01..1.0).contains(&rise) && self.settle_scores(sections, precision)?;
             if is_followed && (self.value()? - here) / scale < 0.5 * rise {
                 let shifts = self.point.iter().zip(&point).map(|(now, before)| now - before).collect();
                 valleys.push(Valley { place, step, shifts });
@@ -54,6 +51,17 @@ impl ConstantFit<'_, '_> {
             self.set_all(&point);
         }
         Ok(valleys)
+    }
+
+    /// Moves each score to its best. Returns false if one has none.
+    fn settle_scores(&mut self, sections: &[Section], precision: f64) -> Result<bool> {
+        for (output, section) in sections.iter().enumerate() {
+            match self.refine_output(section, output, precision) {
+                Err(Error::NoMinimum { .. }) => return Ok(false),
+                found => found?,
+            };
+        }
+        Ok(true)
     }
 
     fn value(&mut self) -> Result<f64> {
